@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.21...3.25)
+
+include(${CMAKE_CURRENT_LIST_DIR}/cmake/version.cmake)
+fewbits_read_version(${CMAKE_CURRENT_LIST_DIR}/include/fewbits/version.hpp fewbits_header_version)
+
+project(fewbits VERSION ${fewbits_header_version} LANGUAGES CXX
+        DESCRIPTION "Rounding, narrowing and quantization of tensors, with the same bits everywhere")
+
+option(FEWBITS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(FEWBITS_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(FEWBITS_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(FEWBITS_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(FEWBITS_WERROR "Make warnings errors in the tests, examples and benchmarks" OFF)
+
+add_library(fewbits INTERFACE)
+add_library(fewbits::fewbits ALIAS fewbits)
+target_include_directories(fewbits INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(fewbits INTERFACE cxx_std_17)
+
+if(FEWBITS_INSTALL)
+  include(cmake/install.cmake)
+endif()
+
+if(FEWBITS_BUILD_TESTS OR FEWBITS_BUILD_EXAMPLES OR FEWBITS_BUILD_BENCHMARKS)
+  include(cmake/development.cmake)
+  include(cmake/dependencies.cmake)
+endif()
+if(FEWBITS_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(FEWBITS_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(FEWBITS_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
