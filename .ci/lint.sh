@@ -1,0 +1,52 @@
+# shellcheck shell=bash disable=SC2154
+# The stages of .ci/run that read the code without running it.
+
+python_linters=(ruff==0.17.8 mypy==2.5.0)
+
+# files PATTERN...: the project's files, committed or new.
+files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+
+stage_format() {
+  ensure_packages clang-format-14 shellcheck
+  files '*.cpp' '*.hpp' '*.inc' '*.h' | xargs clang-format-14 --dry-run --Werror
+  files '*.sh' '*/run' | xargs grep -lE '^#(!.*bash| shellcheck)' | xargs shellcheck --external-sources --severity=warning
+}
+
+stage_python() {
+  local pins="${python_linters[*]}" program
+  local environment=$tool_cache/lint-${pins//[= ]/-}
+  if [[ ! -x $environment/bin/mypy ]]; then
+    ensure_packages python3-venv
+    python3 -m venv "$environment"
+    "$environment/bin/pip" install --quiet --disable-pip-version-check "${python_linters[@]}"
+  fi
+  "$environment/bin/ruff" check .
+  "$environment/bin/ruff" format --check .
+  # Folder by folder, because each is a program whose modules import each other by their bare names.
+  for program in $(files '*.py' ':!:tests/*' ':!:*/tests/*' | xargs -r dirname | sort -u); do
+    "$environment/bin/mypy" "$program"/*.py
+  done
+}
+
+# Checks each source file with its own flags, and through them the headers and *.inc files.
+stage_tidy() {
+  ensure_packages clang-tidy-14
+  ensure_clang
+  ensure_example_packages
+  ensure_bench_packages
+  ensure_aarch64
+  configure tidy -DCMAKE_CXX_COMPILER=clang++-14 \
+    -DFEWBITS_TEST_SUITES='unit;thorough;interop;fuzz;compat;misuse;portability'
+  local file status=0
+  for file in $(files '*.cpp'); do
+    if grep -qF "\"$root/$file\"" "$build_root/tidy/compile_commands.json"; then
+      echo "$file"
+    else
+      echo "SKIPPED: $file is not part of the CMake build" >&2
+    fi
+  done | xargs -P "$parallel_jobs" -n 1 clang-tidy-14 --quiet -p "$build_root/tidy" || status=$?
+  # The parts of the library that this machine's build does not see.
+  printf '%s\n' --target=aarch64-linux-gnu -DFEWBITS_PORTABLE |
+    xargs -P "$parallel_jobs" -I FLAG clang-tidy-14 --quiet tests/package/consumer/main.cpp -- -std=c++17 -Iinclude FLAG
+  return "$status"
+}

@@ -1,0 +1,44 @@
+# shellcheck shell=bash disable=SC2034
+# What tests/run, tests/portability/run and .ci/run share. Source this file from bash.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build_root=${FEWBITS_BUILD_DIR:-$root/build}
+parallel_jobs=${FEWBITS_JOBS:-$(getconf _NPROCESSORS_ONLN)}
+tool_cache=${XDG_CACHE_HOME:-$HOME/.cache}/fewbits
+
+# shellcheck source=cmake/packages.sh
+source "$root/cmake/packages.sh"
+
+# Installs what the default tests and the examples need.
+ensure_test_packages() {
+  ensure_packages g++ cmake ninja-build ccache pkg-config libgtest-dev libgmock-dev libfmt-dev nlohmann-json3-dev \
+    libcli11-dev libdlpack-dev libeigen3-dev libtbb-dev
+}
+
+# configure NAME CMAKE_ARGUMENT...: sets up the build folder NAME.
+configure() {
+  local generator=()
+  if [[ ! -e $build_root/$1/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
+  cmake -S "$root" -B "$build_root/$1" "${generator[@]}" "${@:2}"
+}
+
+# build NAME
+build() { cmake --build "$build_root/$1" --parallel "$parallel_jobs"; }
+
+# build_and_test NAME CTEST_ARGUMENT...: lists failures, skips and totals; the line of each passing test is left out.
+build_and_test() {
+  build "$1"
+  ctest --test-dir "$build_root/$1" --parallel "$parallel_jobs" --no-tests=error --output-on-failure "${@:2}" |
+    grep --line-buffered -Ev '^ +Start +[0-9]+: | Passed +[0-9.]+ sec$'
+}
+
+# run_strictly COMMAND...: stops the command at its first error, and sets `status` rather than failing.
+# `COMMAND || status=$?` would switch `set -e` off inside it.
+run_strictly() {
+  set +e
+  (
+    set -e
+    "$@"
+  )
+  status=$?
+  set -e
+}

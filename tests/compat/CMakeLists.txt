@@ -1,0 +1,11 @@
+# One frozen program for each release: later versions must still compile it and give its answers.
+file(GLOB programs CONFIGURE_DEPENDS *.cpp)
+foreach(program IN LISTS programs)
+  get_filename_component(name ${program} NAME_WE)
+  add_executable(fewbits_${name} ${program})
+  target_link_libraries(fewbits_${name} PRIVATE fewbits::fewbits)
+  target_compile_options(fewbits_${name} PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)
+  fewbits_strict(fewbits_${name})
+  add_test(NAME compat.${name} COMMAND fewbits_${name})
+  set_tests_properties(compat.${name} PROPERTIES LABELS compat)
+endforeach()

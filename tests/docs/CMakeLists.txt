@@ -1,0 +1,31 @@
+# Compiles every ```cpp block of README.md and docs/. A block with `int main` is a program, and is run too;
+# any other is the body of a function.
+include(blocks.cmake)
+fewbits_require(fmt)
+
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+
+add_library(fewbits_docs_settings INTERFACE)
+target_link_libraries(fewbits_docs_settings INTERFACE fewbits::fewbits fmt::fmt Threads::Threads)
+if(NOT MSVC)
+  target_compile_options(fewbits_docs_settings INTERFACE -O0)  # Three times as quick to compile.
+endif()
+
+foreach(page IN LISTS pages)
+  extract_blocks(${page} fragments programs)
+  foreach(source IN LISTS fragments programs)
+    get_filename_component(name ${source} NAME_WE)
+    if(source IN_LIST programs)
+      add_executable(fewbits_docs_${name} ${source})
+      add_test(NAME docs.${name} COMMAND fewbits_docs_${name})
+    else()
+      add_library(fewbits_docs_${name} OBJECT EXCLUDE_FROM_ALL ${source})
+      add_test(NAME docs.${name}
+               COMMAND ${CMAKE_COMMAND} --build ${CMAKE_BINARY_DIR} --config $<CONFIG> --target fewbits_docs_${name})
+      set_tests_properties(docs.${name} PROPERTIES RESOURCE_LOCK build_tree)
+    endif()
+    target_link_libraries(fewbits_docs_${name} PRIVATE fewbits_docs_settings)
+    set_tests_properties(docs.${name} PROPERTIES LABELS docs)
+  endforeach()
+endforeach()

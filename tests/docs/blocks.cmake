@@ -1,0 +1,56 @@
+# Turns the ```cpp blocks of a Markdown page into source files. Variables are quoted throughout, as C++ holds `;`.
+
+# Keeps the time stamp of a file whose text is unchanged.
+function(write_if_changed path text)
+  file(WRITE ${path}.new "${text}")
+  file(COPY_FILE ${path}.new ${path} ONLY_IF_DIFFERENT)
+endfunction()
+
+# Sets `programs_result` to one file for each block with `int main`, and `fragments_result` to one file (or none) with
+# a function for each other block. #line makes the compiler's messages point at the page.
+function(extract_blocks page fragments_result programs_result)
+  get_filename_component(name ${page} NAME_WE)
+  set(stem ${CMAKE_CURRENT_BINARY_DIR}/${name})
+  file(READ ${page} text)
+  set(rest "${text}")
+  set(programs "")
+  set(functions "")
+  set(includes "#include <cstdint>\n#include <cstdio>\n#include <fewbits/fewbits.hpp>\n#include <vector>\n")
+
+  while(rest MATCHES "```cpp *\n(.*)")
+    set(rest "${CMAKE_MATCH_1}")
+    string(LENGTH "${text}" total)
+    string(LENGTH "${rest}" remaining)
+    math(EXPR start "${total} - ${remaining}")
+    string(SUBSTRING "${text}" 0 ${start} before)
+    string(REGEX REPLACE "[^\n]" "" newlines "${before}")
+    string(LENGTH "${newlines}." line)
+
+    string(FIND "${rest}" "```" end)
+    if(end EQUAL -1)
+      message(FATAL_ERROR "${page}:${line}: this block is never closed")
+    endif()
+    string(SUBSTRING "${rest}" 0 ${end} block)
+    set(origin "#line ${line} \"${page}\"\n")
+
+    if(block MATCHES "int main")
+      list(LENGTH programs count)
+      write_if_changed(${stem}_program${count}.cpp "${origin}${block}")
+      list(APPEND programs ${stem}_program${count}.cpp)
+    else()
+      set(include_line "#include *[<\"][^>\"]*[>\"]")
+      string(REGEX MATCHALL "${include_line}" hoisted "${block}")
+      list(JOIN hoisted "\n" hoisted)
+      string(APPEND includes "${hoisted}\n")
+      string(REGEX REPLACE "${include_line}" "" block "${block}")
+      string(APPEND functions "void block_at_line_${line}() {\n${origin}${block}}\n")
+    endif()
+  endwhile()
+
+  set(${programs_result} "${programs}" PARENT_SCOPE)
+  set(${fragments_result} "" PARENT_SCOPE)
+  if(NOT functions STREQUAL "")
+    write_if_changed(${stem}.cpp "${includes}namespace fb = fewbits;\n${functions}")
+    set(${fragments_result} ${stem}.cpp PARENT_SCOPE)
+  endif()
+endfunction()

@@ -1,0 +1,14 @@
+# The checksum with this build's compiler and flags; ./run takes it through other compilers and targets.
+add_library(fewbits_checksum_driver OBJECT checksum.cpp)
+target_link_libraries(fewbits_checksum_driver PUBLIC fewbits::fewbits)
+fewbits_strict(fewbits_checksum_driver)
+
+foreach(name checksum checksum_of_reference)
+  add_executable(fewbits_${name} operations.cpp)
+  target_link_libraries(fewbits_${name} PRIVATE fewbits_checksum_driver)
+  fewbits_strict(fewbits_${name})
+  add_test(NAME portability.${name} COMMAND fewbits_${name} ${CMAKE_CURRENT_SOURCE_DIR}/checksum.txt)
+  set_tests_properties(portability.${name} PROPERTIES LABELS portability)
+endforeach()
+# checksum.txt is what the scalar specification computes, not merely what the kernels once did.
+target_compile_definitions(fewbits_checksum_of_reference PRIVATE CHECKSUM_REFERENCE)

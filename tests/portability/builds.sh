@@ -1,0 +1,108 @@
+# shellcheck shell=bash
+# The builds: a set that covers each compiler, standard, flag and target, rather than their product.
+# shellcheck source=tests/portability/steps.sh
+source "$(dirname "${BASH_SOURCE[0]}")/steps.sh"
+
+# shellcheck disable=SC2034  # ./run reads both.
+{
+  quick_builds=(gcc_fast_math gcc_mixed portable headers)
+  slow_builds=(gcc_lto gcc_native newest_gcc newest_gcc_mixed clang_fast_math clang_mixed clang19_lto clang19_fast_math
+    aarch64_fast_math aarch64_clang i686 i686_sse riscv64 mingw mingw_debug windows_headers cuda)
+}
+
+any='scalar.*'
+bare=(-fno-exceptions -fno-rtti)
+mingw=x86_64-w64-mingw32-g++-posix
+
+native() {
+  make_checksum "$@"
+  run_checksum "$any"
+}
+
+# A file built for AVX-512 is linked first and never called. At -O0 nothing is inlined, so if the other file shared
+# any function with it, an older CPU would meet an illegal instruction.
+mixed() {
+  needs_x86_host
+  needs qemu-x86_64:qemu-user
+  compile operations avx512.o "$@" -O0 -march=skylake-avx512 -Drun_operations=never_called
+  no_weak_functions avx512.o
+  linked_first=avx512.o make_checksum "$@" -O0
+  run_checksum "$any"
+  run_checksum scalar qemu-x86_64 -cpu Nehalem
+  run_checksum 'scalar avx2' qemu-x86_64 -cpu Haswell
+}
+
+# emulated ARCHITECTURE SETS FLAG...
+emulated() {
+  needs "$1-linux-gnu-g++:g++-$1-linux-gnu" "qemu-${1/i686/i386}:qemu-user"
+  make_checksum "$1-linux-gnu-g++" -static "${@:3}"
+  run_checksum "$2" "qemu-${1/i686/i386}"
+}
+
+needs_mingw() { needs "$mingw:g++-mingw-w64-x86-64-posix"; }
+
+under_wine() {
+  needs_x86_host
+  needs_mingw
+  needs wine
+  make_checksum "$mingw" -static "$@"
+  export WINEPREFIX=$PWD/wine WINEDEBUG=-all
+  trap 'wineserver --wait; rm -rf "$WINEPREFIX"' EXIT
+  run_checksum "$any" wine
+}
+
+build_gcc_fast_math() { needs g++; native g++ -std=c++17 -O3 -ffast-math -march=native "${bare[@]}"; }
+build_gcc_mixed() { needs g++; mixed g++ -std=c++17; }
+build_gcc_lto() { needs g++; native g++ -std=c++20 -O2 -flto; }
+build_gcc_native() { needs g++; native g++ -std=gnu++23 -O1 -march=native -ffp-contract=fast; }
+build_newest_gcc() { needs_newest_gcc; native "$newest_gcc" -static -std=c++23 -O3 -ffast-math; }
+build_newest_gcc_mixed() { needs_newest_gcc; mixed "$newest_gcc" -static -std=c++20; }
+build_clang_fast_math() { needs clang++-14:clang-14; native clang++-14 -std=c++20 -O2 -ffast-math "${bare[@]}"; }
+build_clang_mixed() { needs clang++-14:clang-14; mixed clang++-14 -std=c++17; }
+build_clang19_fast_math() { needs clang++-19:clang-19; native clang++-19 -std=c++17 -O3 -ffast-math -march=native; }
+
+build_clang19_lto() {
+  needs clang++-19:clang-19 ld.lld-19:lld-19
+  native clang++-19 -std=c++23 -O2 -flto=thin -fuse-ld=lld -Wno-unused-command-line-argument
+}
+
+build_portable() {
+  needs g++
+  make_checksum g++ -std=c++17 -O2 -DFEWBITS_PORTABLE
+  run_checksum scalar
+}
+
+build_aarch64_fast_math() { emulated aarch64 'scalar neon' -std=c++20 -O3 -ffast-math; }
+
+build_aarch64_clang() {
+  needs clang++-19:clang-19 aarch64-linux-gnu-g++:g++-aarch64-linux-gnu qemu-aarch64:qemu-user
+  make_checksum clang++-19 --target=aarch64-linux-gnu -static -std=c++17 -O2
+  run_checksum 'scalar neon' qemu-aarch64
+}
+
+build_i686() { emulated i686 "$any" -std=c++17 -O2; }
+build_i686_sse() { emulated i686 "$any" -std=c++17 -O1 -msse2 -mfpmath=sse; }
+build_riscv64() { emulated riscv64 scalar -std=c++17 -O2; }
+
+build_mingw() { under_wine -std=c++17 -O2; }
+# Without optimisation every vector passes through the stack, which GCC aligns to only 16 bytes on Windows.
+build_mingw_debug() { under_wine -std=c++20 -O0; }
+
+build_headers() { needs g++; each_header_alone g++ -std=c++17; }
+
+build_windows_headers() {
+  needs_mingw
+  local after_windows=("$mingw" -std=c++17 -include "$portability/windows_first.hpp")
+  compile operations operations.o "${after_windows[@]}" -O0
+  each_header_alone "${after_windows[@]}"
+}
+
+# The operations as the host code of a .cu file. No GPU is needed to run it.
+build_cuda() {
+  command -v nvcc >/dev/null || skip "nvcc is not installed"
+  needs g++
+  nvcc -std=c++17 -O1 -Werror all-warnings "-I$root/include" -x cu -c "$portability/operations.cpp" -o operations.o
+  compile checksum checksum.o g++ -std=c++17
+  nvcc operations.o checksum.o -o checksum.exe
+  run_checksum "$any"
+}

@@ -1,0 +1,105 @@
+// Checks that every operation gives the bits in a file, on each instruction set and under each floating-point mode.
+//   checksum FILE      compares, and prints what it covered
+//   checksum --print   writes such a file
+#include <cinttypes>
+#include <cstdio>
+#include <fstream>
+#include <iterator>
+#include <sstream>
+#include <string>
+
+#include "float_mode.hpp"
+#include "operations.hpp"
+
+namespace checksum {
+namespace {
+
+namespace fb = fewbits;
+
+std::string listing;  // A line for each call of the current pass: its name and its hash.
+std::uint64_t mode_of_caller = 0;
+
+// FNV-1a.
+std::uint64_t hash(const void* data, std::size_t bytes, std::uint64_t state = 0xCBF29CE484222325) {
+  for (std::size_t i = 0; i < bytes; ++i) state = (state ^ static_cast<const unsigned char*>(data)[i]) * 0x100000001B3;
+  return state;
+}
+
+std::string hexadecimal(std::uint64_t value) {
+  char text[17];
+  std::snprintf(text, sizeof text, "%016" PRIx64, value);
+  return text;
+}
+
+std::string run_pass(fb::isa set, int direction, bool flush) {
+  if (!set_float_mode(direction, flush)) return "the rounding direction could not be set\n";
+  mode_of_caller = float_mode();
+  listing.clear();
+  run_operations(set);
+  return listing;
+}
+
+void print_lines_not_in(const std::string& expected, const std::string& actual) {
+  std::istringstream lines(actual);
+  for (std::string line; std::getline(lines, line);) {
+    if (expected.find(line + '\n') == std::string::npos) std::printf("  %s\n", line.c_str());
+  }
+}
+
+bool agrees_in_every_mode(fb::isa set, const std::string& expected) {
+  const struct {
+    int value;
+    const char* name;
+  } directions[] = {{FE_TONEAREST, "nearest"}, {FE_UPWARD, "up"}, {FE_DOWNWARD, "down"}, {FE_TOWARDZERO, "to zero"}};
+  for (const bool flush : {false, true}) {
+    if (flush && flush_bits == 0) continue;
+    for (const auto& direction : directions) {
+      const std::string actual = run_pass(set, direction.value, flush);
+      if (actual == expected) continue;
+      std::printf("%s differs when rounding %s%s:\n", fb::name(set), direction.name, flush ? " and flushing" : "");
+      print_lines_not_in(expected, actual);
+      return false;
+    }
+  }
+  return true;
+}
+
+bool agrees_everywhere(const std::string& expected) {
+  bool agrees = true;
+  std::string covered;
+  for (const fb::isa set : {fb::isa::scalar, fb::isa::avx2, fb::isa::avx512, fb::isa::neon}) {
+    if (!fb::supported(set)) continue;
+    agrees = agrees_in_every_mode(set, expected) && agrees;
+    covered += std::string(" ") + fb::name(set);
+  }
+  if (agrees) {
+    std::printf("checksum %s in %d modes on%s\n", hexadecimal(hash(expected.data(), expected.size())).c_str(),
+                flush_bits == 0 ? 4 : 8, covered.c_str());
+  }
+  return agrees;
+}
+
+}  // namespace
+
+void record(const char* name, fb::status result, fb::errc expected, const void* output, std::size_t bytes) {
+  listing += std::string(name) + ' ' + hexadecimal(hash(output, bytes, hash(&result.index, sizeof result.index)));
+  if (result.code != expected) listing += std::string(" unexpected status: ") + fb::message(result);
+  if (float_mode() != mode_of_caller) listing += " the caller's mode was not restored";
+  listing += '\n';
+}
+
+}  // namespace checksum
+
+int main(int argc, char** argv) {
+  const std::string argument = argc == 2 ? argv[1] : "";
+  if (argument == "--print") {
+    std::fputs(checksum::run_pass(fewbits::isa::scalar, FE_TONEAREST, false).c_str(), stdout);
+    return 0;
+  }
+  std::ifstream file(argument);
+  if (!file) {
+    std::fputs("usage: checksum FILE | --print, where FILE can be read\n", stderr);
+    return 2;
+  }
+  return checksum::agrees_everywhere({std::istreambuf_iterator<char>(file), {}}) ? 0 : 1;
+}

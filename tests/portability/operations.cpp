@@ -1,0 +1,253 @@
+// Every operation, on inputs made from integer bits, so that no flag or floating-point mode can change them.
+// This file calls no inline std:: function: a weak function in its object can then only be the library's fault.
+#include "operations.hpp"
+
+#include <cstdint>
+#include <cstring>
+#include <fewbits/fewbits.hpp>
+
+namespace checksum {
+namespace {
+
+namespace fb = fewbits;
+#ifdef CHECKSUM_REFERENCE
+namespace ops = fewbits::reference;
+#else
+namespace ops = fewbits;
+#endif
+
+// Odd lengths: every row has a tail, and packed rows start in the middle of a byte.
+constexpr int rows = 13;
+constexpr int cols = 157;
+constexpr int count = rows * cols;
+constexpr fb::stochastic dice{0x0123456789ABCDEF, 7, 0xFFFFFFFFD};
+
+struct inputs {
+  float wild[count];     // Any bit pattern: NaN, infinity, subnormals.
+  double wide[count];    // Around fp32's range and past both ends.
+  float weights[count];  // Finite; many ties; one row of subnormals.
+  float scales[cols];    // Normal, not powers of two.
+  std::int64_t ids[count];
+  std::int32_t zero_points[cols];
+  std::uint16_t noise[count];
+};
+
+std::uint64_t next(std::uint64_t& state) {
+  state = state * 6364136223846793005U + 1442695040888963407U;
+  return state ^ (state >> 32);
+}
+
+void set_bits(float& value, std::uint64_t bits) {
+  const auto low = static_cast<std::uint32_t>(bits);
+  std::memcpy(&value, &low, sizeof value);
+}
+
+void fill(inputs& in) {
+  constexpr std::uint32_t edges[] = {0,          0x80000000, 1,          0x807FFFFF, 0x00800000, 0x7F7FFFFF,
+                                     0x7F800000, 0xFF800000, 0x7F800001, 0xFFFFFFFF, 0x3F808000, 0x33000000};
+  std::uint64_t state = 1;
+  for (int i = 0; i < count; ++i) {
+    set_bits(in.wild[i], i % 7 == 0 ? edges[i / 7 % 12] : next(state));
+    const std::uint64_t exponent = i % 101 == 0 ? 0x7FF : 860 + next(state) % 300;
+    const std::uint64_t wide = (next(state) & 0x800FFFFFFFFFFFFF) | exponent << 52;
+    std::memcpy(&in.wide[i], &wide, sizeof wide);
+    const std::uint64_t fraction = next(state) & (i % 2 == 0 ? 0x807FFFFF : 0x80780000);
+    set_bits(in.weights[i], i / cols == 5 ? fraction : fraction | (119 + next(state) % 11) << 23);
+    in.ids[i] = static_cast<std::int64_t>(next(state)) / (std::int64_t{1} << (i < 900 ? 33 : 30));
+    in.noise[i] = static_cast<std::uint16_t>(next(state));
+  }
+  for (int i = 0; i < cols; ++i) {
+    set_bits(in.scales[i], (next(state) & 0x7FFFFF) | (120 + next(state) % 4) << 23);
+    in.zero_points[i] = static_cast<std::int32_t>(next(state) % 15) - 7;
+  }
+}
+
+template <class T, std::size_t N>
+fb::view<T> flat(T (&array)[N]) {
+  return fb::view<T>(array, N);
+}
+
+template <class T>
+fb::view<T> matrix(T* data) {
+  return fb::view<T>(data, {rows, cols});
+}
+
+template <class Output>
+void keep(const char* name, fb::status result, const Output& output) {
+  record(name, result, fb::errc::ok, &output, sizeof output);
+}
+
+// In the functions below, `set` is one instruction set, or nothing for the reference.
+
+template <class... Set>
+void conversions(const inputs& in, Set... set) {
+  fb::bf16 brain[count];
+  fb::f16 half[count];
+  fb::e4m3fn eight[count];
+  fb::e2m1x2 four[(count + 1) / 2] = {};
+  float single[count];
+  std::uint16_t stream[count];
+  const auto transposed = fb::view(in.wild, {cols, rows}, {1, cols});
+  const auto box = fb::within({100, 1000}, {3, 5});
+  keep("convert.bf16", ops::convert(flat(in.wild), flat(brain), set...), brain);
+  keep("convert.transposed", ops::convert(transposed, flat(brain), set...), brain);
+  keep("convert.stochastic", ops::convert(matrix(in.wild), flat(brain), dice, box, set...), brain);
+  keep("convert.fp64", ops::convert(flat(in.wide), flat(brain), set...), brain);
+  keep("convert.f16", ops::convert(flat(in.wild), flat(half), set...), half);
+  keep("convert.from_f16", ops::convert(flat(half), flat(single), set...), single);
+  keep("convert.e4m3fn", ops::convert(flat(in.weights), flat(eight), fb::noise(flat(in.noise)), set...), eight);
+  keep("convert.e2m1", ops::convert(flat(in.weights), fb::view(four, count), set...), four);
+  keep("draws", ops::draws(flat(stream), dice, fb::generator::philox7, set...), stream);
+}
+
+template <class... Set>
+void narrowing(const inputs& in, Set... set) {
+  std::int32_t ids[count];
+  float single[count];
+  double wide[count];
+  keep("narrow.int64", ops::narrow(flat(in.ids), flat(ids), fb::overflow::saturate, set...), ids);
+  record("narrow.error", ops::narrow(flat(in.ids), flat(ids), fb::overflow::error, set...), fb::errc::out_of_range,
+         nullptr, 0);
+  keep("narrow.fp64", ops::narrow(flat(in.wide), flat(single), fb::overflow::saturate, set...), single);
+  keep("widen", ops::widen(flat(in.wild), flat(wide), set...), wide);
+}
+
+template <class... Set>
+void quantization(const inputs& in, Set... set) {
+  std::int8_t codes[count];
+  std::uint8_t recoded[count];
+  float values[count];
+  const auto x = matrix(in.weights);
+  const auto channels = fb::per_channel(flat(in.scales), flat(in.zero_points), -1);
+  const fb::per_tensor tensor{0.1, 3};
+  keep("quantize.wild", ops::quantize(matrix(in.wild), flat(codes), tensor, set...), codes);
+  keep("quantize.stochastic", ops::quantize(x, flat(codes), tensor, dice, set...), codes);
+  keep("quantize.divide", ops::quantize(x, flat(codes), channels, fb::arithmetic::divide, set...), codes);
+  keep("requantize", ops::requantize(flat(codes), flat(recoded), tensor, fb::per_tensor{0.3, 128}, set...), recoded);
+  keep("dequantize", ops::dequantize(matrix(codes), flat(values), channels, set...), values);
+  keep("dequantize.add", ops::dequantize(matrix(codes), flat(values), tensor, fb::accumulate, set...), values);
+  keep("fake_quantize", ops::fake_quantize<std::int8_t>(x, flat(values), tensor, set...), values);
+
+  fb::error_report report{};
+  keep("measure_error", ops::measure_error(x, matrix(values), report, set...), report);
+  keep("measure_error.codes", ops::measure_error<std::int8_t>(x, report, fb::per_tensor{0.02, 3}, set...), report);
+}
+
+template <class... Set>
+void choosing(const inputs& in, Set... set) {
+  const auto x = matrix(in.weights);
+  struct {
+    double scales[rows];
+    std::int64_t zero_points[rows];
+  } chosen{};
+  auto tokens = fb::per_token(flat(chosen.scales), flat(chosen.zero_points));
+  keep("choose_qparams", ops::choose_qparams<std::int8_t>(x, tokens, fb::recipe::executorch, set...), chosen);
+
+  fb::range ranges[rows];
+  fb::range merged[rows];
+  const auto skip = fb::non_finite::skip;
+  keep("measure_ranges.wild", ops::measure_ranges(matrix(in.wild), flat(ranges), fb::by_token{}, skip, set...), ranges);
+  keep("measure_ranges", ops::measure_ranges(x, flat(merged), fb::by_token{}, fb::non_finite::error, set...), merged);
+  keep("merge_ranges", ops::merge_ranges(flat(ranges), flat(merged), set...), merged);
+  keep("choose_qparams.ranges", ops::choose_qparams<std::int8_t>(flat(merged), tokens, set...), chosen);
+}
+
+template <class... Set>
+void blocks(const inputs& in, Set... set) {
+  const auto x = matrix(in.weights);
+  fb::int4x2 nibbles[(count + 1) / 2] = {};
+  fb::int4x2 repacked[(count + 1) / 2] = {};
+  fb::bf16 block_scales[rows * 5];
+  auto grouped = fb::per_block(flat(block_scales), 1, 32);
+  keep("dynamic.int4", ops::quantize_dynamic(x, matrix(nibbles), grouped, fb::recipe::symmetric, set...), nibbles);
+  keep("dynamic.scales", {}, block_scales);
+  keep(
+      "repack",
+      ops::repack(fb::view(nibbles, 2016), fb::view(repacked, 2016), fb::packing::low_first, fb::packing::ggml, set...),
+      repacked);
+
+  fb::e2m1x2 four[(count + 1) / 2] = {};
+  fb::e8m0fnu powers[rows * 5];
+  auto mx = fb::mx(flat(powers));
+  keep("mx", ops::quantize_dynamic(x, matrix(four), mx, set...), four);
+  keep("mx.scales", {}, powers);
+
+  float tensor_scale = 0;
+  float values[count];
+  fb::e4m3fn fp8_scales[rows * 10];
+  keep("nvfp4.tensor_scale", ops::nvfp4_tensor_scale(x, tensor_scale, set...), tensor_scale);
+  auto nvfp4 = fb::nvfp4(flat(fp8_scales), -1, tensor_scale);
+  keep("nvfp4", ops::quantize_dynamic(x, matrix(four), nvfp4, set...), four);
+  keep("nvfp4.dequantize", ops::dequantize(matrix(four), flat(values), nvfp4, set...), values);
+}
+
+template <class... Set>
+void training(const inputs& in, Set... set) {
+  fb::shard piece;
+  const fb::dims global{2 * rows, 3 * cols};
+  const fb::status found = fb::find_shard(global, {2, 3}, {fb::placement::shard(0), fb::placement::shard(1)}, 4, piece);
+  const std::int64_t corner[] = {piece.offsets[0], piece.offsets[1]};
+  keep("find_shard", found, corner);
+
+  float values[count];
+  const auto materialize = [&](const char* name, const auto& initialiser) {
+    const auto deferred = fb::defer(global, initialiser, 42, fb::stream_of(name));
+    keep(name, ops::materialize(deferred, matrix(values), fb::within(piece), set...), values);
+  };
+  materialize("materialize.uniform", fb::uniform{-0.3f, 0.7f});
+  materialize("materialize.normal", fb::normal{0.1f, 0.02f});
+  materialize("materialize.truncated", fb::truncated_normal{0.0f, 0.3f, -0.2f, 0.7f});
+  materialize("materialize.xavier", fb::xavier_uniform{1.3f});
+  materialize("materialize.kaiming", fb::kaiming_normal{1.3f, fb::fan::in});
+
+  struct {
+    fb::bf16 parameters[count];
+    float first[count];
+    float second[count];
+  } state;
+  std::memset(&state, 0, sizeof state);  // Its padding is hashed too.
+  const auto parameters = flat(state.parameters);
+  keep("add_scaled", ops::add_scaled(flat(values), parameters, 0.3f, dice, fb::step{1}, set...), state);
+  for (std::uint64_t step = 1; step < 2000; step += 999) {
+    keep("adam_step",
+         ops::adam_step(flat(in.weights), parameters, flat(state.first), flat(state.second),
+                        fb::adamw{0.001f, 0.9f, 0.999f, 1e-8f, 0.01f}, fb::step{step}, dice, set...),
+         state);
+  }
+}
+
+void single_values(const inputs& in) {
+  fb::bf16 brain[count];
+  float single[count];
+  for (int i = 0; i < count; ++i) {
+    brain[i] = fb::value_cast<fb::bf16>(in.wide[i]);
+    single[i] = fb::to_float(fb::to_bf16(in.weights[i]));
+  }
+  keep("value_cast", {}, brain);
+  keep("to_float", {}, single);
+}
+
+template <class... Set>
+void run(Set... set) {
+  inputs in;
+  fill(in);
+  conversions(in, set...);
+  narrowing(in, set...);
+  quantization(in, set...);
+  choosing(in, set...);
+  blocks(in, set...);
+  training(in, set...);
+  single_values(in);
+}
+
+}  // namespace
+
+void run_operations([[maybe_unused]] fb::isa set) {
+#ifdef CHECKSUM_REFERENCE
+  run();
+#else
+  run(set);
+#endif
+}
+
+}  // namespace checksum

@@ -1,0 +1,16 @@
+// What the two halves of the checksum program share.
+#pragma once
+
+#include <cstddef>
+#include <fewbits/isa.hpp>
+#include <fewbits/status.hpp>
+
+namespace checksum {
+
+/// Calls every operation on fixed inputs with `set`, and passes each result to `record`.
+void run_operations(fewbits::isa set);
+
+/// Takes the result of one call. It is an error if `result.code` is not `expected`.
+void record(const char* name, fewbits::status result, fewbits::errc expected, const void* output, std::size_t bytes);
+
+}  // namespace checksum
