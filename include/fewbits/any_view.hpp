@@ -1,0 +1,144 @@
+// Tensors whose element type is known only at run time, as it is in an inference runtime.
+#pragma once
+
+#include "detail/format.hpp"
+#include "status.hpp"
+#include "view.hpp"
+
+// Each dtype beside its storage type. New ones go last, because the numbers are stable.
+// clang-format off
+#define FEWBITS_DTYPES(row)  \
+  row(fp64, double)          \
+  row(fp32, float)           \
+  row(bf16, bf16)            \
+  row(f16, f16)              \
+  row(e4m3fn, e4m3fn)        \
+  row(e5m2, e5m2)            \
+  row(e4m3fnuz, e4m3fnuz)    \
+  row(e5m2fnuz, e5m2fnuz)    \
+  row(e2m3fn, e2m3fn)        \
+  row(e3m2fn, e3m2fn)        \
+  row(e2m1, e2m1x2)          \
+  row(e8m0fnu, e8m0fnu)      \
+  row(int2, int2x4)          \
+  row(uint2, uint2x4)        \
+  row(int4, int4x2)          \
+  row(uint4, uint4x2)        \
+  row(int8, std::int8_t)     \
+  row(uint8, std::uint8_t)   \
+  row(int16, std::int16_t)   \
+  row(uint16, std::uint16_t) \
+  row(int32, std::int32_t)   \
+  row(uint32, std::uint32_t) \
+  row(int64, std::int64_t)   \
+  row(uint64, std::uint64_t)
+// clang-format on
+
+namespace fewbits {
+
+/// An element type as a value, spelled as `type_name` spells it. Types under 8 bits are packed, except the fp6 ones.
+enum class dtype {
+  unknown,
+#define FEWBITS_ROW(label, type) label,
+  FEWBITS_DTYPES(FEWBITS_ROW)
+#undef FEWBITS_ROW
+};
+
+/// The enumerator's spelling.
+static constexpr const char* name(dtype element) {
+  switch (element) {
+#define FEWBITS_ROW(label, type) \
+  case dtype::label: return #label;
+    FEWBITS_DTYPES(FEWBITS_ROW)
+#undef FEWBITS_ROW
+    case dtype::unknown: break;
+  }
+  return "unknown";
+}
+
+namespace detail {
+
+template <class Storage>
+inline constexpr dtype dtype_of_storage = dtype::unknown;
+#define FEWBITS_ROW(label, type) \
+  template <>                    \
+  inline constexpr dtype dtype_of_storage<type> = dtype::label;
+FEWBITS_DTYPES(FEWBITS_ROW)
+#undef FEWBITS_ROW
+#undef FEWBITS_DTYPES
+
+}  // namespace detail
+
+/// The dtype of `T`, which may be const or a foreign type that `storage_traits` admits; else `dtype::unknown`.
+template <class T>
+inline constexpr dtype dtype_of = detail::dtype_of_storage<detail::storage_t<T>>;
+
+/// A `view` that keeps its element type as data. One made from a pointer to const is read-only.
+class any_view {
+ public:
+  /// No elements, of no type.
+  FEWBITS_MEMBER constexpr any_view() = default;
+
+  /// A whole row-major tensor of `element`s; the pointer's own type says only whether they may be written.
+  template <class Pointee>
+  FEWBITS_MEMBER constexpr any_view(dtype element, Pointee* data, const dims& shape)
+      : layout_(data, shape), type_(element), is_read_only_(std::is_const_v<Pointee>) {}
+
+  /// A slice, with `strides` and `first` counted in `element`s as for `view`.
+  template <class Pointee>
+  FEWBITS_MEMBER constexpr any_view(dtype element, Pointee* data, const dims& shape, const dims& strides,
+                                    std::int64_t first = 0)
+      : layout_(data, shape, strides, first), type_(element), is_read_only_(std::is_const_v<Pointee>) {}
+
+  /// Forgets the static type.
+  template <class T>
+  FEWBITS_MEMBER constexpr any_view(const view<T>& typed)
+      : layout_(retyped<const void>(typed)), type_(dtype_of<T>), is_read_only_(std::is_const_v<T>) {}
+
+  [[nodiscard]] FEWBITS_MEMBER constexpr dtype type() const { return type_; }
+  [[nodiscard]] FEWBITS_MEMBER constexpr bool is_read_only() const { return is_read_only_; }
+  [[nodiscard]] FEWBITS_MEMBER constexpr const dims& shape() const { return layout_.shape(); }
+
+  /// The number of elements.
+  [[nodiscard]] FEWBITS_MEMBER constexpr std::uint64_t size() const { return layout_.size(); }
+
+  /// Sets `typed` to the same tensor. Leaves it alone and returns `errc::unsupported_type` if the elements are not
+  /// `T`s, or `errc::read_only` if they are read-only and `T` is not const.
+  template <class T>
+  FEWBITS_MEMBER constexpr status get(view<T>& typed) const {
+    static_assert(dtype_of<T> != dtype::unknown, "fewbits: this is not an element type");
+    if (type_ != dtype_of<T>) return errc::unsupported_type;
+    if (is_read_only_ && !std::is_const_v<T>) return errc::read_only;
+    typed = retyped<T>(layout_);
+    return {};
+  }
+
+ private:
+  template <class To, class From>
+  FEWBITS_MEMBER static constexpr view<To> retyped(const view<From>& from) {
+    auto* data = static_cast<To*>(const_cast<void*>(static_cast<const void*>(from.data())));
+    return from.is_slice() ? view<To>(data, from.shape(), from.strides(), from.first()) : view<To>(data, from.shape());
+  }
+
+  view<const void> layout_;
+  dtype type_ = dtype::unknown;
+  bool is_read_only_ = false;
+};
+
+/// Returns `action(view<T>)`, a status, for the first listed `T` that is the tensor's type, and
+/// `errc::unsupported_type` if none is. List an input's types as const. Only the listed types are compiled.
+template <class T, class... Others, class Action>
+static status visit(const any_view& tensor, Action&& action) {
+  if (tensor.type() == dtype_of<T>) {
+    view<T> typed;
+    FEWBITS_TRY(tensor.get(typed));
+    return action(typed);
+  }
+  if constexpr (sizeof...(Others) > 0) {
+    return fewbits::visit<Others...>(tensor, action);
+  } else {
+    return errc::unsupported_type;
+  }
+}
+
+}  // namespace fewbits
