@@ -1,0 +1,37 @@
+// The few atomic operations that the library needs, on plain bytes. Builtins leave no weak symbols; std::atomic does.
+#pragma once
+
+#include "compiler.hpp"
+
+#if !FEWBITS_GNU
+#include <atomic>
+#endif
+
+namespace fewbits::detail {
+namespace {
+
+#if FEWBITS_GNU
+
+FEWBITS_INLINE byte load_shared(const byte* from) { return __atomic_load_n(from, __ATOMIC_RELAXED); }
+
+/// Stores `desired` if the byte still holds `expected`.
+FEWBITS_INLINE bool replace_shared(byte& target, byte expected, byte desired) {
+  return __atomic_compare_exchange_n(&target, &expected, desired, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+}
+
+#else
+
+static_assert(sizeof(std::atomic<byte>) == 1);
+
+inline byte load_shared(const byte* from) {
+  return reinterpret_cast<const std::atomic<byte>*>(from)->load(std::memory_order_relaxed);
+}
+
+inline bool replace_shared(byte& target, byte expected, byte desired) {
+  return reinterpret_cast<std::atomic<byte>&>(target).compare_exchange_strong(expected, desired);
+}
+
+#endif
+
+}  // namespace
+}  // namespace fewbits::detail

@@ -1,0 +1,70 @@
+// Stand-ins for std::min, std::bit_cast and the like, which would leave weak symbols in unoptimised builds.
+#pragma once
+
+#include <cstring>
+
+#include "compiler.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+template <class T>
+FEWBITS_INLINE constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+FEWBITS_INLINE constexpr T greater(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T>
+FEWBITS_INLINE constexpr T clamped(T value, T low, T high) {
+  return lesser(greater(value, low), high);
+}
+
+/// For `count` >= 0 and `divisor` > 0; cannot overflow.
+FEWBITS_INLINE constexpr i64 divide_up(i64 count, i64 divisor) { return count == 0 ? 0 : (count - 1) / divisor + 1; }
+
+FEWBITS_INLINE constexpr i64 round_up(i64 count, i64 multiple) { return divide_up(count, multiple) * multiple; }
+
+FEWBITS_INLINE constexpr u64 absolute(i64 value) {
+  return value < 0 ? 0 - static_cast<u64>(value) : static_cast<u64>(value);
+}
+
+/// Multiplies `product` by `factor`, and says whether the result fits 64 bits.
+FEWBITS_INLINE bool multiply_fits(u64& product, u64 factor) {
+  const bool fits = ((product | factor) >> 32) == 0 || factor == 0 || product <= UINT64_MAX / factor;
+  product *= factor;
+  return fits;
+}
+
+FEWBITS_INLINE void copy_bytes(void* to, const void* from, i64 count) {
+  std::memcpy(to, from, static_cast<std::size_t>(count));
+}
+
+FEWBITS_INLINE void clear_bytes(void* to, i64 count) { std::memset(to, 0, static_cast<std::size_t>(count)); }
+
+/// Reads a `T` at any alignment.
+template <class T>
+FEWBITS_INLINE T read_as(const void* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class To, class From>
+FEWBITS_INLINE To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  return read_as<To>(&from);
+}
+
+FEWBITS_INLINE u64 address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+template <class T>
+FEWBITS_INLINE byte* bytes_of(const T* pointer) {
+  return static_cast<byte*>(const_cast<void*>(static_cast<const void*>(pointer)));
+}
+
+}  // namespace
+}  // namespace fewbits::detail

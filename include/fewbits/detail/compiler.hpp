@@ -1,0 +1,60 @@
+// What the compiler and the target offer. Linkage rules are in docs/architecture.md.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#if !defined(FEWBITS_PORTABLE) && defined(__GNUC__)
+#define FEWBITS_GNU 1
+#else
+#define FEWBITS_GNU 0
+#endif
+
+#if FEWBITS_GNU && defined(__x86_64__)
+#define FEWBITS_X86_LAYERS 1
+#else
+#define FEWBITS_X86_LAYERS 0
+#endif
+
+#if FEWBITS_GNU && defined(__aarch64__) && defined(__ARM_NEON)
+#define FEWBITS_NEON_LAYER 1
+#else
+#define FEWBITS_NEON_LAYER 0
+#endif
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "fewbits: only little-endian targets are supported"
+#endif
+
+// FEWBITS_MEMBER marks members of types that files share. Left out of line, such a member would be a weak symbol, and
+// the linker could pick the copy from a file built for a newer CPU.
+#if FEWBITS_GNU
+#define FEWBITS_MEMBER __attribute__((always_inline)) inline
+#define FEWBITS_NOINLINE __attribute__((noinline))
+#define FEWBITS_RARELY(condition) __builtin_expect(static_cast<bool>(condition), false)
+#define FEWBITS_UNROLL _Pragma("GCC unroll 16")
+#else
+#define FEWBITS_MEMBER inline
+#define FEWBITS_NOINLINE
+#define FEWBITS_RARELY(condition) (condition)
+#define FEWBITS_UNROLL
+#endif
+
+// For the parts of a kernel. Unoptimised builds keep the calls, because inlining there only multiplies stack slots.
+#if FEWBITS_GNU && defined(__OPTIMIZE__)
+#define FEWBITS_HOT __attribute__((always_inline))
+#else
+#define FEWBITS_HOT
+#endif
+#define FEWBITS_INLINE FEWBITS_HOT inline
+
+namespace fewbits::detail {
+
+using byte = unsigned char;
+using u16 = std::uint16_t;
+using i32 = std::int32_t;
+using u32 = std::uint32_t;
+using i64 = std::int64_t;
+using u64 = std::uint64_t;
+
+}  // namespace fewbits::detail

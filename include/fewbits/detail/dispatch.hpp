@@ -1,0 +1,94 @@
+// Compiles the kernels once for each instruction set, each in its own namespace and target region, and picks among
+// them at run time.
+#pragma once
+
+#include "../isa.hpp"
+#include "kernel_arguments.hpp"
+#include "polynomials.hpp"
+#include "strict.hpp"
+
+namespace fewbits::detail::scalar {
+namespace {
+#include "simd/scalar.inc"
+// The kernels need the layer above.
+#include "kernels/all.inc"
+}  // namespace
+}  // namespace fewbits::detail::scalar
+
+#if FEWBITS_X86_LAYERS
+
+#ifndef __clang__
+// g++ 12 warns about its own intrinsics, which leave unused lanes undefined on purpose.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
+#include <immintrin.h>
+
+#define FEWBITS_PRAGMA(...) _Pragma(#__VA_ARGS__)
+#ifdef __clang__
+#define FEWBITS_OPEN_TARGET(features) \
+  FEWBITS_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define FEWBITS_CLOSE_TARGET FEWBITS_PRAGMA(clang attribute pop)
+#else
+#define FEWBITS_OPEN_TARGET(features) FEWBITS_PRAGMA(GCC push_options) FEWBITS_PRAGMA(GCC target(features))
+#define FEWBITS_CLOSE_TARGET FEWBITS_PRAGMA(GCC pop_options)
+#endif
+
+// NOLINTBEGIN(readability-duplicate-include)
+FEWBITS_OPEN_TARGET("avx2,fma,f16c")
+namespace fewbits::detail::avx2 {
+namespace {
+#include "simd/avx2.inc"
+// The kernels need the layer above.
+#include "kernels/all.inc"
+}  // namespace
+}  // namespace fewbits::detail::avx2
+FEWBITS_CLOSE_TARGET
+
+FEWBITS_OPEN_TARGET("avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl")
+namespace fewbits::detail::avx512 {
+namespace {
+#include "simd/avx512.inc"
+// The kernels need the layer above.
+#include "kernels/all.inc"
+}  // namespace
+}  // namespace fewbits::detail::avx512
+FEWBITS_CLOSE_TARGET
+// NOLINTEND(readability-duplicate-include)
+
+#undef FEWBITS_PRAGMA
+#undef FEWBITS_OPEN_TARGET
+#undef FEWBITS_CLOSE_TARGET
+
+#ifndef __clang__
+#pragma GCC diagnostic pop
+#endif
+
+/// The address of a kernel for the instruction set `set`, which must be supported.
+#define FEWBITS_KERNEL(set, ...)                                             \
+  ((set) == ::fewbits::isa::avx512 ? &::fewbits::detail::avx512::__VA_ARGS__ \
+   : (set) == ::fewbits::isa::avx2 ? &::fewbits::detail::avx2::__VA_ARGS__   \
+                                   : &::fewbits::detail::scalar::__VA_ARGS__)
+
+#elif FEWBITS_NEON_LAYER
+
+#include <arm_neon.h>
+
+namespace fewbits::detail::neon {
+namespace {
+#include "simd/neon.inc"
+// The kernels need the layer above.
+#include "kernels/all.inc"  // NOLINT(readability-duplicate-include)
+}  // namespace
+}  // namespace fewbits::detail::neon
+
+#define FEWBITS_KERNEL(set, ...) \
+  ((set) == ::fewbits::isa::neon ? &::fewbits::detail::neon::__VA_ARGS__ : &::fewbits::detail::scalar::__VA_ARGS__)
+
+#else
+
+#define FEWBITS_KERNEL(set, ...) (static_cast<void>(set), &::fewbits::detail::scalar::__VA_ARGS__)
+
+#endif

@@ -1,0 +1,19 @@
+// Every kernel, written once over the layer that was included just before. Each file may use the ones above it.
+
+// clang-format off
+#include "tiles.inc"
+#include "decode.inc"
+#include "encode.inc"
+#include "convert.inc"
+#include "narrow.inc"
+#include "params.inc"
+#include "quantize.inc"
+#include "ranges.inc"
+#include "recipes.inc"
+#include "errors.inc"
+#include "repack.inc"
+#include "transpose.inc"
+#include "philox.inc"
+#include "distributions.inc"
+#include "update.inc"
+// clang-format on

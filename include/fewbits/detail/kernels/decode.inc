@@ -1,0 +1,92 @@
+// Loading any element type into 32-bit or 64-bit lanes.
+
+/// One vector of elements from 8 to 32 bits wide: integers extended by their sign, floats as patterns.
+template <class T>
+FEWBITS_INLINE vec load_code(const byte* from) {
+  if constexpr (format<T>::bits == 32) {
+    return load(from);
+  } else {
+    return load_extended<std::conditional_t<format<T>::is_integer, T, unsigned_of<format<T>::bits>>>(from);
+  }
+}
+
+/// A tile of elements up to 32 bits wide.
+template <class T>
+FEWBITS_INLINE quad load_codes(const byte* from) {
+  using row = format<T>;
+  if constexpr (row::bits >= 8) {
+    return each([&](int start) FEWBITS_HOT { return load_code<T>(from + bytes_for<T>(start)); }, starts);
+  } else if constexpr (row::is_integer && row::is_signed) {
+    const vec sign = splat(1U << (row::bits - 1));
+    return each([&](vec field) FEWBITS_HOT { return (field ^ sign) - sign; }, load_fields<row::bits>(from));
+  } else {
+    return load_fields<row::bits>(from);
+  }
+}
+
+/// The fp32 value of each pattern, exactly.
+template <class T>
+FEWBITS_INLINE vec decode(vec code) {
+  using row = format<T>;
+  if constexpr (row::bias == 127 && row::is_signed) {
+    return shift_left<32 - row::bits>(code);
+  } else if constexpr (!row::is_signed) {
+    const vec power = max_signed(shift_left<23>(code), splat(power_of_two<-126> / 2));
+    return select(equal(code, splat(row::nan_code)), splat(fp32_nan), power);
+  } else {
+    const vec field = code & splat(row::magnitude_mask);
+    const vec aligned = shift_left<23 - row::mantissa_bits>(field);
+    const vec as_normal = aligned + splat(power_of_two<-row::bias>);
+    // A subnormal read as normal has a false leading bit. Taking it away gives less only in that case.
+    const vec as_subnormal = fsub(aligned + splat(power_of_two<1 - row::bias>), splat(power_of_two<row::min_exponent>));
+    vec value = min_signed(as_normal, as_subnormal);
+    if constexpr (row::has_infinity) {
+      const vec infinity = splat(row::max_code + 1);
+      const vec nan = row::bits == 16 ? aligned | splat(fp32_nan) : splat(fp32_nan);
+      value = select(above(field, infinity), nan, select(equal(field, infinity), splat(fp32_infinity), value));
+    } else if constexpr (row::has_nan) {
+      value = select(equal(row::has_negative_zero ? field : code, splat(row::nan_code)), splat(fp32_nan), value);
+    }
+    return value | sign_of(shift_left<31 - row::magnitude_bits>(code));
+  }
+}
+
+/// One vector of floats that take whole bytes, as fp32.
+template <class T>
+FEWBITS_INLINE vec load_float(const byte* from) {
+  if constexpr (std::is_same_v<T, double>) {
+    return to_single(load_wide(from));
+  } else if constexpr (is_native<T>) {
+    return load_native<T>(from);
+  } else {
+    return decode<T>(load_code<T>(from));
+  }
+}
+
+/// A tile of any float type, as fp32.
+template <class T>
+FEWBITS_INLINE quad load_floats(const byte* from) {
+  if constexpr (format<T>::bits < 8) {
+    return each([](vec code) FEWBITS_HOT { return decode<T>(code); }, load_codes<T>(from));
+  } else {
+    return each([&](int start) FEWBITS_HOT { return load_float<T>(from + bytes_for<T>(start)); }, starts);
+  }
+}
+
+/// One vector of floats that take whole bytes, as fp64.
+template <class T>
+FEWBITS_INLINE wide load_double(const byte* from) {
+  if constexpr (std::is_same_v<T, double>) {
+    return load_wide(from);
+  } else {
+    return to_double(load_float<T>(from));
+  }
+}
+
+FEWBITS_INLINE four<wide> load_wides(const byte* from) {
+  return each([&](int start) FEWBITS_HOT { return load_wide(from + 8 * start); }, starts);
+}
+
+FEWBITS_INLINE four<wide> to_doubles(const quad& x) {
+  return {to_double(x.a), to_double(x.b), to_double(x.c), to_double(x.d)};
+}

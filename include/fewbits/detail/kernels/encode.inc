@@ -1,0 +1,160 @@
+// Rounding fp32 and fp64 to any float type, and storing lanes as any element type.
+//
+// Rounding adds a power of two whose last place is the target's gap at that exponent. The CPU rounds the sum, and its
+// low bits count gaps, for subnormal results too. For stochastic rounding they count 65536ths of a gap.
+
+/// Stores a tile of integers or patterns. 8-bit and 16-bit integers saturate; everything else must already fit.
+template <class T>
+FEWBITS_INLINE void store_codes(byte* to, const quad& codes, bool streams) {
+  using row = format<T>;
+  using lane = std::conditional_t<row::is_integer && row::is_signed, std::make_signed_t<unsigned_of<row::bits>>,
+                                  unsigned_of<row::bits>>;
+  if constexpr (row::bits == 64) {
+    const auto extend = [](vec v)
+                            FEWBITS_HOT { return join(v, row::is_signed ? shift_right_signed<31>(v) : splat(0)); };
+    put(to, streams, each(extend, codes));
+  } else if constexpr (row::bits == 32) {
+    put(to, streams, codes.a, codes.b, codes.c, codes.d);
+  } else if constexpr (row::bits == 16) {
+    put(to, streams, pack<lane>(codes.a, codes.b), pack<lane>(codes.c, codes.d));
+  } else if constexpr (row::bits == 8) {
+    put(to, streams, pack<lane>(codes));
+  } else {
+    store_fields<row::bits>(to, pack<lane>(codes) & splat(0x01010101U * ((1U << row::bits) - 1)));
+  }
+}
+
+/// Adds the sign of the float `x` to a magnitude's pattern.
+template <class T>
+FEWBITS_INLINE vec with_sign(vec code, vec x) {
+  using row = format<T>;
+  vec sign = shift_right<31 - row::magnitude_bits>(x);
+  if constexpr (!row::has_negative_zero) sign = sign & (code + splat(row::magnitude_mask));
+  return code | (sign & splat(1U << row::magnitude_bits));
+}
+
+/// Carries into bit 16 exactly when `draw` is under the low 16 bits.
+FEWBITS_INLINE vec with_draw(vec fixed_point, vec draw) { return fixed_point + (draw ^ splat(0xFFFF)); }
+
+/// The pattern for each fp32 number, in a type with fewer exponent bits. NaN is treated as infinity.
+template <class T, bool Stochastic>
+FEWBITS_INLINE vec encode(vec x, vec draw, bool saturates) {
+  using row = format<T>;
+  constexpr int mantissa = row::mantissa_bits;
+  constexpr u32 least = power_of_two<row::min_exponent>;
+  const u32 cap = saturates || !row::has_nan ? largest_pattern<T> : fp32_pattern<T, row::max_code + 1>;
+  const vec size = min_signed(magnitude(x), splat(cap));
+  const vec exponent = max_signed(size & splat(fp32_infinity), splat(least));
+  // fp32 has room for the 16 extra bits only under short mantissas. Longer ones round the remainder separately.
+  constexpr int extra_bits = Stochastic && mantissa < 7 ? 16 : 0;
+  const vec magic = exponent + splat((23 - mantissa - extra_bits) << 23);
+  const vec sum = fadd(size, magic);
+  vec gaps = sum - magic;
+  if constexpr (Stochastic && extra_bits == 0) {
+    const vec fine_magic = magic - splat((16U << 23) - (1U << 22));
+    gaps = shift_left<16>(gaps) + (fadd(fsub(size, fsub(sum, magic)), fine_magic) - fine_magic);
+  }
+  if constexpr (Stochastic) gaps = shift_right<16>(with_draw(gaps, draw));
+  return with_sign<T>(gaps + shift_right<23 - mantissa>(exponent - splat(least)), x);
+}
+
+/// The pattern for a NaN with the sign of `x` and no payload.
+template <class T>
+FEWBITS_INLINE vec encode_nan(vec x) {
+  return format<T>::has_nan ? with_sign<T>(splat(format<T>::nan_code), x) : splat(0);
+}
+
+/// Rounds and stores a tile. It may hold NaNs only if `HasNaN`, and then only ones without a payload.
+template <class T, bool Stochastic, bool HasNaN>
+FEWBITS_INLINE void store_floats(byte* to, const quad& x, const u16* draws, bool saturates, bool streams) {
+  if constexpr (std::is_same_v<T, double>) {
+    put(to, streams, to_doubles(x));
+  } else if constexpr (std::is_same_v<T, float>) {
+    put(to, streams, x.a, x.b, x.c, x.d);
+  } else if constexpr (std::is_same_v<T, bf16>) {
+    const auto round = [&](vec v, int start) FEWBITS_HOT {
+      if constexpr (Stochastic) return with_draw(v, draws_at(draws + start));
+      return v + splat(0x7FFF) + (shift_right<16>(v) & splat(1));
+    };
+    const quad rounded = each(round, x, starts);
+    put(to, streams, pack_high_halves(rounded.a, rounded.b), pack_high_halves(rounded.c, rounded.d));
+  } else if constexpr (is_native<T> && !Stochastic) {
+    put(to, streams, pack_native<T>(x.a, x.b), pack_native<T>(x.c, x.d));
+  } else {
+    const auto round = [&](vec v, int start) FEWBITS_HOT {
+      const vec code = encode<T, Stochastic>(v, Stochastic ? draws_at(draws + start) : v, saturates);
+      return HasNaN ? select(is_nan(v), encode_nan<T>(v), code) : code;
+    };
+    store_codes<T>(to, each(round, x, starts), streams);
+  }
+}
+
+/// Stores the results of arithmetic. CPUs disagree about which NaN it gives, so every NaN becomes the positive one.
+template <class T, bool Stochastic>
+FEWBITS_INLINE void store_results(byte* to, quad x, const u16* draws, bool streams) {
+  if (FEWBITS_RARELY(any_nan(x))) {
+    x = each([](vec v) FEWBITS_HOT { return select(is_nan(v), splat(fp32_nan), v); }, x);
+  }
+  store_floats<T, Stochastic, true>(to, x, draws, false, streams);
+}
+
+constexpr u32 fp64_infinity_high = 0x7FF00000;
+constexpr u32 fp64_quiet_high = 0x00080000;
+
+template <int Exponent>
+constexpr u32 fp64_power_high = static_cast<u32>(1023 + Exponent) << 20;
+
+/// The high word of a magnitude, made odd if the low word is not zero, so that it compares as the whole does.
+FEWBITS_INLINE vec sticky_high(vec low, vec high) { return magnitude(high) | min_unsigned(low, splat(1)); }
+
+/// The magnitude's pattern for each fp64 number, or `max_code + 1` where that would be too large.
+template <class T>
+FEWBITS_INLINE vec encode_magnitude(vec low, vec high, const u16* draws) {
+  using row = format<T>;
+  constexpr u32 least = fp64_power_high<row::min_exponent>;
+  constexpr u32 cap = fp64_power_high<row::max_exponent + 1>;
+  const vec size = min_signed(magnitude(high), splat(cap));
+  const vec exponent = max_signed(size & splat(fp64_infinity_high), splat(least));
+  const vec magic = exponent + splat(static_cast<u32>(52 - row::mantissa_bits - (draws != nullptr ? 16 : 0)) << 20);
+  const wide sum = fadd(join(select(equal(size, splat(cap)), splat(0), low), size), join(splat(0), magic));
+  vec gaps = low_words(sum);
+  if (draws != nullptr) {
+    const vec carry = shift_right<16>(with_draw(gaps & splat(0xFFFF), draws_at(draws)));
+    gaps = (shift_left<16>(high_words(sum)) | shift_right<16>(gaps)) + carry;
+  }
+  vec code = gaps + shift_left<row::mantissa_bits>(shift_right<20>(exponent - splat(least)));
+  if constexpr (!row::is_signed) code = max_signed(code - splat(1), splat(0));  // it has no pattern for zero
+  return min_signed(code, splat(row::max_code + 1));
+}
+
+/// The whole conversion rule, for any value and any options.
+template <class T>
+FEWBITS_INLINE vec encode_any(wide x, const u16* draws, conversion rule, faults& found) {
+  using row = format<T>;
+  const vec low = low_words(x);
+  const vec high = high_words(x);
+  const vec key = sticky_high(low, high);
+  const mask nan = above(key, splat(fp64_infinity_high));
+  const mask finite = above(splat(fp64_infinity_high), key);
+  vec code = encode_magnitude<T>(low, high, draws);
+  if (rule.reports_overflow) {
+    const vec counted = row::has_infinity ? select(finite, code, splat(0)) : select(nan, splat(0), code);
+    if (any(above(counted, splat(row::max_code)))) found |= found_overflow;
+  }
+  if (rule.saturates || !row::has_nan) {
+    const vec capped = min_signed(code, splat(row::max_code));
+    code = row::bits >= 16 ? select(finite, capped, code) : capped;
+  }
+  if constexpr (row::is_signed) {
+    vec nan_code = encode_nan<T>(high);
+    if constexpr (row::bits >= 16) {
+      const vec payload = shift_left<12>(high) | shift_right<20>(low);
+      nan_code = nan_code | shift_right<32 - row::mantissa_bits>(payload);
+    }
+    return select(nan, nan_code, with_sign<T>(code, high));
+  } else {
+    const vec undefined = splat(row::nan_code);
+    code = select(nan, undefined, select(is_negative(high), undefined, code));
+    return select(equal(key, splat(0)), rule.saturates ? splat(0) : undefined, code);
+  }
+}

@@ -1,0 +1,154 @@
+// Quantize and dequantize.
+
+FEWBITS_INLINE quad scaled(const quad& x, const quad& factors, bool divides) {
+  if (divides) return each([](vec v, vec scale) FEWBITS_HOT { return fdiv(v, scale); }, x, factors);
+  return each([](vec v, vec reciprocal) FEWBITS_HOT { return fmul(v, reciprocal); }, x, factors);
+}
+
+/// The whole number that stochastic rounding picks.
+FEWBITS_INLINE vec round_by_draw(vec v, vec draw) {
+  const vec whole = ftrunc(v);
+  const vec magic = splat(power_of_two<7>);  // its last place is 2^-16
+  const vec threshold = fadd(magnitude(fsub(v, whole)), magic) - magic;
+  return select(above(threshold, draw), fadd(whole, sign_of(v) | splat(fp32_one)), whole);
+}
+
+/// `rne(v) + zero point`, exact for 16-bit codes and otherwise far out on the right side. NaN counts as 0.
+FEWBITS_INLINE quad small_sums(const quad& v, const quad& biased_zeros) {
+  const vec magic = splat(integer_magic);
+  quad sums = each([&](vec x) FEWBITS_HOT { return fadd(x, magic); }, v);
+  // Positive patterns are in order however large they are. Negative ones and NaN are all above infinity's.
+  const vec beyond = splat(fp32_infinity + 1);
+  if (FEWBITS_RARELY(any(equal(min_unsigned(largest_of(sums), beyond), beyond)))) {
+    sums = each([&](vec sum) FEWBITS_HOT { return select(is_nan(sum), magic, max_signed(sum, splat(0))); }, sums);
+  }
+  return each([](vec sum, vec zero) FEWBITS_HOT { return sum + zero; }, sums, biased_zeros);
+}
+
+/// 2^52 + 2^31 + `value`, exactly.
+FEWBITS_INLINE wide biased_double(vec value) { return join(value ^ splat(fp32_sign), splat(fp64_power_high<52>)); }
+
+/// `rne(v) + zero` as a 64-bit integer, exact for 32-bit codes. NaN counts as 0.
+FEWBITS_INLINE product large_sum(vec v, vec zero) {
+  const vec bounded = select(is_nan(v), splat(0), sign_of(v) | min_signed(magnitude(v), splat(power_of_two<34>)));
+  const vec magic_high = splat(fp64_power_high<52> | fp64_quiet_high);
+  const wide rounded = fadd(to_double(bounded), join(splat(0), magic_high));
+  const wide sum = fadd(rounded, fsub(biased_double(zero), biased_double(splat(0))));
+  return {high_words(sum) - magic_high, low_words(sum)};
+}
+
+FEWBITS_INLINE vec large_code(vec v, vec zero, i32 qmin, i32 qmax) {
+  const product sum = large_sum(v, zero);
+  return clamp_signed(saturate_to_32<true>(sum.low, sum.high), splat_signed(qmin), splat_signed(qmax));
+}
+
+template <class In, class Code, spread Spread, unsigned Features>
+faults quantize(const run& work, const param_run& table, code_rule rule) {
+  constexpr bool stochastic = (Features & feature::draws) != 0;
+  const bool divides = (Features & feature::division) != 0 && rule.divides;
+  const bool reports = (Features & feature::reporting) != 0 && rule.reports_non_finite;
+  const param_run params = table;
+  const u16* const draws = work.draws;
+  const bool streams = work.streams;
+  faults found = 0;
+  for_each_tile<In, Code>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
+    const quad x = load_floats<In>(in);
+    if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;
+    quad v = scaled(x, entries<Spread>(params.factors, params, i), divides);
+    if constexpr (format<Code>::is_float) {
+      const u16* tile_draws = stochastic ? draws + i : nullptr;
+      if (FEWBITS_RARELY(any_nan(v))) {
+        const auto signed_nan = [](vec a, vec b)
+                                    FEWBITS_HOT { return select(is_nan(a), sign_of(b) | splat(fp32_nan), a); };
+        store_floats<Code, stochastic, true>(out, each(signed_nan, v, x), tile_draws, true, streams);
+      } else {
+        store_floats<Code, stochastic, false>(out, v, tile_draws, true, streams);
+      }
+    } else {
+      if constexpr (stochastic) {
+        v = each([&](vec a, int start) FEWBITS_HOT { return round_by_draw(a, draws_at(draws + i + start)); }, v,
+                 starts);
+      }
+      const quad zeros = entries<Spread>(params.zeros, params, i);
+      if constexpr (is_small_integer<Code>) {
+        quad codes = small_sums(v, zeros);
+        if constexpr ((Features & feature::clamping) != 0 || format<Code>::bits < 8) {
+          codes =
+              each([&](vec a) FEWBITS_HOT { return clamp_signed(a, splat_signed(rule.qmin), splat_signed(rule.qmax)); },
+                   codes);
+        }
+        store_codes<Code>(out, codes, streams);
+      } else {
+        const auto code = [&](vec a, vec zero) FEWBITS_HOT { return large_code(a, zero, rule.qmin, rule.qmax); };
+        store_codes<Code>(out, each(code, v, zeros), streams);
+      }
+    }
+  });
+  return found;
+}
+
+/// How many of the first `valid` elements `quantize` would clamp.
+template <class In, class Code, spread Spread>
+u64 count_clipped(const run& work, const param_run& table, code_rule rule, i64 valid) {
+  vec counts = splat(0);
+  for (i64 i = 0; i < work.count; i += tile) {
+    const quad v =
+        scaled(load_floats<In>(work.in + bytes_for<In>(i)), entries<Spread>(table.factors, table, i), rule.divides);
+    const auto count = [&](vec a, vec zero, int start) FEWBITS_HOT {
+      vec clipped;
+      if constexpr (format<Code>::is_float) {
+        clipped = select(is_nan(a), splat(0), one_if(above(magnitude(a), splat(largest_pattern<Code>))));
+      } else {
+        const product sum = large_sum(a, is_small_integer<Code> ? zero + splat(integer_magic) : zero);
+        const vec kept = clamp_signed(sum.low, splat_signed(rule.qmin), splat_signed(rule.qmax));
+        clipped = min_unsigned((kept ^ sum.low) | excess<true>(sum.low, sum.high), splat(1));
+      }
+      return select(first_lanes(valid - i - start), clipped, splat(0));
+    };
+    const quad clipped = each(count, v, entries<Spread>(table.zeros, table, i), starts);
+    counts = counts + clipped.a + clipped.b + clipped.c + clipped.d;
+  }
+  return sum_of_lanes(counts);
+}
+
+/// `float(code - zero point)` for a tile.
+template <class Code, spread Spread>
+FEWBITS_INLINE quad load_differences(const byte* in, const param_run& params, i64 i) {
+  if constexpr (format<Code>::is_float) {
+    return load_floats<Code>(in);
+  } else {
+    const auto difference = [](vec code, vec zero) FEWBITS_HOT {
+      if constexpr (is_small_integer<Code>) return to_float(code - zero);
+      return to_single(fsub(biased_double(code), biased_double(zero)));
+    };
+    return each(difference, load_codes<Code>(in), entries<Spread>(params.zeros, params, i));
+  }
+}
+
+/// Adds to fp64 in fp64, so that the output loses nothing.
+FEWBITS_INLINE wide add_to_double(wide held, vec x) {
+  const wide sum = fadd(held, to_double(x));
+  const mask nan = above(sticky_high(low_words(sum), high_words(sum)), splat(fp64_infinity_high));
+  return FEWBITS_RARELY(any(nan)) ? select(nan, to_double(splat(fp32_nan)), sum) : sum;
+}
+
+template <class Code, class Out, spread Spread, bool Adds>
+faults dequantize(const run& work, const param_run& table, code_rule /*rule*/) {
+  const param_run params = table;
+  const bool streams = work.streams;
+  for_each_tile<Code, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
+    const quad x =
+        scaled(load_differences<Code, Spread>(in, params, i), entries<Spread>(params.factors, params, i), false);
+    if constexpr (Adds && std::is_same_v<Out, double>) {
+      put(out, false, each([](wide held, vec v) FEWBITS_HOT { return add_to_double(held, v); }, load_wides(out), x));
+    } else if constexpr (Adds) {
+      const auto add = [](vec held, vec v) FEWBITS_HOT { return fadd(held, v); };
+      store_results<Out, false>(out, each(add, load_floats<Out>(out), x), nullptr, false);
+    } else if constexpr (format<Code>::is_float) {
+      store_results<Out, false>(out, x, nullptr, streams);
+    } else {
+      store_floats<Out, false, false>(out, x, nullptr, false, streams);
+    }
+  });
+  return 0;
+}

@@ -1,0 +1,57 @@
+// Reordering packed codes, with shifts and masks on whole words.
+
+/// Swaps each field selected by `fields` with the one `Distance` bits above it.
+template <int Distance>
+FEWBITS_INLINE vec swap_fields(vec word, u32 fields) {
+  const vec difference = (word ^ shift_right<Distance>(word)) & splat(fields);
+  return word ^ difference ^ shift_left<Distance>(difference);
+}
+
+/// Reverses the order of the fields in each byte. The run counts bytes.
+template <int Bits>
+faults reverse_fields(const run& work, conversion /*rule*/) {
+  const bool streams = work.streams;
+  for_each_tile<byte, byte>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
+    const vec swapped = swap_fields<4>(load(in), 0x0F0F0F0F);
+    put(out, streams, Bits == 2 ? swap_fields<2>(swapped, 0x33333333) : swapped);
+  });
+  return 0;
+}
+
+/// Turns a tile of 16-byte blocks into one vector for each of their four words.
+FEWBITS_INLINE quad by_word(const quad& q) {
+  const quad pairs = {evens(q.a, q.b), odds(q.a, q.b), evens(q.c, q.d), odds(q.c, q.d)};
+  return {evens(pairs.a, pairs.c), evens(pairs.b, pairs.d), odds(pairs.a, pairs.c), odds(pairs.b, pairs.d)};
+}
+
+FEWBITS_INLINE quad by_block(const quad& q) {
+  const quad pairs = {zip_first(q.a, q.c), zip_first(q.b, q.d), zip_second(q.a, q.c), zip_second(q.b, q.d)};
+  return {zip_first(pairs.a, pairs.b), zip_second(pairs.a, pairs.b), zip_first(pairs.c, pairs.d),
+          zip_second(pairs.c, pairs.d)};
+}
+
+/// Swaps the high half of `a` with the low half of `b`.
+FEWBITS_INLINE void swap_halves(vec& a, vec& b) {
+  const vec difference = (shift_right<16>(a) ^ b) & splat(0xFFFF);
+  a = a ^ shift_left<16>(difference);
+  b = b ^ difference;
+}
+
+/// Moves blocks of 32 nibbles to or from the order that puts element j beside j + 16. The run counts blocks, and
+/// `HighFirst` describes the other side.
+template <bool ToSplit, bool HighFirst>
+faults split_blocks(const run& work, conversion /*rule*/) {
+  const auto flip = [](vec word) FEWBITS_HOT { return HighFirst ? swap_fields<4>(word, 0x0F0F0F0F) : word; };
+  // These interleave the nibbles of a word's two halves, and take them apart.
+  const auto zip = [](vec word) FEWBITS_HOT { return swap_fields<4>(swap_fields<8>(word, 0x0000FF00), 0x00F000F0); };
+  const auto unzip = [](vec word) FEWBITS_HOT { return swap_fields<8>(swap_fields<4>(word, 0x00F000F0), 0x0000FF00); };
+  for (i64 block = 0; block < work.count; block += lanes) {
+    quad words = by_word(load_codes<u32>(work.in + 16 * block));
+    words = ToSplit ? each(flip, words) : each(unzip, quad{words.a, words.c, words.b, words.d});
+    swap_halves(words.a, words.c);
+    swap_halves(words.b, words.d);
+    words = ToSplit ? each(zip, quad{words.a, words.c, words.b, words.d}) : each(flip, words);
+    store_codes<u32>(work.out + 16 * block, by_block(words), work.streams);
+  }
+  return 0;
+}

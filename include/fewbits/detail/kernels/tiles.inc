@@ -1,0 +1,117 @@
+// The loop that element-wise kernels share, and the small operations built from the layer's.
+
+constexpr int tile = 4 * lanes;
+
+/// The bytes that `count` elements take; they must be whole.
+template <class T>
+FEWBITS_INLINE constexpr i64 bytes_for(i64 count) {
+  return format<T>::bits < 8 ? count >> (format<T>::bits == 4 ? 1 : 2) : count * (format<T>::bits / 8);
+}
+
+template <class Function, class... Fours>
+FEWBITS_INLINE auto each(Function function, const Fours&... tiles) -> four<decltype(function(tiles.a...))> {
+  return {function(tiles.a...), function(tiles.b...), function(tiles.c...), function(tiles.d...)};
+}
+
+/// Each vector's first element within its tile, to pass to `each`.
+constexpr four<int> starts = {0, lanes, 2 * lanes, 3 * lanes};
+
+/// Calls `step(in, out, index)` for each tile of the run.
+template <class In, class Out, class Step>
+FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
+  const byte* in = work.in;
+  byte* out = work.out;
+  const i64 count = work.count;
+  const auto ahead = static_cast<u64>(work.ahead);
+  for (i64 i = 0; i < count; i += tile, in += bytes_for<In>(tile), out += bytes_for<Out>(tile)) {
+    if (lanes > 1 && ahead != 0) {
+      FEWBITS_UNROLL
+      for (u64 line = 0; line < u64{bytes_for<In>(tile)}; line += 64) prefetch(address_of(in) + ahead + line);
+    }
+    step(in, out, i);
+  }
+}
+
+inline void finish_streaming() { fence(); }
+
+/// Stores consecutive vectors.
+template <class... Vectors>
+FEWBITS_INLINE void put(byte* to, bool streams, Vectors... vectors) {
+  if (streams) {
+    ((stream(to, vectors), to += sizeof(vec)), ...);
+  } else {
+    ((store(to, vectors), to += sizeof(vec)), ...);
+  }
+}
+
+FEWBITS_INLINE void put(byte* to, bool streams, const four<wide>& w) {
+  put(to, streams, w.a.first, w.a.second, w.b.first, w.b.second, w.c.first, w.c.second, w.d.first, w.d.second);
+}
+
+FEWBITS_INLINE wide load_wide(const void* from) {
+  return {load(from), load(static_cast<const byte*>(from) + sizeof(vec))};
+}
+FEWBITS_INLINE void store_wide(void* to, wide w) { put(static_cast<byte*>(to), false, w.first, w.second); }
+FEWBITS_INLINE vec low_words(wide w) { return evens(w.first, w.second); }
+FEWBITS_INLINE vec high_words(wide w) { return odds(w.first, w.second); }
+FEWBITS_INLINE wide join(vec low, vec high) { return {zip_first(low, high), zip_second(low, high)}; }
+FEWBITS_INLINE wide splat_wide(u64 bits) {
+  return join(splat(static_cast<u32>(bits)), splat(static_cast<u32>(bits >> 32)));
+}
+
+FEWBITS_INLINE wide select(mask m, wide yes, wide no) {
+  return join(select(m, low_words(yes), low_words(no)), select(m, high_words(yes), high_words(no)));
+}
+
+FEWBITS_INLINE vec splat_signed(i32 value) { return splat(static_cast<u32>(value)); }
+
+FEWBITS_INLINE vec lane_numbers() {
+  static constexpr u32 numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load(numbers);
+}
+
+/// True in the first `count` lanes.
+FEWBITS_INLINE mask first_lanes(i64 count) {
+  return above(splat(static_cast<u32>(clamped<i64>(count, 0, lanes))), lane_numbers());
+}
+
+FEWBITS_INLINE vec one_if(mask m) { return select(m, splat(1), splat(0)); }
+FEWBITS_INLINE bool any_bit(vec v) { return any(above(min_unsigned(v, splat(1)), splat(0))); }
+
+inline u64 sum_of_lanes(vec v) {
+  u32 words[lanes];
+  store(words, v);
+  u64 sum = 0;
+  for (const u32 word : words) sum += word;
+  return sum;
+}
+
+/// The first lane that is not zero. There must be one.
+inline i64 first_set_lane(vec v) {
+  u32 words[lanes];
+  store(words, v);
+  i64 lane = 0;
+  while (lane < lanes - 1 && words[lane] == 0) ++lane;
+  return lane;
+}
+
+FEWBITS_INLINE vec clamp_signed(vec v, vec lowest, vec highest) { return min_signed(max_signed(v, lowest), highest); }
+FEWBITS_INLINE vec largest_of(const quad& q) { return max_unsigned(max_unsigned(q.a, q.b), max_unsigned(q.c, q.d)); }
+
+// Floats are classified by their bits, which no compiler flag affects.
+
+FEWBITS_INLINE vec magnitude(vec x) { return x & splat(fp32_magnitude); }
+FEWBITS_INLINE vec sign_of(vec x) { return x & splat(fp32_sign); }
+FEWBITS_INLINE mask is_nan(vec x) { return above(magnitude(x), splat(fp32_infinity)); }
+FEWBITS_INLINE mask is_non_finite(vec x) { return above(magnitude(x), splat(fp32_largest)); }
+FEWBITS_INLINE mask is_negative(vec x) { return above(splat(0), x); }
+
+/// `a < b`, for fp64 numbers other than NaN and -0.
+FEWBITS_INLINE mask is_less(wide a, wide b) { return is_negative(high_words(fsub(a, b))); }
+
+/// Whether any magnitude is above `limit`, as NaN always is.
+FEWBITS_INLINE bool any_beyond(const quad& x, u32 limit) {
+  return any(above(largest_of({magnitude(x.a), magnitude(x.b), magnitude(x.c), magnitude(x.d)}), splat(limit)));
+}
+
+FEWBITS_INLINE vec draws_at(const u16* draws) { return load_extended<u16>(draws); }

@@ -1,0 +1,50 @@
+// Training updates: computed in fp32, and each output rounded once.
+
+template <class X, class Y, bool Stochastic>
+void add_scaled(const run& work, u32 factor) {
+  const u16* const draws = work.draws;
+  for_each_tile<X, Y>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
+    const auto update = [&](vec y, vec x) FEWBITS_HOT { return fadd(y, fmul(splat(factor), x)); };
+    const quad sums = each(update, load_floats<Y>(out), load_floats<X>(in));
+    store_results<Y, Stochastic>(out, sums, Stochastic ? draws + i : nullptr, false);
+  });
+}
+
+/// PyTorch's `lerp`: one fused step from the nearer end.
+FEWBITS_INLINE vec lerp(vec from, vec to, u32 weight) {
+  const vec distance = fsub(to, from);
+  if (weight < power_of_two<-1>) return fmadd(splat(weight), distance, from);
+  return fmadd(fsub(splat(weight), splat(fp32_one)), distance, to);
+}
+
+template <class Gradient, class Parameter, class Moment, bool Stochastic>
+void adam(const adam_run& given, const adam_constants& constants) {
+  const adam_run work = given;
+  const adam_constants c = constants;
+  for (i64 i = 0; i < work.count; i += tile) {
+    byte* const parameters = work.states[0] + bytes_for<Parameter>(i);
+    byte* const first_moments = work.states[1] + bytes_for<Moment>(i);
+    byte* const second_moments = work.states[2] + bytes_for<Moment>(i);
+    const auto draws = [&](int state)
+                           FEWBITS_HOT { return work.draws[state] == nullptr ? nullptr : work.draws[state] + i; };
+    quad p = load_floats<Parameter>(parameters);
+    quad g = load_floats<Gradient>(work.gradients + bytes_for<Gradient>(i));
+    if (c.is_decoupled) {
+      p = each([&](vec x) FEWBITS_HOT { return fsub(x, fmul(splat(c.decay), x)); }, p);
+    } else {
+      g = each([&](vec slope, vec x) FEWBITS_HOT { return fadd(slope, fmul(splat(c.decay), x)); }, g, p);
+    }
+    const quad m = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, slope, c.weight1); },
+                        load_floats<Moment>(first_moments), g);
+    const quad v = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, fmul(slope, slope), c.weight2); },
+                        load_floats<Moment>(second_moments), g);
+    const auto descend = [&](vec x, vec mean, vec square) FEWBITS_HOT {
+      const vec denominator = fadd(fdiv(fsqrt(square), splat(c.root_correction2)), splat(c.epsilon));
+      return fsub(x, fdiv(fmul(splat(c.learning_rate), fdiv(mean, splat(c.correction1))), denominator));
+    };
+    p = each(descend, p, m, v);
+    store_results<Moment, Stochastic>(first_moments, m, draws(1), false);
+    store_results<Moment, Stochastic>(second_moments, v, draws(2), false);
+    store_results<Parameter, Stochastic>(parameters, p, draws(0), false);
+  }
+}

@@ -1,0 +1,223 @@
+// The NEON layer, for AArch64. scalar.inc states what each operation does.
+
+constexpr int lanes = 4;
+
+struct vec {
+  uint32x4_t raw;
+};
+
+struct mask {
+  uint32x4_t raw;
+};
+
+#include "tuples.inc"
+
+FEWBITS_INLINE int32x4_t ints(vec v) { return vreinterpretq_s32_u32(v.raw); }
+FEWBITS_INLINE uint16x8_t halves(vec v) { return vreinterpretq_u16_u32(v.raw); }
+FEWBITS_INLINE uint8x16_t bytes_in(vec v) { return vreinterpretq_u8_u32(v.raw); }
+FEWBITS_INLINE vec words(int32x4_t v) { return {vreinterpretq_u32_s32(v)}; }
+FEWBITS_INLINE vec words(uint16x8_t v) { return {vreinterpretq_u32_u16(v)}; }
+FEWBITS_INLINE vec words(uint8x16_t v) { return {vreinterpretq_u32_u8(v)}; }
+
+FEWBITS_INLINE vec splat(u32 word) { return {vdupq_n_u32(word)}; }
+FEWBITS_INLINE vec load(const void* from) { return words(vld1q_u8(static_cast<const byte*>(from))); }
+FEWBITS_INLINE void store(void* to, vec v) { vst1q_u8(static_cast<byte*>(to), bytes_in(v)); }
+
+// Arm cores notice runs of whole-line stores and bypass the cache themselves.
+FEWBITS_INLINE void stream(void* to, vec v) { store(to, v); }
+inline void fence() {}
+FEWBITS_INLINE void prefetch(u64 address) { __asm__ volatile("prfm pldl1keep, [%0]" : : "r"(address)); }
+
+template <class T>
+FEWBITS_INLINE vec load_extended(const void* from) {
+  if constexpr (sizeof(T) == 1) {
+    const uint8x8_t bytes = vreinterpret_u8_u32(vdup_n_u32(read_as<u32>(from)));
+    if constexpr (std::is_signed_v<T>) return words(vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_u8(bytes)))));
+    return {vmovl_u16(vget_low_u16(vmovl_u8(bytes)))};
+  } else {
+    const uint8x8_t bytes = vld1_u8(static_cast<const byte*>(from));
+    if constexpr (std::is_signed_v<T>) return words(vmovl_s16(vreinterpret_s16_u8(bytes)));
+    return {vmovl_u16(vreinterpret_u16_u8(bytes))};
+  }
+}
+
+template <int Bits, int Vector>
+FEWBITS_INLINE vec fields_of(const void* from) {
+  constexpr int start = 4 * Bits * Vector;
+  constexpr i32 shifts[] = {-(start % 32), -(start % 32 + Bits), -(start % 32 + 2 * Bits), -(start % 32 + 3 * Bits)};
+  const vec word = splat(read_as<u32>(static_cast<const byte*>(from) + start / 32 * 4));
+  return {vandq_u32(vshlq_u32(word.raw, vld1q_s32(shifts)), vdupq_n_u32((1U << Bits) - 1))};
+}
+
+template <int Bits>
+FEWBITS_INLINE quad load_fields(const void* from) {
+  return {fields_of<Bits, 0>(from), fields_of<Bits, 1>(from), fields_of<Bits, 2>(from), fields_of<Bits, 3>(from)};
+}
+
+template <int Bits>
+FEWBITS_INLINE void store_fields(void* to, vec bytes) {
+  uint8x8_t packed = vmovn_u16(vsraq_n_u16(halves(bytes), halves(bytes), 8 - Bits));
+  if constexpr (Bits == 2) {
+    const uint16x4_t pairs = vreinterpret_u16_u8(packed);
+    const uint8x8_t fours = vreinterpret_u8_u16(vsra_n_u16(pairs, pairs, 4));
+    packed = vuzp1_u8(fours, fours);
+  }
+  copy_bytes(to, &packed, 2 * Bits);
+}
+
+FEWBITS_INLINE vec lookup(const u32* table, vec index) {
+  const vec byte_indices{vmlaq_u32(vdupq_n_u32(0x03020100), index.raw, vdupq_n_u32(0x04040404))};
+  return words(vqtbl1q_u8(bytes_in(load(table)), bytes_in(byte_indices)));
+}
+
+FEWBITS_INLINE vec operator+(vec a, vec b) { return {vaddq_u32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec operator-(vec a, vec b) { return {vsubq_u32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec operator*(vec a, vec b) { return {vmulq_u32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec operator&(vec a, vec b) { return {vandq_u32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec operator|(vec a, vec b) { return {vorrq_u32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec operator^(vec a, vec b) { return {veorq_u32(a.raw, b.raw)}; }
+
+template <int Count>
+FEWBITS_INLINE vec shift_left(vec v) {
+  return {vshlq_n_u32(v.raw, Count)};
+}
+
+template <int Count>
+FEWBITS_INLINE vec shift_right(vec v) {
+  return {vshrq_n_u32(v.raw, Count)};
+}
+
+template <int Count>
+FEWBITS_INLINE vec shift_right_signed(vec v) {
+  return words(vshrq_n_s32(ints(v), Count));
+}
+
+FEWBITS_INLINE mask equal(vec a, vec b) { return {vceqq_u32(a.raw, b.raw)}; }
+FEWBITS_INLINE mask above(vec a, vec b) { return {vcgtq_s32(ints(a), ints(b))}; }
+FEWBITS_INLINE bool any(mask m) { return vgetq_lane_u64(vreinterpretq_u64_u32(vpmaxq_u32(m.raw, m.raw)), 0) != 0; }
+FEWBITS_INLINE vec select(mask m, vec yes, vec no) { return {vbslq_u32(m.raw, yes.raw, no.raw)}; }
+
+FEWBITS_INLINE vec min_signed(vec a, vec b) { return words(vminq_s32(ints(a), ints(b))); }
+FEWBITS_INLINE vec max_signed(vec a, vec b) { return words(vmaxq_s32(ints(a), ints(b))); }
+FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {vminq_u32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {vmaxq_u32(a.raw, b.raw)}; }
+
+FEWBITS_INLINE vec evens(vec a, vec b) { return {vuzp1q_u32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec odds(vec a, vec b) { return {vuzp2q_u32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec zip_first(vec a, vec b) { return {vzip1q_u32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec zip_second(vec a, vec b) { return {vzip2q_u32(a.raw, b.raw)}; }
+
+FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return words(vuzp2q_u16(halves(a), halves(b))); }
+
+FEWBITS_INLINE int16x8_t saturated_halves(vec a, vec b) { return vqmovn_high_s32(vqmovn_s32(ints(a)), ints(b)); }
+
+template <class T>
+FEWBITS_INLINE vec pack(vec a, vec b) {
+  if constexpr (std::is_signed_v<T>) return {vreinterpretq_u32_s16(saturated_halves(a, b))};
+  return words(vqmovun_high_s32(vqmovun_s32(ints(a)), ints(b)));
+}
+
+template <class T>
+FEWBITS_INLINE vec pack(const quad& q) {
+  const int16x8_t ab = saturated_halves(q.a, q.b);
+  const int16x8_t cd = saturated_halves(q.c, q.d);
+  if constexpr (std::is_signed_v<T>) return {vreinterpretq_u32_s8(vqmovn_high_s16(vqmovn_s16(ab), cd))};
+  return words(vqmovun_high_s16(vqmovun_s16(ab), cd));
+}
+
+// Floating-point arithmetic is assembly, because compilers fuse, reorder and approximate the intrinsics under
+// -ffast-math and -ffp-contract.
+
+#define FEWBITS_ARITHMETIC(name)                                                                       \
+  FEWBITS_INLINE vec name(vec a, vec b) {                                                              \
+    __asm__(#name " %0.4s, %1.4s, %2.4s" : "=w"(a.raw) : "w"(a.raw), "w"(b.raw));                      \
+    return a;                                                                                          \
+  }                                                                                                    \
+  FEWBITS_INLINE wide name(wide a, wide b) {                                                           \
+    __asm__(#name " %0.2d, %1.2d, %2.2d" : "=w"(a.first.raw) : "w"(a.first.raw), "w"(b.first.raw));    \
+    __asm__(#name " %0.2d, %1.2d, %2.2d" : "=w"(a.second.raw) : "w"(a.second.raw), "w"(b.second.raw)); \
+    return a;                                                                                          \
+  }
+
+FEWBITS_ARITHMETIC(fadd)
+FEWBITS_ARITHMETIC(fsub)
+FEWBITS_ARITHMETIC(fmul)
+FEWBITS_ARITHMETIC(fdiv)
+
+#undef FEWBITS_ARITHMETIC
+
+FEWBITS_INLINE vec fsqrt(vec v) {
+  __asm__("fsqrt %0.4s, %1.4s" : "=w"(v.raw) : "w"(v.raw));
+  return v;
+}
+
+FEWBITS_INLINE vec fmadd(vec a, vec b, vec c) {
+  __asm__("fmla %0.4s, %1.4s, %2.4s" : "+w"(c.raw) : "w"(a.raw), "w"(b.raw));
+  return c;
+}
+
+FEWBITS_INLINE vec ftrunc(vec v) {
+  __asm__("frintz %0.4s, %1.4s" : "=w"(v.raw) : "w"(v.raw));
+  return v;
+}
+
+FEWBITS_INLINE vec to_float(vec v) { return {vreinterpretq_u32_f32(vcvtq_f32_s32(ints(v)))}; }
+
+/// NaN if either is.
+FEWBITS_INLINE vec larger_or_nan(vec a, vec b) {
+  __asm__("fmax %0.4s, %1.4s, %2.4s" : "=w"(a.raw) : "w"(a.raw), "w"(b.raw));
+  return a;
+}
+
+FEWBITS_INLINE bool any_nan(const quad& q) {
+  const vec largest = larger_or_nan(larger_or_nan(q.a, q.b), larger_or_nan(q.c, q.d));
+  return any(above(largest & splat(fp32_magnitude), splat(fp32_infinity)));
+}
+
+FEWBITS_INLINE vec to_single(wide w) {
+  vec result;
+  __asm__("fcvtn %0.2s, %1.2d\n\tfcvtn2 %0.4s, %2.2d" : "=&w"(result.raw) : "w"(w.first.raw), "w"(w.second.raw));
+  return result;
+}
+
+FEWBITS_INLINE wide to_double(vec v) {
+  wide result;
+  __asm__("fcvtl %0.2d, %1.2s" : "=w"(result.first.raw) : "w"(v.raw));
+  __asm__("fcvtl2 %0.2d, %1.4s" : "=w"(result.second.raw) : "w"(v.raw));
+  return result;
+}
+
+template <class T>
+constexpr bool is_native = std::is_same_v<T, f16>;
+
+template <class T>
+FEWBITS_INLINE vec load_native(const void* from) {
+  vec result;
+  __asm__("fcvtl %0.4s, %1.4h" : "=w"(result.raw) : "w"(vld1_u8(static_cast<const byte*>(from))));
+  return result;
+}
+
+template <class T>
+FEWBITS_INLINE vec pack_native(vec a, vec b) {
+  vec result;
+  __asm__("fcvtn %0.4h, %1.4s\n\tfcvtn2 %0.8h, %2.4s" : "=&w"(result.raw) : "w"(a.raw), "w"(b.raw));
+  return result;
+}
+
+constexpr int philox_lanes = lanes;
+constexpr int philox_chains = 4;
+
+FEWBITS_INLINE vec philox_load(const u32* counters) { return load(counters); }
+
+FEWBITS_INLINE product philox_multiply(vec word, vec multiplier) {
+  const vec first{vreinterpretq_u32_u64(vmull_u32(vget_low_u32(word.raw), vget_low_u32(multiplier.raw)))};
+  const vec second{vreinterpretq_u32_u64(vmull_high_u32(word.raw, multiplier.raw))};
+  return {odds(first, second), evens(first, second)};
+}
+
+FEWBITS_INLINE vec xor3(vec a, vec b, vec c) { return a ^ (b ^ c); }
+
+FEWBITS_INLINE void philox_store(u32* to, const quad& block) {
+  const uint32x4x4_t interleaved{{block.a.raw, block.b.raw, block.c.raw, block.d.raw}};
+  vst4q_u32(to, interleaved);
+}

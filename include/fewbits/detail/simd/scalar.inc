@@ -1,0 +1,203 @@
+// The layer for any CPU: vectors of one lane. Its comments state the contract of every layer.
+
+constexpr int lanes = 1;
+
+/// `lanes` 32-bit words. The operation says whether they are integers or fp32 numbers.
+struct vec {
+  u32 raw;
+};
+
+/// One truth value for each lane.
+struct mask {
+  bool raw;
+};
+
+#include "tuples.inc"
+
+// Memory, at any alignment.
+
+FEWBITS_INLINE vec splat(u32 word) { return {word}; }
+FEWBITS_INLINE vec load(const void* from) { return {read_as<u32>(from)}; }
+FEWBITS_INLINE void store(void* to, vec v) { copy_bytes(to, &v.raw, 4); }
+
+/// Stores past the caches, to an address that is a multiple of the vector's size. A `fence` must follow the last one.
+FEWBITS_INLINE void stream(void* to, vec v) { store(to, v); }
+inline void fence() {}
+
+/// A hint. The address need not be valid.
+FEWBITS_INLINE void prefetch(u64 /*address*/) {}
+
+/// Loads `lanes` 8-bit or 16-bit integers, extending by `T`'s sign.
+template <class T>
+FEWBITS_INLINE vec load_extended(const void* from) {
+  return {static_cast<u32>(static_cast<i32>(read_as<T>(from)))};
+}
+
+/// Loads `4 * lanes` unsigned fields of 2 or 4 bits, the first in the low bits.
+template <int Bits>
+FEWBITS_INLINE quad load_fields(const void* from) {
+  const u32 word = read_as<unsigned_of<4 * Bits>>(from);
+  constexpr u32 field = (1U << Bits) - 1;
+  return {{word & field}, {word >> Bits & field}, {word >> 2 * Bits & field}, {word >> 3 * Bits}};
+}
+
+/// The reverse of `load_fields`, from `4 * lanes` bytes that are each under 2^`Bits`.
+template <int Bits>
+FEWBITS_INLINE void store_fields(void* to, vec bytes) {
+  const u32 pairs = (bytes.raw | bytes.raw >> (8 - Bits)) & 0x00FF00FF;
+  const u32 word = pairs | pairs >> (16 - 2 * Bits);
+  copy_bytes(to, &word, Bits / 2);
+}
+
+/// `table[index]` in each lane, for indices under `max(lanes, 4)`. That many entries must be readable.
+FEWBITS_INLINE vec lookup(const u32* table, vec index) { return {table[index.raw]}; }
+
+// Integers, modulo 2^32.
+
+FEWBITS_INLINE vec operator+(vec a, vec b) { return {a.raw + b.raw}; }
+FEWBITS_INLINE vec operator-(vec a, vec b) { return {a.raw - b.raw}; }
+FEWBITS_INLINE vec operator*(vec a, vec b) { return {a.raw * b.raw}; }
+FEWBITS_INLINE vec operator&(vec a, vec b) { return {a.raw & b.raw}; }
+FEWBITS_INLINE vec operator|(vec a, vec b) { return {a.raw | b.raw}; }
+FEWBITS_INLINE vec operator^(vec a, vec b) { return {a.raw ^ b.raw}; }
+
+template <int Count>
+FEWBITS_INLINE vec shift_left(vec v) {
+  return {v.raw << Count};
+}
+
+template <int Count>
+FEWBITS_INLINE vec shift_right(vec v) {
+  return {v.raw >> Count};
+}
+
+template <int Count>
+FEWBITS_INLINE vec shift_right_signed(vec v) {
+  return {static_cast<u32>(static_cast<i32>(v.raw) >> Count)};
+}
+
+FEWBITS_INLINE mask equal(vec a, vec b) { return {a.raw == b.raw}; }
+
+/// `a > b` as signed integers.
+FEWBITS_INLINE mask above(vec a, vec b) { return {static_cast<i32>(a.raw) > static_cast<i32>(b.raw)}; }
+FEWBITS_INLINE bool any(mask m) { return m.raw; }
+FEWBITS_INLINE vec select(mask m, vec yes, vec no) { return m.raw ? yes : no; }
+
+FEWBITS_INLINE vec min_signed(vec a, vec b) { return select(above(a, b), b, a); }
+FEWBITS_INLINE vec max_signed(vec a, vec b) { return select(above(a, b), a, b); }
+FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {lesser(a.raw, b.raw)}; }
+FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {greater(a.raw, b.raw)}; }
+
+// Shuffles. `evens` and `odds` take every second lane of `a` followed by `b`; the zips interleave them again.
+
+FEWBITS_INLINE vec evens(vec a, vec /*b*/) { return a; }
+FEWBITS_INLINE vec odds(vec /*a*/, vec b) { return b; }
+FEWBITS_INLINE vec zip_first(vec a, vec /*b*/) { return a; }
+FEWBITS_INLINE vec zip_second(vec /*a*/, vec b) { return b; }
+
+/// The high 16 bits of each lane of `a`, then of `b`.
+FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return {a.raw >> 16 | (b.raw & 0xFFFF0000)}; }
+
+template <class T>
+FEWBITS_INLINE u32 saturated(vec v) {
+  const i64 value = clamped<i64>(static_cast<i32>(v.raw), format<T>::lowest, format<T>::highest);
+  return static_cast<std::make_unsigned_t<T>>(value);
+}
+
+/// Signed lanes, saturated to the 16-bit `T`, in order.
+template <class T>
+FEWBITS_INLINE vec pack(vec a, vec b) {
+  return {saturated<T>(a) | saturated<T>(b) << 16};
+}
+
+/// Signed lanes, saturated to the 8-bit `T`, in order.
+template <class T>
+FEWBITS_INLINE vec pack(const quad& q) {
+  return {saturated<T>(q.a) | saturated<T>(q.b) << 8 | saturated<T>(q.c) << 16 | saturated<T>(q.d) << 24};
+}
+
+// fp32, rounded once under any compiler flags. Which NaN comes out is up to the CPU.
+
+FEWBITS_INLINE float as_float(vec v) { return bit_cast<float>(v.raw); }
+FEWBITS_INLINE vec as_vec(float value) { return {bit_cast<u32>(value)}; }
+
+FEWBITS_INLINE vec fadd(vec a, vec b) { return as_vec(strict::add(as_float(a), as_float(b))); }
+FEWBITS_INLINE vec fsub(vec a, vec b) { return as_vec(strict::sub(as_float(a), as_float(b))); }
+FEWBITS_INLINE vec fmul(vec a, vec b) { return as_vec(strict::mul(as_float(a), as_float(b))); }
+FEWBITS_INLINE vec fdiv(vec a, vec b) { return as_vec(strict::div(as_float(a), as_float(b))); }
+FEWBITS_INLINE vec fsqrt(vec v) { return as_vec(strict::sqrt(as_float(v))); }
+
+/// `a * b + c`, fused.
+FEWBITS_INLINE vec fmadd(vec a, vec b, vec c) { return as_vec(strict::fma(as_float(a), as_float(b), as_float(c))); }
+
+/// Rounds towards zero to a whole number.
+FEWBITS_INLINE vec ftrunc(vec v) {
+  const u32 exponent = v.raw >> 23 & 0xFF;
+  if (exponent < 127) return {v.raw & fp32_sign};
+  return {exponent >= 150 ? v.raw : v.raw & ~(0x007FFFFFU >> (exponent - 127))};
+}
+
+/// Signed integers as fp32.
+FEWBITS_INLINE vec to_float(vec v) { return as_vec(strict::opaque(static_cast<float>(static_cast<i32>(v.raw)))); }
+
+FEWBITS_INLINE bool any_nan(const quad& q) {
+  return greater(greater(q.a.raw << 1, q.b.raw << 1), greater(q.c.raw << 1, q.d.raw << 1)) > fp32_infinity << 1;
+}
+
+// fp64.
+
+FEWBITS_INLINE double as_double(wide w) { return bit_cast<double>(u64{w.second.raw} << 32 | w.first.raw); }
+
+FEWBITS_INLINE wide as_wide(double value) {
+  const u64 pattern = bit_cast<u64>(value);
+  return {{static_cast<u32>(pattern)}, {static_cast<u32>(pattern >> 32)}};
+}
+
+FEWBITS_INLINE wide fadd(wide a, wide b) { return as_wide(strict::add(as_double(a), as_double(b))); }
+FEWBITS_INLINE wide fsub(wide a, wide b) { return as_wide(strict::sub(as_double(a), as_double(b))); }
+FEWBITS_INLINE wide fmul(wide a, wide b) { return as_wide(strict::mul(as_double(a), as_double(b))); }
+FEWBITS_INLINE wide fdiv(wide a, wide b) { return as_wide(strict::div(as_double(a), as_double(b))); }
+
+// These two quiet a NaN and keep its sign and leading payload, which not every CPU's instruction does.
+
+FEWBITS_INLINE vec to_single(wide w) {
+  if (FEWBITS_RARELY(strict::is_nan(as_double(w)))) {
+    return {(w.second.raw & fp32_sign) | fp32_nan | (w.second.raw << 3 & 0x007FFFFF) | w.first.raw >> 29};
+  }
+  return as_vec(strict::to_single(as_double(w)));
+}
+
+FEWBITS_INLINE wide to_double(vec v) {
+  if (FEWBITS_RARELY((v.raw & fp32_magnitude) > fp32_infinity)) {
+    return {{v.raw << 29}, {(v.raw & fp32_sign) | 0x7FF80000 | (v.raw & 0x007FFFFF) >> 3}};
+  }
+  return as_wide(strict::to_double(as_float(v)));
+}
+
+// A layer whose CPU converts a format with the library's bits says so here, and defines the two functions.
+
+template <class T>
+constexpr bool is_native = false;
+template <class T>
+vec load_native(const void* from);
+template <class T>
+vec pack_native(vec a, vec b);
+
+// Philox keeps one word of each of `philox_lanes` blocks in a vector, laid out as suits the multiplier.
+
+constexpr int philox_lanes = 1;
+
+/// How many independent sets of blocks keep the multiplier busy without spilling.
+constexpr int philox_chains = 2;
+
+FEWBITS_INLINE vec philox_load(const u32* words) { return {*words}; }
+
+FEWBITS_INLINE product philox_multiply(vec word, vec multiplier) {
+  const u64 full = u64{word.raw} * multiplier.raw;
+  return {{static_cast<u32>(full >> 32)}, {static_cast<u32>(full)}};
+}
+
+FEWBITS_INLINE vec xor3(vec a, vec b, vec c) { return a ^ b ^ c; }
+
+/// Stores whole blocks in order.
+FEWBITS_INLINE void philox_store(u32* to, const quad& words) { copy_bytes(to, &words, 16); }

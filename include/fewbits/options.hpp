@@ -1,0 +1,121 @@
+// Options follow an operation's tensors, in any order. Each operation lists the ones that it takes.
+#pragma once
+
+#include "detail/tensor_traits.hpp"
+
+namespace fewbits {
+
+/// What happens to a value that is too large for the output type.
+enum class overflow {
+  error,      ///< The call reports the first one.
+  saturate,   ///< It becomes the nearest finite value.
+  unchecked,  ///< A float becomes the format's own overflow value; an integer keeps its low bits.
+};
+
+/// What happens to NaN and infinities in the input.
+enum class non_finite {
+  error,  ///< The call reports the first one.
+  skip,   ///< They are left out of measured ranges, and otherwise converted by the usual rule.
+  allow,  ///< They are converted by the usual rule. In an MX or NVFP4 block they make the scale NaN.
+};
+
+/// How `quantize` applies a scale.
+enum class arithmetic {
+  reciprocal,  ///< `x * (1 / scale)`, as PyTorch, ExecuTorch and XNNPACK do.
+  divide,      ///< `x / scale`, as ONNX does.
+};
+
+/// How a scale and a zero point follow from a range.
+enum class recipe { minmax, symmetric, executorch };
+
+/// The rounds of Philox4x32 behind `stochastic`.
+enum class generator { philox10, philox7 };
+
+/// Rounds stochastically. An element's draw depends only on these numbers and its row-major position in the global
+/// tensor, to which `offset` is added.
+struct stochastic {
+  std::uint64_t seed = 0;
+  std::uint64_t stream = 0;
+  std::uint64_t offset = 0;
+};
+
+/// Rounds stochastically with the caller's draws: one uint16 for each element, which must outlive the call.
+struct noise {
+  view<const std::uint16_t> draws;
+
+  FEWBITS_MEMBER explicit noise(const view<const std::uint16_t>& values) : draws(values) {}
+
+  template <class Container, std::enable_if_t<detail::is_tensor<Container> && !detail::is_view<Container>, int> = 0>
+  FEWBITS_MEMBER explicit noise(const Container& values) : draws(values.data(), values.size()) {}
+};
+
+/// Says that the call's tensors are a box of a larger tensor, so that each element gets the random numbers that it
+/// would get in a call on the whole.
+struct within {
+  dims global_shape;
+  dims offsets;
+  dims shape;              ///< The box's own shape, if `has_shape`.
+  bool has_shape = false;  ///< Without it, the box has the shape of the call's tensors.
+  bool is_one_box = true;
+
+  FEWBITS_MEMBER within(const dims& global, const dims& start) : global_shape(global), offsets(start) {}
+
+  /// With the box's shape, the call's tensors may be flat.
+  FEWBITS_MEMBER within(const dims& global, const dims& start, const dims& local)
+      : global_shape(global), offsets(start), shape(local), has_shape(true) {}
+
+  /// From a `box`, or a `shard` that is one box.
+  template <class Box, class = decltype(std::declval<const Box&>().box_count)>
+  FEWBITS_MEMBER explicit within(const Box& box) : within(box.global_shape, box.offsets, box.shape) {
+    is_one_box = box.box_count <= 1;
+  }
+};
+
+/// Narrows the range of integer codes to [`qmin`, `qmax`].
+struct qrange {
+  std::int64_t qmin;
+  std::int64_t qmax;
+};
+
+/// The least scale that may be chosen, which is also the scale of an all-zero group.
+struct min_scale {
+  double value;
+};
+
+/// The number of a training step. Each step gets noise of its own.
+struct step {
+  std::uint64_t number;
+
+  template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
+  FEWBITS_MEMBER constexpr explicit step(Integer value) : number(static_cast<std::uint64_t>(value)) {}
+};
+
+struct accumulate_t {};
+
+/// Combines the result with what the output already holds.
+constexpr accumulate_t accumulate{};
+
+/// One share of an operation's work. It is cheap to copy, and valid until the parallel-for returns.
+class task {
+ public:
+  FEWBITS_MEMBER task(void (*function)(const void*, std::size_t), const void* context)
+      : function_(function), context_(context) {}
+
+  /// Does share `index`.
+  FEWBITS_MEMBER void operator()(std::size_t index) const { function_(context_, index); }
+
+ private:
+  void (*function_)(const void*, std::size_t);
+  const void* context_;
+};
+
+/// Lends an operation the caller's threads. `for_each(count, task)` must call `task(i)` once for each `i < count`, in
+/// any order and on any threads, and return when all have finished. Small tensors never reach it.
+template <class ParallelFor>
+struct parallel {
+  mutable ParallelFor for_each;
+
+  FEWBITS_MEMBER explicit parallel(ParallelFor function) : for_each(static_cast<ParallelFor&&>(function)) {}
+};
+
+}  // namespace fewbits

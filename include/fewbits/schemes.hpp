@@ -1,0 +1,205 @@
+// Schemes say which scale and zero point each element uses. They view the caller's arrays, which are row-major over
+// the grid of groups. Scales are fp64, fp32, bf16 or f16. Zero points have any integer type; absent ones are 0.
+#pragma once
+
+#include <cstring>
+
+#include "detail/tensor_traits.hpp"
+
+namespace fewbits {
+
+// Groupings: the geometry of a scheme without its arrays. Negative axes count from the last.
+
+/// One group.
+struct by_tensor {};
+
+/// One group for each index along `axis`.
+struct by_channel {
+  std::int64_t axis;
+};
+
+/// One group for each row along the last axis.
+struct by_token {};
+
+/// One group for each run of `size` elements along `axis`. The last of a row may be short.
+struct by_block {
+  std::int64_t axis;
+  std::int64_t size;
+};
+
+/// One group for each tile of the last two dimensions. Tiles at the edges may be short.
+struct by_tile {
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
+/// How the scale of an MX block follows from its largest magnitude.
+enum class mx_rule {
+  floor,  ///< The OCP rule, 2^(floor(log2 amax) - emax). The largest elements may saturate.
+  ceil,   ///< The least power of two under which no element saturates.
+};
+
+namespace detail {
+
+enum class scheme_family { affine, mx, nvfp4 };
+
+/// Stands in for absent zero points.
+struct no_zero_points {};
+
+template <class Grouping, class Scales, class ZeroPoints, scheme_family Family = scheme_family::affine>
+struct grouped_scheme {
+  Grouping grouping;
+  Scales scales;
+  ZeroPoints zero_points;
+  mx_rule rule;
+  float tensor_scale;
+};
+
+template <scheme_family Family = scheme_family::affine, class Grouping, class Scales, class ZeroPoints>
+static auto make_scheme(Grouping grouping, Scales& scales, ZeroPoints&& zero_points, mx_rule rule = mx_rule::floor,
+                        float tensor_scale = 1) {
+  using scale = element_t<Scales>;
+  static_assert(Family != scheme_family::affine || is_value_type<scale>,
+                "fewbits: scales are a tensor of fp64, fp32, bf16 or f16");
+  static_assert(Family != scheme_family::mx || std::is_same_v<scale, e8m0fnu>, "fewbits: MX scales are e8m0fnu");
+  static_assert(Family != scheme_family::nvfp4 || std::is_same_v<scale, e4m3fn>, "fewbits: NVFP4 scales are e4m3fn");
+  if constexpr (std::is_same_v<bare_t<ZeroPoints>, no_zero_points>) {
+    return grouped_scheme<Grouping, borrowed_t<Scales>, no_zero_points, Family>{
+        grouping, borrow(scales), {}, rule, tensor_scale};
+  } else {
+    static_assert(format<element_t<ZeroPoints>>::is_integer, "fewbits: zero points are a tensor of integers");
+    return grouped_scheme<Grouping, borrowed_t<Scales>, borrowed_t<ZeroPoints>, Family>{
+        grouping, borrow(scales), borrow(zero_points), rule, tensor_scale};
+  }
+}
+
+/// A one-element tensor whose type is kept as data, so that `per_tensor` is a single type.
+struct scalar_slot {
+  byte* data;
+  i64 first;
+  int bits;  // 0 when there is no tensor
+  int mantissa_bits;
+  bool is_signed;
+  bool is_writable;
+  bool has_one_element;
+};
+
+template <class Tensor>
+FEWBITS_MEMBER scalar_slot make_slot(Tensor& source) {
+  using row = format<element_t<Tensor>>;
+  const tensor erased = describe(source);
+  const bool one = source.size() == 1;
+  scalar_slot slot{erased.data, erased.first, row::bits, 0, row::is_signed, is_writable<Tensor>, one};
+  if constexpr (row::is_float) slot.mantissa_bits = row::mantissa_bits;
+  return slot;
+}
+
+struct per_tensor_access;
+
+}  // namespace detail
+
+/// One scale and one zero point for the whole tensor.
+class per_tensor {
+ public:
+  double scale = 1;
+  std::int64_t zero_point = 0;
+
+  FEWBITS_MEMBER per_tensor() = default;
+
+  /// From numbers. Choosing overwrites them.
+  template <class Scale, class ZeroPoint = int, std::enable_if_t<std::is_arithmetic_v<Scale>, int> = 0>
+  FEWBITS_MEMBER per_tensor(Scale scale_value, ZeroPoint zero_point_value = 0)
+      : scale(static_cast<double>(scale_value)), zero_point(static_cast<std::int64_t>(zero_point_value)) {
+    static_assert(std::is_integral_v<ZeroPoint>, "fewbits: a zero point is an integer");
+    // A huge unsigned number must stay invalid, not wrap into range.
+    if (std::is_unsigned_v<ZeroPoint> && zero_point < 0) zero_point = INT64_MAX;
+    if constexpr (std::is_same_v<Scale, float>) keep_subnormal(scale_value);
+  }
+
+  /// From a one-element tensor, which each call reads and choosing writes, in place of the member.
+  template <class Scale, std::enable_if_t<detail::is_tensor<Scale>, int> = 0>
+  FEWBITS_MEMBER explicit per_tensor(Scale&& scale_tensor) : scale_slot_(detail::make_slot(scale_tensor)) {
+    static_assert(detail::is_value_type<detail::element_t<Scale>>,
+                  "fewbits: scales are a tensor of fp64, fp32, bf16 or f16");
+  }
+
+  /// From two one-element tensors.
+  template <class Scale, class ZeroPoint, std::enable_if_t<detail::is_tensor<Scale>, int> = 0>
+  FEWBITS_MEMBER per_tensor(Scale&& scale_tensor, ZeroPoint&& zero_point_tensor) : per_tensor(scale_tensor) {
+    static_assert(detail::format<detail::element_t<ZeroPoint>>::is_integer,
+                  "fewbits: zero points are a tensor of integers");
+    zero_point_slot_ = detail::make_slot(zero_point_tensor);
+  }
+
+ private:
+  friend struct detail::per_tensor_access;
+
+  // This runs in the caller's mode, where widening may flush a subnormal. A product of normal numbers does not.
+  FEWBITS_MEMBER void keep_subnormal(float value) {
+    std::uint32_t bits = 0;
+    std::memcpy(&bits, &value, sizeof bits);
+    const auto steps = static_cast<std::int32_t>(bits & detail::fp32_magnitude);
+    if (steps != 0 && steps < 0x00800000) scale = (bits >> 31 != 0 ? -steps : steps) * 0x1p-149;
+  }
+
+  detail::scalar_slot scale_slot_{};
+  detail::scalar_slot zero_point_slot_{};
+};
+
+/// A scale and a zero point for each index along `axis`.
+template <class Scales, class ZeroPoints>
+static auto per_channel(Scales&& scales, ZeroPoints&& zero_points, std::int64_t axis) {
+  return detail::make_scheme(by_channel{axis}, scales, zero_points);
+}
+
+/// A scale for each index along `axis`.
+template <class Scales>
+static auto per_channel(Scales&& scales, std::int64_t axis) {
+  return per_channel(scales, detail::no_zero_points{}, axis);
+}
+
+/// A scale, and optionally a zero point, for each row along the last axis.
+template <class Scales, class ZeroPoints = detail::no_zero_points>
+static auto per_token(Scales&& scales, ZeroPoints&& zero_points = {}) {
+  return detail::make_scheme(by_token{}, scales, zero_points);
+}
+
+/// A scale and a zero point for each `size` elements along `axis`. The arrays have the tensor's shape, with
+/// `ceil(length / size)` in place of that axis's length.
+template <class Scales, class ZeroPoints>
+static auto per_block(Scales&& scales, ZeroPoints&& zero_points, std::int64_t axis, std::int64_t size) {
+  return detail::make_scheme(by_block{axis, size}, scales, zero_points);
+}
+
+/// A scale for each `size` elements along `axis`.
+template <class Scales>
+static auto per_block(Scales&& scales, std::int64_t axis, std::int64_t size) {
+  return per_block(scales, detail::no_zero_points{}, axis, size);
+}
+
+/// A scale and a zero point for each `rows` x `columns` tile of the last two dimensions.
+template <class Scales, class ZeroPoints>
+static auto per_tile(Scales&& scales, ZeroPoints&& zero_points, std::int64_t rows, std::int64_t columns) {
+  return detail::make_scheme(by_tile{rows, columns}, scales, zero_points);
+}
+
+/// A scale for each `rows` x `columns` tile of the last two dimensions.
+template <class Scales>
+static auto per_tile(Scales&& scales, std::int64_t rows, std::int64_t columns) {
+  return per_tile(scales, detail::no_zero_points{}, rows, columns);
+}
+
+/// OCP microscaling: an e8m0fnu scale for each 32 elements along `axis`. The code type makes it MXFP8, MXFP6 or MXFP4.
+template <class Scales>
+static auto mx(Scales&& scales, std::int64_t axis = -1, mx_rule rule = mx_rule::floor) {
+  return detail::make_scheme<detail::scheme_family::mx>(by_block{axis, 32}, scales, detail::no_zero_points{}, rule);
+}
+
+/// NVFP4: an e4m3fn scale for each 16 e2m1 elements along `axis`, under one `tensor_scale` of at least 2^-120.
+template <class Scales>
+static auto nvfp4(Scales&& scales, std::int64_t axis = -1, float tensor_scale = 1) {
+  return detail::make_scheme<detail::scheme_family::nvfp4>(by_block{axis, 16}, scales, detail::no_zero_points{},
+                                                           mx_rule::floor, tensor_scale);
+}
+
+}  // namespace fewbits

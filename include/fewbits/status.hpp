@@ -1,0 +1,133 @@
+// What every operation returns.
+#pragma once
+
+#include "detail/compiler.hpp"
+
+namespace fewbits {
+
+/// Why a call failed; `message` has the words. The numbers are stable: new causes are added at the end.
+enum class errc {
+  ok,
+  // Faults in the data. `index` is the first such element's row-major position.
+  out_of_range,
+  non_finite,
+  // Faults in one parameter. `index` is its position in its array.
+  invalid_scale,
+  invalid_zero_point,
+  scale_overflow,
+  // Bad arguments, found before anything is written.
+  null_data,
+  negative_size,
+  rank_too_large,
+  size_overflow,
+  stride_count,
+  shape_mismatch,
+  overlap,
+  self_overlap,
+  not_contiguous,
+  read_only,
+  invalid_axis,
+  invalid_block_size,
+  scale_count,
+  zero_point_count,
+  range_count,
+  missing_zero_points,
+  zero_point_type,
+  empty_range,
+  reversed_range,
+  range_outside_type,
+  invalid_min_scale,
+  invalid_option,
+  invalid_packing,
+  box_rank,
+  box_outside_tensor,
+  several_boxes,
+  invalid_mesh,
+  placement_count,
+  invalid_placement,
+  partial_placement,
+  rank_outside_mesh,
+  invalid_distribution,
+  invalid_hyperparameter,
+  invalid_step,
+  unsupported_isa,
+  unknown_isa,
+  unsupported_type,
+  unsupported_device,
+  misaligned_data,
+};
+
+/// The outcome of a call. `index` is 0 unless `code` says what it counts.
+struct [[nodiscard]] status {
+  errc code = errc::ok;
+  std::uint64_t index = 0;
+
+  FEWBITS_MEMBER constexpr status() = default;
+  FEWBITS_MEMBER constexpr status(errc cause, std::uint64_t position = 0) : code(cause), index(position) {}
+
+  /// Whether the call succeeded.
+  [[nodiscard]] FEWBITS_MEMBER constexpr bool ok() const { return code == errc::ok; }
+};
+
+/// A static string that names the cause. The index is not part of it.
+static constexpr const char* message(status outcome) {
+  switch (outcome.code) {
+    case errc::ok: return "ok";
+    case errc::out_of_range: return "overflow: a value is out of range for the output type";
+    case errc::non_finite: return "a value is NaN or infinite";
+    case errc::invalid_scale: return "a scale is invalid: it must be finite, and a normal fp32 number to quantize";
+    case errc::invalid_zero_point: return "a zero point does not fit the code type (float codes take only 0)";
+    case errc::scale_overflow: return "a chosen scale is too large for the type that stores it";
+    case errc::null_data: return "a tensor with elements has a null data pointer";
+    case errc::negative_size: return "a size is negative, or overflows a signed 64-bit integer";
+    case errc::rank_too_large: return "a rank is over 8";
+    case errc::size_overflow: return "a tensor's size or extent overflows 64 bits or the address space";
+    case errc::stride_count: return "the number of strides differs from the rank of the shape";
+    case errc::shape_mismatch: return "the tensors differ in shape or size";
+    case errc::overlap: return "an output overlaps another argument, and the call is not a valid in-place call";
+    case errc::self_overlap: return "an output's strides make its elements overlap";
+    case errc::not_contiguous: return "this argument must be contiguous and start on a byte";
+    case errc::read_only: return "the scheme views const data, so parameters cannot be written to it";
+    case errc::invalid_axis: return "the axis is outside the tensor's rank";
+    case errc::invalid_block_size: return "a block size is under 1";
+    case errc::scale_count: return "the number of scales differs from the number of channels, tokens or blocks";
+    case errc::zero_point_count: return "the number of zero points differs from the number of scales";
+    case errc::range_count: return "the number of ranges differs from the number of channels, tokens or blocks";
+    case errc::missing_zero_points: return "the recipe chooses zero points, but the scheme has no array for them";
+    case errc::zero_point_type: return "the zero points' type cannot hold every zero point that may be chosen";
+    case errc::empty_range: return "the range is empty: its ends are equal";
+    case errc::reversed_range: return "the range is reversed: its lower end is above its upper end";
+    case errc::range_outside_type: return "qrange reaches outside the code type's range";
+    case errc::invalid_min_scale: return "min_scale must be finite and not negative";
+    case errc::invalid_option: return "an option has a value that this call cannot use";
+    case errc::invalid_packing: return "ggml packing needs 4-bit codes and a multiple of 32 elements";
+    case errc::box_rank: return "within: the global shape, the offsets and the local tensor differ in rank";
+    case errc::box_outside_tensor: return "within: the box reaches outside the global tensor";
+    case errc::several_boxes: return "within: this strided shard is several boxes; pass each with box_of";
+    case errc::invalid_mesh: return "a mesh dimension is under 1";
+    case errc::placement_count: return "the number of placements differs from the mesh's rank";
+    case errc::invalid_placement: return "a placement names a dimension outside the tensor, or a factor under 1";
+    case errc::partial_placement: return "a partial placement holds unreduced sums: reduce the tensor first";
+    case errc::rank_outside_mesh: return "the rank is outside the mesh";
+    case errc::invalid_distribution: return "an initialiser's parameters are not finite, or leave nothing to draw";
+    case errc::invalid_hyperparameter: return "a hyperparameter is not finite, is negative, or is a beta of 1 or more";
+    case errc::invalid_step: return "Adam counts steps from 1";
+    case errc::unsupported_isa: return "the instruction set is unsupported by this CPU or build, or above FEWBITS_ISA";
+    case errc::unknown_isa: return "FEWBITS_ISA is ignored: it is not scalar, neon, avx2 or avx512";
+    case errc::unsupported_type: return "the element type is unsupported here";
+    case errc::unsupported_device: return "the tensor is on a device whose memory the CPU cannot address";
+    case errc::misaligned_data: return "the data is misaligned for its element type";
+  }
+  return "unknown status";
+}
+
+}  // namespace fewbits
+
+// Returns a failed status to the caller.
+#define FEWBITS_TRY(...)                                     \
+  do {                                                       \
+    const ::fewbits::status fewbits_outcome = (__VA_ARGS__); \
+    if (FEWBITS_RARELY(!fewbits_outcome.ok())) {             \
+      return fewbits_outcome;                                \
+    }                                                        \
+  } while (false)
