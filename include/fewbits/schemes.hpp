@@ -88,7 +88,7 @@ template <class Tensor>
 FEWBITS_MEMBER scalar_slot make_slot(Tensor& source) {
   using row = format<element_t<Tensor>>;
   const tensor erased = describe(source);
-  const bool one = source.size() == 1;
+  const bool one = source.size() == 1 && (source.data() != nullptr);
   scalar_slot slot{erased.data, erased.first, row::bits, 0, row::is_signed, is_writable<Tensor>, one};
   if constexpr (row::is_float) slot.mantissa_bits = row::mantissa_bits;
   return slot;

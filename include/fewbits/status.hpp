@@ -54,7 +54,6 @@ enum class errc {
   unknown_isa,
   unsupported_type,
   unsupported_device,
-  misaligned_data,
 };
 
 /// The outcome of a call. `index` is 0 unless `code` says what it counts.
@@ -87,7 +86,7 @@ static constexpr const char* message(status outcome) {
     case errc::overlap: return "an output overlaps another argument, and the call is not a valid in-place call";
     case errc::self_overlap: return "an output's strides make its elements overlap";
     case errc::not_contiguous: return "this argument must be contiguous and start on a byte";
-    case errc::read_only: return "the scheme views const data, so parameters cannot be written to it";
+    case errc::read_only: return "an output, or an array to be chosen, is read-only";
     case errc::invalid_axis: return "the axis is outside the tensor's rank";
     case errc::invalid_block_size: return "a block size is under 1";
     case errc::scale_count: return "the number of scales differs from the number of channels, tokens or blocks";
@@ -116,7 +115,6 @@ static constexpr const char* message(status outcome) {
     case errc::unknown_isa: return "FEWBITS_ISA is ignored: it is not scalar, neon, avx2 or avx512";
     case errc::unsupported_type: return "the element type is unsupported here";
     case errc::unsupported_device: return "the tensor is on a device whose memory the CPU cannot address";
-    case errc::misaligned_data: return "the data is misaligned for its element type";
   }
   return "unknown status";
 }

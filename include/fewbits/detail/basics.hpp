@@ -28,6 +28,10 @@ FEWBITS_INLINE constexpr i64 divide_up(i64 count, i64 divisor) { return count ==
 
 FEWBITS_INLINE constexpr i64 round_up(i64 count, i64 multiple) { return divide_up(count, multiple) * multiple; }
 
+/// For `count` >= 0 and a power of two.
+FEWBITS_INLINE constexpr i64 align_down(i64 count, i64 power) { return count & -power; }
+FEWBITS_INLINE constexpr i64 align_up(i64 count, i64 power) { return (count + power - 1) & -power; }
+
 FEWBITS_INLINE constexpr u64 absolute(i64 value) {
   return value < 0 ? 0 - static_cast<u64>(value) : static_cast<u64>(value);
 }

@@ -31,11 +31,13 @@
 #if FEWBITS_GNU
 #define FEWBITS_MEMBER __attribute__((always_inline)) inline
 #define FEWBITS_NOINLINE __attribute__((noinline))
+#define FEWBITS_COLD __attribute__((noinline, cold))
 #define FEWBITS_RARELY(condition) __builtin_expect(static_cast<bool>(condition), false)
 #define FEWBITS_UNROLL _Pragma("GCC unroll 16")
 #else
 #define FEWBITS_MEMBER inline
 #define FEWBITS_NOINLINE
+#define FEWBITS_COLD
 #define FEWBITS_RARELY(condition) (condition)
 #define FEWBITS_UNROLL
 #endif

@@ -118,6 +118,12 @@ struct chosen_params {
   u64* exact_scales;
 };
 
+using conversion_kernel = faults(const run&, conversion);
+using coding_kernel = faults(const run&, const param_run&, code_rule);
+using measure_kernel = void(const byte* in, i64 groups, i64 length, extremes out);
+using recipe_kernel = i64(extremes, i64 count, const choice&, chosen_params);
+using transpose_kernel = void(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns);
+
 /// Element `i` adds to slot `i % error_slots`, which fixes the order of the sums on every instruction set.
 constexpr i64 error_slots = widest_lanes;
 

@@ -89,12 +89,4 @@ FEWBITS_MEMBER borrowed_t<Tensor> borrow(Tensor& source) {
   }
 }
 
-/// Asserts what every operation asks of an input and an output. Callers stop on `false`, so one message is printed.
-template <class In, class Out>
-static constexpr bool check_tensors() {
-  static_assert(is_tensor<In> && is_tensor<Out>, "fewbits: a tensor is a view, or has data() and size()");
-  static_assert(is_writable<Out>, "fewbits: the output is const");
-  return is_tensor<In> && is_tensor<Out> && is_writable<Out>;
-}
-
 }  // namespace fewbits::detail

@@ -51,6 +51,23 @@ i64 prepare_zero_points(const byte* in, u32* out, i64 count, zero_point_rule rul
   return first_invalid;
 }
 
+/// Stores chosen scales, which are fp32 numbers that `Scale` holds exactly, or its own 8-bit patterns.
+template <class Scale>
+faults store_scales(const run& work, conversion rule) {
+  if constexpr (format<Scale>::bits == 8) {
+    return resize_integers<byte>(work, rule);
+  } else {
+    for_each_tile<float, Scale>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
+      store_floats<Scale, false, false>(out, load_floats<float>(in), nullptr, false, false);
+    });
+    return 0;
+  }
+}
+
+/// With one lane, `ragged` is as quick as the other spreads of a table, so only it is compiled.
+template <spread Spread>
+constexpr spread compiled = lanes == 1 && Spread != spread::uniform ? spread::ragged : Spread;
+
 /// The entries of `column` for the tile at element `i`.
 template <spread Spread>
 FEWBITS_INLINE quad entries(const u32* column, const param_run& params, i64 i) {

@@ -87,9 +87,9 @@ faults quantize(const run& work, const param_run& table, code_rule rule) {
   return found;
 }
 
-/// How many of the first `valid` elements `quantize` would clamp.
+/// How many elements `quantize` would clamp. The count may end inside a tile, which is still read whole.
 template <class In, class Code, spread Spread>
-u64 count_clipped(const run& work, const param_run& table, code_rule rule, i64 valid) {
+unsigned count_clipped(const run& work, const param_run& table, code_rule rule) {
   vec counts = splat(0);
   for (i64 i = 0; i < work.count; i += tile) {
     const quad v =
@@ -103,12 +103,12 @@ u64 count_clipped(const run& work, const param_run& table, code_rule rule, i64 v
         const vec kept = clamp_signed(sum.low, splat_signed(rule.qmin), splat_signed(rule.qmax));
         clipped = min_unsigned((kept ^ sum.low) | excess<true>(sum.low, sum.high), splat(1));
       }
-      return select(first_lanes(valid - i - start), clipped, splat(0));
+      return select(first_lanes(work.count - i - start), clipped, splat(0));
     };
     const quad clipped = each(count, v, entries<Spread>(table.zeros, table, i), starts);
     counts = counts + clipped.a + clipped.b + clipped.c + clipped.d;
   }
-  return sum_of_lanes(counts);
+  return static_cast<unsigned>(sum_of_lanes(counts));
 }
 
 /// `float(code - zero point)` for a tile.
@@ -152,3 +152,12 @@ faults dequantize(const run& work, const param_run& table, code_rule /*rule*/) {
   });
   return 0;
 }
+
+template <class In, class Code, unsigned Features, spread Spread>
+constexpr auto& quantize_for = quantize<In, Code, compiled<Spread>, Features>;
+
+template <class In, class Code, spread Spread>
+constexpr auto& count_clipped_for = count_clipped<In, Code, compiled<Spread>>;
+
+template <class Code, class Out, bool Adds, spread Spread>
+constexpr auto& dequantize_for = dequantize<Code, Out, compiled<Spread>, Adds>;

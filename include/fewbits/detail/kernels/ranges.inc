@@ -107,3 +107,11 @@ inline bool any_non_finite(extremes ranges, i64 count) {
   }
   return any(above(largest, splat(fp32_largest)));
 }
+
+/// Writes `range`s, with +0 for an absent end.
+inline void store_ranges(extremes ranges, i64 count, u32* pairs) {
+  for (i64 i = 0; i < count; i += lanes) {
+    const vec low = load(ranges.lows + i);
+    store_wide(pairs + 2 * i, join(select(equal(low, splat(fp32_sign)), splat(0), low), load(ranges.highs + i)));
+  }
+}
