@@ -28,6 +28,13 @@ enum class arithmetic {
 /// How a scale and a zero point follow from a range.
 enum class recipe { minmax, symmetric, executorch };
 
+/// The order of sub-byte codes in memory.
+enum class packing {
+  low_first,   ///< The first element in the low bits, as ONNX and every other operation here have it.
+  high_first,  ///< The first element in the high bits, as in torchao's tinygemm input and ExecuTorch's embeddings.
+  ggml,        ///< In each 32 nibbles, byte j holds element j in its low half and element j + 16 in its high half.
+};
+
 /// The rounds of Philox4x32 behind `stochastic`.
 enum class generator { philox10, philox7 };
 

@@ -85,7 +85,7 @@ static constexpr const char* message(status outcome) {
     case errc::shape_mismatch: return "the tensors differ in shape or size";
     case errc::overlap: return "an output overlaps another argument, and the call is not a valid in-place call";
     case errc::self_overlap: return "an output's strides make its elements overlap";
-    case errc::not_contiguous: return "this argument must be contiguous and start on a byte";
+    case errc::not_contiguous: return "this argument must be contiguous, and share no byte with a neighbour";
     case errc::read_only: return "an output, or an array to be chosen, is read-only";
     case errc::invalid_axis: return "the axis is outside the tensor's rank";
     case errc::invalid_block_size: return "a block size is under 1";

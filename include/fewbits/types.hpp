@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "detail/compiler.hpp"
+
 namespace fewbits {
 
 /// bfloat16: the high half of an fp32 number.
@@ -81,6 +83,19 @@ struct uint2x4 {
 struct range {
   float lo;
   float hi;
+};
+
+/// What `measure_error` finds. The energies are sums of squares, from which reports can be merged.
+struct error_report {
+  double max_error = 0;
+  double rms_error = 0;
+  double snr_db = 0;          ///< Infinite if there is no error.
+  std::uint64_t clipped = 0;  ///< Elements that quantizing clamped.
+  std::uint64_t count = 0;    ///< Elements that were compared.
+  double signal_energy = 0;
+  double noise_energy = 0;
+
+  FEWBITS_MEMBER constexpr error_report() = default;
 };
 
 /// Specialise this to admit a foreign element type: `type` names the fewbits type with the same size and bits.

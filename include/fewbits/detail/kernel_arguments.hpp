@@ -133,6 +133,7 @@ struct error_sums {
   u64 signal[error_slots];
   u64 largest[error_slots];
   u64 left_out;
+  u64 clipped;
 };
 
 /// The parts of Philox's input that consecutive blocks share.

@@ -1,7 +1,7 @@
 // Erases a scheme's types, and checks its arrays against the tensors. Their values are checked when they are read.
 #pragma once
 
-#include "../../value.hpp"
+#include "../../reference/numbers.hpp"
 #include "../strict.hpp"
 #include "groups.hpp"
 #include "job.hpp"

@@ -108,10 +108,20 @@ inline bool any_non_finite(extremes ranges, i64 count) {
   return any(above(largest, splat(fp32_largest)));
 }
 
-/// Writes `range`s, with +0 for an absent end.
+/// `range`s, with +0 for an absent end.
+FEWBITS_INLINE wide as_ranges(bounds b) { return join(select(equal(b.low, splat(fp32_sign)), splat(0), b.low), b.high); }
+
 inline void store_ranges(extremes ranges, i64 count, u32* pairs) {
-  for (i64 i = 0; i < count; i += lanes) {
-    const vec low = load(ranges.lows + i);
-    store_wide(pairs + 2 * i, join(select(equal(low, splat(fp32_sign)), splat(0), low), load(ranges.highs + i)));
+  for (i64 i = 0; i < count; i += lanes) store_wide(pairs + 2 * i, as_ranges({load(ranges.lows + i), load(ranges.highs + i)}));
+}
+
+/// Widens the output's `range`s to cover zero and the input's.
+inline faults merge_pairs(const run& work, conversion /*rule*/) {
+  for (i64 i = 0; i < work.count; i += lanes) {
+    const wide from = load_wide(work.in + 8 * i);
+    const wide into = load_wide(work.out + 8 * i);
+    const bounds both = merged({low_words(from), high_words(from)}, {low_words(into), high_words(into)});
+    store_wide(work.out + 8 * i, as_ranges(merged(both, no_bounds())));
   }
+  return 0;
 }

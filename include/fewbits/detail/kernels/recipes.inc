@@ -38,14 +38,17 @@ FEWBITS_INLINE vec covering(vec scale, vec depth, vec height, const choice& rule
   return select(above(uncovered, splat(0)), next_stored(scale, rule), scale);
 }
 
+FEWBITS_INLINE mask is_huge(vec peak) { return above(peak, splat(power_of_two<126>)); }
+
 /// Adjusts scales under which `peak` would come back as infinity.
 inline void keep_finite(u32* scales, const u32* peaks, const choice& rule) {
   const vec infinity = splat(fp32_infinity);
   const vec peak = load(peaks);
   vec scale = load(scales);
   if (rule.code_reach != 0) {
-    return store(scales,
-                 select(equal(fmul(splat(rule.divisor), scale), infinity), scale - splat(rule.stored_unit), scale));
+    const vec at_risk = select(is_huge(peak), select(is_non_finite(scale), splat(0), scale), splat(0));
+    const mask overflows = equal(fmul(splat(rule.divisor), at_risk), infinity);
+    return store(scales, select(overflows, scale - splat(rule.stored_unit), scale));
   }
   while (true) {
     const vec steps = max_signed(fdiv(peak, scale), fmul(peak, fdiv(splat(fp32_one), scale)));
@@ -70,9 +73,9 @@ inline i64 choose_affine(extremes ranges, i64 count, const choice& rule, chosen_
     const vec height = load(ranges.highs + i);
     const vec peak = max_signed(depth, height);
     const vec width = rule.is_symmetric ? peak : fadd(height, depth);
-    const bool is_huge = any(above(peak, splat(power_of_two<126>)));
+    const bool has_huge = any(is_huge(peak));
     vec scale = fdiv(width, splat(rule.divisor));
-    if (FEWBITS_RARELY(is_huge)) {
+    if (FEWBITS_RARELY(has_huge)) {
       const vec half = splat(power_of_two<-1>);
       const vec half_scale = fdiv(fadd(fmul(height, half), fmul(depth, half)), splat(rule.divisor));
       scale = select(equal(width, splat(fp32_infinity)), fadd(half_scale, half_scale), scale);
@@ -81,7 +84,7 @@ inline i64 choose_affine(extremes ranges, i64 count, const choice& rule, chosen_
     scale = as_stored(select(equal(peak, splat(0)), splat(rule.empty_scale), scale), rule);
     if (rule.stored_unit != 1) scale = select(is_non_finite(scale), scale, covering(scale, depth, height, rule));
     store(out.scales + i, scale);
-    if (FEWBITS_RARELY(is_huge)) {
+    if (FEWBITS_RARELY(has_huge)) {
       store(out.zeros + i, peak);
       keep_finite(out.scales + i, out.zeros + i, rule);
       scale = load(out.scales + i);

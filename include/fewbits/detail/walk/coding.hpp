@@ -131,18 +131,20 @@ status plan_table(const Scheme& scheme, table_use use, const job& work, table_so
   return check_parameters(table);
 }
 
+/// Changes the use of a copy of a checked table.
+template <class Scheme, class Source>
+status replan_table(const Scheme& scheme, table_use use, isa set, Source& table) {
+  if constexpr (is_per_tensor<Scheme>) {
+    return plan_table(scheme, use, table);
+  } else {
+    set_table_rules(scheme, use, set, table);
+    return {};
+  }
+}
+
 /// Suits the order of the work to a table. `may_permute` says that nothing else depends on positions.
 FEWBITS_INLINE void arrange(job& work, const uniform_table::source& /*table*/, i64 /*window*/, bool may_permute) {
   if (may_permute) use_memory_order(work);
-}
-
-/// Reorders a job and its groups together, if channels are all that tell its elements apart.
-FEWBITS_NOINLINE inline void permute_groups(job& work, grouping& by, grid& groups) {
-  if (work.operands[0].source.strides == nullptr || work.count == 0) return;
-  if (by.kind == grouping_kind::token && work.shape.size() == 2) by = describe_grouping(by_channel{0});
-  if (by.kind != grouping_kind::channel && by.kind != grouping_kind::tensor) return;
-  use_memory_order(work, by.axis);
-  static_cast<void>(check_grouping(by, work.shape, groups));
 }
 
 FEWBITS_NOINLINE inline void arrange(job& work, table_source& table, i64 window, bool may_permute) {
@@ -179,7 +181,7 @@ FEWBITS_INLINE status run_coding(In& in, Out& out, const Scheme& scheme, const o
     code_rule rule{};
     uniform_table::source table{};
     const auto call = [&](const run& work) FEWBITS_HOT { return kernels.by_spread[0](work, {&table.factor, &table.zero, 0, 0}, rule); };
-    // A scale's tensor may lie in the output, which a short call that then fails would have changed.
+    // A short call that fails is run again, and by then it may have written over a scale's tensor.
     if (per_tensor_access::scale(scheme).bits == 0 && check_codes(type_of<Code>, list, rule).ok() &&
         plan_table(scheme, use_for<Code>(quantizes, rule), table).ok() &&
         try_short_call(describe(in), describe(out), list, call)) {

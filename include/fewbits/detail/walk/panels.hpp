@@ -2,6 +2,7 @@
 // not fit a table. Positions keep their meaning, so the results are the same.
 #pragma once
 
+#include "../checks/groups.hpp"
 #include "walk.hpp"
 
 namespace fewbits::detail {
@@ -40,6 +41,15 @@ FEWBITS_COLD inline void use_memory_order(job& work, i64& axis) {
 FEWBITS_INLINE void use_memory_order(job& work) {
   i64 no_axis = 0;
   if (work.operands[0].source.strides != nullptr) use_memory_order(work, no_axis);
+}
+
+/// Reorders a job and its groups together, if channels are all that tell its elements apart.
+FEWBITS_NOINLINE inline void permute_groups(job& work, grouping& by, grid& groups) {
+  if (work.operands[0].source.strides == nullptr || work.count == 0) return;
+  if (by.kind == grouping_kind::token && work.shape.size() == 2) by = describe_grouping(by_channel{0});
+  if (by.kind != grouping_kind::channel && by.kind != grouping_kind::tensor) return;
+  use_memory_order(work, by.axis);
+  static_cast<void>(check_grouping(by, work.shape, groups));
 }
 
 constexpr i64 panel_bytes = 16384;

@@ -120,6 +120,11 @@ FEWBITS_INLINE status prepare_draws(const options& list, job& work, random_sourc
   }
 }
 
+/// Runs a kernel that takes no options over a checked job.
+inline status execute_kernel(job& work, conversion_kernel* kernel) {
+  return execute<step_stage<conversion_step, false>>(work, stage_plan<conversion_step>{{kernel, {}}, {}});
+}
+
 template <bool Stochastic>
 FEWBITS_NOINLINE status run_conversion_job(const operand* operands, const options& list, conversion_step::plan step) {
   job work;

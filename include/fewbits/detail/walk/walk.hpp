@@ -75,7 +75,7 @@ FEWBITS_NOINLINE inline faults walk(const job& work, stage& step, i64 begin, i64
       } else {
         part.at[k] = staging + k * share;
         staged |= 1U << k;
-        count = lesser(count, has_long_rows && direct.length > 0 ? granule : share / (tensor.bits > 32 ? 8 : 4));
+        count = lesser(count, has_long_rows && direct.length > 0 ? granule : share / greater(tensor.bits / 8, 4));
       }
     }
     for (int k = 0; staged >> k != 0; ++k) {

@@ -1,0 +1,104 @@
+// Reading and writing one element at a time, by its row-major position.
+#pragma once
+
+#include "../detail/checks/job.hpp"
+#include "../detail/checks/signatures.hpp"
+#include "../detail/float_mode.hpp"
+#include "../detail/strict.hpp"
+#include "numbers.hpp"
+
+namespace fewbits::detail::spec {
+namespace {
+
+inline float single_from(u64 pattern) { return bit_cast<float>(static_cast<u32>(pattern)); }
+inline number number_of(float value) { return decode(strict::bits(value), type_of<float>); }
+
+/// The result of arithmetic, in which every NaN is the positive one.
+inline number result_of(float value) { return strict::is_nan(value) ? number{kind::nan, false, 0, 0} : number_of(value); }
+
+/// Splits a row-major position into one index for each dimension.
+inline dims indices_of(i64 position, const dims& shape) {
+  dims indices = shape;
+  for (std::size_t d = shape.size(); d-- > 0; position /= shape[d]) indices[d] = position % shape[d];
+  return indices;
+}
+
+/// A checked tensor and the type of its elements.
+struct array {
+  tensor source;
+  element_type type;
+
+  [[nodiscard]] i64 offset(i64 i) const {
+    if (source.strides == nullptr) return i;
+    const dims indices = indices_of(i, *source.shape);
+    i64 sum = source.first;
+    for (std::size_t d = 0; d < indices.size(); ++d) sum += indices[d] * (*source.strides)[d];
+    return sum;
+  }
+
+  [[nodiscard]] u64 pattern(i64 i) const { return load_bits(source.data, offset(i), source.bits); }
+  [[nodiscard]] number exact(i64 i) const { return decode(pattern(i), type); }
+  [[nodiscard]] i64 integer(i64 i) const { return integer_value(pattern(i), type); }
+  [[nodiscard]] float single(i64 i) const { return single_from(encode(exact(i), type_of<float>)); }
+  [[nodiscard]] double wide(i64 i) const { return bit_cast<double>(encode(exact(i), type_of<double>)); }
+
+  void set(i64 i, u64 bits) const { store_bits(source.data, offset(i), source.bits, bits); }
+
+  /// Clears the rest of the last byte of a whole packed tensor.
+  void pad(i64 count) const {
+    for (; source.strides == nullptr && count * source.bits % 8 != 0; ++count) set(count, 0);
+  }
+};
+
+template <class Tensor>
+array array_of(Tensor& source) {
+  if constexpr (holds_ranges<Tensor>) {
+    return {describe(source), type_of<u64>};
+  } else {
+    return {describe(source), type_of<element_t<Tensor>>};
+  }
+}
+
+/// A call's tensors and options, with the checks that the kernels' callers make. Its scope has the default mode.
+struct call {
+  options list;
+  operand operands[max_operands] = {};
+  int operand_count = 0;
+  job work{};
+  default_float_mode mode;
+
+  explicit call(const options& given) : list(given) {}
+
+  call& with(const array& argument, role use) {
+    operands[operand_count++] = {argument.source, use, nullptr};
+    return *this;
+  }
+
+  status check() { return check_job(work, operands, operand_count, list); }
+  status check(const array& in, const array& out) { return with(in, role::input).with(out, role::output).check(); }
+  [[nodiscard]] bool has(unsigned wanted) const { return (list.given & wanted) != 0; }
+};
+
+/// The first of `count` positions at which `fault_at` is not ok.
+template <class Fault>
+status first_fault(i64 count, Fault fault_at) {
+  for (i64 i = 0; i < count; ++i) {
+    if (const errc found = fault_at(i); found != errc::ok) return {found, static_cast<u64>(i)};
+  }
+  return {};
+}
+
+/// Sets each element to `pattern_at(i)`, in the direction that suits a call in place.
+template <class Pattern>
+status write_all(const job& work, const array& out, Pattern pattern_at) {
+  const bool is_backward = out.source.bits > work.layouts[0].bits;
+  for (i64 k = 0; k < work.count; ++k) {
+    const i64 i = is_backward ? work.count - 1 - k : k;
+    out.set(i, pattern_at(i));
+  }
+  out.pad(work.count);
+  return {};
+}
+
+}  // namespace
+}  // namespace fewbits::detail::spec

@@ -1,0 +1,118 @@
+// References for measuring ranges and choosing parameters.
+#pragma once
+
+#include "recipes.hpp"
+
+namespace fewbits::detail::spec {
+namespace {
+
+inline void include(reach& group, float x) {
+  float& side = number_of(x).is_negative ? group.depth : group.height;
+  side = larger(side, single_from(strict::bits(x) & fp32_magnitude));
+}
+
+/// Widens `group` by a `range`, given as its pattern.
+inline reach with_range(reach group, u64 pair) {
+  include(group, single_from(pair));
+  include(group, single_from(pair >> 32));
+  return group;
+}
+
+inline u64 range_pattern(const reach& group) {
+  return u64{strict::bits(group.height)} << 32 | (is_zero(group.depth) ? 0 : strict::bits(group.depth) | fp32_sign);
+}
+
+constexpr reach only_zero{0, 0, true};
+
+inline reach reach_of(const array& values, const boxes& groups, i64 group, non_finite handling) {
+  reach found = only_zero;
+  groups.for_each_in(group, [&](i64 i) {
+    if (const float x = values.single(i); strict::is_finite(x)) {
+      include(found, x);
+    } else if (handling != non_finite::skip) {
+      found.is_finite = false;
+    }
+  });
+  return found;
+}
+
+/// Checks the scheme and fills it from the call's first tensor. Ranges are read as integers.
+inline status choose_parameters(const call& made, const array& in, const element_type& code, const scheme_arguments& scheme,
+                                const random_source& random) {
+  checked_choice how{};
+  FEWBITS_TRY(check_choice(code, scheme, made.list, how));
+  checked_scheme checked{};
+  const bool has_values = in.type.is_float;
+  FEWBITS_TRY(has_values ? check_scheme(scheme, made.work, true, checked) : check_scheme_for_ranges(scheme, made.work, checked));
+  FEWBITS_TRY(check_noise_apart(random, checked));
+  if (has_values && how.on_non_finite == non_finite::error) FEWBITS_TRY(check_finite(in, made.work.count));
+  const boxes groups = has_values ? boxes(checked.by, made.work.shape) : boxes();
+  const array scales{scheme.scales, scheme.scale_type};
+  const array zero_points{scheme.zero_points, scheme.zero_point_type};
+  for (i64 group = 0; group < checked.groups.groups; ++group) {
+    const reach found = has_values ? reach_of(in, groups, group, how.on_non_finite) : with_range(only_zero, in.pattern(group));
+    const chosen entry = choose(found, how, scheme);
+    if (decode(entry.scale, scales.type).what == kind::infinite) return {errc::scale_overflow, static_cast<u64>(group)};
+    scales.set(group, entry.scale);
+    if (checked.has_zero_points) zero_points.set(group, static_cast<u64>(entry.zero_point));
+  }
+  if (checked.has_zero_points) zero_points.pad(checked.groups.groups);
+  return {};
+}
+
+inline status choose_only(const array& in, const element_type& code, const any_scheme& scheme, const options& list) {
+  call made(list);
+  FEWBITS_TRY(made.with(in, role::input).check());
+  return choose_parameters(made, in, code, scheme.arrays, {});
+}
+
+inline status choose_and_quantize(const array& in, const array& out, const any_scheme& scheme, const options& list) {
+  call made(list);
+  FEWBITS_TRY(made.check(in, out));
+  coder codes(out.type, scheme);
+  FEWBITS_TRY(codes.check_options(made));
+  random_source random{};
+  FEWBITS_TRY(check_draws(made, random));
+  FEWBITS_TRY(choose_parameters(made, in, out.type, scheme.arrays, random));
+  FEWBITS_TRY(codes.check_parameters(made.work, true));
+  return write_all(made.work, out, [&](i64 i) { return codes.quantized(in.single(i), i, draw_at(made, i)); });
+}
+
+inline status measure_groups(const array& in, const array& ranges, grouping by, const options& list) {
+  call made(list);
+  FEWBITS_TRY(made.with(in, role::input).check());
+  non_finite handling{};
+  FEWBITS_TRY(check_non_finite(list, scheme_family::affine, handling));
+  grid checked{};
+  FEWBITS_TRY(check_grouping(by, made.work.shape, checked));
+  layout output{};
+  FEWBITS_TRY(check_range_array(ranges.source, made.work, made.has(option::adds), checked, output));
+  if (handling == non_finite::error) FEWBITS_TRY(check_finite(in, made.work.count));
+  const boxes groups(by, made.work.shape);
+  for (i64 group = 0; group < checked.groups; ++group) {
+    const u64 held = made.has(option::adds) ? ranges.pattern(group) : 0;
+    ranges.set(group, range_pattern(with_range(reach_of(in, groups, group, handling), held)));
+  }
+  return {};
+}
+
+inline status merge_groups(const array& from, const array& into, const options& list) {
+  call made(list);
+  FEWBITS_TRY(made.with(from, role::input).with(into, role::update).check());
+  FEWBITS_TRY(check_ranges(made.work.layouts[0]));
+  FEWBITS_TRY(check_ranges(made.work.layouts[1]));
+  return write_all(made.work, into, [&](i64 i) { return range_pattern(with_range(with_range(only_zero, from.pattern(i)), into.pattern(i))); });
+}
+
+inline status choose_tensor_scale(const array& in, float& scale, const options& list) {
+  range whole{};
+  const view<range> output(&whole, 1);
+  FEWBITS_TRY(measure_groups(in, array_of(output), describe_grouping(by_tensor{}), list));
+  const default_float_mode mode;
+  const float peak = peak_of(with_range(only_zero, bit_cast<u64>(whole)));
+  scale = is_zero(peak) ? 1.0F : larger(strict::div(peak, 2688.0F), 0x1p-120F);
+  return {};
+}
+
+}  // namespace
+}  // namespace fewbits::detail::spec

@@ -1,0 +1,164 @@
+// References for quantizing and dequantizing with given parameters.
+#pragma once
+
+#include "../detail/checks/codes.hpp"
+#include "groups.hpp"
+#include "stream.hpp"
+
+namespace fewbits::detail::spec {
+namespace {
+
+/// A scheme with its types erased. `single` is set for `per_tensor`, which is read before anything is written.
+struct any_scheme {
+  scheme_arguments arrays;
+  const per_tensor* single;
+};
+
+inline any_scheme scheme_of(const per_tensor& scheme) { return {describe_scheme(scheme), &scheme}; }
+
+template <class Scheme>
+any_scheme scheme_of(const Scheme& scheme) {
+  return {describe_scheme(scheme), nullptr};
+}
+
+/// `v` as a whole number, cut off far beyond every code. NaN counts as 0.
+inline i64 whole_number(float v, int draw) {
+  const number x = number_of(v);
+  if (x.what == kind::nan) return 0;
+  const bool is_far = x.what == kind::infinite || x.exponent > 16;
+  const i64 size = is_far ? i64{1} << 40 : static_cast<i64>(rounded_units(x, 0, draw));
+  return x.is_negative ? -size : size;
+}
+
+/// Codes one element at a time under a scheme.
+class coder {
+ public:
+  coder(const element_type& code, const any_scheme& scheme) : code_(code), scheme_(scheme) {}
+
+  /// Checks the options, the draws, and the scheme with all its values.
+  status check_for_quantizing(const call& made) {
+    FEWBITS_TRY(check_options(made));
+    FEWBITS_TRY(check_draws(made));
+    return check_parameters(made.work, true);
+  }
+
+  status check_options(const call& made) { return check_codes(code_, made.list, rule_); }
+
+  status check_parameters(const job& work, bool quantizes) {
+    checked_scheme checked{};
+    if (scheme_.single != nullptr) {
+      FEWBITS_TRY(read_per_tensor(*scheme_.single, single_scale_, single_zero_point_));
+      checked.groups.groups = 1;
+    } else {
+      FEWBITS_TRY(check_scheme(scheme_.arrays, work, false, checked));
+    }
+    groups_ = boxes(checked.by, work.shape);
+    const bool is_affine = scheme_.arrays.family == scheme_family::affine;
+    FEWBITS_TRY(first_fault(checked.groups.groups, [&](i64 group) {
+      const u32 size = strict::bits(scale(group)) & fp32_magnitude;
+      const u32 least = !quantizes ? 0 : is_affine ? power_of_two<-126> : 1;
+      return size < least || (is_affine && size > fp32_largest) ? errc::invalid_scale : errc::ok;
+    }));
+    return first_fault(checked.groups.groups, [&](i64 group) {
+      return zero_point(group) < code_.lowest || zero_point(group) > code_.highest ? errc::invalid_zero_point : errc::ok;
+    });
+  }
+
+  /// The pattern of the code for `x`, which is element `i`.
+  [[nodiscard]] u64 quantized(float x, i64 i, int draw) const {
+    const i64 group = groups_.group_of(i);
+    const float v = scaled(x, group);
+    if (code_.is_float) {
+      return encode(strict::is_nan(v) ? number{kind::nan, number_of(x).is_negative, 0, 0} : number_of(v), code_, draw, true);
+    }
+    const i64 code = clamped<i64>(whole_number(v, draw) + zero_point(group), rule_.qmin, rule_.qmax);
+    return low_bits(static_cast<u64>(code), code_.bits);
+  }
+
+  [[nodiscard]] bool clips(float x, i64 i) const {
+    const i64 group = groups_.group_of(i);
+    const float v = scaled(x, group);
+    if (code_.is_float) return !strict::is_nan(v) && (strict::bits(v) & fp32_magnitude) > fp32_pattern_of(code_, code_.max_code);
+    const i64 code = whole_number(v, no_draw) + zero_point(group);
+    return code < rule_.qmin || code > rule_.qmax;
+  }
+
+  [[nodiscard]] float dequantized(u64 pattern, i64 i) const {
+    const i64 group = groups_.group_of(i);
+    const float difference = code_.is_float ? single_from(recode(pattern, code_, type_of<float>))
+                                            : strict::to_single(strict::from_integer(integer_value(pattern, code_) - zero_point(group)));
+    return strict::mul(difference, strict::mul(scheme_.arrays.tensor_scale, scale(group)));
+  }
+
+ private:
+  [[nodiscard]] float scale(i64 group) const {
+    if (scheme_.single != nullptr) return strict::to_single(single_scale_);
+    return array{scheme_.arrays.scales, scheme_.arrays.scale_type}.single(group);
+  }
+
+  [[nodiscard]] i64 zero_point(i64 group) const {
+    if (scheme_.single != nullptr || scheme_.arrays.zero_point_type.bits == 0) return single_zero_point_;
+    return array{scheme_.arrays.zero_points, scheme_.arrays.zero_point_type}.integer(group);
+  }
+
+  [[nodiscard]] float scaled(float x, i64 group) const {
+    const float outer = scheme_.arrays.tensor_scale;
+    if (rule_.divides) return strict::div(x, strict::mul(outer, scale(group)));
+    return strict::mul(x, strict::div(strict::div(1.0F, outer), scale(group)));
+  }
+
+  element_type code_;
+  any_scheme scheme_;
+  code_rule rule_{};
+  boxes groups_;
+  double single_scale_ = 1;
+  i64 single_zero_point_ = 0;
+};
+
+inline status check_finite(const array& values, i64 count) {
+  return first_fault(count, [&](i64 i) { return strict::is_finite(values.single(i)) ? errc::ok : errc::non_finite; });
+}
+
+/// Quantizes to `code`, and dequantizes again if `out` holds values.
+inline status quantize_values(const array& in, const array& out, const element_type& code, const any_scheme& scheme,
+                              const options& list) {
+  call made(list);
+  FEWBITS_TRY(made.check(in, out));
+  coder codes(code, scheme);
+  FEWBITS_TRY(codes.check_for_quantizing(made));
+  if (list.on_non_finite == non_finite::error) FEWBITS_TRY(check_finite(in, made.work.count));
+  const bool is_fake = out.type.is_float && out.type.bits >= 16;
+  return write_all(made.work, out, [&](i64 i) {
+    const u64 pattern = codes.quantized(in.single(i), i, draw_at(made, i));
+    return is_fake ? encode(result_of(codes.dequantized(pattern, i)), out.type) : pattern;
+  });
+}
+
+inline status dequantize_codes(const array& in, const array& out, const any_scheme& scheme, const options& list) {
+  call made(list);
+  const bool adds = made.has(option::adds);
+  FEWBITS_TRY(made.with(in, role::input).with(out, adds ? role::update : role::output).check());
+  coder codes(in.type, scheme);
+  FEWBITS_TRY(codes.check_parameters(made.work, false));
+  return write_all(made.work, out, [&](i64 i) {
+    const float x = codes.dequantized(in.pattern(i), i);
+    if (!adds || out.type.bits < 64) return encode(result_of(adds ? strict::add(out.single(i), x) : x), out.type);
+    const double sum = strict::add(out.wide(i), strict::to_double(x));
+    return strict::is_nan(sum) ? out.type.nan_code : strict::bits(sum);
+  });
+}
+
+inline status requantize_codes(const array& in, const array& out, const any_scheme& from, const any_scheme& to,
+                               const options& list) {
+  call made(list);
+  FEWBITS_TRY(made.check(in, out));
+  coder source(in.type, from);
+  coder target(out.type, to);
+  FEWBITS_TRY(target.check_options(made));
+  FEWBITS_TRY(source.check_parameters(made.work, false));
+  FEWBITS_TRY(target.check_parameters(made.work, true));
+  return write_all(made.work, out, [&](i64 i) { return target.quantized(source.dequantized(in.pattern(i), i), i, no_draw); });
+}
+
+}  // namespace
+}  // namespace fewbits::detail::spec
