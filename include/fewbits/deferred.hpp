@@ -22,7 +22,8 @@ status fill(job& work, const deferred& tensor, random_source& random) {
     // Rounded to `Out` here, so that storing it is exact.
     using number = std::conditional_t<std::is_same_v<Out, double>, double, float>;
     const u64 rounded = spec::recode(strict::bits(tensor.source.numbers[0]), type_of<double>, type_of<Out>);
-    return generate<constant_source<number>, number, Out>(work, spec::recode(rounded, type_of<Out>, type_of<number>), random);
+    return generate<constant_source<number>, number, Out>(work, spec::recode(rounded, type_of<Out>, type_of<number>),
+                                                          random);
   }
   distribution law{};
   FEWBITS_TRY(check_distribution(tensor, law));

@@ -51,7 +51,8 @@ static status measure_error(In&& in, error_report& report, const Scheme& scheme,
     plan.compare = FEWBITS_KERNEL(list.set, add_errors<value, float>);
     plan.value_bits = detail::format<value>::bits;
     plan.code_bits = detail::format<code>::bits;
-    detail::write_report(detail::sum_errors<stage>(work, plan), detail::has_option<detail::option::adds, Options...>, report);
+    detail::write_report(detail::sum_errors<stage>(work, plan), detail::has_option<detail::option::adds, Options...>,
+                         report);
   }
   return {};
 }

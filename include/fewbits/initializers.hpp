@@ -88,7 +88,9 @@ static constexpr initializer erase(xavier_normal x) { return {initializer_kind::
 static constexpr initializer erase(initializer_kind kind, double gain, fan mode) {
   return {kind, {gain, mode == fan::in ? 1.0 : 0.0, mode == fan::out ? 1.0 : 0.0}};
 }
-static constexpr initializer erase(kaiming_uniform k) { return erase(initializer_kind::uniform_by_fan, k.gain, k.mode); }
+static constexpr initializer erase(kaiming_uniform k) {
+  return erase(initializer_kind::uniform_by_fan, k.gain, k.mode);
+}
 static constexpr initializer erase(kaiming_normal k) { return erase(initializer_kind::normal_by_fan, k.gain, k.mode); }
 
 struct shaped {

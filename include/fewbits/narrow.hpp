@@ -17,9 +17,11 @@ static status narrow(In&& in, Out&& out, const Options&... options) {
     detail::options list = detail::gather_options(options...);
     if constexpr (!detail::has_option<detail::option::on_overflow, Options...>) list.on_overflow = overflow::error;
     if constexpr (detail::row_of<In>::is_float) {
-      return detail::run_conversion<false>(in, out, list, FEWBITS_KERNEL(list.set, convert<double, float, false, true>));
+      return detail::run_conversion<false>(in, out, list,
+                                           FEWBITS_KERNEL(list.set, convert<double, float, false, true>));
     } else {
-      return detail::run_conversion<false>(in, out, list, FEWBITS_KERNEL(list.set, narrow<detail::row_of<In>::is_signed>));
+      return detail::run_conversion<false>(in, out, list,
+                                           FEWBITS_KERNEL(list.set, narrow<detail::row_of<In>::is_signed>));
     }
   } else {
     return {};
@@ -35,9 +37,11 @@ static status widen(In&& in, Out&& out, const Options&... options) {
   if constexpr (detail::accepts<Options...>::template widen<In, Out>()) {
     const detail::options list = detail::gather_options(options...);
     if constexpr (detail::row_of<In>::is_float) {
-      return detail::run_conversion<false>(in, out, list, FEWBITS_KERNEL(list.set, convert<float, double, false, false>));
+      return detail::run_conversion<false>(in, out, list,
+                                           FEWBITS_KERNEL(list.set, convert<float, double, false, false>));
     } else {
-      return detail::run_conversion<false>(in, out, list, FEWBITS_KERNEL(list.set, resize_integers<detail::element_t<Out>>));
+      return detail::run_conversion<false>(in, out, list,
+                                           FEWBITS_KERNEL(list.set, resize_integers<detail::element_t<Out>>));
     }
   } else {
     return {};

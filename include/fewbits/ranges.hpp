@@ -26,7 +26,8 @@ FEWBITS_NOINLINE inline void store_batch(isa set, const batch& part, extremes fo
 }
 
 template <class In, bool MaySkip>
-FEWBITS_NOINLINE status run_measure_ranges(const tensor& values, const tensor& output, grouping by, const options& list) {
+FEWBITS_NOINLINE status run_measure_ranges(const tensor& values, const tensor& output, grouping by,
+                                           const options& list) {
   const default_float_mode mode;
   const operand source{values, role::input, nullptr};
   const bool adds = (list.given & option::adds) != 0;
@@ -63,8 +64,9 @@ template <class In, class Out, class Grouping, class... Options>
 static status measure_ranges(In&& in, Out&& ranges, Grouping by, const Options&... options) {
   if constexpr (detail::accepts<Options...>::template measure_ranges<In, Out, Grouping>()) {
     constexpr bool may_skip = detail::has_option<detail::option::on_non_finite, Options...>;
-    return detail::run_measure_ranges<detail::element_t<In>, may_skip>(
-        detail::describe(in), detail::describe(ranges), detail::describe_grouping(by), detail::gather_options(options...));
+    return detail::run_measure_ranges<detail::element_t<In>, may_skip>(detail::describe(in), detail::describe(ranges),
+                                                                       detail::describe_grouping(by),
+                                                                       detail::gather_options(options...));
   } else {
     return {};
   }

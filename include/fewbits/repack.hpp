@@ -40,7 +40,8 @@ FEWBITS_NOINLINE status run_repack(const operand* operands, packing from, packin
   const int unit = from != to && (from == packing::ggml || to == packing::ggml) ? 4 * ggml_block : 8;
   const i64 used = work.count * Bits % 8;
   work.count = divide_up(work.count * Bits, unit);
-  for (int k = 0; k < 2; ++k) make_dense(work.layouts[k], byte_at(work.layouts[k], work.layouts[k].first), 0, unit, work.count);
+  for (int k = 0; k < 2; ++k)
+    make_dense(work.layouts[k], byte_at(work.layouts[k], work.layouts[k].first), 0, unit, work.count);
   FEWBITS_TRY(execute_kernel(work, repack_kernel<Bits>(work.set, from, to)));
   const unsigned padding = to == packing::low_first ? 0xFFU << used : 0xFFU >> used;
   if (used != 0) replace_bits(*byte_at(work.layouts[1], work.count - 1), padding, 0);

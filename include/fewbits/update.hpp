@@ -41,7 +41,8 @@ static status adam_step(Gradients&& gradients, Parameters&& parameters, First&& 
                                         detail::operand_of(first_moments, detail::role::update, list.set),
                                         detail::operand_of(second_moments, detail::role::update, list.set)};
     return detail::run_adam<(draws && sizeof(parameter) == 2), (draws && sizeof(moment) == 2)>(
-        operands, optimizer, list, FEWBITS_KERNEL(list.set, adam<detail::element_t<Gradients>, parameter, moment, draws>));
+        operands, optimizer, list,
+        FEWBITS_KERNEL(list.set, adam<detail::element_t<Gradients>, parameter, moment, draws>));
   } else {
     return {};
   }

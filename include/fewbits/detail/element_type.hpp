@@ -34,8 +34,19 @@ constexpr element_type integer_type(int bits, bool is_signed) {
 template <class Row>
 constexpr element_type make_element_type() {
   if constexpr (Row::is_float) {
-    return {Row::bits,          true,          Row::is_signed, 0, 0, Row::mantissa_bits, Row::magnitude_bits,
-            Row::min_exponent,  Row::max_code, Row::nan_code,  Row::has_infinity, Row::has_nan, Row::has_negative_zero};
+    return {Row::bits,
+            true,
+            Row::is_signed,
+            0,
+            0,
+            Row::mantissa_bits,
+            Row::magnitude_bits,
+            Row::min_exponent,
+            Row::max_code,
+            Row::nan_code,
+            Row::has_infinity,
+            Row::has_nan,
+            Row::has_negative_zero};
   } else {
     return integer_type(Row::bits, Row::is_signed);
   }

@@ -32,7 +32,8 @@ inline u64 decibels(double signal, double noise) {
 
 inline void write_report(const error_totals& fresh, bool adds, error_report& report) {
   error_totals sum{};
-  if (adds) sum = {report.noise_energy, report.signal_energy, strict::bits(report.max_error), report.count, report.clipped};
+  if (adds)
+    sum = {report.noise_energy, report.signal_energy, strict::bits(report.max_error), report.count, report.clipped};
   add_totals(sum, fresh);
   const double count = strict::from_integer(static_cast<i64>(greater<u64>(sum.count, 1)));
   report.max_error = bit_cast<double>(sum.largest);

@@ -14,7 +14,9 @@ inline double negated(double x) { return bit_cast<double>(bits(x) ^ fp64_sign); 
 
 /// `a < b` for numbers other than NaN. -ffast-math assumes that there is no infinity to compare.
 inline bool is_less(double a, double b) {
-  const auto order = [](u64 word) { return word >= fp64_sign ? -static_cast<i64>(word - fp64_sign) : static_cast<i64>(word); };
+  const auto order = [](u64 word) {
+    return word >= fp64_sign ? -static_cast<i64>(word - fp64_sign) : static_cast<i64>(word);
+  };
   return order(bits(a)) < order(bits(b));
 }
 

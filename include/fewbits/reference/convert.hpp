@@ -30,7 +30,8 @@ inline status resize(const array& in, const array& out, options list) {
   FEWBITS_TRY(made.check(in, out));
   const auto nearest = [&](i64 i) { return clamped(in.integer(i), out.type.lowest, out.type.highest); };
   if (list.on_overflow == overflow::error) {
-    FEWBITS_TRY(first_fault(made.work.count, [&](i64 i) { return nearest(i) == in.integer(i) ? errc::ok : errc::out_of_range; }));
+    FEWBITS_TRY(first_fault(made.work.count,
+                            [&](i64 i) { return nearest(i) == in.integer(i) ? errc::ok : errc::out_of_range; }));
   }
   return write_all(made.work, out, [&](i64 i) {
     return list.on_overflow == overflow::unchecked ? in.pattern(i) : static_cast<u64>(nearest(i));
@@ -58,8 +59,10 @@ inline status reorder(const array& in, const array& out, packing from, packing t
   const i64 padded = round_up(made.work.count, 8 / bits);
   for (i64 first = 0; first < padded; first += ggml_block) {
     u64 codes[ggml_block] = {};
-    for (i64 i = first; i < lesser(first + ggml_block, made.work.count); ++i) codes[i - first] = in.pattern(packed_position(from, bits, i));
-    for (i64 i = first; i < lesser(first + ggml_block, padded); ++i) out.set(packed_position(to, bits, i), codes[i - first]);
+    for (i64 i = first; i < lesser(first + ggml_block, made.work.count); ++i)
+      codes[i - first] = in.pattern(packed_position(from, bits, i));
+    for (i64 i = first; i < lesser(first + ggml_block, padded); ++i)
+      out.set(packed_position(to, bits, i), codes[i - first]);
   }
   return {};
 }

@@ -35,7 +35,8 @@ inline float standard_normal(u32 length_word, u32 turn_word, bool is_second) {
   const float square = strict::mul(angle, angle);
   // The sine is the cosine of a quarter turn less.
   const u32 quarters = ((turn_word >> 30) + (is_second ? 3 : 0)) % 4;
-  const float size = quarters % 2 == 0 ? horner(polynomial::cosine, square) : strict::mul(angle, horner(polynomial::sine, square));
+  const float size =
+      quarters % 2 == 0 ? horner(polynomial::cosine, square) : strict::mul(angle, horner(polynomial::sine, square));
   return strict::mul(radius(open_unit(length_word)), negative_if(quarters == 1 || quarters == 2, size));
 }
 
@@ -43,7 +44,8 @@ inline float standard_truncated_normal(u32 word, const distribution& law) {
   const float below = strict::add(single_from(law.mass_below), strict::mul(open_unit(word), single_from(law.mass)));
   const float above = strict::add(single_from(law.mass_above), strict::mul(open_unit(~word), single_from(law.mass)));
   const float t = radius(is_below(below, above) ? below : above);
-  const float z = strict::sub(t, strict::div(horner(polynomial::quantile_numerator, t), horner(polynomial::quantile_denominator, t)));
+  const float z = strict::sub(
+      t, strict::div(horner(polynomial::quantile_numerator, t), horner(polynomial::quantile_denominator, t)));
   return negative_if(is_below(below, above), z);
 }
 
@@ -54,7 +56,9 @@ inline u32 random_pattern(const deferred& tensor, const distribution& law, u64 g
   float z = 0;
   switch (law.kind) {
     case distribution_kind::uniform: z = strict::mul(single_of(word >> 8), 0x1p-24F); break;
-    case distribution_kind::normal: z = standard_normal(x.words[g % 4 / 2 * 2], x.words[g % 4 / 2 * 2 + 1], g % 2 == 1); break;
+    case distribution_kind::normal:
+      z = standard_normal(x.words[g % 4 / 2 * 2], x.words[g % 4 / 2 * 2 + 1], g % 2 == 1);
+      break;
     case distribution_kind::truncated_normal: z = standard_truncated_normal(word, law); break;
   }
   const u32 value = strict::bits(strict::add(single_from(law.location), strict::mul(single_from(law.spread), z)));
@@ -76,7 +80,8 @@ template <class Function>
 status fill(const call& made, const deferred_function<Function>& tensor, const array& out) {
   using result = result_of_index<Function>;
   return write_all(made.work, out, [&](i64 i) {
-    return recode(strict::bits(static_cast<result>(tensor.function(global_position(made, i)))), type_of<result>, out.type);
+    return recode(strict::bits(static_cast<result>(tensor.function(global_position(made, i)))), type_of<result>,
+                  out.type);
   });
 }
 

@@ -14,7 +14,9 @@ inline float single_from(u64 pattern) { return bit_cast<float>(static_cast<u32>(
 inline number number_of(float value) { return decode(strict::bits(value), type_of<float>); }
 
 /// The result of arithmetic, in which every NaN is the positive one.
-inline number result_of(float value) { return strict::is_nan(value) ? number{kind::nan, false, 0, 0} : number_of(value); }
+inline number result_of(float value) {
+  return strict::is_nan(value) ? number{kind::nan, false, 0, 0} : number_of(value);
+}
 
 /// Splits a row-major position into one index for each dimension.
 inline dims indices_of(i64 position, const dims& shape) {

@@ -38,8 +38,8 @@ inline status compare_values(const array& exact, const array& approximate, error
   return report_errors(made, report, [&](i64 i) { return totals_of_one(exact.wide(i), approximate.wide(i)); });
 }
 
-inline status compare_round_trip(const array& in, const element_type& code, const any_scheme& scheme, error_report& report,
-                                 const options& list) {
+inline status compare_round_trip(const array& in, const element_type& code, const any_scheme& scheme,
+                                 error_report& report, const options& list) {
   call made(list);
   FEWBITS_TRY(made.with(in, role::input).check());
   coder codes(code, scheme);

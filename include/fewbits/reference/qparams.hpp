@@ -37,20 +37,22 @@ inline reach reach_of(const array& values, const boxes& groups, i64 group, non_f
 }
 
 /// Checks the scheme and fills it from the call's first tensor. Ranges are read as integers.
-inline status choose_parameters(const call& made, const array& in, const element_type& code, const scheme_arguments& scheme,
-                                const random_source& random) {
+inline status choose_parameters(const call& made, const array& in, const element_type& code,
+                                const scheme_arguments& scheme, const random_source& random) {
   checked_choice how{};
   FEWBITS_TRY(check_choice(code, scheme, made.list, how));
   checked_scheme checked{};
   const bool has_values = in.type.is_float;
-  FEWBITS_TRY(has_values ? check_scheme(scheme, made.work, true, checked) : check_scheme_for_ranges(scheme, made.work, checked));
+  FEWBITS_TRY(has_values ? check_scheme(scheme, made.work, true, checked)
+                         : check_scheme_for_ranges(scheme, made.work, checked));
   FEWBITS_TRY(check_noise_apart(random, checked));
   if (has_values && how.on_non_finite == non_finite::error) FEWBITS_TRY(check_finite(in, made.work.count));
   const boxes groups = has_values ? boxes(checked.by, made.work.shape) : boxes();
   const array scales{scheme.scales, scheme.scale_type};
   const array zero_points{scheme.zero_points, scheme.zero_point_type};
   for (i64 group = 0; group < checked.groups.groups; ++group) {
-    const reach found = has_values ? reach_of(in, groups, group, how.on_non_finite) : with_range(only_zero, in.pattern(group));
+    const reach found =
+        has_values ? reach_of(in, groups, group, how.on_non_finite) : with_range(only_zero, in.pattern(group));
     const chosen entry = choose(found, how, scheme);
     if (decode(entry.scale, scales.type).what == kind::infinite) return {errc::scale_overflow, static_cast<u64>(group)};
     scales.set(group, entry.scale);
@@ -101,7 +103,9 @@ inline status merge_groups(const array& from, const array& into, const options& 
   FEWBITS_TRY(made.with(from, role::input).with(into, role::update).check());
   FEWBITS_TRY(check_ranges(made.work.layouts[0]));
   FEWBITS_TRY(check_ranges(made.work.layouts[1]));
-  return write_all(made.work, into, [&](i64 i) { return range_pattern(with_range(with_range(only_zero, from.pattern(i)), into.pattern(i))); });
+  return write_all(made.work, into, [&](i64 i) {
+    return range_pattern(with_range(with_range(only_zero, from.pattern(i)), into.pattern(i)));
+  });
 }
 
 inline status choose_tensor_scale(const array& in, float& scale, const options& list) {

@@ -60,7 +60,8 @@ class coder {
       return size < least || (is_affine && size > fp32_largest) ? errc::invalid_scale : errc::ok;
     }));
     return first_fault(checked.groups.groups, [&](i64 group) {
-      return zero_point(group) < code_.lowest || zero_point(group) > code_.highest ? errc::invalid_zero_point : errc::ok;
+      return zero_point(group) < code_.lowest || zero_point(group) > code_.highest ? errc::invalid_zero_point
+                                                                                   : errc::ok;
     });
   }
 
@@ -69,7 +70,8 @@ class coder {
     const i64 group = groups_.group_of(i);
     const float v = scaled(x, group);
     if (code_.is_float) {
-      return encode(strict::is_nan(v) ? number{kind::nan, number_of(x).is_negative, 0, 0} : number_of(v), code_, draw, true);
+      return encode(strict::is_nan(v) ? number{kind::nan, number_of(x).is_negative, 0, 0} : number_of(v), code_, draw,
+                    true);
     }
     const i64 code = clamped<i64>(whole_number(v, draw) + zero_point(group), rule_.qmin, rule_.qmax);
     return low_bits(static_cast<u64>(code), code_.bits);
@@ -78,15 +80,17 @@ class coder {
   [[nodiscard]] bool clips(float x, i64 i) const {
     const i64 group = groups_.group_of(i);
     const float v = scaled(x, group);
-    if (code_.is_float) return !strict::is_nan(v) && (strict::bits(v) & fp32_magnitude) > fp32_pattern_of(code_, code_.max_code);
+    if (code_.is_float)
+      return !strict::is_nan(v) && (strict::bits(v) & fp32_magnitude) > fp32_pattern_of(code_, code_.max_code);
     const i64 code = whole_number(v, no_draw) + zero_point(group);
     return code < rule_.qmin || code > rule_.qmax;
   }
 
   [[nodiscard]] float dequantized(u64 pattern, i64 i) const {
     const i64 group = groups_.group_of(i);
-    const float difference = code_.is_float ? single_from(recode(pattern, code_, type_of<float>))
-                                            : strict::to_single(strict::from_integer(integer_value(pattern, code_) - zero_point(group)));
+    const float difference =
+        code_.is_float ? single_from(recode(pattern, code_, type_of<float>))
+                       : strict::to_single(strict::from_integer(integer_value(pattern, code_) - zero_point(group)));
     return strict::mul(difference, strict::mul(scheme_.arrays.tensor_scale, scale(group)));
   }
 
@@ -157,7 +161,8 @@ inline status requantize_codes(const array& in, const array& out, const any_sche
   FEWBITS_TRY(target.check_options(made));
   FEWBITS_TRY(source.check_parameters(made.work, false));
   FEWBITS_TRY(target.check_parameters(made.work, true));
-  return write_all(made.work, out, [&](i64 i) { return target.quantized(source.dequantized(in.pattern(i), i), i, no_draw); });
+  return write_all(made.work, out,
+                   [&](i64 i) { return target.quantized(source.dequantized(in.pattern(i), i), i, no_draw); });
 }
 
 }  // namespace

@@ -45,7 +45,8 @@ inline i64 affine_zero_point(float depth, float scale, const choice& rule) {
 inline bool covers(float scale, const reach& group, const choice& rule) {
   const float zero = single_of(affine_zero_point(group.depth, scale, rule));
   const bool is_float = rule.code_reach != 0;
-  const float down = is_float ? single_from(rule.code_reach) : strict::add(strict::sub(zero, single_of(rule.qmin)), 1.0F);
+  const float down =
+      is_float ? single_from(rule.code_reach) : strict::add(strict::sub(zero, single_of(rule.qmin)), 1.0F);
   const float up = is_float ? single_from(rule.code_reach) : strict::add(strict::sub(single_of(rule.qmax), zero), 1.0F);
   return !is_below(strict::mul(down, scale), group.depth) && !is_below(strict::mul(up, scale), group.height);
 }
@@ -84,7 +85,8 @@ inline chosen choose_executorch(reach group, const choice& rule, const element_t
   const float threshold = single_from(0x387FDA40);  // 6.1e-5f
   const double qmin = strict::from_integer(rule.qmin);
   const double qmax = strict::from_integer(rule.qmax);
-  double scale = strict::div(strict::add(strict::to_double(group.height), strict::to_double(group.depth)), strict::sub(qmax, qmin));
+  double scale = strict::div(strict::add(strict::to_double(group.height), strict::to_double(group.depth)),
+                             strict::sub(qmax, qmin));
   if (!strict::is_finite(strict::div(1.0F, strict::to_single(scale)))) scale = 0x1.999999999999ap-4;  // 0.1
   if (strict::is_less(scale, strict::to_double(threshold))) {
     const float full = strict::mul(threshold, single_from(rule.divisor));
@@ -93,11 +95,13 @@ inline chosen choose_executorch(reach group, const choice& rule, const element_t
              is_zero(group.depth) ? full : strict::mul(group.height, stretch), true};
     scale = strict::to_double(threshold);
   }
-  if (const double least = strict::to_double(single_from(rule.least_scale)); strict::is_less(scale, least)) scale = least;
+  if (const double least = strict::to_double(single_from(rule.least_scale)); strict::is_less(scale, least))
+    scale = least;
   const double below = strict::div(strict::to_double(group.depth), scale);
   const double above = strict::div(strict::to_double(group.height), scale);
   const auto size_of = [](i64 code) { return strict::from_integer(static_cast<i64>(absolute(code))); };
-  const bool is_from_min = strict::is_less(strict::sub(size_of(rule.qmin), below), strict::sub(size_of(rule.qmax), above));
+  const bool is_from_min =
+      strict::is_less(strict::sub(size_of(rule.qmin), below), strict::sub(size_of(rule.qmax), above));
   const float zero = strict::to_single(is_from_min ? strict::add(qmin, below) : strict::sub(qmax, above));
   const float rounded = as_stored(strict::to_single(scale), stored);
   return {stored.bits == 64 && strict::is_finite(rounded) ? strict::bits(scale) : encode(number_of(rounded), stored),
@@ -109,7 +113,8 @@ inline chosen choose_mx(const reach& group, const choice& rule) {
   const number peak = number_of(peak_of(group));
   const number largest = number_of(single_from(rule.divisor));
   // Subnormal peaks are far under the least scale, so only normal ones need their exponents compared.
-  const int exponent = peak.exponent - largest.exponent + (rule.rounds_up && peak.significand > largest.significand ? 1 : 0);
+  const int exponent =
+      peak.exponent - largest.exponent + (rule.rounds_up && peak.significand > largest.significand ? 1 : 0);
   return {static_cast<u64>(greater(exponent + 127, 0)), 0};
 }
 

@@ -11,14 +11,14 @@
 #include "update.hpp"
 
 // The body of a reference: the compile-time checks, then a function of `detail::spec`, which also gets the options.
-#define FEWBITS_SPECIFIED_BY(checks, function, ...) \
-  using namespace detail; \
-  using namespace detail::spec; \
-  using accepted = reference_accepts<Options...>; \
-  if constexpr (checks) { \
+#define FEWBITS_SPECIFIED_BY(checks, function, ...)         \
+  using namespace detail;                                   \
+  using namespace detail::spec;                             \
+  using accepted = reference_accepts<Options...>;           \
+  if constexpr (checks) {                                   \
     return function(__VA_ARGS__, gather_options(items...)); \
-  } else { \
-    return {}; \
+  } else {                                                  \
+    return {};                                              \
   }
 
 namespace fewbits::reference {
@@ -56,43 +56,50 @@ static status repack(In&& in, Out&& out, packing from, packing to, const Options
 /// Specifies `fewbits::quantize`.
 template <class In, class Out, class Scheme, class... Options>
 static status quantize(In&& in, Out&& out, const Scheme& scheme, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template quantize<In, Out, Scheme>()), quantize_values, array_of(in), array_of(out), array_of(out).type, scheme_of(scheme))
+  FEWBITS_SPECIFIED_BY((accepted::template quantize<In, Out, Scheme>()), quantize_values, array_of(in), array_of(out),
+                       array_of(out).type, scheme_of(scheme))
 }
 
 /// Specifies `fewbits::dequantize`.
 template <class In, class Out, class Scheme, class... Options>
 static status dequantize(In&& in, Out&& out, const Scheme& scheme, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template dequantize<In, Out, Scheme>()), dequantize_codes, array_of(in), array_of(out), scheme_of(scheme))
+  FEWBITS_SPECIFIED_BY((accepted::template dequantize<In, Out, Scheme>()), dequantize_codes, array_of(in),
+                       array_of(out), scheme_of(scheme))
 }
 
 /// Specifies `fewbits::fake_quantize`.
 template <class Code, class In, class Out, class Scheme, class... Options>
 static status fake_quantize(In&& in, Out&& out, const Scheme& scheme, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template fake_quantize<storage_t<Code>, In, Out, Scheme>()), quantize_values, array_of(in), array_of(out), type_of<Code>, scheme_of(scheme))
+  FEWBITS_SPECIFIED_BY((accepted::template fake_quantize<storage_t<Code>, In, Out, Scheme>()), quantize_values,
+                       array_of(in), array_of(out), type_of<Code>, scheme_of(scheme))
 }
 
 /// Specifies `fewbits::requantize`.
 template <class In, class Out, class From, class To, class... Options>
 static status requantize(In&& in, Out&& out, const From& from, const To& to, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template requantize<In, Out, From, To>()), requantize_codes, array_of(in), array_of(out), scheme_of(from), scheme_of(to))
+  FEWBITS_SPECIFIED_BY((accepted::template requantize<In, Out, From, To>()), requantize_codes, array_of(in),
+                       array_of(out), scheme_of(from), scheme_of(to))
 }
 
 /// Specifies `fewbits::choose_qparams`.
 template <class Code, class In, class Scheme, class... Options>
 static status choose_qparams(In&& in, Scheme&& scheme, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template choose_qparams<storage_t<Code>, In, Scheme>()), choose_only, array_of(in), type_of<Code>, scheme_of(scheme))
+  FEWBITS_SPECIFIED_BY((accepted::template choose_qparams<storage_t<Code>, In, Scheme>()), choose_only, array_of(in),
+                       type_of<Code>, scheme_of(scheme))
 }
 
 /// Specifies `fewbits::quantize_dynamic`.
 template <class In, class Out, class Scheme, class... Options>
 static status quantize_dynamic(In&& in, Out&& out, Scheme&& scheme, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template quantize_dynamic<In, Out, Scheme>()), choose_and_quantize, array_of(in), array_of(out), scheme_of(scheme))
+  FEWBITS_SPECIFIED_BY((accepted::template quantize_dynamic<In, Out, Scheme>()), choose_and_quantize, array_of(in),
+                       array_of(out), scheme_of(scheme))
 }
 
 /// Specifies `fewbits::measure_ranges`.
 template <class In, class Out, class Grouping, class... Options>
 static status measure_ranges(In&& in, Out&& ranges, Grouping by, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template measure_ranges<In, Out, Grouping>()), measure_groups, array_of(in), array_of(ranges), describe_grouping(by))
+  FEWBITS_SPECIFIED_BY((accepted::template measure_ranges<In, Out, Grouping>()), measure_groups, array_of(in),
+                       array_of(ranges), describe_grouping(by))
 }
 
 /// Specifies `fewbits::merge_ranges`.
@@ -104,19 +111,22 @@ static status merge_ranges(In&& from, Out&& into, const Options&... items) {
 /// Specifies `fewbits::nvfp4_tensor_scale`.
 template <class In, class... Options>
 static status nvfp4_tensor_scale(In&& in, float& scale, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template values<In, option::on_non_finite>()), choose_tensor_scale, array_of(in), scale)
+  FEWBITS_SPECIFIED_BY((accepted::template values<In, option::on_non_finite>()), choose_tensor_scale, array_of(in),
+                       scale)
 }
 
 /// Specifies `fewbits::measure_error` of two tensors.
 template <class Exact, class Approximate, class... Options, std::enable_if_t<detail::is_tensor<Approximate>, int> = 0>
 static status measure_error(Exact&& exact, Approximate&& approximate, error_report& report, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template compare<Exact, Approximate>()), compare_values, array_of(exact), array_of(approximate), report)
+  FEWBITS_SPECIFIED_BY((accepted::template compare<Exact, Approximate>()), compare_values, array_of(exact),
+                       array_of(approximate), report)
 }
 
 /// Specifies `fewbits::measure_error` under a scheme.
 template <class Code, class In, class Scheme, class... Options>
 static status measure_error(In&& in, error_report& report, const Scheme& scheme, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template measure_error<storage_t<Code>, In, Scheme>()), compare_round_trip, array_of(in), type_of<Code>, scheme_of(scheme), report)
+  FEWBITS_SPECIFIED_BY((accepted::template measure_error<storage_t<Code>, In, Scheme>()), compare_round_trip,
+                       array_of(in), type_of<Code>, scheme_of(scheme), report)
 }
 
 /// Specifies `fewbits::materialize`.
@@ -133,8 +143,11 @@ static status add_scaled(X&& x, Y&& y, double a, const Options&... items) {
 
 /// Specifies `fewbits::adam_step`.
 template <class Gradients, class Parameters, class First, class Second, class Optimizer, class... Options>
-static status adam_step(Gradients&& gradients, Parameters&& parameters, First&& first_moments, Second&& second_moments, const Optimizer& optimizer, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template adam_step<Gradients, Parameters, First, Second>()), step_adam, array_of(gradients), array_of(parameters), array_of(first_moments), array_of(second_moments), optimizer)
+static status adam_step(Gradients&& gradients, Parameters&& parameters, First&& first_moments, Second&& second_moments,
+                        const Optimizer& optimizer, const Options&... items) {
+  FEWBITS_SPECIFIED_BY((accepted::template adam_step<Gradients, Parameters, First, Second>()), step_adam,
+                       array_of(gradients), array_of(parameters), array_of(first_moments), array_of(second_moments),
+                       optimizer)
 }
 
 }  // namespace fewbits::reference

@@ -49,9 +49,11 @@ status step_adam(const array& gradients, const array& parameters, const array& f
     const float g = c.is_decoupled ? gradients.single(i) : strict::add(gradients.single(i), decay);
     const float m = towards(first.single(i), g, c.weight1);
     const float v = towards(second.single(i), strict::mul(g, g), c.weight2);
-    const float denominator = strict::add(strict::div(strict::sqrt(v), single_from(c.root_correction2)), single_from(c.epsilon));
+    const float denominator =
+        strict::add(strict::div(strict::sqrt(v), single_from(c.root_correction2)), single_from(c.epsilon));
     const float numerator = strict::mul(single_from(c.learning_rate), strict::div(m, single_from(c.correction1)));
-    parameters.set(i, rounded_update(made, parameters, parameter_slot, i, strict::sub(p, strict::div(numerator, denominator))));
+    parameters.set(
+        i, rounded_update(made, parameters, parameter_slot, i, strict::sub(p, strict::div(numerator, denominator))));
     first.set(i, rounded_update(made, first, first_moment_slot, i, m));
     second.set(i, rounded_update(made, second, second_moment_slot, i, v));
   }

@@ -79,8 +79,9 @@ FEWBITS_NOINLINE inline status check_choice(const element_type& code, const sche
 
 /// The caller's draws must survive the writing of chosen parameters.
 inline status check_noise_apart(const random_source& random, const checked_scheme& scheme) {
-  const bool is_overwritten = random.is_callers && (overlaps(random.places, scheme.scales) ||
-                                                    (scheme.has_zero_points && overlaps(random.places, scheme.zero_points)));
+  const bool is_overwritten =
+      random.is_callers && (overlaps(random.places, scheme.scales) ||
+                            (scheme.has_zero_points && overlaps(random.places, scheme.zero_points)));
   return is_overwritten ? errc::overlap : errc::ok;
 }
 

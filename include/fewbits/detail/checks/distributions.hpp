@@ -31,7 +31,14 @@ inline status check_uniform(double from, double to, distribution& law) {
   const u32 top = strict::bits(hi);
   const u32 below_top = top == 0 ? fp32_sign + 1 : top >= fp32_sign ? top + 1 : top - 1;
   const u32 start = strict::bits(lo);
-  law = {distribution_kind::uniform, start, strict::bits(width), start, strict::bits(width) << 1 == 0 ? start : below_top, 0, 0, 0};
+  law = {distribution_kind::uniform,
+         start,
+         strict::bits(width),
+         start,
+         strict::bits(width) << 1 == 0 ? start : below_top,
+         0,
+         0,
+         0};
   return {};
 }
 
@@ -45,7 +52,8 @@ inline status check_normal(double mean, double stddev, distribution& law) {
 
 inline status check_truncated_normal(const double (&numbers)[4], distribution& law) {
   FEWBITS_TRY(check_normal(numbers[0], numbers[1], law));
-  if (law.spread << 1 == 0 || strict::is_nan(numbers[2]) || strict::is_nan(numbers[3])) return errc::invalid_distribution;
+  if (law.spread << 1 == 0 || strict::is_nan(numbers[2]) || strict::is_nan(numbers[3]))
+    return errc::invalid_distribution;
   law.kind = distribution_kind::truncated_normal;
   law.lowest = strict::bits(strict::to_single(numbers[2]));
   law.highest = strict::bits(strict::to_single(numbers[3]));

@@ -33,8 +33,8 @@ struct job {
   executor threads;
   bool may_fail;
   bool streams;
-  i64 quantum;       // cutting off a head that is not a multiple of this slows the kernel
-  i64 strip_row;     // if not 0, rows of this length are better crossed in strips
+  i64 quantum;    // cutting off a head that is not a multiple of this slows the kernel
+  i64 strip_row;  // if not 0, rows of this length are better crossed in strips
   i64 strip_width;
 };
 
@@ -46,7 +46,8 @@ FEWBITS_INLINE status check_sizes(job& work) {
   bool is_exact = false;
   for (int k = 0; k < work.operand_count; ++k) {
     const tensor& source = work.operands[k].source;
-    if (!is_exact) work.count = is_packed_container(source) ? lesser(work.count, work.layouts[k].count) : work.layouts[k].count;
+    if (!is_exact)
+      work.count = is_packed_container(source) ? lesser(work.count, work.layouts[k].count) : work.layouts[k].count;
     is_exact = is_exact || !is_packed_container(source);
     if (source.shape == nullptr || source.shape->size() == 1) continue;
     if (!work.is_flat && work.shape != *source.shape) return errc::shape_mismatch;

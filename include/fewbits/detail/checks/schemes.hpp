@@ -29,8 +29,9 @@ struct scheme_arguments {
 
 template <class Grouping, class Scales, class ZeroPoints, scheme_family Family>
 scheme_arguments describe_scheme(const grouped_scheme<Grouping, Scales, ZeroPoints, Family>& scheme) {
-  scheme_arguments result{describe_grouping(scheme.grouping), Family, scheme.rule, scheme.tensor_scale, true,
-                          describe(scheme.scales), {}, type_of<element_t<Scales>>, {}};
+  scheme_arguments result{
+      describe_grouping(scheme.grouping), Family, scheme.rule, scheme.tensor_scale, true, describe(scheme.scales), {},
+      type_of<element_t<Scales>>,         {}};
   if constexpr (!std::is_same_v<ZeroPoints, no_zero_points>) {
     result.zero_points = describe(scheme.zero_points);
     result.zero_point_type = type_of<element_t<ZeroPoints>>;
@@ -57,7 +58,9 @@ FEWBITS_NOINLINE inline scheme_arguments describe_scheme(const per_tensor& schem
           (scale.bits == 0 || scale.is_writable) && (zero_point.bits == 0 || zero_point.is_writable),
           describe_slot(scale, &scheme.scale),
           describe_slot(zero_point, &scheme.zero_point),
-          scale.bits == 16 ? half : scale.bits == 32 ? type_of<float> : type_of<double>,
+          scale.bits == 16   ? half
+          : scale.bits == 32 ? type_of<float>
+                             : type_of<double>,
           zero_point.bits == 0 ? type_of<i64> : integer_type(zero_point.bits, zero_point.is_signed)};
 }
 

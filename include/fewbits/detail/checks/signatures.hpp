@@ -80,10 +80,10 @@ struct signature {
   }
 
   template <class Wide, class Narrow>
-  static constexpr bool halves = row_of<Wide>::bits == 64 && row_of<Narrow>::bits == 32 && !holds_ranges<Wide> &&
-                                 row_of<Wide>::is_float == row_of<Narrow>::is_float &&
-                                 row_of<Wide>::is_signed == row_of<Narrow>::is_signed &&
-                                 (row_of<Wide>::is_float || (row_of<Wide>::is_integer && row_of<Narrow>::is_integer));
+  static constexpr bool halves =
+      row_of<Wide>::bits == 64 && row_of<Narrow>::bits == 32 && !holds_ranges<Wide> &&
+      row_of<Wide>::is_float == row_of<Narrow>::is_float && row_of<Wide>::is_signed == row_of<Narrow>::is_signed &&
+      (row_of<Wide>::is_float || (row_of<Wide>::is_integer && row_of<Narrow>::is_integer));
 
   template <class In, class Out>
   static constexpr bool narrow() {
@@ -110,8 +110,9 @@ struct signature {
     constexpr bool values = !is_tensor<Values> || holds_values<Values>;
     constexpr bool code = is_code_type<Code> || std::is_same_v<Code, not_a_tensor>;
     constexpr bool scheme = scheme_traits<bare_t<Scheme>>::is_scheme;
-    constexpr bool suits = family_of<Scheme> == scheme_family::affine ||
-                           (family_of<Scheme> == scheme_family::mx ? format<Code>::is_float : std::is_same_v<Code, e2m1x2>);
+    constexpr bool suits =
+        family_of<Scheme> == scheme_family::affine ||
+        (family_of<Scheme> == scheme_family::mx ? format<Code>::is_float : std::is_same_v<Code, e2m1x2>);
     static_assert(values, "fewbits: values are fp64, fp32, bf16 or f16");
     static_assert(!values || code, "fewbits: codes are integers of up to 16 bits, int32, fp8, fp6 or fp4");
     static_assert(!values || !code || scheme, "fewbits: a scheme, such as per_tensor, follows the tensors");
@@ -126,8 +127,9 @@ struct signature {
   static constexpr unsigned quantizing = narrowing<Code> | option::on_non_finite | option::rounding;
 
   template <class Code, class Scheme>
-  static constexpr unsigned choosing =
-      (narrowing<Code> & option::codes) | (family_of<Scheme> == scheme_family::affine ? option::rule | option::least_scale : 0);
+  static constexpr unsigned choosing = (narrowing<Code> & option::codes) |
+                                       (family_of<Scheme> == scheme_family::affine ? option::rule | option::least_scale
+                                                                                   : 0);
 
   template <class Values, class Code, class Scheme, class In, class Out, unsigned Allowed>
   static constexpr bool coded_tensors() {
@@ -151,14 +153,15 @@ struct signature {
   template <class Code, class In, class Out, class Scheme>
   static constexpr bool fake_quantize() {
     constexpr bool typed = !is_tensor<Out> || holds_values<Out>;
-    FEWBITS_REQUIRE(typed, "values are fp64, fp32, bf16 or f16", coded_tensors<In, Code, Scheme, In, Out, quantizing<Code>>())
+    FEWBITS_REQUIRE(typed, "values are fp64, fp32, bf16 or f16",
+                    coded_tensors<In, Code, Scheme, In, Out, quantizing<Code>>())
   }
 
   template <class In, class Out, class From, class To>
   static constexpr bool requantize() {
-    constexpr bool typed = unless_tensors<In, Out> || (row_of<In>::is_integer && is_code_type<element_t<In>> &&
-                                                       row_of<Out>::is_integer && scheme_traits<From>::is_scheme &&
-                                                       family_of<From> == scheme_family::affine);
+    constexpr bool typed =
+        unless_tensors<In, Out> || (row_of<In>::is_integer && is_code_type<element_t<In>> && row_of<Out>::is_integer &&
+                                    scheme_traits<From>::is_scheme && family_of<From> == scheme_family::affine);
     FEWBITS_REQUIRE(typed, "requantize takes two tensors of integer codes, then their two schemes",
                     coded_tensors<view<float>, element_t<Out>, To, In, Out, narrowing<element_t<Out>>>())
   }
@@ -215,7 +218,8 @@ struct signature {
 
   template <class In, class Out>
   static constexpr bool repack() {
-    constexpr bool typed = unless_tensors<In, Out> || (row_of<In>::bits < 8 && std::is_same_v<element_t<In>, element_t<Out>>);
+    constexpr bool typed =
+        unless_tensors<In, Out> || (row_of<In>::bits < 8 && std::is_same_v<element_t<In>, element_t<Out>>);
     FEWBITS_REQUIRE(typed, "repack takes two tensors of one packed type", tensors<In, Out, true, 0>())
   }
 
@@ -225,25 +229,29 @@ struct signature {
   }
 
   template <class Tensor>
-  static constexpr bool is_trainable = holds_values<Tensor> && row_of<Tensor>::bits <= 32;
+  static constexpr bool is_trainable = holds_values<Tensor>&& row_of<Tensor>::bits <= 32;
 
   template <class X, class Y>
   static constexpr bool add_scaled() {
     constexpr bool typed = unless_tensors<X, Y> || (is_trainable<X> && is_trainable<Y>);
     constexpr bool stepped = has<option::random> == has<option::step_number>;
-    static_assert(!typed || stepped, "fewbits: add_scaled takes stochastic and step together, so that noise is not reused");
+    static_assert(!typed || stepped,
+                  "fewbits: add_scaled takes stochastic and step together, so that noise is not reused");
     constexpr unsigned allowed = row_of<Y>::bits == 16 ? option::stream | option::step_number : 0;
     FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16", tensors<X, Y, stepped, allowed>())
   }
 
   template <class G, class P, class M, class V>
   static constexpr bool adam_step() {
-    constexpr bool typed = is_trainable<G> && is_trainable<P> && is_trainable<M> && std::is_same_v<element_t<M>, element_t<V>>;
+    constexpr bool typed =
+        is_trainable<G> && is_trainable<P> && is_trainable<M> && std::is_same_v<element_t<M>, element_t<V>>;
     constexpr bool usable = has<option::step_number> && is_writable<M> && is_writable<V>;
     static_assert(!typed || has<option::step_number>, "fewbits: adam_step needs step");
     static_assert(!typed || !has<option::step_number> || usable, "fewbits: the output is const");
-    constexpr unsigned allowed = option::step_number | (row_of<P>::bits == 16 || row_of<M>::bits == 16 ? option::stream : 0);
-    FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16, and both moments in one type", tensors<G, P, usable, allowed>())
+    constexpr unsigned allowed =
+        option::step_number | (row_of<P>::bits == 16 || row_of<M>::bits == 16 ? option::stream : 0);
+    FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16, and both moments in one type",
+                    tensors<G, P, usable, allowed>())
   }
 };
 

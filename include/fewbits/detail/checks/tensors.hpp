@@ -136,8 +136,8 @@ FEWBITS_NOINLINE inline bool overlaps(const layout& a, const layout& b) {
 
 /// Whether a pass in the right direction can write `out` over `in`.
 FEWBITS_COLD inline bool can_overwrite(const layout& in, const layout& out) {
-  const bool same_start = byte_at(in, in.first) == byte_at(out, out.first) &&
-                          ((in.first * in.bits | out.first * out.bits) & 7) == 0;
+  const bool same_start =
+      byte_at(in, in.first) == byte_at(out, out.first) && ((in.first * in.bits | out.first * out.bits) & 7) == 0;
   if (!same_start || !is_dense(out)) return false;
   if (is_dense(in)) return true;
   // A strided input must stay ahead of the output.

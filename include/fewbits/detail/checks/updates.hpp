@@ -22,7 +22,8 @@ status check_adam(const Optimizer& given, u64 step_number, adam_constants& const
   static_assert(is_decoupled || std::is_same_v<Optimizer, adam>, "fewbits: adam or adamw follows the four tensors");
   const double numbers[] = {given.lr, given.beta1, given.beta2, given.eps, given.weight_decay};
   for (const double number : numbers) {
-    if (!strict::is_finite(strict::to_single(number)) || strict::is_less(number, 0.0)) return errc::invalid_hyperparameter;
+    if (!strict::is_finite(strict::to_single(number)) || strict::is_less(number, 0.0))
+      return errc::invalid_hyperparameter;
   }
   const float rate = strict::to_single(given.lr);
   const float decay = strict::to_single(given.weight_decay);
@@ -31,7 +32,9 @@ status check_adam(const Optimizer& given, u64 step_number, adam_constants& const
   if (!strict::is_less(beta1, 1.0) || !strict::is_less(beta2, 1.0)) return errc::invalid_hyperparameter;
   if (step_number == 0 || step_number > INT64_MAX) return errc::invalid_step;
   const auto weight = [](double beta) { return strict::bits(strict::to_single(strict::sub(1.0, beta))); };
-  const auto correction = [&](double beta) { return strict::sub(1.0F, strict::to_single(strict::power(beta, step_number))); };
+  const auto correction = [&](double beta) {
+    return strict::sub(1.0F, strict::to_single(strict::power(beta, step_number)));
+  };
   constants = {strict::bits(rate),
                strict::bits(is_decoupled ? strict::mul(rate, decay) : decay),
                weight(given.beta1),

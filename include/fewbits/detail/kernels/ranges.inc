@@ -109,10 +109,13 @@ inline bool any_non_finite(extremes ranges, i64 count) {
 }
 
 /// `range`s, with +0 for an absent end.
-FEWBITS_INLINE wide as_ranges(bounds b) { return join(select(equal(b.low, splat(fp32_sign)), splat(0), b.low), b.high); }
+FEWBITS_INLINE wide as_ranges(bounds b) {
+  return join(select(equal(b.low, splat(fp32_sign)), splat(0), b.low), b.high);
+}
 
 inline void store_ranges(extremes ranges, i64 count, u32* pairs) {
-  for (i64 i = 0; i < count; i += lanes) store_wide(pairs + 2 * i, as_ranges({load(ranges.lows + i), load(ranges.highs + i)}));
+  for (i64 i = 0; i < count; i += lanes)
+    store_wide(pairs + 2 * i, as_ranges({load(ranges.lows + i), load(ranges.highs + i)}));
 }
 
 /// Widens the output's `range`s to cover zero and the input's.

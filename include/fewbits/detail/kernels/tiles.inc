@@ -22,12 +22,7 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
   const byte* in = work.in;
   byte* out = work.out;
   const i64 count = work.count;
-  const auto ahead = static_cast<u64>(work.ahead);
   for (i64 i = 0; i < count; i += tile, in += bytes_for<In>(tile), out += bytes_for<Out>(tile)) {
-    if (lanes > 1 && ahead != 0) {
-      FEWBITS_UNROLL
-      for (u64 line = 0; line < u64{bytes_for<In>(tile)}; line += 64) prefetch(address_of(in) + ahead + line);
-    }
     step(in, out, i);
   }
 }

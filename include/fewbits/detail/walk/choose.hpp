@@ -18,7 +18,8 @@ struct chooser {
 constexpr i64 stored_at_once = 512;
 
 /// Stores 32-bit lanes as elements of `array`.
-FEWBITS_NOINLINE inline void store_lanes(conversion_kernel* kernel, const u32* lanes, const layout& array, i64 first, i64 count) {
+FEWBITS_NOINLINE inline void store_lanes(conversion_kernel* kernel, const u32* lanes, const layout& array, i64 first,
+                                         i64 count) {
   alignas(cache_line) byte buffer[8 * stored_at_once];
   const span direct = span_at(array, first);
   const bool is_direct = direct.length >= count && count % granule == 0;
@@ -93,8 +94,8 @@ FEWBITS_NOINLINE inline verdict choose_one(const chooser& plan, const element_ty
   return no_fault;
 }
 
-inline status finish_choosing(verdict outcome, const measurement& task, const tensor& values, const scheme_arguments& arrays,
-                              const chooser& plan) {
+inline status finish_choosing(verdict outcome, const measurement& task, const tensor& values,
+                              const scheme_arguments& arrays, const chooser& plan) {
   if (outcome == saw_non_finite) return find_non_finite(task, values);
   if (outcome != no_fault) return {errc::scale_overflow, outcome - 1};
   if (plan.scheme.has_zero_points) clear_padding(arrays.zero_points, plan.scheme.zero_points);
@@ -115,7 +116,8 @@ status choose_all(const job& work, const scheme_arguments& arrays, const chooser
     permute_groups(alone, by, groups);
   }
   using value = std::conditional_t<std::is_same_v<In, range>, float, In>;
-  const measurement task = measurement_of<value, (Given & option::on_non_finite) != 0>(alone, groups, plan.choice.on_non_finite);
+  const measurement task =
+      measurement_of<value, (Given & option::on_non_finite) != 0>(alone, groups, plan.choice.on_non_finite);
   const verdict outcome = measure_into(task, [&](const batch& part, extremes ranges) {
     if constexpr (is_per_tensor<Scheme>) {
       return choose_one(plan, arrays.scale_type, ranges);
@@ -143,7 +145,8 @@ status plan_choice(const element_type& code, const Scheme& scheme, const scheme_
 /// Whether quantizing each batch at once is safe and saves a trip to memory.
 FEWBITS_NOINLINE inline bool can_fuse(const job& work, const checked_scheme& scheme) {
   constexpr i64 most_cached_elements = i64{1} << 18;
-  if (work.is_in_place || work.count == 0 || row_stride(work.layouts[0]) != 1 || row_stride(work.layouts[1]) != 1) return false;
+  if (work.is_in_place || work.count == 0 || row_stride(work.layouts[0]) != 1 || row_stride(work.layouts[1]) != 1)
+    return false;
   const batching batches(scheme.groups, work.count);
   // Threads could share a byte of packed zero points while they read them back.
   const bool is_packed = scheme.has_zero_points && scheme.zero_points.bits < 8;
@@ -191,7 +194,8 @@ FEWBITS_NOINLINE status run_dynamic_job(const operand* operands, const Scheme& s
     if (can_fuse(work, choosing.scheme)) {
       arrange(work, plan.step.table, full_window, false);
       choose_streaming(work);
-      const measurement task = measurement_of<In, (Given & option::on_non_finite) != 0>(work, choosing.scheme.groups, choosing.choice.on_non_finite);
+      const measurement task = measurement_of<In, (Given & option::on_non_finite) != 0>(work, choosing.scheme.groups,
+                                                                                        choosing.choice.on_non_finite);
       const verdict outcome = measure_into(task, [&](const batch& part, extremes ranges) {
         const verdict chosen = choose_batch(choosing, part, ranges);
         if (chosen == no_fault) quantize_batch<stage_type>(work, plan, part);

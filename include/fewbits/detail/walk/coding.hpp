@@ -29,7 +29,8 @@ class coding_step {
     faults found = 0;
     while (rest.work.count > 0) {
       const segment part = table_.next(rest.position, rest.work.count, rest.horizon);
-      found |= plan_.kernels.by_spread[static_cast<int>(part.kind)](take_front(rest, part.count).work, part.params, plan_.rule);
+      found |= plan_.kernels.by_spread[static_cast<int>(part.kind)](take_front(rest, part.count).work, part.params,
+                                                                    plan_.rule);
     }
     return found;
   }
@@ -48,13 +49,13 @@ template <class Scheme, i64 Window = full_window>
 using step_for = coding_step<std::conditional_t<is_per_tensor<Scheme>, uniform_table, param_table<Window>>>;
 
 // The kernels that a scheme can need, from the start of a template-id that lacks the spread.
-#define FEWBITS_SPREADS(Scheme, set, ...)                                                       \
-  if constexpr (is_per_tensor<Scheme>) {                                                        \
-    return {{FEWBITS_KERNEL(set, __VA_ARGS__, spread::uniform >), nullptr, nullptr, nullptr}};  \
-  } else {                                                                                      \
-    return {{nullptr, FEWBITS_KERNEL(set, __VA_ARGS__, spread::each >),                         \
-             FEWBITS_KERNEL(set, __VA_ARGS__, spread::aligned >),                               \
-             FEWBITS_KERNEL(set, __VA_ARGS__, spread::ragged >)}};                              \
+#define FEWBITS_SPREADS(Scheme, set, ...)                                                      \
+  if constexpr (is_per_tensor<Scheme>) {                                                       \
+    return {{FEWBITS_KERNEL(set, __VA_ARGS__, spread::uniform >), nullptr, nullptr, nullptr}}; \
+  } else {                                                                                     \
+    return {{nullptr, FEWBITS_KERNEL(set, __VA_ARGS__, spread::each >),                        \
+             FEWBITS_KERNEL(set, __VA_ARGS__, spread::aligned >),                              \
+             FEWBITS_KERNEL(set, __VA_ARGS__, spread::ragged >)}};                             \
   }
 
 // clang-format off
@@ -87,8 +88,11 @@ struct table_use {
 template <class Code>
 FEWBITS_INLINE table_use use_for(bool quantizes, const code_rule& rule) {
   constexpr element_type code = type_of<Code>;
-  return {{static_cast<i32>(code.lowest), static_cast<i32>(code.highest), quantizes && is_small_integer<Code> ? integer_magic : 0},
-          !code.is_float, quantizes, quantizes && !rule.divides};
+  return {{static_cast<i32>(code.lowest), static_cast<i32>(code.highest),
+           quantizes && is_small_integer<Code> ? integer_magic : 0},
+          !code.is_float,
+          quantizes,
+          quantizes && !rule.divides};
 }
 
 /// Checks and prepares a scheme's one entry.
@@ -100,11 +104,13 @@ FEWBITS_INLINE status plan_table(const per_tensor& scheme, table_use use, unifor
   const u32 size = strict::bits(scale) & fp32_magnitude;
   if (size > fp32_largest || (use.quantizes && size < power_of_two<-126>)) return errc::invalid_scale;
   if (zero_point < use.zero_points.lowest || zero_point > use.zero_points.highest) return errc::invalid_zero_point;
-  table = {strict::bits(use.inverts ? strict::div(1.0F, scale) : scale), static_cast<u32>(zero_point) - use.zero_points.bias};
+  table = {strict::bits(use.inverts ? strict::div(1.0F, scale) : scale),
+           static_cast<u32>(zero_point) - use.zero_points.bias};
   return {};
 }
 
-FEWBITS_INLINE status plan_table(const per_tensor& scheme, table_use use, const job& /*work*/, uniform_table::source& table) {
+FEWBITS_INLINE status plan_table(const per_tensor& scheme, table_use use, const job& /*work*/,
+                                 uniform_table::source& table) {
   return plan_table(scheme, use, table);
 }
 
@@ -159,8 +165,8 @@ FEWBITS_NOINLINE inline void arrange(job& work, table_source& table, i64 window,
 
 /// Checks the arguments of `quantize` or `dequantize`, and runs the kernels.
 template <class Code, bool Stochastic, class Scheme>
-FEWBITS_NOINLINE status run_coding_job(const operand* operands, const Scheme& scheme, const options& list, bool quantizes,
-                                       const coding_kernels& kernels) {
+FEWBITS_NOINLINE status run_coding_job(const operand* operands, const Scheme& scheme, const options& list,
+                                       bool quantizes, const coding_kernels& kernels) {
   job work;
   FEWBITS_TRY(check_job(work, operands, 2, list));
   stage_plan<step_for<Scheme>> plan;
@@ -180,7 +186,9 @@ FEWBITS_INLINE status run_coding(In& in, Out& out, const Scheme& scheme, const o
   if constexpr (is_per_tensor<Scheme> && !Stochastic && Output == role::output) {
     code_rule rule{};
     uniform_table::source table{};
-    const auto call = [&](const run& work) FEWBITS_HOT { return kernels.by_spread[0](work, {&table.factor, &table.zero, 0, 0}, rule); };
+    const auto call = [&](const run& work) FEWBITS_HOT {
+      return kernels.by_spread[0](work, {&table.factor, &table.zero, 0, 0}, rule);
+    };
     // A short call that fails is run again, and by then it may have written over a scale's tensor.
     if (per_tensor_access::scale(scheme).bits == 0 && check_codes(type_of<Code>, list, rule).ok() &&
         plan_table(scheme, use_for<Code>(quantizes, rule), table).ok() &&

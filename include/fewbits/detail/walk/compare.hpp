@@ -41,7 +41,8 @@ class round_trip_stage final : public stage {
     int code_bits;
   };
 
-  round_trip_stage(const plan& given, error_sums& sums) : there_(given.there), back_(given.back), plan_(given), sums_(sums) {}
+  round_trip_stage(const plan& given, error_sums& sums)
+      : there_(given.there), back_(given.back), plan_(given), sums_(sums) {}
 
   faults process(const piece& part) override {
     constexpr i64 capacity = 512;
@@ -92,7 +93,8 @@ error_totals sum_errors(job& work, const typename Stage::plan& plan) {
     error_totals& totals = segments[begin / share];
     totals = {0, 0, 0, static_cast<u64>(end - begin) - sums.left_out, sums.clipped};
     for (i64 slot = 0; slot < error_slots; ++slot) {
-      add_totals(totals, {bit_cast<double>(sums.noise[slot]), bit_cast<double>(sums.signal[slot]), sums.largest[slot], 0, 0});
+      add_totals(totals,
+                 {bit_cast<double>(sums.noise[slot]), bit_cast<double>(sums.signal[slot]), sums.largest[slot], 0, 0});
     }
     return no_fault;
   };

@@ -78,7 +78,8 @@ class stream_reader {
       const u64 block = index / per_block;
       const u64 skipped = index % per_block;
       const u64 before_wrap = ((u64{1} << 32) - static_cast<u32>(block)) * per_block - skipped;
-      const u64 length = lesser(before_wrap, static_cast<u64>(row_stride(places_) == 1 ? lesser(count, row.left()) : 1));
+      const u64 length =
+          lesser(before_wrap, static_cast<u64>(row_stride(places_) == 1 ? lesser(count, row.left()) : 1));
       const auto blocks = static_cast<u32>((skipped + length + per_block - 1) / per_block);
       if (block >> 32 != input_.block_high || listed_blocks_ + blocks > room) break;
       blocks_[runs] = {static_cast<u32>(block), blocks};

@@ -97,11 +97,13 @@ class function_source {
   using plan = const Function*;
   static constexpr i64 capacity = 256;
 
-  function_source(plan function, const random_source& random, isa /*set*/) : function_(*function), places_(random.places) {}
+  function_source(plan function, const random_source& random, isa /*set*/)
+      : function_(*function), places_(random.places) {}
 
   const byte* read(i64 position, i64 count) {
     row_cursor row(places_, position);
-    for (i64 i = 0; i < count; ++i, row.advance(1)) results_[i] = static_cast<Number>(function_(static_cast<u64>(row.offset())));
+    for (i64 i = 0; i < count; ++i, row.advance(1))
+      results_[i] = static_cast<Number>(function_(static_cast<u64>(row.offset())));
     return bytes_of(results_);
   }
 

@@ -88,7 +88,8 @@ FEWBITS_NOINLINE inline void measure_short_rows(const measurement& task, i64 pos
     measure_span(task, position + row * groups.row_length, lesser(joined, rows - row) * groups.row_length,
                  groups.group_length, 0, wide.all());
   }
-  for (i64 row = 0; row < joined; ++row) merge_extremes(from_group(wide.all(), row * groups.row_groups), groups.row_groups, out);
+  for (i64 row = 0; row < joined; ++row)
+    merge_extremes(from_group(wide.all(), row * groups.row_groups), groups.row_groups, out);
 }
 
 /// Consecutive groups, and the rectangle of the grid that they cover.
@@ -102,12 +103,14 @@ struct batch {
 };
 
 /// Measures part of a batch's rectangle, counted row by row.
-FEWBITS_NOINLINE inline void measure_part(const measurement& task, const batch& part, i64 begin, i64 end, extremes out) {
+FEWBITS_NOINLINE inline void measure_part(const measurement& task, const batch& part, i64 begin, i64 end,
+                                          extremes out) {
   const grid& groups = task.groups;
   const i64 length = groups.group_length;
   const bool has_short_rows = groups.row_length < 2 * shortest_direct_row && groups.row_length % length == 0;
   while (begin < end) {
-    const i64 position = (part.first_row + begin / part.width) * groups.row_length + part.first_column + begin % part.width;
+    const i64 position =
+        (part.first_row + begin / part.width) * groups.row_length + part.first_column + begin % part.width;
     const grid_place place = place_in(groups, position);
     const extremes first = from_group(out, place.first_group + place.column / length - part.first_group);
     const i64 rows = has_short_rows && place.column == 0 ? lesser(place.band_rows, (end - begin) / part.width) : 0;
@@ -128,7 +131,8 @@ class batching {
     constexpr i64 wanted_elements = 16384;
     constexpr i64 least_width = 1024;
     if (is_empty_) grid_ = make_grid(1, 1, groups.groups, 1, 1);
-    const i64 wanted = greater(wanted_elements / (grid_.group_rows * grid_.group_length), divide_up(least_width, grid_.group_length));
+    const i64 wanted =
+        greater(wanted_elements / (grid_.group_rows * grid_.group_length), divide_up(least_width, grid_.group_length));
     // With a multiple of four, packed codes and zero points start on a byte.
     size_ = lesser(align_up(wanted, wanted >= granule ? granule : 4), max_batch_groups);
     per_band_ = divide_up(grid_.row_groups, size_);
@@ -143,8 +147,12 @@ class batching {
     const i64 first = index % per_band_ * size_;
     const i64 across = lesser(size_, grid_.row_groups - first);
     const i64 column = first * grid_.group_length;
-    return {band * grid_.row_groups + first, across * (end_band - band), row_of(band), is_empty_ ? 0 : row_of(end_band) - row_of(band),
-            column, lesser(across * grid_.group_length, grid_.row_length - column)};
+    return {band * grid_.row_groups + first,
+            across * (end_band - band),
+            row_of(band),
+            is_empty_ ? 0 : row_of(end_band) - row_of(band),
+            column,
+            lesser(across * grid_.group_length, grid_.row_length - column)};
   }
 
  private:
@@ -199,12 +207,14 @@ FEWBITS_NOINLINE inline verdict measure_batches(const measurement& task, batch_s
       } else {
         measure_part(task, part, 0, part.rows * part.width, ranges.all());
       }
-      if (task.reports_non_finite && FEWBITS_KERNEL(task.set, any_non_finite)(ranges.all(), part.groups)) return saw_non_finite;
+      if (task.reports_non_finite && FEWBITS_KERNEL(task.set, any_non_finite)(ranges.all(), part.groups))
+        return saw_non_finite;
       least = lesser(least, sink.function(sink.context, part, ranges.all()));
     }
     return least;
   };
-  return shares_batches ? share_out(task.threads, 0, count, divide_up(count, max_tasks), measure_some) : measure_some(0, count);
+  return shares_batches ? share_out(task.threads, 0, count, divide_up(count, max_tasks), measure_some)
+                        : measure_some(0, count);
 }
 
 /// Calls `sink(batch, extremes)` for each batch.

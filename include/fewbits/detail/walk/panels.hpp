@@ -96,7 +96,8 @@ FEWBITS_NOINLINE inline faults walk_transposed(const job& work, int k, stage& st
     for (i64 left = 0; left < length; left += width) {
       const i64 wide = lesser(width, length - left);
       byte* const corner = origin + top * size + left * pitch;
-      if (source.use != role::output) transpose_panel(source.transpose, corner, pitch, panel, wide * size, wide, tall, size);
+      if (source.use != role::output)
+        transpose_panel(source.transpose, corner, pitch, panel, wide * size, wide, tall, size);
       // Whole rows follow each other, and make one range.
       const i64 joined = wide == length ? tall : 1;
       for (i64 row = 0; row < tall; row += joined) {
@@ -104,7 +105,8 @@ FEWBITS_NOINLINE inline faults walk_transposed(const job& work, int k, stage& st
         make_dense(inner.layouts[k], panel, row * wide - position, tensor.bits, work.count);
         if (const faults found = walk(inner, step, position, position + joined * wide, pass::normal)) return found;
       }
-      if (source.use != role::input) transpose_panel(source.transpose, panel, wide * size, corner, pitch, tall, wide, size);
+      if (source.use != role::input)
+        transpose_panel(source.transpose, panel, wide * size, corner, pitch, tall, wide, size);
     }
   }
   return 0;

@@ -49,7 +49,8 @@ FEWBITS_NOINLINE i64 prepare_entries(const layout& array, i64 first, i64 count, 
   alignas(cache_line) byte buffer[8 * capacity];
   for (i64 done = 0; done < count;) {
     const span part = read_some(array, first + done, count - done, buffer, capacity);
-    const i64 valid = kernel(part.start, out + done, align_up(part.length, array.bits < 8 ? granule : widest_lanes), rule);
+    const i64 valid =
+        kernel(part.start, out + done, align_up(part.length, array.bits < 8 ? granule : widest_lanes), rule);
     if (FEWBITS_RARELY(valid < part.length)) return done + valid;
     done += part.length;
   }
@@ -73,7 +74,8 @@ FEWBITS_NOINLINE inline status check_parameters(const table_source& source) {
   rule.inverts = false;
   FEWBITS_TRY(check_entries(source.scheme.scales, source.prepare_scales, rule, errc::invalid_scale));
   if (!source.scheme.has_zero_points) return {};
-  return check_entries(source.scheme.zero_points, source.prepare_zero_points, source.zero_points, errc::invalid_zero_point);
+  return check_entries(source.scheme.zero_points, source.prepare_zero_points, source.zero_points,
+                       errc::invalid_zero_point);
 }
 
 /// Keeps a window of consecutive groups' entries, which kernels read directly while they stay inside one row of the
@@ -146,7 +148,9 @@ class table_logic {
     count = lesser(count, is_stepped ? lesser(held * length - phase, longest_stepped_run) : length - phase);
     const u64 step = is_stepped ? step_ : 0;
     const bool is_aligned = !is_stepped || (length | phase) % widest_lanes == 0;
-    return {length == 1 ? spread::each : is_aligned ? spread::aligned : spread::ragged,
+    return {length == 1  ? spread::each
+            : is_aligned ? spread::aligned
+                         : spread::ragged,
             {window_[0] + (group - first_), window_[1] + (group - first_), static_cast<u64>(phase) * step, step},
             align_down(count, granule)};
   }

@@ -86,11 +86,15 @@ struct stage_plan {
 template <class Step, bool Stochastic>
 class step_stage final : public stage {
  public:
-  step_stage(const stage_plan<Step>& plan, const job& work) : step_(plan.step), draws_(plan.random, work.set), work_(work) {}
+  step_stage(const stage_plan<Step>& plan, const job& work)
+      : step_(plan.step), draws_(plan.random, work.set), work_(work) {}
 
   faults process(const piece& part) override {
     stretch rest{{part.at[0], part.at[1], part.count, nullptr, 0, part.streams},
-                 part.position, part.horizon, work_.layouts[0].bits, work_.layouts[1].bits};
+                 part.position,
+                 part.horizon,
+                 work_.layouts[0].bits,
+                 work_.layouts[1].bits};
     if constexpr (!Stochastic) return step_.apply(rest);
     faults found = 0;
     while (rest.work.count > 0) {

@@ -55,7 +55,9 @@ FEWBITS_NOINLINE inline verdict run_tasks(const executor& threads, task_list tas
 /// Calls `body(begin, end)` on the threads for each of at most `max_tasks` shares of a range.
 template <class Body>
 verdict share_out(const executor& threads, i64 begin, i64 end, i64 share, const Body& body) {
-  const auto call = [](const void* context, i64 from, i64 to) { return (*static_cast<const Body*>(context))(from, to); };
+  const auto call = [](const void* context, i64 from, i64 to) {
+    return (*static_cast<const Body*>(context))(from, to);
+  };
   return run_tasks(threads, {call, &body, begin, end, share, nullptr});
 }
 

@@ -39,7 +39,8 @@ class adding_step {
 };
 
 template <bool Stochastic>
-FEWBITS_NOINLINE status run_add_scaled(const operand* operands, double given, const options& list, void (*kernel)(const run&, u32)) {
+FEWBITS_NOINLINE status run_add_scaled(const operand* operands, double given, const options& list,
+                                       void (*kernel)(const run&, u32)) {
   const default_float_mode mode;
   job work;
   FEWBITS_TRY(check_job(work, operands, 2, list));
@@ -67,7 +68,11 @@ template <bool DrawsForParameters, bool DrawsForMoments>
 class adam_stage final : public stage {
  public:
   adam_stage(const adam_plan& plan, const job& work)
-      : parameters_(plan.random[0], work.set), first_(plan.random[1], work.set), second_(plan.random[2], work.set), plan_(plan), work_(work) {}
+      : parameters_(plan.random[0], work.set),
+        first_(plan.random[1], work.set),
+        second_(plan.random[2], work.set),
+        plan_(plan),
+        work_(work) {}
 
   faults process(const piece& part) override {
     for (i64 done = 0; done < part.count;) {
