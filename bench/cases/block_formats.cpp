@@ -1,0 +1,25 @@
+// MX and NVFP4.
+#include "cases/arguments.hpp"
+
+namespace bench {
+namespace {
+
+job in_mx(const char* operation, const char* from, const char* to) {
+  return job(operation, from, to).grouped(1, 32, "e8m0");
+}
+
+job in_nvfp4(const char* operation, const char* from, const char* to) {
+  return job(operation, from, to).grouped(1, 16, "e4m3");
+}
+
+const case_list cases{
+    {"dynamic/mxfp8", quantize_dynamic<fb::e4m3fn, mx>, in_mx("to_mx", "f32", "e4m3")},
+    {"dynamic/mxfp4", quantize_dynamic<fb::e2m1x2, mx>, in_mx("to_mx", "f32", "e2m1")},
+    {"dynamic/nvfp4", quantize_dynamic<fb::e2m1x2, nvfp4>, in_nvfp4("to_nvfp4", "f32", "e2m1")},
+    {"dequantize/mxfp8", dequantize<fb::e4m3fn, float, mx>, in_mx("from_blocks", "e4m3", "f32")},
+    {"dequantize/mxfp4", dequantize<fb::e2m1x2, float, mx>, in_mx("from_blocks", "e2m1", "f32")},
+    {"dequantize/nvfp4", dequantize<fb::e2m1x2, float, nvfp4>, in_nvfp4("from_blocks", "e2m1", "f32")},
+};
+
+}  // namespace
+}  // namespace bench

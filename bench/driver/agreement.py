@@ -1,0 +1,97 @@
+"""Checks that a peer computes the same job as fewbits."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .native import Fixture
+from .work import PACKED_TYPES, Call, Work, storage_of
+
+MOST_COMPARED = 1 << 17
+SIGN_BITS = {"f64": 63, "f32": 31, "f16": 15, "bf16": 15, "e4m3": 7, "e5m2": 7, "e2m3": 5, "e2m1": 3}
+
+
+def as_array(result: Any) -> np.ndarray:
+    """The bytes of an array or of a PyTorch tensor."""
+    if isinstance(result, np.ndarray):
+        return np.ascontiguousarray(result).reshape(-1).view(np.uint8)
+    import torch
+
+    plain = result.int_repr() if result.is_quantized else result
+    return plain.contiguous().reshape(-1).view(torch.uint8).numpy()
+
+
+def positions(work: Work) -> np.ndarray:
+    """The elements that are compared: all of a small output, and an even spread of a large one."""
+    count = work.flat_output().size if work.kind == "summary" else work.count
+    return np.arange(0, count, 1 if count <= MOST_COMPARED else count // MOST_COMPARED | 1)
+
+
+def sample(work: Work, result: Any = None) -> np.ndarray:
+    data = work.flat_output() if result is None else as_array(result).view(storage_of(work.out_type))
+    at = positions(work)
+    if work.out_type in PACKED_TYPES and data.size < work.count:  # ml_dtypes gives each a byte.
+        return (data[at // 2] >> (at % 2 * 4) & 15).astype(np.uint8)
+    return data[at]
+
+
+def values(elements: np.ndarray, type_name: str) -> np.ndarray:
+    return ((elements.astype(np.uint32) << 16).view(np.float32) if type_name == "bf16" else elements).astype(float)
+
+
+def ranks(elements: np.ndarray, type_name: str) -> np.ndarray:
+    """Integers that differ by one between neighbouring values of the type."""
+    if type_name not in SIGN_BITS:
+        return (elements ^ 8 if type_name == "i4" else elements).astype(np.int64)
+    bits = elements.view(f"u{elements.itemsize}").astype(np.uint64)
+    magnitude = (bits & np.uint64((1 << SIGN_BITS[type_name]) - 1)).astype(np.int64)
+    return np.where(bits >> np.uint64(SIGN_BITS[type_name]), -magnitude, magnitude)
+
+
+def rms(x: np.ndarray) -> float:
+    return math.sqrt(np.mean(np.square(x)))
+
+
+class Expectation:
+    """Our output for a fixture, to hold the peers' against."""
+
+    def __init__(self, fixture: Fixture) -> None:
+        self.fixture = fixture
+        self.work = fixture.work
+        self.prepare_output()
+        self.before = sample(self.work)
+        fixture.ours()()
+        self.ours = sample(self.work)
+
+    def prepare_output(self) -> None:
+        """Makes sure that a call which writes nothing does not pass."""
+        if self.work.kind == "update":
+            self.fixture.reset_output()
+        else:
+            at = positions(self.work)
+            self.work.flat_output()[at // 2 if self.work.out_type in PACKED_TYPES else at] = 77
+
+    def objection(self, call: Call) -> str | None:
+        """Runs a peer once. None if it agrees with us."""
+        self.prepare_output()
+        theirs = sample(self.work, call())
+        if self.work.kind in ("nearest", "stochastic"):
+            return self.rounding_objection(theirs)
+        before, ours, theirs = (values(each, self.work.out_type) for each in (self.before, self.ours, theirs))
+        if self.work.kind == "summary":
+            return None if np.allclose(theirs, ours, rtol=0.02) else "other figures"
+        if self.work.kind == "update":
+            return None if rms(theirs - ours) <= 0.2 * rms(ours - before) else "another update"
+        tolerance = 6 * ours.std() / math.sqrt(ours.size)
+        alike = abs(theirs.mean() - ours.mean()) < tolerance and abs(theirs.std() - ours.std()) < tolerance
+        return None if alike else "another distribution"
+
+    def rounding_objection(self, theirs: np.ndarray) -> str | None:
+        steps = np.abs(ranks(theirs, self.work.out_type) - ranks(self.ours, self.work.out_type))
+        share = np.count_nonzero(steps) / steps.size
+        # Ties and double rounding move a few values by a step; independent random draws move a third.
+        allowed = (0.36 if self.work.kind == "stochastic" else 0.01) + 2 / math.sqrt(steps.size)
+        if steps.max() <= 1 and share <= allowed:
+            return None
+        return f"{share:.1%} of the values differ, by up to {steps.max()} steps"

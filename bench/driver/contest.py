@@ -1,0 +1,103 @@
+"""Measures one row: ours, its baseline, the limit and every peer that does the same job."""
+
+import math
+
+from .agreement import Expectation
+from .native import Fixture, Harness
+from .results import CALL, HUGE, IN_CACHE, IN_MEMORY, MI, Row, size_name
+from .timing import Contestant, alternate
+from .work import Prepare
+
+LARGEST_CACHED = 4 * MI
+# The speed targets name these, so they are timed even when another peer outruns them.
+NAMED_PEERS = {"stochastic/bf16": ("Random123 loop", "torchao compiled"), "initialize/normal": ("PyTorch",)}
+
+
+class Contest:
+    def __init__(self, harness: Harness, isa: int, python_peers: dict[str, Prepare], rounds: int) -> None:
+        self.harness = harness
+        self.isa = isa
+        self.python_peers = python_peers
+        self.rounds = rounds
+        names = harness.names("peers")
+        self.limits = [name for name in names if name.startswith("limit ")]
+        self.native_peers = [name for name in names if name not in self.limits]
+        self.best_limits: dict[tuple[int, float, bool], list[str]] = {}
+
+    def open(self, case: str, size: int) -> Fixture:
+        return Fixture(self.harness, case, size, self.isa)
+
+    def limit_contestants(self, fixture: Fixture, size: int) -> dict[str, Contestant]:
+        """The two best tunings of the limit, found once for each size and ratio of bytes."""
+        work = fixture.work
+        key = (size, round(work.in_bytes / work.out_bytes, 2), work.kind == "update")
+        tunings = {
+            name: Contestant(call) for name in self.best_limits.get(key, self.limits) if (call := fixture.peer(name))
+        }
+        if key not in self.best_limits:
+            alternate(list(tunings.values()), 4 if size <= LARGEST_CACHED else 1)
+            self.best_limits[key] = sorted(tunings, key=lambda name: tunings[name].best)[:2]
+        return {name: Contestant(tunings[name].call) for name in self.best_limits[key]}
+
+    def baseline_of(self, case: str, size: int, fixture: Fixture) -> tuple[str, Fixture | None]:
+        other_size = {CALL: IN_CACHE, HUGE: IN_MEMORY}.get(size)
+        if other_size:
+            return size_name(other_size), self.open(case, other_size)
+        name = fixture.work.baseline
+        return name, self.open(name, size) if name else None
+
+    def enter_peer(self, name: str, row: Row, expectation: Expectation, tiny: Fixture) -> Contestant | None:
+        """The peer, checked and timed once. None if it cannot do the job; the row says so if it tried."""
+        fixture = expectation.fixture
+        prepare = self.python_peers.get(name)
+        try:
+            call = prepare(fixture.work) if prepare else fixture.peer(name)
+            if call is None:
+                return None
+            if objection := expectation.objection(call):
+                row.rejected[name] = objection
+                return None
+            peer = Contestant(call, prepare(tiny.work) if prepare and row.size <= LARGEST_CACHED else None)
+            peer.sample()
+        except Exception as error:  # A peer's failure does not end the run.
+            row.rejected[name] = repr(error)[:300]
+            return None
+        return peer
+
+    def peer_contestants(
+        self, row: Row, fixture: Fixture, tiny: Fixture, in_cache: Row | None
+    ) -> dict[str, Contestant]:
+        # On small tensors a Python peer would show only the cost of Python.
+        names = self.native_peers + (list(self.python_peers) if row.size >= IN_CACHE else [])
+        if not names or row.size == HUGE:
+            return {}
+        ceilings = in_cache.peers if in_cache and row.size > LARGEST_CACHED else {}
+        expectation = Expectation(fixture)
+        entered: dict[str, Contestant] = {}
+        for name in sorted(names, key=lambda each: -ceilings.get(each, math.inf)):
+            fastest = max((peer.speed(fixture.work.count) for peer in entered.values()), default=0)
+            if ceilings.get(name, math.inf) < 0.9 * fastest and name not in NAMED_PEERS.get(row.case, ()):
+                row.outrun.append(name)
+            elif peer := self.enter_peer(name, row, expectation, tiny):
+                entered[name] = peer
+        return entered
+
+    def measure(self, case: str, size: int, in_cache: Row | None) -> Row:
+        """`in_cache` is the same case's row at a size that fits the cache, if there is one yet."""
+        fixture = self.open(case, size)
+        row = Row(case, size, fixture.work.kind)
+        row.baseline_name, baseline = self.baseline_of(case, size, fixture)
+        peers = self.peer_contestants(row, fixture, self.open(case, CALL), in_cache)
+        limits = self.limit_contestants(fixture, size)
+        ours = Contestant(fixture.ours())
+        other = [Contestant(baseline.ours())] if baseline else []
+        alternate([ours, *other, *limits.values(), *peers.values()], self.rounds * (3 if size <= LARGEST_CACHED else 1))
+
+        count = fixture.work.count
+        row.ours = ours.speed(count)
+        row.baseline = other[0].speed(baseline.work.count) if baseline else None
+        row.limit, row.limit_tuning = max((limit.speed(count), name) for name, limit in limits.items())
+        row.peers = {name: peer.speed(count) for name, peer in peers.items()}
+        if size == IN_CACHE:
+            row.stack_bytes = fixture.ours().stack_depth()
+        return row

@@ -1,0 +1,71 @@
+"""The peers. Each Python module here has PEERS, from a name to the function that prepares its call."""
+
+import importlib
+import importlib.metadata
+import re
+import shutil
+import subprocess
+
+from ..native import Harness
+from ..work import Prepare
+
+HOLD_TO_AVX2 = {
+    "FEWBITS_BENCH_HOLD_AVX2": "1",  # read by our adapters for XNNPACK and NumKong
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "DNNL_MAX_CPU_ISA": "AVX2",
+    "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
+CANNOT_BE_HELD = ("ONNX Runtime", "pi-quant")
+
+# A peer's module (built by CMake) and Debian package.
+NATIVE = {
+    "plain loop": ("loops_{}", None),
+    "Eigen": ("loops_{}", "libeigen3-dev"),
+    "Random123 loop": ("loops_{}", "librandom123-dev"),
+    "XNNPACK": ("library_xnnpack", "libxnnpack-dev"),
+    "oneDNN": ("library_onednn", "libdnnl-dev"),
+}
+# A peer's module here, and its distribution.
+PYTHON = {
+    "PyTorch": ("pytorch", "torch"),
+    "torchao": ("torch_ao", "torchao"),
+    "ONNX Runtime": ("onnx_runtime", "onnxruntime"),
+    "NumPy": ("num_py", "numpy"),
+    "ml_dtypes": ("mldtypes", "ml_dtypes"),
+    "NumKong": ("num_kong", "numkong"),
+    "pi-quant": ("pi_quant", "pypiquant"),
+}
+
+
+def debian_version(package: str | None) -> str:
+    if package is None or shutil.which("dpkg-query") is None:
+        return "built here"
+    found = subprocess.run(["dpkg-query", "-W", "-f", "${Version}", package], capture_output=True, text=True)
+    return found.stdout or "built here"
+
+
+def load(
+    harness: Harness, pattern: str | None, architecture: str, held: bool
+) -> tuple[dict[str, Prepare], dict[str, str]]:
+    """Loads the peers that match. Returns the Python ones, and each peer's version or why it is absent."""
+    loaded: dict[str, Prepare] = {}
+    states = {}
+    for name in [*NATIVE, *PYTHON]:
+        if pattern is None or not re.search(pattern, name, re.IGNORECASE):
+            continue
+        try:
+            if held and name in CANNOT_BE_HELD:
+                states[name] = "left out: cannot be held to AVX2"
+            elif name in NATIVE:
+                module, package = NATIVE[name]
+                harness.load(module.format(architecture))
+                states[name] = debian_version(package) if name in harness.names("peers") else "missing"
+            else:
+                module, distribution = PYTHON[name]
+                states[name] = importlib.metadata.version(distribution)
+                loaded.update(importlib.import_module(f"{__name__}.{module}").PEERS)
+        except (ImportError, OSError):
+            states[name] = "missing"
+    return loaded, states

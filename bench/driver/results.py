@@ -1,0 +1,93 @@
+"""What a run measures, and its JSON form. Speeds are billions of elements a second."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+KI = 1 << 10
+MI = 1 << 20
+CALL = 64
+IN_CACHE = 128 * KI
+IN_MEMORY = 64 * MI
+HUGE = 640 * MI
+
+
+def size_name(size: int) -> str:
+    for unit, name in ((MI, "Mi"), (KI, "Ki")):
+        if size % unit == 0:
+            return f"{size // unit} {name}"
+    return str(size)
+
+
+@dataclass
+class Row:
+    """One case at one size. Everything in a row was timed alternately."""
+
+    case: str
+    size: int
+    kind: str
+    ours: float = 0.0
+    limit: float = 0.0
+    limit_tuning: str = ""
+    baseline: float | None = None
+    baseline_name: str = ""
+    peers: dict[str, float] = field(default_factory=dict)
+    # Peers that are left out, with the reason: an error, or another result than ours.
+    rejected: dict[str, str] = field(default_factory=dict)
+    # Peers that were not timed at this size, because even in cache they were slower than the fastest one here.
+    outrun: list[str] = field(default_factory=list)
+    stack_bytes: int | None = None
+
+    @property
+    def fastest_peer(self) -> str | None:
+        return max(self.peers, key=self.peers.__getitem__, default=None)
+
+    @property
+    def to_peer(self) -> float | None:
+        return self.ours / max(self.peers.values()) if self.peers else None
+
+    @property
+    def to_limit(self) -> float:
+        return self.ours / self.limit
+
+    @property
+    def to_baseline(self) -> float | None:
+        return self.ours / self.baseline if self.baseline else None
+
+
+@dataclass
+class Run:
+    """One compiler on one instruction set."""
+
+    compiler: str
+    isa: str
+    compiler_version: str = ""
+    cpu: str = ""
+    load_average: float = 0.0
+    # Each peer's version, or why it did not run.
+    peers: dict[str, str] = field(default_factory=dict)
+    rows: list[Row] = field(default_factory=list)
+    compile_seconds: dict[str, float] = field(default_factory=dict)
+    allocator_symbols: list[str] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return f"{self.compiler}, {self.isa}"
+
+    def find(self, case: str, size: int) -> Row | None:
+        return next((row for row in self.rows if (row.case, row.size) == (case, size)), None)
+
+    def cases(self) -> list[str]:
+        return list(dict.fromkeys(row.case for row in self.rows))
+
+
+def save(runs: list[Run], path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps([asdict(run) for run in runs], indent=1) + "\n")
+
+
+def load(path: Path) -> list[Run]:
+    try:
+        return [Run(**{**run, "rows": [Row(**row) for row in run["rows"]]}) for run in json.loads(path.read_text())]
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise SystemExit(f"{path} cannot be read as a result of bench/run: {error}") from error

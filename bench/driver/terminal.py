@@ -1,0 +1,52 @@
+"""Prints a run's table and its targets."""
+
+from .results import Row, Run, size_name
+from .targets import judge
+
+COLUMNS = "{:<36} {:>6} {:>6} {:>6} {:<16} {:>6} {:>6} {:>6} {:>6}"
+
+
+def number(value: float | None) -> str:
+    """About three digits, and a dash for what was not measured."""
+    if value is None:
+        return "-"
+    return f"{value:.{3 if 0 < value < 0.1 else 2 if value < 10 else 1 if value < 100 else 0}f}"
+
+
+def peer_speed(row: Row) -> float | None:
+    return max(row.peers.values(), default=None)
+
+
+def print_heading(run: Run) -> None:
+    print(f"\n{run.title}: billions of elements a second")
+    print("Peers:", "; ".join(f"{name} ({state})" for name, state in run.peers.items()) or "not run")
+    print(COLUMNS.format("operation", "size", "ours", "peer", "", "limit", "/peer", "/limit", "/base"), flush=True)
+
+
+def print_row(row: Row, verbose: bool) -> None:
+    speeds = number(row.ours), number(peer_speed(row)), row.fastest_peer or "", number(row.limit)
+    ratios = map(number, (row.to_peer, row.to_limit, row.to_baseline))
+    print(COLUMNS.format(row.case, size_name(row.size), *speeds, *ratios), flush=True)
+    if verbose:
+        print("   ", "; ".join([*(f"{name} {number(x)}" for name, x in row.peers.items()), row.limit_tuning]))
+    for name, reason in row.rejected.items():
+        print(f"    {name} is left out: {reason}")
+
+
+def print_targets(run: Run) -> None:
+    print(f"\n{run.title}: targets")
+    verdicts = judge(run)
+    for verdict in verdicts:
+        if not verdict.figures:
+            continue
+        missed = verdict.missed()
+        count = f"{len(verdict.figures) - len(missed)} of {len(verdict.figures)}"
+        print(
+            f"{'MISSED' if missed else 'met':<7}{verdict.target} {verdict.goal_text()}: {count}, worst {number(verdict.worst())}"
+        )
+        for subject, figure in missed.items():
+            print(f"{number(figure):>14}  {subject}")
+    if unmeasured := [verdict.target for verdict in verdicts if not verdict.figures]:
+        print(f"Not measured: {'; '.join(unmeasured) if len(unmeasured) < 6 else f'{len(unmeasured)} targets'}")
+    if run.compile_seconds:
+        print("Compile time:", ", ".join(f"{name} {seconds:.2f} s" for name, seconds in run.compile_seconds.items()))

@@ -1,0 +1,65 @@
+"""Measures one compiler on one instruction set. Peers choose theirs as they load, so each gets its own process."""
+
+import argparse
+import json
+import os
+import sys
+from pathlib import Path
+
+from . import build, peers, results, terminal
+from .contest import Contest
+from .native import Harness, find_isa
+from .results import HUGE, IN_CACHE, Run
+
+HUGE_CASES = ("convert/f32_bf16", "stochastic/bf16", "quantize/int8", "quantize/int8_last_axis", "dequantize/int8")
+# Peers that allocate get huge pages like ours, and keep them between calls.
+ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184"
+
+
+def architecture(held: bool) -> str:
+    return "x86-64-v3" if held else "native"
+
+
+def environment(held: bool) -> dict[str, str]:
+    """The worker's environment. `held` keeps the peers to AVX2 on a CPU that has more."""
+    settings = {
+        "OMP_NUM_THREADS": "1",
+        "MKL_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+        "GLIBC_TUNABLES": ALLOCATOR,
+        "TORCHINDUCTOR_CACHE_DIR": str(build.OUTPUT / f"inductor-{architecture(held)}"),
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    }
+    return {**os.environ, **settings, **(peers.HOLD_TO_AVX2 if held else {})}
+
+
+def wanted(case: str, size: int, cases: list[str]) -> bool:
+    if case.endswith("two_threads"):
+        return size == results.IN_MEMORY
+    return size != HUGE or case in HUGE_CASES or len(cases) == 1
+
+
+def measure(plan: argparse.Namespace) -> Run:
+    run = Run(plan.compiler, plan.isa)
+    folder = build.module_folder(plan.compiler)
+    isa = find_isa(folder, plan.isa)
+    assert isa is not None
+    harness = Harness(folder)
+    for module in [*plan.modules, f"limit_{architecture(plan.held)}"]:
+        harness.load(module)
+    if unlisted := set(harness.names("cases")) - set(build.find_cases()):
+        raise SystemExit(f"Each case must start its own line in the source: {', '.join(sorted(unlisted))}")
+    python_peers, run.peers = peers.load(harness, plan.peers, architecture(plan.held), plan.held)
+
+    contest = Contest(harness, isa, python_peers, plan.rounds)
+    terminal.print_heading(run)
+    for case in plan.cases:
+        for size in plan.sizes:
+            if wanted(case, size, plan.cases):
+                run.rows.append(contest.measure(case, size, run.find(case, IN_CACHE)))
+                terminal.print_row(run.rows[-1], plan.verbose)
+    return run
+
+
+if __name__ == "__main__":
+    results.save([measure(argparse.Namespace(**json.loads(sys.argv[1])))], Path(sys.argv[2]))

@@ -1,0 +1,43 @@
+// Every case as a Google Benchmark, on each instruction set, in and out of cache.
+#include <benchmark/benchmark.h>
+
+#include <cstdint>
+#include <exception>
+#include <fewbits/isa.hpp>
+#include <string>
+
+#include "harness/fixture.hpp"
+#include "harness/registry.hpp"
+
+namespace {
+
+namespace fb = fewbits;
+
+void time_case(benchmark::State& state, const bench::bench_case* entry, fb::isa isa) {
+  try {
+    const bench::fixture fixture(*entry, state.range(0), static_cast<int>(isa));
+    for ([[maybe_unused]] auto iteration : state) fixture.run();
+    const bench::workload& w = fixture.work();
+    state.SetItemsProcessed(state.iterations() * w.count);
+    state.SetBytesProcessed(state.iterations() * static_cast<std::int64_t>(w.in_bytes + w.out_bytes + w.side_bytes));
+  } catch (const std::exception& error) {
+    state.SkipWithError(error.what());
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  for (const bench::bench_case& entry : bench::all_cases()) {
+    for (const fb::isa isa : {fb::isa::scalar, fb::isa::avx2, fb::isa::avx512, fb::isa::neon}) {
+      if (!fb::supported(isa)) continue;
+      const std::string name = std::string(entry.name) + "/" + fb::name(isa);
+      // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns what it registers.
+      benchmark::RegisterBenchmark(name.c_str(), time_case, &entry, isa)->Arg(128 << 10)->Arg(64 << 20)->UseRealTime();
+    }
+  }
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+}

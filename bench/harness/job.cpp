@@ -1,0 +1,69 @@
+#include "harness/job.hpp"
+
+#include <atomic>
+#include <thread>
+
+namespace bench {
+
+job::job(const char* operation_name, const char* in, const char* out, result result_kind)
+    : operation(operation_name), in_type(in), out_type(out), kind(result_kind) {}
+
+job& job::rows_of(std::int64_t length) {
+  cols = length;
+  return *this;
+}
+
+job& job::grouped(std::int64_t group_height, std::int64_t group_width, const char* scales) {
+  group_rows = group_height;
+  group_cols = group_width;
+  scale_type = scales;
+  return *this;
+}
+
+job& job::zero_points() {
+  has_zero_points = true;
+  return *this;
+}
+
+job& job::transposed() {
+  is_transposed = true;
+  return *this;
+}
+
+job& job::misaligned(std::size_t bytes) {
+  misalignment = bytes;
+  return *this;
+}
+
+job& job::shard(std::int64_t offset) {
+  shard_offset = offset;
+  return *this;
+}
+
+job& job::outputs(std::int64_t tensors) {
+  out_tensors = tensors;
+  return *this;
+}
+
+job& job::two_passes() {
+  passes = 2;
+  return *this;
+}
+
+job& job::against(const char* case_name) {
+  baseline = case_name;
+  return *this;
+}
+
+// Not OpenMP: PyTorch brings its own run time into the process, and two do not mix.
+void run_on_two_threads(std::size_t count, void (*task)(const void*, std::size_t), const void* context) {
+  std::atomic<std::size_t> next{0};
+  const auto drain = [&] {
+    for (std::size_t i = next++; i < count; i = next++) task(context, i);
+  };
+  std::thread helper(drain);
+  drain();
+  helper.join();
+}
+
+}  // namespace bench
