@@ -1,0 +1,108 @@
+"""fewbits_torch on DTensors, over gloo between local processes."""
+
+import os
+import sys
+from datetime import timedelta
+from pathlib import Path
+from unittest import mock
+
+import fewbits_torch
+import pytest
+import torch
+import torch.distributed as dist
+from common import assert_same_bits, weights
+from fewbits_torch import fp32_to_bf16_sr, make_key
+from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
+from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard, distribute_tensor
+from torch.distributed.tensor.placement_types import _StridedShard
+
+# Uneven along both dimensions; over four ranks, nine rows leave the last one empty.
+SHAPE = (9, 131)
+# Several boxes on each rank. PyTorch can split a tensor this way, but cannot gather it.
+LONE_STRIDED = [_StridedShard(1, split_factor=3)]
+LINE = [[Shard(0)], [Shard(1)], [Replicate()], LONE_STRIDED]
+SQUARE = [
+    [Shard(0), Shard(1)],
+    [Replicate(), Shard(1)],
+    [Shard(0), Shard(0)],
+    [_StridedShard(0, split_factor=2), Shard(0)],
+]
+
+
+def check_placements(mesh: DeviceMesh, placements: list[Placement]) -> None:
+    whole = weights(*SHAPE)
+    x = distribute_tensor(whole, mesh, placements, src_data_rank=None)
+    torch.compiler.reset()
+    fewbits_torch.manual_seed(5)
+    compiled = torch.compile(fp32_to_bf16_sr, fullgraph=True)
+    for stream, function in enumerate([fp32_to_bf16_sr, compiled, compiled]):
+        y = function(x)
+        assert isinstance(y, DTensor) and y.device_mesh == mesh and y.placements == x.placements
+        expected = fp32_to_bf16_sr(whole, make_key(5, stream))
+        assert_same_bits(y.to_local(), distribute_tensor(expected, mesh, placements, src_data_rank=None).to_local())
+        if placements != LONE_STRIDED:
+            assert_same_bits(y.full_tensor(), expected)
+    if dist.get_rank() == 0:
+        print(f"\n  mesh {tuple(mesh.shape)}, {placements}: one process's bits, eager and compiled", end="", flush=True)
+
+
+def check_refusals(mesh: DeviceMesh) -> None:
+    with pytest.raises(ValueError, match="partial"):
+        fp32_to_bf16_sr(DTensor.from_local(weights(4), mesh, [Partial()]))
+    with pytest.raises(ValueError, match="shape"):
+        fp32_to_bf16_sr(DTensor.from_local(weights(3), mesh, [Shard(0)], shape=torch.Size([40]), stride=(1,)))
+
+
+def check_process_outside_the_mesh() -> None:
+    whole, mesh = weights(*SHAPE), DeviceMesh("cpu", [1, 3])
+    y = fp32_to_bf16_sr(distribute_tensor(whole, mesh, [Shard(1)], src_data_rank=None), make_key(5))
+    if mesh.get_coordinate() is None:
+        assert y.to_local().numel() == 0
+    else:
+        assert_same_bits(y.full_tensor(), fp32_to_bf16_sr(whole, make_key(5)))
+
+
+def train(start: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
+    from torchao.optim import _AdamW
+
+    fewbits_torch.manual_seed(5)
+    parameter = torch.nn.Parameter(start.clone())
+    optimizer = _AdamW([parameter], bf16_stochastic_round=True)
+    with mock.patch("torchao.optim.adam._fp32_to_bf16_sr", fp32_to_bf16_sr):
+        for _ in range(3):
+            parameter.grad = gradient
+            optimizer.step()
+    return parameter.detach()
+
+
+def check_inside_torchao(mesh: DeviceMesh) -> None:
+    start, gradient = weights(2, 8, 128).bfloat16()
+    expected = train(start, gradient)
+    assert not torch.equal(expected, start)
+    sharded = [distribute_tensor(t, mesh, [Shard(1)], src_data_rank=None) for t in (start, gradient)]
+    assert_same_bits(train(*sharded).full_tensor(), expected)
+
+
+def run_rank(rank: int, ranks: int, store: Path) -> None:
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    dist.init_process_group("gloo", store.as_uri(), timedelta(minutes=10), world_size=ranks, rank=rank)
+    # Generators that disagree, which is what makes torchao's replicas drift apart.
+    torch.manual_seed(rank)
+    line = init_device_mesh("cpu", (ranks,))
+    for placements in LINE:
+        check_placements(line, placements)
+    check_refusals(line)
+    if ranks == 2:
+        check_inside_torchao(line)
+    else:
+        square = init_device_mesh("cpu", (2, 2))
+        for placements in SQUARE:
+            check_placements(square, placements)
+        check_process_outside_the_mesh()
+    dist.barrier()
+    dist.destroy_process_group()
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_any_placement_gives_the_single_process_result(ranks: int, tmp_path: Path) -> None:
+    torch.multiprocessing.spawn(run_rank, (ranks, tmp_path / "store"), nprocs=ranks)

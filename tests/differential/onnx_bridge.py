@@ -1,0 +1,39 @@
+"""Runs one ONNX operator on ONNX Runtime's CPU provider."""
+
+import ctypes
+
+import numpy as np
+import onnxruntime
+from onnx import helper, numpy_helper
+
+OPSET = 25  # the first with 2-bit integers
+IR_VERSION = 13
+
+
+def element_type(dtype):
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def run(operator, inputs, output_dtypes, **attributes):
+    """Tensors travel as ONNX's raw bytes, because the Python API has no arrays for the narrow types."""
+    given = [numpy_helper.from_array(np.asarray(array), f"in{i}") for i, array in enumerate(inputs)]
+    wanted = [helper.make_tensor_value_info(f"out{i}", element_type(t), None) for i, t in enumerate(output_dtypes)]
+    node = helper.make_node(operator, [t.name for t in given], [t.name for t in wanted], **attributes)
+    model = helper.make_model(
+        helper.make_graph([node], operator, [], wanted, given),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+    )
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    results = []
+    for value in session.run_with_ort_values(None, {}):
+        raw = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+        results.append(numpy_helper.to_array(helper.make_tensor("", value.element_type(), value.shape(), raw, True)))
+    return results
+
+
+def cast(x, dtype, **attributes):
+    return run("Cast", [x], [dtype], to=element_type(dtype), **attributes)[0]

@@ -1,0 +1,80 @@
+"""Against ExecuTorch's CPU kernels, which its wheel registers as the `out` variants of quantized_decomposed."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from executorch_bridge import VERSION, requires_kernels
+from groups import TOKENS, WHOLE, Kind
+from torch_bridge import (
+    array,
+    code_arguments,
+    decomposed,
+    positive_axis,
+    scalar_parameters,
+    tensor,
+    tensor_parameters,
+    torch_dtype,
+)
+
+PEER = f"ExecuTorch {VERSION}"
+pytestmark = requires_kernels
+
+CODES = (np.int8, np.uint8, np.int16, np.uint16, np.int32)
+
+
+def operators_and_parameters(case, variant):
+    match variant:
+        case "scalars":
+            return decomposed.quantize_per_tensor.out, decomposed.dequantize_per_tensor.out, scalar_parameters(case)
+        case "tensors":
+            operators = decomposed.quantize_per_tensor.Tensor_out, decomposed.dequantize_per_tensor.Tensor_out
+            return *operators, tensor_parameters(case, np.float64)
+        case "channels":
+            operators = decomposed.quantize_per_channel.out, decomposed.dequantize_per_channel.out
+            return *operators, (*tensor_parameters(case, np.float64), positive_axis(case))
+    operators = decomposed.quantize_per_token.out, decomposed.dequantize_per_token.out
+    return *operators, tensor_parameters(case, np.float64, case.scheme.scales.shape)
+
+
+def with_fp64_scales(case, inputs):
+    scales = case.scheme.scales * inputs.rng.uniform(1 - 1e-7, 1 + 1e-7, case.scheme.scales.shape)
+    return replace(case, scheme=replace(case.scheme, scales=scales))
+
+
+@pytest.mark.parametrize(
+    ("variant", "kind"),
+    [("scalars", Kind.TENSOR), ("tensors", Kind.TENSOR), ("channels", Kind.CHANNEL), ("tokens", Kind.TOKEN)],
+)
+def test_quantize_and_dequantize(fb, inputs, same, variant, kind):
+    for case in inputs.cases(kind, CODES, (np.float32, np.float64), narrowed=True):
+        if case.codes.dtype == np.int8:
+            case = with_fp64_scales(case, inputs)
+        quantize, dequantize, parameters = operators_and_parameters(case, variant)
+        arguments = *parameters, *code_arguments(case)
+        theirs = quantize(tensor(case.x), *arguments, out=torch.empty_like(tensor(case.codes)))
+        same(fb.quantize(case.x, case.codes.dtype, case.scheme, case.qrange), array(theirs), case.x)
+        output_dtype = (torch.float32,) if kind == Kind.TOKEN else ()
+        theirs = dequantize(tensor(case.codes), *arguments, *output_dtype, out=torch.empty(case.x.shape))
+        same(fb.dequantize(case.codes, np.float32, case.scheme), array(theirs), case.codes)
+
+
+@pytest.mark.parametrize("groups", [WHOLE, TOKENS], ids=["tensor", "token"])
+def test_choose_qparams(fb, inputs, same, groups):
+    for shape in inputs.shapes(min_rank=2):
+        # Low enough to reach both of the recipe's rules for small scales.
+        x = inputs.activations(shape, groups, lowest=inputs.pick((-14, -140)))
+        grid = groups.grid(shape) if groups is TOKENS else (1,)
+        scales, zero_points = torch.empty(grid, dtype=torch.float64), torch.empty(grid, dtype=torch.int64)
+        outputs = {"scale_out": scales, "zero_point_out": zero_points}
+        if groups is TOKENS:
+            code, qrange = np.int8, (-128, 127)
+            decomposed.choose_qparams_per_token_asymmetric.out(tensor(x), torch.int8, **outputs)
+        else:
+            code = inputs.pick((np.int8, np.uint8))
+            qrange = inputs.qrange(code)
+            decomposed.choose_qparams.Tensor_out(tensor(x), *qrange, 0.0, torch_dtype(code), **outputs)
+        ours = fb.choose_qparams(x, code, groups, "executorch", qrange, scale_dtype=np.float64)
+        same(ours.scales, array(scales))
+        same(ours.zero_points, array(zero_points.int()))

@@ -1,0 +1,84 @@
+"""Against ONNX Runtime's CPU provider."""
+
+import math
+
+import ml_dtypes as ml
+import numpy as np
+import onnx_bridge
+import onnxruntime
+import pytest
+from groups import WHOLE, Kind
+
+PEER = f"ONNX Runtime {onnxruntime.__version__}"
+
+INTEGERS = (np.int8, np.uint8, np.int16, np.uint16, ml.int4, ml.uint4, ml.int2, ml.uint2)
+FLOAT8 = (ml.float8_e4m3fn, ml.float8_e5m2, ml.float8_e4m3fnuz, ml.float8_e5m2fnuz)
+# A known fault: see test_peer_faults.py.
+WRONG_OVERFLOW = {ml.float8_e4m3fn: (480, 496), ml.float8_e5m2: (61440, 65536)}
+schemes = pytest.mark.parametrize("kind", [Kind.TENSOR, Kind.CHANNEL, Kind.BLOCK], ids=lambda kind: kind.name)
+
+
+def run_linear(operator, data, case, output_dtype):
+    groups, scales, zero_points = case.scheme.groups, case.scheme.scales, case.scheme.zero_points
+    if zero_points is None:
+        zero_points = np.zeros(scales.shape, case.codes.dtype)
+    # ONNX Runtime takes a list of one scale for a per-tensor scale, and then refuses a block size.
+    if groups.kind == Kind.TENSOR or scales.shape == (1,):
+        shape, attributes = (), {}
+    elif groups.kind == Kind.CHANNEL:
+        shape, attributes = (-1,), {"axis": groups.axis}
+    else:
+        shape, attributes = scales.shape, {"axis": groups.axis, "block_size": groups.size}
+    arguments = [data, scales.reshape(shape), zero_points.reshape(shape)]
+    return onnx_bridge.run(operator, arguments, [output_dtype], **attributes)[0]
+
+
+def changes_channel_with_every_element(case):
+    groups = case.scheme.groups
+    return groups.kind == Kind.CHANNEL and math.prod(case.x.shape[groups.axis :][1:]) == 1
+
+
+@schemes
+@pytest.mark.parametrize("code", [*INTEGERS, *FLOAT8])
+def test_quantize_linear(fb, inputs, same, code, kind):
+    for case in inputs.cases(kind, [code]):
+        if code in (ml.int2, ml.uint2) and changes_channel_with_every_element(case):
+            continue  # a known fault: see test_peer_faults.py
+        theirs = run_linear("QuantizeLinear", case.x, case, code)
+        same(fb.quantize(case.x, code, case.scheme, divide=True), theirs, case.x)
+
+
+@schemes
+@pytest.mark.parametrize("code", [*INTEGERS, *FLOAT8])
+def test_dequantize_linear(fb, inputs, same, code, kind):
+    for case in inputs.cases(kind, [code]):
+        theirs = run_linear("DequantizeLinear", case.codes, case, np.float32)
+        same(fb.dequantize(case.codes, np.float32, case.scheme), theirs, case.codes)
+
+
+def test_dynamic_quantize_linear(fb, inputs, same):
+    for shape in inputs.shapes():
+        x = inputs.activations(shape, WHOLE)
+        theirs, scale, zero_point = onnx_bridge.run("DynamicQuantizeLinear", [x], [np.uint8, np.float32, np.uint8])
+        codes, scheme = fb.quantize_dynamic(x, np.uint8, WHOLE, "minmax", divide=True)
+        same(scheme.scales, scale)
+        same(scheme.zero_points, zero_point.astype(np.int32))
+        same(codes, theirs, x)
+
+
+@pytest.mark.parametrize("target", [ml.bfloat16, np.float16])
+def test_cast_to_16_bits(fb, inputs, same, target):
+    for shape in inputs.shapes():
+        x = inputs.floats(shape, np.float32, target)
+        same(fb.convert(x, target), onnx_bridge.cast(x, target), x)
+
+
+@pytest.mark.parametrize("saturate", [True, False])
+@pytest.mark.parametrize("target", FLOAT8)
+def test_cast_to_float8(fb, inputs, same, target, saturate):
+    for shape in inputs.shapes():
+        x = inputs.floats(shape, np.float32, target)
+        if not saturate and target in WRONG_OVERFLOW:
+            low, high = WRONG_OVERFLOW[target]
+            x[(np.abs(x) >= low) & (np.abs(x) < high)] = 0
+        same(fb.convert(x, target, saturate), onnx_bridge.cast(x, target, saturate=saturate), x)

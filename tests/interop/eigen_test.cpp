@@ -1,0 +1,26 @@
+#include <fewbits/interop/eigen.hpp>
+
+#include "foreign_type.hpp"
+
+namespace {
+
+namespace fb = fewbits;
+
+TEST(eigen, bfloat16) { expect_agrees_with_own_casts<Eigen::bfloat16>(); }
+
+TEST(eigen, half) { expect_agrees_with_own_casts<Eigen::half>(); }
+
+TEST(eigen, views_follow_blocks_transposes_and_storage_order) {
+  using row_major = Eigen::Matrix<Eigen::bfloat16, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  const Eigen::MatrixXf source = Eigen::VectorXf::LinSpaced(35, -3.3F, 9.1F).reshaped(5, 7);
+  row_major ours = row_major::Zero(6, 6);
+  row_major expected = ours;
+
+  ASSERT_TRUE(fb::convert(fb::view_of(source.block(1, 2, 3, 4).transpose()), fb::view_of(ours.block(2, 1, 4, 3))).ok());
+  expected.block(2, 1, 4, 3) = source.block(1, 2, 3, 4).transpose().cast<Eigen::bfloat16>();
+  ASSERT_TRUE(fb::convert(fb::view_of(source.row(4).head(6)), fb::view_of(ours.row(0))).ok());
+  expected.row(0) = source.row(4).head(6).cast<Eigen::bfloat16>();
+  EXPECT_TRUE(ours == expected);
+}
+
+}  // namespace
