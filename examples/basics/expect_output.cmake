@@ -1,0 +1,10 @@
+# Runs PROGRAM, and compares what it prints with the comment that ends SOURCE.
+file(READ ${SOURCE} text)
+if(NOT text MATCHES "// Prints:(\n.*)")
+  message(FATAL_ERROR "${SOURCE} does not say what it prints")
+endif()
+string(REPLACE "\n//   " "\n" expected "${CMAKE_MATCH_1}")
+execute_process(COMMAND ${PROGRAM} OUTPUT_VARIABLE printed COMMAND_ERROR_IS_FATAL ANY)
+if(NOT "\n${printed}" STREQUAL expected)
+  message(FATAL_ERROR "expected:${expected}printed:\n${printed}")
+endif()

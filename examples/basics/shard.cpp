@@ -1,0 +1,34 @@
+// Four ranks round their own columns of a matrix, without talking, and get the bits of one call on the whole.
+#include <cstdint>
+#include <cstdio>
+#include <fewbits/fewbits.hpp>
+#include <vector>
+
+#include "check.hpp"
+
+namespace fb = fewbits;
+
+int main() {
+  constexpr int rows = 100;
+  constexpr int columns = 9;
+  const std::vector<float> matrix(std::size_t{rows} * columns, 1.00390625f);  // halfway between two bf16 numbers
+  const fb::stochastic dice{/*seed=*/42};
+  std::vector<fb::bf16> whole(matrix.size());
+  check(fb::convert(matrix, whole, dice));
+
+  for (int rank = 0; rank < 4; ++rank) {
+    fb::shard mine;
+    check(fb::find_shard({rows, columns}, /*mesh=*/{4}, {fb::placement::shard(1)}, rank, mine));
+    std::vector<fb::bf16> local(mine.shape.product());
+    const fb::view slice(matrix.data(), mine.shape, /*strides=*/{columns, 1}, /*first=*/mine.offsets[1]);
+    check(fb::convert(slice, local, dice, fb::within(mine)));
+
+    const auto width = static_cast<std::size_t>(mine.shape[1]);
+    const auto first = static_cast<std::size_t>(mine.offsets[1]);
+    std::size_t same = 0;
+    for (std::size_t i = 0; i < local.size(); ++i) {
+      if (local[i].bits == whole[i / width * columns + first + i % width].bits) ++same;
+    }
+    std::printf("rank %d: %zu columns from %zu, %zu of %zu elements agree\n", rank, width, first, same, local.size());
+  }
+}

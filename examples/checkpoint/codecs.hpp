@@ -1,0 +1,48 @@
+// Every call that the example makes to fewbits' kernels, chosen by names that are known only at run time.
+// Pointers may be unaligned.
+#pragma once
+
+#include <fewbits/options.hpp>
+#include <fewbits/status.hpp>
+#include <optional>
+#include <string_view>
+
+#include "formats.hpp"
+
+namespace checkpoint {
+
+struct rounding {
+  fewbits::overflow overflow;
+  std::optional<fewbits::stochastic> stochastic;
+};
+
+/// I64 to I32, U64 to U32, or F64 to F32.
+fewbits::status narrow_values(std::string_view dtype, const void* in, void* out, std::int64_t count,
+                              fewbits::overflow overflow);
+
+/// F32 or F64 to BF16 or F16, with one rounding.
+fewbits::status round_values(std::string_view dtype, const void* in, std::string_view target_dtype, void* out,
+                             std::int64_t count, const rounding& mode);
+
+/// A float dtype of 16 or 8 bits to fp32, which is exact.
+fewbits::status widen_values(std::string_view dtype, const void* in, float* out, std::int64_t count);
+
+/// Whole rows of a quantized tensor. `Data` is `void` or `const void`.
+template <class Data>
+struct quantized_rows {
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t group_size;
+  Data* codes;
+  Data* scales;
+  Data* zero_points;
+  float tensor_scale;
+};
+
+/// Chooses the scales and zero points, and writes the codes. The padding of packed rows is left as it was.
+fewbits::status quantize_rows(const format& target, const float* in, const quantized_rows<void>& out);
+
+/// The inverse of `quantize_rows`.
+fewbits::status dequantize_rows(const format& source, const quantized_rows<const void>& in, float* out);
+
+}  // namespace checkpoint

@@ -1,0 +1,73 @@
+// The formats that weights can be written in, and how each is stored. The names and layouts are released: see
+// docs/checkpoints.md before changing one.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace checkpoint {
+
+/// Which elements share a scale. A tensor is read as a matrix: its first dimension by all the others.
+enum class grouping {
+  none,    // plain floats, no scale
+  row,     // one scale per channel
+  chosen,  // groups along a row, of the user's size, each with a zero point
+  mx,      // blocks of 32
+  nvfp4,   // blocks of 16, under one more scale for the whole tensor
+};
+
+struct format {
+  std::string_view name;
+  std::string_view code_dtype;
+  int codes_per_byte;  // above 1 for packed codes only
+  grouping groups;
+};
+
+inline constexpr std::array<format, 16> formats{{
+    {"f32", "F32", 1, grouping::none},
+    {"f16", "F16", 1, grouping::none},
+    {"bf16", "BF16", 1, grouping::none},
+    {"int8", "I8", 1, grouping::row},
+    {"e4m3fn", "F8_E4M3", 1, grouping::row},
+    {"e4m3fnuz", "F8_E4M3FNUZ", 1, grouping::row},
+    {"e5m2", "F8_E5M2", 1, grouping::row},
+    {"e5m2fnuz", "F8_E5M2FNUZ", 1, grouping::row},
+    {"mxfp8", "F8_E4M3", 1, grouping::mx},
+    {"mxfp8-e5m2", "F8_E5M2", 1, grouping::mx},
+    {"mxfp6", "U8", 1, grouping::mx},
+    {"mxfp6-e3m2", "U8", 1, grouping::mx},
+    {"nvfp4", "U8", 2, grouping::nvfp4},
+    {"mxfp4", "U8", 2, grouping::mx},
+    {"int4", "U8", 2, grouping::chosen},
+    {"int2", "U8", 4, grouping::chosen},
+}};
+
+/// The format of this name, or null.
+constexpr const format* find_format(std::string_view name) {
+  for (const format& candidate : formats) {
+    if (candidate.name == name) return &candidate;
+  }
+  return nullptr;
+}
+
+/// How many elements of a row of `columns` share a scale, given the size that the user asked for.
+constexpr std::int64_t group_size(const format& target, std::int64_t columns, std::int64_t chosen) {
+  switch (target.groups) {
+    case grouping::chosen: return chosen < columns ? chosen : columns;
+    case grouping::mx: return 32;
+    case grouping::nvfp4: return 16;
+    default: return columns;
+  }
+}
+
+/// The safetensors dtype of a format's scales. MX's e8m0 is stored as bytes, which every reader opens.
+constexpr std::string_view scale_dtype(const format& target) {
+  switch (target.groups) {
+    case grouping::mx: return "U8";
+    case grouping::nvfp4: return "F8_E4M3";
+    default: return "F32";
+  }
+}
+
+}  // namespace checkpoint

@@ -1,0 +1,98 @@
+#include "json_text.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "error.hpp"
+
+namespace checkpoint {
+namespace {
+
+using nlohmann::json;
+
+// A pass that builds no tree. The library's parser callback could make the same checks, but in quadratic time.
+class structure_check final : public json::json_sax_t {
+ public:
+  explicit structure_check(std::string_view subject) : subject_(subject) {}
+
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(number_integer_t /*value*/) override { return true; }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
+  bool string(string_t& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool start_object(std::size_t /*size*/) override { return enter(); }
+  bool start_array(std::size_t /*size*/) override { return enter(); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+
+  bool key(string_t& name) override {
+    if (!open_keys_.back().insert(name).second) fail("{} has the key '{}' twice", subject_, name);
+    return true;
+  }
+
+  bool parse_error(std::size_t position, const std::string& /*token*/, const json::exception& /*cause*/) override {
+    fail("{} is not valid JSON (at its byte {})", subject_, position);
+  }
+
+ private:
+  bool enter() {
+    if (open_keys_.size() == max_json_nesting) fail("{} nests deeper than {} levels", subject_, max_json_nesting);
+    open_keys_.emplace_back();
+    return true;
+  }
+
+  bool leave() {
+    open_keys_.pop_back();
+    return true;
+  }
+
+  std::string_view subject_;
+  std::vector<std::set<std::string>> open_keys_;
+};
+
+bool is_count(const json& value) {
+  return value.is_number_unsigned() &&
+         value.get<std::uint64_t>() <= std::uint64_t{std::numeric_limits<std::int64_t>::max()};
+}
+
+const json& field(const json& object, const char* key, std::string_view subject) {
+  if (!object.contains(key)) fail("{} has no '{}'", subject, key);
+  return object[key];
+}
+
+}  // namespace
+
+json parse_json_object(std::string_view text, std::string_view subject) {
+  // The parser takes a zero byte for the end of its input and would ignore the rest.
+  if (text.find('\0') != std::string_view::npos) fail("{} is not valid JSON (it holds a zero byte)", subject);
+  structure_check check(subject);
+  json::sax_parse(text, &check);
+  json parsed = json::parse(text);
+  if (!parsed.is_object()) fail("{} is not a JSON object", subject);
+  return parsed;
+}
+
+std::string string_field(const json& object, const char* key, std::string_view subject) {
+  const json& value = field(object, key, subject);
+  if (!value.is_string()) fail("{}: '{}' is not a string", subject, key);
+  return value.get<std::string>();
+}
+
+std::int64_t count_field(const json& object, const char* key, std::string_view subject) {
+  const json& value = field(object, key, subject);
+  if (!is_count(value)) fail("{}: '{}' is not a whole number from 0 to 2^63 - 1", subject, key);
+  return value.get<std::int64_t>();
+}
+
+std::vector<std::int64_t> counts_field(const json& object, const char* key, std::string_view subject) {
+  const json& value = field(object, key, subject);
+  if (!value.is_array() || !std::all_of(value.begin(), value.end(), is_count)) {
+    fail("{}: '{}' is not a list of whole numbers from 0 to 2^63 - 1", subject, key);
+  }
+  return value.get<std::vector<std::int64_t>>();
+}
+
+}  // namespace checkpoint

@@ -1,0 +1,24 @@
+// JSON from a file that may be hostile: bounded parsing, and fields read with their types checked.
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace checkpoint {
+
+/// A safetensors header needs three levels; the rest is room for fields that we do not know.
+inline constexpr std::size_t max_json_nesting = 8;
+
+/// Parses an object. Throws on bad syntax, a repeated key, or nesting past the limit; `subject` opens the message.
+nlohmann::json parse_json_object(std::string_view text, std::string_view subject);
+
+/// Each returns `object[key]`, or throws an error that names `subject` if that is missing or of another type.
+/// A count is a whole number from 0 to 2^63 - 1.
+std::string string_field(const nlohmann::json& object, const char* key, std::string_view subject);
+std::int64_t count_field(const nlohmann::json& object, const char* key, std::string_view subject);
+std::vector<std::int64_t> counts_field(const nlohmann::json& object, const char* key, std::string_view subject);
+
+}  // namespace checkpoint

@@ -1,0 +1,50 @@
+// A checkpoint as its user sees it: a quantized tensor is one thing, though the file holds it as several entries.
+// The metadata that ties those together is a released format, described in docs/checkpoints.md.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "formats.hpp"
+#include "safetensors.hpp"
+
+namespace checkpoint {
+
+inline constexpr const char* version_key = "fewbits.format_version";
+inline constexpr const char* quantized_key = "fewbits.quantized";
+inline constexpr const char* format_version = "1";
+
+/// The arrays that a tensor can have. All tensors have `codes`, which for a plain one are its values.
+enum class role { codes, scales, zero_points, tensor_scale };
+
+struct tensor {
+  extents shape;
+  const format* quantized = nullptr;
+  std::int64_t group_size = 0;
+  std::map<role, entry> parts;
+};
+
+struct model {
+  string_map metadata;  // without the keys above
+  std::map<std::string, tensor> tensors;
+};
+
+/// A tensor that is just one entry.
+tensor plain_tensor(const entry& values);
+
+/// The parts that `target` needs for `shape`, which has elements and a rank of 2 or more. Offsets are left at 0.
+tensor quantized_tensor(const format& target, const extents& shape, std::int64_t chosen_group_size);
+
+/// The dtype of a tensor's values or codes.
+const std::string& dtype_of(const tensor& stored);
+
+/// The bytes of all of a tensor's parts.
+std::size_t stored_bytes(const tensor& stored);
+
+/// Groups a file's entries into tensors. Throws on another format version, or metadata that contradicts the entries.
+model read_model(const header& contents);
+
+/// The inverse: gives every part a name that is free and an offset, and returns the header that says so.
+header lay_out(model& target);
+
+}  // namespace checkpoint

@@ -1,0 +1,153 @@
+#include "safetensors.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "error.hpp"
+#include "json_text.hpp"
+
+namespace checkpoint {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::size_t length_bytes = 8;
+constexpr std::int64_t max_elements = std::int64_t{1} << 56;
+constexpr const char* metadata_key = "__metadata__";
+
+std::string_view header_text(std::string_view file) {
+  if (file.size() < length_bytes) fail("the file has only {} bytes: it is truncated, or not safetensors", file.size());
+  if (file.rfind("version https://git-lfs", 0) == 0) fail("this is a Git LFS pointer, not the model: run git lfs pull");
+  std::uint64_t length = 0;
+  for (std::size_t i = 0; i < length_bytes; ++i) length |= std::uint64_t{static_cast<std::uint8_t>(file[i])} << (8 * i);
+  if (length > max_header_bytes) {
+    fail("the header claims {} bytes, over the limit of {}: is this a safetensors file?", length, max_header_bytes);
+  }
+  const std::string_view text = file.substr(length_bytes, static_cast<std::size_t>(length));
+  if (text.size() < length) fail("the file is truncated: it has {} of its header's {} bytes", text.size(), length);
+  return text;
+}
+
+string_map parse_metadata(const json& object) {
+  if (object.is_null()) return {};
+  if (!object.is_object()) fail("the metadata is not a JSON object");
+  for (const auto& item : object.items()) {
+    if (!item.value().is_string()) fail("the metadata's '{}' is not a string", item.key());
+  }
+  return object.get<string_map>();
+}
+
+void check_size(const entry& parsed, std::string_view subject) {
+  std::int64_t bits = 0;
+  try {
+    bits = element_count(parsed.shape) * dtype_bits(parsed.dtype);
+  } catch (const error& cause) {
+    fail("{}: {}", subject, cause.what());
+  }
+  if (dtype_bits(parsed.dtype) == 0) return;
+  if (bits % 8 != 0) fail("{} does not fill a whole number of bytes", subject);
+  if (static_cast<std::uint64_t>(bits / 8) != parsed.bytes) {
+    fail("{} has {} bytes, but its shape and dtype need {}", subject, parsed.bytes, bits / 8);
+  }
+}
+
+entry parse_entry(const std::string& name, const json& object, std::size_t data_bytes) {
+  const std::string subject = fmt::format("tensor '{}'", name);
+  const extents offsets = counts_field(object, "data_offsets", subject);
+  if (offsets.size() != 2 || offsets[0] > offsets[1]) fail("{}: 'data_offsets' is not [begin, end]", subject);
+  if (static_cast<std::uint64_t>(offsets[1]) > data_bytes) {
+    fail("the file is truncated: {} ends at byte {} of the data, which has {}", subject, offsets[1], data_bytes);
+  }
+  entry parsed;
+  parsed.dtype = string_field(object, "dtype", subject);
+  parsed.shape = counts_field(object, "shape", subject);
+  parsed.bytes = static_cast<std::size_t>(offsets[1] - offsets[0]);
+  parsed.offset = static_cast<std::size_t>(offsets[0]);
+  check_size(parsed, subject);
+  return parsed;
+}
+
+void check_coverage(const header& contents, std::size_t data_bytes) {
+  std::vector<std::tuple<std::size_t, std::size_t, std::string_view>> spans;
+  for (const auto& [name, stored] : contents.entries) spans.emplace_back(stored.offset, stored.bytes, name);
+  std::sort(spans.begin(), spans.end());
+  std::size_t covered = 0;
+  for (const auto& [offset, bytes, name] : spans) {
+    if (offset < covered) fail("tensor '{}' overlaps another", name);
+    if (offset > covered) fail("{} bytes before tensor '{}' belong to no tensor", offset - covered, name);
+    covered += bytes;
+  }
+  if (covered < data_bytes) fail("the last {} bytes belong to no tensor", data_bytes - covered);
+}
+
+}  // namespace
+
+int dtype_bits(std::string_view dtype) {
+  static const std::map<std::string_view, int> bits = {
+      {"F4", 4},      {"F6_E2M3", 6},     {"F6_E3M2", 6},     {"BOOL", 8},    {"U8", 8},   {"I8", 8},
+      {"F8_E4M3", 8}, {"F8_E4M3FNUZ", 8}, {"F8_E5M2FNUZ", 8}, {"F8_E5M2", 8}, {"I16", 16}, {"F8_E8M0", 8},
+      {"U16", 16},    {"F16", 16},        {"BF16", 16},       {"I32", 32},    {"U32", 32}, {"F32", 32},
+      {"I64", 64},    {"U64", 64},        {"F64", 64},        {"C64", 64}};
+  const auto found = bits.find(dtype);
+  return found == bits.end() ? 0 : found->second;
+}
+
+std::int64_t element_count(const extents& shape) {
+  std::int64_t count = 1;
+  for (const std::int64_t extent : shape) {
+    if (extent != 0 && count > max_elements / extent) fail("the shape has more than 2^56 elements");
+    count *= extent;
+  }
+  return count;
+}
+
+entry make_entry(std::string_view dtype, const extents& shape) {
+  return {std::string(dtype), shape, static_cast<std::size_t>(element_count(shape) * dtype_bits(dtype) / 8), 0};
+}
+
+safetensors_file parse_safetensors(std::string_view file) {
+  const std::string_view text = header_text(file);
+  safetensors_file parsed{{}, file.substr(length_bytes + text.size())};
+  const json root = parse_json_object(text, "the header");
+  for (const auto& item : root.items()) {
+    if (item.key() == metadata_key) {
+      parsed.contents.metadata = parse_metadata(item.value());
+    } else {
+      parsed.contents.entries.emplace(item.key(), parse_entry(item.key(), item.value(), parsed.data.size()));
+    }
+  }
+  check_coverage(parsed.contents, parsed.data.size());
+  return parsed;
+}
+
+void assign_offsets(header& contents) {
+  std::vector<entry*> order;
+  for (auto& [name, stored] : contents.entries) order.push_back(&stored);
+  std::stable_sort(order.begin(), order.end(),
+                   [](const entry* a, const entry* b) { return dtype_bits(a->dtype) > dtype_bits(b->dtype); });
+  std::size_t end = 0;
+  for (entry* stored : order) {
+    stored->offset = end;
+    end += stored->bytes;
+  }
+}
+
+std::string serialize_header(const header& contents) {
+  json root = json::object();
+  if (!contents.metadata.empty()) root[metadata_key] = contents.metadata;
+  for (const auto& [name, stored] : contents.entries) {
+    root[name] = {{"dtype", stored.dtype},
+                  {"shape", stored.shape},
+                  {"data_offsets", {stored.offset, stored.offset + stored.bytes}}};
+  }
+  std::string text = root.dump();
+  text.append((8 - text.size() % 8) % 8, ' ');
+  if (text.size() > max_header_bytes) {
+    fail("the output's header would have {} bytes, over the limit of {}", text.size(), max_header_bytes);
+  }
+  std::string length(length_bytes, '\0');
+  for (std::size_t i = 0; i < length_bytes; ++i) length[i] = static_cast<char>(std::uint64_t{text.size()} >> (8 * i));
+  return length + text;
+}
+
+}  // namespace checkpoint

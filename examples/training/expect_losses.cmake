@@ -1,0 +1,12 @@
+# Runs PROGRAM, and checks what docs/training.md says of it: all three runs learn, and nearest rounding ends worst.
+execute_process(COMMAND ${PROGRAM} OUTPUT_VARIABLE table COMMAND_ERROR_IS_FATAL ANY)
+if(NOT table MATCHES "\n0,([0-9.]+),.*\n[0-9]+,([0-9.]+),([0-9.]+),([0-9.]+)\n$")
+  message(FATAL_ERROR "this is not a table of losses:\n${table}")
+endif()
+set(start ${CMAKE_MATCH_1})
+set(fp32 ${CMAKE_MATCH_2})
+set(nearest ${CMAKE_MATCH_3})
+set(stochastic ${CMAKE_MATCH_4})
+if(NOT (nearest LESS start AND fp32 LESS nearest AND stochastic LESS nearest))
+  message(FATAL_ERROR "from ${start}, fp32 reached ${fp32}, nearest ${nearest} and stochastic ${stochastic}")
+endif()

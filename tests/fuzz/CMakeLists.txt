@@ -1,0 +1,26 @@
+option(FEWBITS_LIBFUZZER "Link the fuzz targets with libFuzzer, as tests/fuzz/run does, rather than replay seeds" OFF)
+
+function(add_fuzz_target name)
+  add_executable(fuzz_${name} ${ARGN})
+  fewbits_strict(fuzz_${name})
+  if(FEWBITS_LIBFUZZER)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    return()
+  endif()
+  target_sources(fuzz_${name} PRIVATE replay.cpp)
+  if(NOT MSVC)
+    target_compile_options(fuzz_${name} PRIVATE -O0)  # A replay takes far longer to compile than to run.
+  endif()
+  file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
+  add_test(NAME fuzz.${name} COMMAND fuzz_${name} ${seeds})
+  set_tests_properties(fuzz.${name} PROPERTIES LABELS fuzz)
+endfunction()
+
+file(GLOB operations_sources CONFIGURE_DEPENDS operations/*.cpp)
+add_fuzz_target(operations ${operations_sources})
+target_link_libraries(fuzz_operations PRIVATE fewbits::fewbits)
+
+if(FEWBITS_BUILD_EXAMPLES AND UNIX)
+  add_fuzz_target(checkpoint_reader checkpoint_reader.cpp)
+  target_link_libraries(fuzz_checkpoint_reader PRIVATE checkpoint_format)
+endif()

@@ -1,0 +1,67 @@
+// Groupings chosen by the fuzzer, each with the number of scales that it needs, and the schemes made from them.
+#pragma once
+
+#include <fewbits/schemes.hpp>
+
+#include "trial.hpp"
+
+namespace fuzz {
+
+/// An axis of the call's shape, counted from either end; rarely one outside it.
+inline std::int64_t pick_axis(trial& t) {
+  const int rank = static_cast<int>(t.shape.size());
+  return rank == 0 || t.rarely() ? t.around_zero(9) : t.pick(2 * rank) - rank;
+}
+
+/// A block's length; rarely one under 1, or a huge one.
+inline std::int64_t pick_block_size(trial& t) {
+  if (t.rarely()) return static_cast<std::int64_t>(t.word());
+  return t.pick(2) == 0 ? 1 << t.pick(8) : 1 + t.pick(70);
+}
+
+/// The shape with one dimension counted in blocks. An invalid axis or size changes nothing.
+inline fb::dims in_blocks(fb::dims shape, std::int64_t axis, std::int64_t size) {
+  const auto rank = static_cast<std::int64_t>(shape.size());
+  if (axis < -rank || axis >= rank || size < 1) return shape;
+  std::int64_t& length = shape[(axis + rank) % rank];
+  length = length / size + (length % size != 0 ? 1 : 0);
+  return shape;
+}
+
+inline std::int64_t count_of(const fb::dims& shape) { return static_cast<std::int64_t>(shape.product()); }
+
+/// Returns `use(scheme)` for a scheme of any grouping. Const types make its arrays inputs.
+template <class Scale, class ZeroPoint, class Use>
+fb::status with_any_scheme(trial& t, Use use) {
+  const auto with_arrays = [&](std::int64_t count, auto make_scheme) {
+    const fb::view<Scale> scales = t.array<Scale>(count);
+    const fb::view<ZeroPoint> zero_points = t.array<ZeroPoint>(count);
+    auto scheme = make_scheme(scales, zero_points);
+    return use(scheme);
+  };
+  const auto rank = static_cast<std::int64_t>(t.shape.size());
+  const std::int64_t axis = pick_axis(t);
+  const std::int64_t size = pick_block_size(t);
+  switch (t.pick(5)) {
+    case 0: return with_arrays(1, [](auto... arrays) { return fb::per_tensor(arrays...); });
+    case 1: {
+      const std::int64_t channels = axis >= -rank && axis < rank ? t.shape[(axis + rank) % rank] : 1;
+      return with_arrays(channels, [&](auto... arrays) { return fb::per_channel(arrays..., axis); });
+    }
+    case 2: {
+      fb::dims tokens = t.shape;
+      if (rank > 0) tokens[rank - 1] = 1;
+      return with_arrays(count_of(tokens), [](auto... arrays) { return fb::per_token(arrays...); });
+    }
+    case 3:
+      return with_arrays(count_of(in_blocks(t.shape, axis, size)),
+                         [&](auto... arrays) { return fb::per_block(arrays..., axis, size); });
+    default: {
+      const std::int64_t rows = pick_block_size(t);
+      return with_arrays(count_of(in_blocks(in_blocks(t.shape, -1, size), -2, rows)),
+                         [&](auto... arrays) { return fb::per_tile(arrays..., rows, size); });
+    }
+  }
+}
+
+}  // namespace fuzz
