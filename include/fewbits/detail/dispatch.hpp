@@ -89,6 +89,14 @@ namespace {
 
 #else
 
-#define FEWBITS_KERNEL(set, ...) (static_cast<void>(set), &::fewbits::detail::scalar::__VA_ARGS__)
+namespace fewbits::detail {
+// g++ cannot take the address of a template's instance after a comma operator.
+template <class Kernel>
+static constexpr Kernel* only_kernel(isa /*set*/, Kernel* kernel) {
+  return kernel;
+}
+}  // namespace fewbits::detail
+
+#define FEWBITS_KERNEL(set, ...) ::fewbits::detail::only_kernel(set, &::fewbits::detail::scalar::__VA_ARGS__)
 
 #endif
