@@ -59,17 +59,23 @@ template <scheme_family Family = scheme_family::affine, class Grouping, class Sc
 static auto make_scheme(Grouping grouping, Scales& scales, ZeroPoints&& zero_points, mx_rule rule = mx_rule::floor,
                         float tensor_scale = 1) {
   using scale = element_t<Scales>;
-  static_assert(Family != scheme_family::affine || is_value_type<scale>,
+  constexpr bool has_scales =
+      Family == scheme_family::affine
+          ? is_value_type<scale>
+          : std::is_same_v<scale, std::conditional_t<Family == scheme_family::mx, e8m0fnu, e4m3fn>>;
+  static_assert(Family != scheme_family::affine || has_scales,
                 "fewbits: scales are a tensor of fp64, fp32, bf16 or f16");
-  static_assert(Family != scheme_family::mx || std::is_same_v<scale, e8m0fnu>, "fewbits: MX scales are e8m0fnu");
-  static_assert(Family != scheme_family::nvfp4 || std::is_same_v<scale, e4m3fn>, "fewbits: NVFP4 scales are e4m3fn");
-  if constexpr (std::is_same_v<bare_t<ZeroPoints>, no_zero_points>) {
+  static_assert(Family != scheme_family::mx || has_scales, "fewbits: MX scales are e8m0fnu");
+  static_assert(Family != scheme_family::nvfp4 || has_scales, "fewbits: NVFP4 scales are e4m3fn");
+  if constexpr (has_scales && std::is_same_v<bare_t<ZeroPoints>, no_zero_points>) {
     return grouped_scheme<Grouping, borrowed_t<Scales>, no_zero_points, Family>{
         grouping, borrow(scales), {}, rule, tensor_scale};
-  } else {
-    static_assert(format<element_t<ZeroPoints>>::is_integer, "fewbits: zero points are a tensor of integers");
+  } else if constexpr (has_scales && format<element_t<ZeroPoints>>::is_integer) {
     return grouped_scheme<Grouping, borrowed_t<Scales>, borrowed_t<ZeroPoints>, Family>{
         grouping, borrow(scales), borrow(zero_points), rule, tensor_scale};
+  } else {
+    static_assert(!has_scales, "fewbits: zero points are a tensor of integers");
+    return grouped_scheme<Grouping, view<float>, no_zero_points>{};  // Valid, so that no second message follows.
   }
 }
 
@@ -126,9 +132,9 @@ class per_tensor {
   /// From two one-element tensors.
   template <class Scale, class ZeroPoint, std::enable_if_t<detail::is_tensor<Scale>, int> = 0>
   FEWBITS_MEMBER per_tensor(Scale&& scale_tensor, ZeroPoint&& zero_point_tensor) : per_tensor(scale_tensor) {
-    static_assert(detail::format<detail::element_t<ZeroPoint>>::is_integer,
-                  "fewbits: zero points are a tensor of integers");
-    zero_point_slot_ = detail::make_slot(zero_point_tensor);
+    constexpr bool are_integers = detail::format<detail::element_t<ZeroPoint>>::is_integer;
+    static_assert(are_integers, "fewbits: zero points are a tensor of integers");
+    if constexpr (are_integers) zero_point_slot_ = detail::make_slot(zero_point_tensor);
   }
 
  private:

@@ -31,7 +31,7 @@ static status add_scaled(X&& x, Y&& y, double a, const Options&... options) {
 template <class Gradients, class Parameters, class First, class Second, class Optimizer, class... Options>
 static status adam_step(Gradients&& gradients, Parameters&& parameters, First&& first_moments, Second&& second_moments,
                         const Optimizer& optimizer, const Options&... options) {
-  if constexpr (detail::accepts<Options...>::template adam_step<Gradients, Parameters, First, Second>()) {
+  if constexpr (detail::accepts<Options...>::template adam_step<Gradients, Parameters, First, Second, Optimizer>()) {
     using parameter = detail::element_t<Parameters>;
     using moment = detail::element_t<First>;
     constexpr bool draws = detail::has_option<detail::option::random, Options...>;

@@ -16,7 +16,8 @@ FEWBITS_INLINE byte load_shared(const byte* from) { return __atomic_load_n(from,
 
 /// Stores `desired` if the byte still holds `expected`.
 FEWBITS_INLINE bool replace_shared(byte& target, byte expected, byte desired) {
-  return __atomic_compare_exchange_n(&target, &expected, desired, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+  // With g++ 12 on RISC-V, the __atomic form would need -latomic.
+  return __sync_bool_compare_and_swap(&target, expected, desired);
 }
 
 #else

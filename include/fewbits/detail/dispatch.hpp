@@ -7,6 +7,12 @@
 #include "polynomials.hpp"
 #include "strict.hpp"
 
+#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
+// nvcc warns that it does not know FEWBITS_UNROLL's pragma, which is meant for the host compiler.
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 1675
+#endif
+
 namespace fewbits::detail::scalar {
 namespace {
 #include "simd/scalar.inc"
@@ -99,4 +105,8 @@ static constexpr Kernel* only_kernel(isa /*set*/, Kernel* kernel) {
 
 #define FEWBITS_KERNEL(set, ...) ::fewbits::detail::only_kernel(set, &::fewbits::detail::scalar::__VA_ARGS__)
 
+#endif
+
+#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
+#pragma nv_diagnostic pop
 #endif

@@ -95,10 +95,17 @@ template <int Bits>
 using unsigned_of = std::conditional_t<Bits <= 8, std::uint8_t,
                                        std::conditional_t<Bits == 16, u16, std::conditional_t<Bits == 32, u32, u64>>>;
 
+// A function, because clang follows a failed assertion in a class with an error for each use of the class.
+template <class T, class Named>
+static constexpr bool check_storage() {
+  static_assert(sizeof(Named) == sizeof(T), "fewbits: storage_traits must name a type of the same size");
+  return true;
+}
+
 template <class T, bool = std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8>
 struct storage {
   using type = typename storage_traits<T>::type;
-  static_assert(sizeof(type) == sizeof(T), "fewbits: storage_traits must name a type of the same size");
+  static_assert(check_storage<T, type>());
 };
 
 // `long` and `long long`, like `char` and `signed char`, are different types that share a row.

@@ -43,9 +43,9 @@ inline double log(double x) {
 
 /// e^-x for `x` from 0 to 1024, to about 12 digits.
 inline double decay(double x) {
-  const double small = mul(x, -0x1p-10);
+  const double reduced = mul(x, -0x1p-10);
   double series = 1;
-  for (i64 k = 20; k > 0; --k) series = add(1.0, div(mul(series, small), from_integer(k)));
+  for (i64 k = 20; k > 0; --k) series = add(1.0, div(mul(series, reduced), from_integer(k)));
   return power(series, 1024);
 }
 

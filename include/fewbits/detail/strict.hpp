@@ -57,7 +57,15 @@ FEWBITS_INLINE double from_integer(i64 value) {
 }
 
 FEWBITS_INLINE double sqrt(double value) {
-#if FEWBITS_GNU
+#if FEWBITS_GNU && defined(__x86_64__) && !defined(__CUDA_ARCH__)
+  // Unoptimised builds call the C library for the builtin, and MinGW's uses the x87, whose mode is not ours.
+#ifdef __AVX__
+  __asm__ volatile("vsqrtsd %0, %0, %0" : "+x"(value));
+#else
+  __asm__ volatile("sqrtsd %0, %0" : "+x"(value));
+#endif
+  return value;
+#elif FEWBITS_GNU
   return opaque(__builtin_sqrt(opaque(value)));
 #else
   return opaque(std::sqrt(opaque(value)));

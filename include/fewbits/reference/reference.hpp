@@ -145,7 +145,7 @@ static status add_scaled(X&& x, Y&& y, double a, const Options&... items) {
 template <class Gradients, class Parameters, class First, class Second, class Optimizer, class... Options>
 static status adam_step(Gradients&& gradients, Parameters&& parameters, First&& first_moments, Second&& second_moments,
                         const Optimizer& optimizer, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template adam_step<Gradients, Parameters, First, Second>()), step_adam,
+  FEWBITS_SPECIFIED_BY((accepted::template adam_step<Gradients, Parameters, First, Second, Optimizer>()), step_adam,
                        array_of(gradients), array_of(parameters), array_of(first_moments), array_of(second_moments),
                        optimizer)
 }

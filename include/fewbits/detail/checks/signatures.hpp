@@ -2,6 +2,7 @@
 // asserts only if the checks before it passed, so that a mistake gives one message.
 #pragma once
 
+#include "../../optimizers.hpp"
 #include "../../schemes.hpp"
 #include "../option_list.hpp"
 
@@ -242,7 +243,7 @@ struct signature {
   }
 
   template <class G, class P, class M, class V>
-  static constexpr bool adam_step() {
+  static constexpr bool adam_tensors() {
     constexpr bool typed =
         is_trainable<G> && is_trainable<P> && is_trainable<M> && std::is_same_v<element_t<M>, element_t<V>>;
     constexpr bool usable = has<option::step_number> && is_writable<M> && is_writable<V>;
@@ -252,6 +253,12 @@ struct signature {
         option::step_number | (row_of<P>::bits == 16 || row_of<M>::bits == 16 ? option::stream : 0);
     FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16, and both moments in one type",
                     tensors<G, P, usable, allowed>())
+  }
+
+  template <class G, class P, class M, class V, class Optimizer>
+  static constexpr bool adam_step() {
+    constexpr bool known = std::is_same_v<Optimizer, adam> || std::is_same_v<Optimizer, adamw>;
+    FEWBITS_REQUIRE(known, "adam or adamw follows the four tensors", adam_tensors<G, P, M, V>())
   }
 };
 

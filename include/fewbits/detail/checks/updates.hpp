@@ -19,7 +19,6 @@ inline status check_factor(double given, float& factor) {
 template <class Optimizer>
 status check_adam(const Optimizer& given, u64 step_number, adam_constants& constants) {
   constexpr bool is_decoupled = std::is_same_v<Optimizer, adamw>;
-  static_assert(is_decoupled || std::is_same_v<Optimizer, adam>, "fewbits: adam or adamw follows the four tensors");
   const double numbers[] = {given.lr, given.beta1, given.beta2, given.eps, given.weight_decay};
   for (const double number : numbers) {
     if (!strict::is_finite(strict::to_single(number)) || strict::is_less(number, 0.0))

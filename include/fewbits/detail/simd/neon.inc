@@ -84,7 +84,7 @@ FEWBITS_INLINE vec shift_left(vec v) {
 
 template <int Count>
 FEWBITS_INLINE vec shift_right(vec v) {
-  return {vshrq_n_u32(v.raw, Count)};
+  return {v.raw >> Count};  // The intrinsic refuses a count of 0.
 }
 
 template <int Count>
