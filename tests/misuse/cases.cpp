@@ -1,0 +1,154 @@
+// Mistakes that must not compile. Each line gives one error: the message in the nearest comment above it.
+// A compiler reports a template's instance only once, so no two lines may make the same mistake with the same types.
+#include <cstdint>
+#include <fewbits/any_view.hpp>
+#include <fewbits/fewbits.hpp>
+#include <list>
+#include <vector>
+
+namespace fb = fewbits;
+
+struct tensors {
+  std::vector<float> f32;
+  std::vector<double> f64;
+  std::vector<fb::bf16> bf16;
+  std::vector<fb::e4m3fn> fp8;
+  std::vector<fb::e8m0fnu> powers;
+  std::vector<fb::int4x2> int4;
+  std::vector<std::int8_t> i8;
+  std::vector<std::uint16_t> u16;
+  std::vector<std::int32_t> i32;
+  std::vector<std::uint32_t> u32;
+  std::vector<std::int64_t> i64;
+  std::vector<fb::range> ranges;
+  std::list<float> list;
+  fb::view<const float> const_f32;
+  fb::view<const fb::bf16> const_bf16;
+  fb::per_tensor scheme;
+  fb::error_report report;
+};
+
+struct wrong_size {
+  float value;
+};
+
+template <>
+struct fewbits::storage_traits<wrong_size> {
+  using type = bf16;
+};
+
+#ifdef MAKE_MISTAKES
+
+void tensor_mistakes(tensors& t) {
+  // fewbits: a tensor is a view, or has data() and size()
+  fb::convert(t.f32.data(), t.bf16);
+  fb::convert(t.f32, t.list);
+  fb::narrow(t.i64.data(), t.i32.data());
+  fb::quantize(t.list, t.i8, t.scheme);
+  fb::dequantize(t.i8.data(), t.f32, t.scheme);
+  fb::add_scaled(1.0F, t.bf16, 0.5);
+  fb::reference::convert(t.list, t.bf16);
+  // fewbits: the output is const
+  fb::convert(t.f32, t.const_bf16);
+  fb::dequantize(t.i8, t.const_f32, t.scheme);
+  fb::materialize(fb::deferred{}, t.const_f32);
+  fb::adam_step(t.f32, t.f32, t.const_f32, t.f32, fb::adam{}, fb::step{1});
+  // fewbits: storage_traits must name a type of the same size
+  fb::convert(fb::view<wrong_size>(), t.f32);
+}
+
+void type_mistakes(tensors& t, const fb::any_view& any, fb::view<bool>& flags) {
+  // fewbits: convert takes float types; use narrow, widen or quantize for integers
+  fb::convert(t.f32, t.u16);
+  fb::convert(t.i64, t.i32);
+  // fewbits: narrow takes int64 to int32, uint64 to uint32 or fp64 to fp32
+  fb::narrow(t.i64, t.u32);
+  fb::narrow(t.f32, t.bf16);
+  // fewbits: widen takes int32 to int64, uint32 to uint64 or fp32 to fp64
+  fb::widen(t.i32, t.f64);
+  // fewbits: draws takes a tensor of uint16, and stochastic
+  fb::draws(t.u32, fb::stochastic{1});
+  fb::draws(t.u16);
+  // fewbits: values are fp64, fp32, bf16 or f16
+  fb::quantize(t.i32, t.i8, t.scheme);
+  fb::dequantize(t.i8, t.fp8, t.scheme);
+  fb::fake_quantize<std::int8_t>(t.f32, t.i8, t.scheme);
+  fb::materialize(fb::deferred{}, t.i32);
+  fb::measure_error(t.f32, t.i8, t.report);
+  // fewbits: codes are integers of up to 16 bits, int32, fp8, fp6 or fp4
+  fb::quantize(t.f32, t.i64, t.scheme);
+  fb::choose_qparams<float>(t.f32, t.scheme);
+  // fewbits: requantize takes two tensors of integer codes, then their two schemes
+  fb::requantize(t.fp8, t.i8, t.scheme, t.scheme);
+  // fewbits: measure_ranges takes values, a tensor of range, then a grouping such as by_token
+  fb::measure_ranges(t.f32, t.f32, fb::by_token{});
+  fb::measure_ranges(t.f32, t.ranges, t.scheme);
+  // fewbits: merge_ranges takes two tensors of range
+  fb::merge_ranges(t.f32, t.ranges);
+  // fewbits: repack takes two tensors of one packed type
+  fb::repack(t.int4, t.i8, fb::packing::low_first, fb::packing::ggml);
+  // fewbits: value_cast takes float types
+  fb::value_cast<fb::bf16>(1);
+  // fewbits: this is not an element type
+  any.get(flags);
+}
+
+void scheme_mistakes(tensors& t, const fb::per_tensor& fixed) {
+  // fewbits: a scheme, such as per_tensor, follows the tensors
+  fb::quantize(t.f32, t.i8, 0.5F);
+  fb::quantize_dynamic(t.f32, t.i8, fb::by_token{});
+  // fewbits: MX takes fp8, fp6 or fp4 codes, and NVFP4 takes e2m1x2
+  fb::quantize_dynamic(t.f32, t.i8, fb::mx(t.powers));
+  fb::quantize(t.f32, t.fp8, fb::nvfp4(t.fp8));
+  // fewbits: the scheme is const, or views const arrays
+  fb::choose_qparams<std::int8_t>(t.f32, fixed);
+  fb::quantize_dynamic(t.f32, t.i8, fb::per_token(t.const_f32));
+  // fewbits: scales are a tensor of fp64, fp32, bf16 or f16
+  fb::quantize(t.f32, t.i8, fb::per_channel(t.i32, 0));
+  fb::quantize(t.f32, t.i8, fb::per_token(0.5F));
+  fb::quantize(t.f32, t.i8, fb::per_tensor(t.i32));
+  // fewbits: zero points are a tensor of integers
+  fb::quantize(t.f32, t.i8, fb::per_channel(t.f32, t.f32, 0));
+  fb::quantize(t.f32, t.i8, fb::per_token(t.f32, 3));
+  fb::quantize(t.f32, t.i8, fb::per_tensor(t.f32, t.f64));
+  fb::quantize(t.f32, t.i8, fb::per_tensor(t.f32, 3));
+  // fewbits: a zero point is an integer
+  fb::quantize(t.f32, t.i8, fb::per_tensor(0.5, 1.5));
+  // fewbits: MX scales are e8m0fnu
+  fb::quantize_dynamic(t.f32, t.fp8, fb::mx(t.f32));
+  // fewbits: NVFP4 scales are e4m3fn
+  fb::nvfp4(t.powers);
+}
+
+void option_mistakes(tensors& t) {
+  // fewbits: this operation cannot use one of these options
+  fb::convert(t.f32, t.bf16, fb::qrange{0, 1});
+  fb::convert(t.f32, t.bf16, 42);
+  fb::convert(t.bf16, t.f32, fb::stochastic{1});
+  fb::quantize(t.f32, t.fp8, t.scheme, fb::qrange{0, 1});
+  fb::reference::convert(t.f32, t.bf16, fb::isa::avx2);
+  // fewbits: an option is given twice
+  fb::narrow(t.i64, t.i32, fb::overflow::error, fb::overflow::saturate);
+  // fewbits: give stochastic or noise, not both
+  fb::convert(t.f32, t.bf16, fb::stochastic{1}, fb::noise(t.u16));
+  // fewbits: within and generator need stochastic
+  fb::convert(t.f32, t.bf16, fb::generator::philox7);
+  fb::convert(t.f32, t.bf16, fb::within({4}, {0}));
+}
+
+void training_mistakes(tensors& t) {
+  // fewbits: a random initialiser needs a seed
+  fb::defer({4}, fb::normal{0, 1});
+  // fewbits: add_scaled takes stochastic and step together, so that noise is not reused
+  fb::add_scaled(t.f32, t.bf16, 0.5, fb::stochastic{1});
+  // fewbits: updates take fp32, bf16 or f16
+  fb::add_scaled(t.f64, t.f64, 0.5);
+  // fewbits: updates take fp32, bf16 or f16, and both moments in one type
+  fb::adam_step(t.f32, t.f32, t.f32, t.bf16, fb::adam{}, fb::step{1});
+  // fewbits: adam_step needs step
+  fb::adam_step(t.f32, t.f32, t.f32, t.f32, fb::adamw{});
+  // fewbits: adam or adamw follows the four tensors
+  fb::adam_step(t.f32, t.f32, t.f32, t.f32, 0.001, fb::step{1});
+}
+
+#endif
