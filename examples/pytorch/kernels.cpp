@@ -1,6 +1,7 @@
 // The C functions behind fewbits_torch. Each returns null, or the message of what went wrong.
 #include <cstdint>
 #include <fewbits/convert.hpp>
+#include <fewbits/draws.hpp>
 #include <fewbits/shard.hpp>
 #include <vector>
 
