@@ -32,6 +32,11 @@ add_executable(fewbits_benchmark harness/benchmark_main.cpp)
 target_link_libraries(fewbits_benchmark PRIVATE bench_harness benchmark::benchmark fewbits::fewbits)
 fewbits_strict(fewbits_benchmark)
 
+# bench/neon builds its own copy for AArch64; this target shows the file to editors and linters.
+add_library(trace_main OBJECT EXCLUDE_FROM_ALL harness/trace_main.cpp)
+target_link_libraries(trace_main PRIVATE bench_harness fewbits::fewbits)
+fewbits_strict(trace_main)
+
 file(GLOB case_files CONFIGURE_DEPENDS cases/*.cpp)
 foreach(file IN LISTS case_files)
   get_filename_component(family ${file} NAME_WE)

@@ -6,7 +6,6 @@ The exit status is 0 whether or not they are: see docs/performance.md for the me
 import argparse
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -14,33 +13,10 @@ from pathlib import Path
 
 from . import build, chart, footprint, manual, results, terminal, worker
 from .native import find_isa
-from .results import KI, MI, Run
+from .options import pattern, positive, sizes
+from .results import Run
 
 INSTRUCTION_SETS = ("avx512", "avx2", "neon", "scalar")
-
-
-def sizes(text: str) -> list[int]:
-    parsed = set()
-    for each in text.split(","):
-        found = re.fullmatch(r"(\d+)(Ki|Mi)?", each)
-        size = int(found[1]) * {"Ki": KI, "Mi": MI, None: 1}[found[2]] if found else 0
-        if size < 64 or size % min(1 << size.bit_length() - 1, 128 * KI) != 0:
-            raise argparse.ArgumentTypeError(f"{each} is neither a power of two from 64 nor a multiple of 128Ki")
-        parsed.add(size)
-    return sorted(parsed)
-
-
-def pattern(text: str) -> str:
-    try:
-        return re.compile(text).pattern
-    except re.error as error:
-        raise argparse.ArgumentTypeError(f"not a regular expression: {error}") from error
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be 1 or more")
-    return int(text)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -55,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--no-peers", dest="peers", action="store_const", const=None, help="time only ours and the limit")
     add("--rounds", type=positive, default=5, help="times three in cache; default: %(default)s")
     add("--compile-time", action="store_true", help="measure compile time even with --only")
-    add("--jobs", type=positive, default=os.cpu_count(), help="compilations at a time")
+    add("--jobs", type=positive, default=build.JOBS, help="compilations at a time")
     add("--verbose", action="store_true", help="print every peer's speed, and the limit's tuning")
     add("--json", type=Path, default=build.OUTPUT / "results.json", help="default: build/bench/results.json")
     add("--from-json", type=Path, nargs="+", metavar="FILE", help="report earlier results; measure nothing")
@@ -97,7 +73,7 @@ def measure(compiler: str, cases: dict[str, str], options: argparse.Namespace) -
     runs = []
     for isa, held in instruction_sets.items():
         run = run_worker({**plan, "isa": isa, "held": held}, held)
-        run.compiler_version = build.run_quietly([compiler, "--version"]).splitlines()[0]
+        run.compiler_version = build.version_of(compiler)
         run.cpu = f"{footprint.cpu_name()}, {os.cpu_count()} cores"
         run.load_average = os.getloadavg()[0]
         run.compile_seconds = compile_seconds
@@ -109,17 +85,13 @@ def measure(compiler: str, cases: dict[str, str], options: argparse.Namespace) -
 def publish(runs: list[Run]) -> None:
     if not runs or not chart.can_draw(runs[0]):
         raise SystemExit("Nothing was published: that needs a full run, with peers.")
-    docs = build.ROOT / "docs"
-    manual.rewrite(docs / "performance.md", runs)
-    chart.draw(runs[0], docs / "speed.svg")
-    print("Rewrote docs/performance.md and docs/speed.svg")
+    manual.rewrite(manual.timed_parts(runs))
+    chart.draw(runs[0], manual.PAGE.with_name("speed.svg"))
 
 
 def main() -> None:
     options = parse_arguments()
-    cases = {name: module for name, module in build.find_cases().items() if re.search(options.only or "", name)}
-    if not cases:
-        raise SystemExit(f"No case matches {options.only}; bench/run --list shows them.")
+    cases = build.find_cases(options.only or "")
     if options.list:
         print("\n".join(f"{name:<38}{module}" for name, module in cases.items()))
         return
@@ -139,7 +111,6 @@ def main() -> None:
         print(f"\nWrote {options.json}")
         if chart.can_draw(runs[0]):
             chart.draw(runs[0], options.json.with_suffix(".svg"))
-            print(f"Wrote {options.json.with_suffix('.svg')}")
     if options.publish:
         publish(runs)
 

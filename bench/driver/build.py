@@ -1,20 +1,25 @@
 """Finds the cases in the sources, and builds the modules that a run needs."""
 
+import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-OUTPUT = ROOT / "build" / "bench"
+OUTPUT = Path(os.environ.get("FEWBITS_BUILD_DIR", ROOT / "build")).resolve() / "bench"
+JOBS = int(os.environ.get("FEWBITS_JOBS", 1))
 
 
-def find_cases() -> dict[str, str]:
-    """Each case's module. Read from the sources, so that a filter builds only the files that it matches."""
+def find_cases(pattern: str = "") -> dict[str, str]:
+    """Each matching case's module. Read from the sources, so that only the files that match need building."""
     found = {}
     for source in sorted((ROOT / "bench" / "cases").glob("*.cpp")):
         for name in re.findall(r'^\s*\{"(\w+/\w+)",', source.read_text(), re.MULTILINE):
-            found[name] = f"cases_{source.stem}"
+            if re.search(pattern, name):
+                found[name] = f"cases_{source.stem}"
+    if not found:
+        raise SystemExit(f"No case matches {pattern}; bench/run --list shows them.")
     return dict(sorted(found.items(), key=lambda item: item[0].split("/")[0]))
 
 
@@ -32,6 +37,10 @@ def run_quietly(command: list[str]) -> str:
     if done.returncode != 0:
         raise SystemExit(f"{done.stdout}\nFailed: {' '.join(command)}")
     return done.stdout
+
+
+def version_of(program: str) -> str:
+    return run_quietly([program, "--version"]).splitlines()[0]
 
 
 def configure(compiler: str) -> None:

@@ -53,3 +53,4 @@ def draw(run: Run, path: Path) -> None:
     figure.legend(handles=[ours, peers], loc="outside lower center", ncols=2, frameon=False)
     figure.suptitle(f"One thread; {run.title}; {run.cpu}")
     figure.savefig(path, metadata={"Date": None})
+    print(f"Wrote {path}")

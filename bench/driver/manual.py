@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
+from .build import ROOT
 from .results import CALL, IN_CACHE, IN_MEMORY, KI, Row, Run
 from .targets import judge
 from .terminal import number, peer_speed
+
+PAGE = ROOT / "docs" / "performance.md"
 
 
 def table(heading: list[str], rows: Iterable[list[str]]) -> str:
@@ -91,12 +93,17 @@ def misses(runs: list[Run]) -> str:
     return f"{runs[0].title}.\n\n" + (table(["target", "missed by"], rows) if rows else "None.")
 
 
-def rewrite(page: Path, runs: list[Run]) -> None:
-    text = page.read_text()
-    for part in (machine, targets, misses, speeds, small_calls, other_builds):
-        start, end = f"<!-- generated: {part.__name__} -->", "<!-- end -->"
+def timed_parts(runs: list[Run]) -> dict[str, str]:
+    return {part.__name__: part(runs) for part in (machine, targets, misses, speeds, small_calls, other_builds)}
+
+
+def rewrite(parts: dict[str, str]) -> None:
+    text = PAGE.read_text()
+    for name, content in parts.items():
+        start, end = f"<!-- generated: {name} -->", "<!-- end -->"
         found = re.search(f"{start}.*?{end}", text, re.DOTALL)
         if found is None:
-            raise SystemExit(f"{page} lacks the lines {start} and {end}; it is unchanged.")
-        text = text.replace(found.group(), f"{start}\n{part(runs)}\n{end}")
-    page.write_text(text)
+            raise SystemExit(f"{PAGE} lacks the lines {start} and {end}; it is unchanged.")
+        text = text.replace(found.group(), f"{start}\n{content}\n\n{end}")
+    PAGE.write_text(text)
+    print(f"Rewrote {PAGE}")

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <exception>
 #include <nlohmann/json.hpp>
-#include <stdexcept>
 #include <string>
 #include <utility>
 
@@ -37,13 +36,6 @@ const char* hand_over(std::string text) {
   return kept.c_str();
 }
 
-const bench::bench_case& find_case(const std::string& name) {
-  for (const bench::bench_case& entry : bench::all_cases()) {
-    if (entry.name == name) return entry;
-  }
-  throw std::invalid_argument("no case is called " + name);
-}
-
 template <class Table>
 const char* names_in(const Table& table) {
   json names = json::array();
@@ -62,7 +54,7 @@ const char* bench_cases() { return names_in(bench::all_cases()); }
 const char* bench_peers() { return names_in(bench::all_peers()); }
 
 fixture* bench_open(const char* name, std::int64_t size, int isa) {
-  return guarded([&] { return new fixture(find_case(name), size, isa); });
+  return guarded([&] { return new fixture(bench::find_case(name), size, isa); });
 }
 
 void bench_close(fixture* opened) { delete opened; }

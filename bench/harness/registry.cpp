@@ -1,5 +1,7 @@
 #include "harness/registry.hpp"
 
+#include <stdexcept>
+
 namespace bench {
 
 // Deques, because workloads point into them while later files are loaded.
@@ -11,6 +13,13 @@ std::deque<bench_case>& all_cases() {
 std::deque<peer>& all_peers() {
   static std::deque<peer> peers;
   return peers;
+}
+
+const bench_case& find_case(const std::string& name) {
+  for (const bench_case& entry : all_cases()) {
+    if (entry.name == name) return entry;
+  }
+  throw std::invalid_argument("no case is called " + name);
 }
 
 case_list::case_list(std::initializer_list<bench_case> cases) { all_cases().insert(all_cases().end(), cases); }

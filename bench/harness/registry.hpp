@@ -27,6 +27,9 @@ struct peer_list {
 std::deque<bench_case>& all_cases();
 std::deque<peer>& all_peers();
 
+/// Throws if there is none.
+const bench_case& find_case(const std::string& name);
+
 /// Whether `w` is this operation between these types.
 inline bool is(const workload& w, std::string_view operation, std::string_view in, std::string_view out) {
   return w.spec->operation == operation && w.spec->in_type == in && w.spec->out_type == out;
