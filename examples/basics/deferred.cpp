@@ -20,3 +20,8 @@ int main() {
     std::printf("last row, from column %d: %+.5f %+.5f %+.5f %+.5f\n", column, box[0], box[1], box[2], box[3]);
   }
 }
+
+// Prints:
+//   the whole would take 2048 GiB as bf16
+//   last row, from column 1000: -0.01600 -0.00245 -0.00843 -0.00230
+//   last row, from column 1001: -0.00245 -0.00843 -0.00230 -0.01778

@@ -21,3 +21,7 @@ int main() {
   check(fb::widen(front, ends));
   std::printf("saturated and widened: %" PRId64 " %" PRId64 " %" PRId64 "\n", ends[0], ends[1], ends[2]);
 }
+
+// Prints:
+//   element 2: overflow: a value is out of range for the output type
+//   saturated and widened: 3 -7 2147483647

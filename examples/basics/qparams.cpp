@@ -26,3 +26,8 @@ int main() {
     std::printf("token %zu: scale %.4f, codes %d %d\n", token, scales[token], codes[2 * token], codes[2 * token + 1]);
   }
 }
+
+// Prints:
+//   calibrated to [-1, 4.1]: scale 0.0200, zero point 50
+//   token 0: scale 0.0323, codes 127 31
+//   token 1: scale 0.0039, codes -127 64

@@ -26,3 +26,7 @@ int main() {
   const std::vector<float> scales{0.001f, 0.1f};
   round_trip("per channel", fb::per_channel(scales, /*axis=*/0));
 }
+
+// Prints:
+//   per tensor: 0 (0.000) 0 (0.000) 0 (0.000) 40 (4.000) -90 (-9.000) 127 (12.700)
+//   per channel: 11 (0.011) -24 (-0.024) 50 (0.050) 40 (4.000) -90 (-9.000) 127 (12.700)

@@ -32,3 +32,9 @@ int main() {
     std::printf("rank %d: %zu columns from %zu, %zu of %zu elements agree\n", rank, width, first, same, local.size());
   }
 }
+
+// Prints:
+//   rank 0: 3 columns from 0, 300 of 300 elements agree
+//   rank 1: 3 columns from 3, 300 of 300 elements agree
+//   rank 2: 3 columns from 6, 300 of 300 elements agree
+//   rank 3: 0 columns from 9, 0 of 0 elements agree

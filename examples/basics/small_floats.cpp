@@ -28,3 +28,7 @@ int main() {
   check(fb::dequantize(four, back, fb::mx(scales)));
   show("MXFP4", sizeof four + sizeof scales);
 }
+
+// Prints:
+//   e4m3fn: 64 bytes, 9.375 became 9, SNR 31.2 dB
+//   MXFP4: 34 bytes, 9.375 became 8, SNR 19.1 dB

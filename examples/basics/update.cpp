@@ -29,3 +29,8 @@ int main() {
   std::printf("nearest:    %.2f\n", mean_after_training());
   std::printf("stochastic: %.2f\n", mean_after_training(fb::stochastic{/*seed=*/1, fb::stream_of("weight")}));
 }
+
+// Prints:
+//   300 steps of 0.001 down from 1
+//   nearest:    1.00
+//   stochastic: 0.70

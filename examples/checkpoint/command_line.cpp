@@ -27,8 +27,8 @@ CLI::Option* add_number(CLI::App& app, const std::string& name, Integer& value, 
   const auto store = [&value, name, least](const std::string& text) {
     const auto [end, cause] = std::from_chars(text.data(), text.data() + text.size(), value);
     if (cause == std::errc{} && end == text.data() + text.size() && value >= least) return;
-    throw CLI::ValidationError(
-        name, fmt::format("'{}' is not a whole number from {} to {}", text, least, std::numeric_limits<Integer>::max()));
+    throw CLI::ValidationError(name, fmt::format("'{}' is not a whole number from {} to {}", text, least,
+                                                 std::numeric_limits<Integer>::max()));
   };
   return app.add_option_function<std::string>(name, store, help)->type_name("N")->default_str(std::to_string(value));
 }
@@ -65,7 +65,8 @@ request parse(CLI::App& app, int argc, const char* const* argv) {
   const std::map<std::string, std::string> aliases = {{"fp32", "f32"}, {"fp16", "f16"}, {"fp8", "e4m3fn"}};
   if (aliases.count(target) != 0) target = aliases.at(target);
   chosen.target = find_format(target);
-  if (chosen.target == nullptr) throw CLI::ValidationError("--to", fmt::format("'{}' is not one of: {}", target, names));
+  if (chosen.target == nullptr)
+    throw CLI::ValidationError("--to", fmt::format("'{}' is not one of: {}", target, names));
   chosen.stochastic = *rounding ? mode == "stochastic" : target == "bf16";
   if (chosen.stochastic && target != "bf16" && target != "f16") {
     throw CLI::ValidationError("--rounding", "stochastic applies to bf16 and f16 only");

@@ -119,7 +119,8 @@ class tensor_conversion {
     float* floats = room(loaded_);
     if (source_.quantized != nullptr) {
       quantized_rows<const void> in{
-          piece.rows, columns_, source_.group_size, codes, input(role::scales, piece), input(role::zero_points, piece), 1};
+          piece.rows, columns_, source_.group_size, codes, input(role::scales, piece), input(role::zero_points, piece),
+          1};
       if (const void* scale = input(role::tensor_scale, {0, 0})) std::memcpy(&in.tensor_scale, scale, sizeof(float));
       check(dequantize_rows(*source_.quantized, in, floats), piece);
     } else if (dtype == "F64") {

@@ -73,8 +73,9 @@ std::string convert_checkpoint(std::string_view bytes, const settings& chosen,
   report.add({"total", "", "", ""}, total);
   if (output) output->commit();
 
-  const std::string ending = output ? fmt::format("Wrote {} ({})", *out_path, size_text(prefix.size() + total.bytes_out))
-                                    : "Nothing was written: --out FILE saves the result";
+  const std::string ending = output
+                                 ? fmt::format("Wrote {} ({})", *out_path, size_text(prefix.size() + total.bytes_out))
+                                 : "Nothing was written: --out FILE saves the result";
   return fmt::format("{}\nFormat: {}\n{}{}\n", report.text(), describe(chosen), isa_line(), ending);
 }
 

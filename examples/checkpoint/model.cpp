@@ -100,7 +100,8 @@ model read_model(const header& contents) {
   model result{contents.metadata, {}};
   const json records = take_records(result.metadata);
   std::map<std::string, entry> unclaimed = contents.entries;
-  for (const auto& item : records.items()) result.tensors[item.key()] = claim_parts(item.key(), item.value(), unclaimed);
+  for (const auto& item : records.items())
+    result.tensors[item.key()] = claim_parts(item.key(), item.value(), unclaimed);
   for (const auto& [name, values] : unclaimed) result.tensors[name] = plain_tensor(values);
   return result;
 }

@@ -26,13 +26,15 @@ bool is_foreign_scale(const std::string& name, const model& source) {
   const std::size_t suffix = name.rfind("_scale");
   if (suffix == std::string::npos) return false;
   const auto codes = source.tensors.find(name.substr(0, suffix));
-  return codes != source.tensors.end() && codes->second.quantized == nullptr && dtype_bits(dtype_of(codes->second)) <= 8;
+  return codes != source.tensors.end() && codes->second.quantized == nullptr &&
+         dtype_bits(dtype_of(codes->second)) <= 8;
 }
 
 bool is_kept(const std::string& name, const model& source, const settings& chosen) {
   const extents& shape = source.tensors.at(name).shape;
   return shape.empty() || element_count(shape) == 0 || is_foreign_scale(name, source) ||
-         std::any_of(chosen.keep.begin(), chosen.keep.end(), [&](const auto& pattern) { return matches(pattern, name); });
+         std::any_of(chosen.keep.begin(), chosen.keep.end(),
+                     [&](const auto& pattern) { return matches(pattern, name); });
 }
 
 tensor converted(const tensor& stored, const settings& chosen) {

@@ -28,5 +28,6 @@ struct training_state {
 /// On failure, every rank throws std::runtime_error.
 void save(const training_state& state, const std::string& path);
 
-/// Fills shards that already have their places and sizes, whatever number of ranks saved the file. Fails as `save` does.
+/// Fills shards that already have their places and sizes, whatever number of ranks saved the file. Fails as `save`
+/// does.
 void load(training_state& state, const std::string& path);

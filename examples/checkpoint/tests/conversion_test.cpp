@@ -11,16 +11,14 @@ namespace fb = fewbits;
 using checkpoint_conversion = in_folder;
 
 TEST_F(checkpoint_conversion, passes_through_what_it_does_not_convert) {
-  const std::vector<array> arrays = {{"scalar", "F64", {}, "12345678"},   {"empty", "F32", {0, 3}, ""},
-                                     {"mask", "BOOL", {1, 3}, "\1\1\1"},  {"complex", "C64", {1, 1}, "abcdefgh"},
-                                     {"packed", "F4", {2, 3}, "xyz"},     {"future", "F13", {2, 2}, "1234567"},
-                                     {"head.w", "F32", {1, 1}, "abcd"},   {"q", "I8", {1, 2}, "ab"},
-                                     {"q_scale", "F32", {1, 1}, "wxyz"}};
+  const std::vector<array> arrays = {
+      {"scalar", "F64", {}, "12345678"},      {"empty", "F32", {0, 3}, ""},    {"mask", "BOOL", {1, 3}, "\1\1\1"},
+      {"complex", "C64", {1, 1}, "abcdefgh"}, {"packed", "F4", {2, 3}, "xyz"}, {"future", "F13", {2, 2}, "1234567"},
+      {"head.w", "F32", {1, 1}, "abcd"},      {"q", "I8", {1, 2}, "ab"},       {"q_scale", "F32", {1, 1}, "wxyz"}};
   put("in", file_of(arrays, {{"format", "pt"}, {"note", "caf\u00e9 \"quoted\""}}));
   for (const char* target : {"bf16", "int4"}) {
     const saved out = convert("in", "out", {"--to", target, "--keep", "head.*"});
-    EXPECT_EQ(out.contents().metadata,
-              (string_map{{"format", "pt"}, {"note", "caf\u00e9 \"quoted\""}}));
+    EXPECT_EQ(out.contents().metadata, (string_map{{"format", "pt"}, {"note", "caf\u00e9 \"quoted\""}}));
     EXPECT_EQ(out.contents().entries.size(), arrays.size());
     for (const array& kept : arrays) {
       EXPECT_EQ(out.at(kept.name).dtype, kept.dtype);
@@ -73,9 +71,10 @@ TEST_F(checkpoint_conversion, writes_int8_per_channel) {
   EXPECT_EQ(out.at("w").shape, (extents{2, 1, 3}));
   EXPECT_THAT(out.values<std::int8_t>("w"), ElementsAre(127, -2, 4, 0, -127, 2));
   EXPECT_THAT(out.values<float>("w.scales"), ElementsAre(1, 2));
-  EXPECT_EQ(out.contents().metadata,
-            (string_map{{version_key, "1"},
-                        {quantized_key, R"({"w":{"format":"int8","group_size":3,"scales":"w.scales","shape":[2,1,3]}})"}}));
+  EXPECT_EQ(
+      out.contents().metadata,
+      (string_map{{version_key, "1"},
+                  {quantized_key, R"({"w":{"format":"int8","group_size":3,"scales":"w.scales","shape":[2,1,3]}})"}}));
 }
 
 TEST_F(checkpoint_conversion, writes_grouped_int4_with_rows_padded_to_bytes) {

@@ -46,6 +46,13 @@ fb::status repack(trial& t) {
   return FUZZ_CALL(t, repack, in, out, from, to);
 }
 
+fb::status draws(trial& t) {
+  const auto out = t.tensor<std::uint16_t>();
+  const fb::stochastic stream = t.stream();
+  const fb::within box = t.box();
+  return FUZZ_CALL(t, draws, out, stream, box);
+}
+
 }  // namespace
 
 std::vector<scenario> conversion_scenarios() {
@@ -58,7 +65,8 @@ std::vector<scenario> conversion_scenarios() {
           narrow<std::int64_t, std::int32_t>,
           narrow<double, float>,
           widen,
-          repack};
+          repack,
+          draws};
 }
 
 }  // namespace fuzz

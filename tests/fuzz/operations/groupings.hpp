@@ -30,38 +30,51 @@ inline fb::dims in_blocks(fb::dims shape, std::int64_t axis, std::int64_t size) 
 
 inline std::int64_t count_of(const fb::dims& shape) { return static_cast<std::int64_t>(shape.product()); }
 
-/// Returns `use(scheme)` for a scheme of any grouping. Const types make its arrays inputs.
-template <class Scale, class ZeroPoint, class Use>
-fb::status with_any_scheme(trial& t, Use use) {
-  const auto with_arrays = [&](std::int64_t count, auto make_scheme) {
-    const fb::view<Scale> scales = t.array<Scale>(count);
-    const fb::view<ZeroPoint> zero_points = t.array<ZeroPoint>(count);
-    auto scheme = make_scheme(scales, zero_points);
-    return use(scheme);
-  };
+/// Returns `use(grouping, number of groups)` for any grouping.
+template <class Use>
+fb::status with_any_grouping(trial& t, Use use) {
   const auto rank = static_cast<std::int64_t>(t.shape.size());
   const std::int64_t axis = pick_axis(t);
   const std::int64_t size = pick_block_size(t);
   switch (t.pick(5)) {
-    case 0: return with_arrays(1, [](auto... arrays) { return fb::per_tensor(arrays...); });
-    case 1: {
-      const std::int64_t channels = axis >= -rank && axis < rank ? t.shape[(axis + rank) % rank] : 1;
-      return with_arrays(channels, [&](auto... arrays) { return fb::per_channel(arrays..., axis); });
-    }
+    case 0: return use(fb::by_tensor{}, 1);
+    case 1: return use(fb::by_channel{axis}, axis >= -rank && axis < rank ? t.shape[(axis + rank) % rank] : 1);
     case 2: {
       fb::dims tokens = t.shape;
       if (rank > 0) tokens[rank - 1] = 1;
-      return with_arrays(count_of(tokens), [](auto... arrays) { return fb::per_token(arrays...); });
+      return use(fb::by_token{}, count_of(tokens));
     }
-    case 3:
-      return with_arrays(count_of(in_blocks(t.shape, axis, size)),
-                         [&](auto... arrays) { return fb::per_block(arrays..., axis, size); });
+    case 3: return use(fb::by_block{axis, size}, count_of(in_blocks(t.shape, axis, size)));
     default: {
       const std::int64_t rows = pick_block_size(t);
-      return with_arrays(count_of(in_blocks(in_blocks(t.shape, -1, size), -2, rows)),
-                         [&](auto... arrays) { return fb::per_tile(arrays..., rows, size); });
+      return use(fb::by_tile{rows, size}, count_of(in_blocks(in_blocks(t.shape, -1, size), -2, rows)));
     }
   }
+}
+
+template <class Grouping, class... Arrays>
+auto scheme_of([[maybe_unused]] Grouping by, Arrays... arrays) {
+  if constexpr (std::is_same_v<Grouping, fb::by_tensor>) return fb::per_tensor(arrays...);
+  if constexpr (std::is_same_v<Grouping, fb::by_channel>) return fb::per_channel(arrays..., by.axis);
+  if constexpr (std::is_same_v<Grouping, fb::by_token>) return fb::per_token(arrays...);
+  if constexpr (std::is_same_v<Grouping, fb::by_block>) return fb::per_block(arrays..., by.axis, by.size);
+  if constexpr (std::is_same_v<Grouping, fb::by_tile>) return fb::per_tile(arrays..., by.rows, by.columns);
+}
+
+/// Returns `use(scheme)` for a scheme of any grouping. Const types make its arrays inputs; a void `ZeroPoint` leaves
+/// that array out.
+template <class Scale, class ZeroPoint, class Use>
+fb::status with_any_scheme(trial& t, Use use) {
+  return with_any_grouping(t, [&](auto by, std::int64_t count) {
+    const fb::view<Scale> scales = t.array<Scale>(count);
+    if constexpr (std::is_void_v<ZeroPoint>) {
+      auto scheme = scheme_of(by, scales);
+      return use(scheme);
+    } else {
+      auto scheme = scheme_of(by, scales, t.array<ZeroPoint>(count));
+      return use(scheme);
+    }
+  });
 }
 
 }  // namespace fuzz

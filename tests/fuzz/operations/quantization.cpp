@@ -8,7 +8,8 @@ namespace {
 
 template <class Code>
 fb::qrange pick_range(trial& t) {
-  fb::qrange range{static_cast<std::int64_t>(fb::limits<Code>::lowest), static_cast<std::int64_t>(fb::limits<Code>::max)};
+  fb::qrange range{static_cast<std::int64_t>(fb::limits<Code>::lowest),
+                   static_cast<std::int64_t>(fb::limits<Code>::max)};
   if (t.pick(4) == 3) range = {range.qmin + t.pick(16) - 1, range.qmax - t.pick(16) + 1};
   return range;
 }
@@ -28,8 +29,9 @@ fb::status quantize_stochastically(trial& t) {
   const auto tensors = t.input_and_output<float, std::int8_t>();
   const fb::stochastic stream = t.stream();
   const fb::within box = t.box();
-  return with_any_scheme<const float, const std::int32_t>(
-      t, [&](const auto& scheme) { return FUZZ_CALL(t, quantize, tensors.first, tensors.second, scheme, stream, box); });
+  return with_any_scheme<const float, const std::int32_t>(t, [&](const auto& scheme) {
+    return FUZZ_CALL(t, quantize, tensors.first, tensors.second, scheme, stream, box);
+  });
 }
 
 template <class Code, class Value, class... Accumulate>
@@ -52,6 +54,43 @@ fb::status quantize_dynamic(trial& t) {
   });
 }
 
+template <class Value, class Code>
+fb::status fake_quantize(trial& t) {
+  const auto tensors = t.input_and_output<Value, Value>();
+  return with_any_scheme<const double, void>(
+      t, [&](const auto& scheme) { return FUZZ_CALL(t, fake_quantize<Code>, tensors.first, tensors.second, scheme); });
+}
+
+template <class Value, class Code, class Scale, class ZeroPoint>
+fb::status choose_qparams(trial& t) {
+  const auto in = t.tensor<const Value>();
+  const auto rule = t.option<fb::recipe>(3);
+  const auto on_non_finite = t.option<fb::non_finite>(3);
+  return with_any_scheme<Scale, ZeroPoint>(
+      t, [&](auto& scheme) { return FUZZ_CALL(t, choose_qparams<Code>, in, scheme, rule, on_non_finite); });
+}
+
+template <class Value>
+fb::status measure_ranges(trial& t) {
+  const auto in = t.tensor<const Value>();
+  const auto on_non_finite = t.option<fb::non_finite>(3);
+  return with_any_grouping(t, [&](auto by, std::int64_t count) {
+    const auto ranges = t.array<fb::range>(count);
+    return FUZZ_CALL(t, measure_ranges, in, ranges, by, on_non_finite);
+  });
+}
+
+template <class Value, class Code>
+fb::status measure_round_trip(trial& t) {
+  const auto in = t.tensor<const Value>();
+  return with_any_scheme<const float, const std::int32_t>(t, [&](const auto& scheme) {
+    fb::error_report report{};
+    const fb::status result = FUZZ_CALL(t, measure_error<Code>, in, report, scheme);
+    if (result.ok()) t.keep(report);
+    return result;
+  });
+}
+
 fb::status requantize(trial& t) {
   const auto tensors = t.input_and_output<std::int8_t, std::int8_t>();
   const fb::per_tensor from{0.013 * t.around_zero(127), t.around_zero(127)};
@@ -68,13 +107,22 @@ fb::status measure_error(trial& t) {
   return result;
 }
 
+template <class Value, class Code>
 fb::status mx(trial& t) {
-  const auto [in, out] = t.input_and_output<float, fb::e4m3fn>();
+  const auto [in, out] = t.input_and_output<Value, Code>();
   const std::int64_t axis = pick_axis(t);
   const auto scales = t.array<fb::e8m0fnu>(count_of(in_blocks(t.shape, axis, 32)));
   const auto scheme = fb::mx(scales, axis, t.option<fb::mx_rule>(2));
   const auto on_non_finite = t.option<fb::non_finite>(3);
   return FUZZ_CALL(t, quantize_dynamic, in, out, scheme, on_non_finite);
+}
+
+template <class Code, class Value>
+fb::status dequantize_mx(trial& t) {
+  const auto [in, out] = t.input_and_output<Code, Value>();
+  const std::int64_t axis = pick_axis(t);
+  const auto scales = t.array<const fb::e8m0fnu>(count_of(in_blocks(t.shape, axis, 32)));
+  return FUZZ_CALL(t, dequantize, in, out, fb::mx(scales, axis));
 }
 
 fb::status nvfp4(trial& t) {
@@ -98,8 +146,13 @@ std::vector<scenario> quantization_scenarios() {
           quantize_dynamic<fb::bf16, fb::int4x2, fb::f16>,
           requantize,
           measure_error,
-          mx,
-          nvfp4};
+          mx<float, fb::e4m3fn>,
+          nvfp4,
+          dequantize_mx<fb::e2m1x2, float>,
+          fake_quantize<float, fb::e5m2>,
+          choose_qparams<double, fb::uint4x2, fb::bf16, fb::uint4x2>,
+          measure_ranges<fb::f16>,
+          measure_round_trip<float, std::int8_t>};
 }
 
 }  // namespace fuzz

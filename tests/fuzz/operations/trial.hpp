@@ -97,6 +97,6 @@ std::vector<scenario> training_scenarios();
 }  // namespace fuzz
 
 /// Calls an operation or its reference. Make every decision first: the order in which arguments are evaluated varies.
-#define FUZZ_CALL(trial, operation, ...)                                                   \
+#define FUZZ_CALL(trial, operation, ...)                                                  \
   ((trial).set ? fb::operation(__VA_ARGS__, *(trial).set, fb::parallel(&fuzz::backwards)) \
                : fb::reference::operation(__VA_ARGS__))

@@ -23,6 +23,11 @@ element element_of() {
   }
 }
 
+template <>
+inline element element_of<fewbits::range>() {
+  return {64, 0};
+}
+
 /// Fills `bytes` bytes with elements of a magnitude and a precision that the input chooses, so that ties and boundaries
 /// are common, and then plants a few special values.
 void fill(choices& in, element type, std::uint8_t* data, std::size_t bytes);
