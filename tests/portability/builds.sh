@@ -7,7 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/steps.sh"
 {
   quick_builds=(gcc_fast_math gcc_mixed portable headers)
   slow_builds=(gcc_lto gcc_native newest_gcc newest_gcc_mixed clang_fast_math clang_mixed clang19_lto clang19_fast_math
-    aarch64_fast_math aarch64_clang i686 i686_sse riscv64 mingw mingw_debug windows_headers cuda)
+    avx512_gcc avx512_clang aarch64_fast_math aarch64_clang i686 i686_sse riscv64 mingw mingw_debug windows_headers cuda)
 }
 
 any='scalar.*'
@@ -71,6 +71,17 @@ build_portable() {
   make_checksum g++ -std=c++17 -O2 -DFEWBITS_PORTABLE
   run_checksum scalar
 }
+
+# on_emulated_avx512 COMPILER FLAG...: for machines that lack it, where no other build runs that layer.
+on_emulated_avx512() {
+  needs_x86_host
+  needs bochs:bochs-term
+  make_checksum "$@"
+  left_out=convert.f16.ties run_checksum 'scalar avx2 avx512' "$portability/avx512_machine"
+}
+
+build_avx512_gcc() { needs g++; on_emulated_avx512 g++ -std=c++17 -O2; }
+build_avx512_clang() { needs clang++-19:clang-19; on_emulated_avx512 clang++-19 -std=c++17 -O3 -ffast-math; }
 
 build_aarch64_fast_math() { emulated aarch64 'scalar neon' -std=c++20 -O3 -ffast-math; }
 

@@ -1,10 +1,9 @@
 // Checks that every operation gives the bits in a file, on each instruction set and under each floating-point mode.
-//   checksum FILE      compares, and prints what it covered
-//   checksum --print   writes such a file
+//   checksum FILE [CALL]   compares, and prints what it covered; CALL is left out, for an emulator that gets it wrong
+//   checksum --print       writes such a file
 #include <cinttypes>
 #include <cstdio>
 #include <fstream>
-#include <iterator>
 #include <sstream>
 #include <string>
 
@@ -17,6 +16,7 @@ namespace {
 namespace fb = fewbits;
 
 std::string listing;  // A line for each call of the current pass: its name and its hash.
+std::string left_out;
 std::uint64_t mode_of_caller = 0;
 
 // FNV-1a.
@@ -64,7 +64,11 @@ bool agrees_in_every_mode(fb::isa set, const std::string& expected) {
   return true;
 }
 
-bool agrees_everywhere(const std::string& expected) {
+bool agrees_everywhere(std::istream& file) {
+  std::string expected;
+  for (std::string line; std::getline(file, line);) {
+    if (line.substr(0, line.find(' ')) != left_out) expected += line + '\n';
+  }
   bool agrees = true;
   std::string covered;
   for (const fb::isa set : {fb::isa::scalar, fb::isa::avx2, fb::isa::avx512, fb::isa::neon}) {
@@ -73,8 +77,9 @@ bool agrees_everywhere(const std::string& expected) {
     covered += std::string(" ") + fb::name(set);
   }
   if (agrees) {
-    std::printf("checksum %s in %d modes on%s\n", hexadecimal(hash(expected.data(), expected.size())).c_str(),
-                flush_bits == 0 ? 4 : 8, covered.c_str());
+    const std::string sum =
+        left_out.empty() ? hexadecimal(hash(expected.data(), expected.size())) : "of all but " + left_out;
+    std::printf("checksum %s in %d modes on%s\n", sum.c_str(), flush_bits == 0 ? 4 : 8, covered.c_str());
   }
   return agrees;
 }
@@ -82,6 +87,7 @@ bool agrees_everywhere(const std::string& expected) {
 }  // namespace
 
 void record(const char* name, fb::status result, fb::errc expected, const void* output, std::size_t bytes) {
+  if (name == left_out) return;
   listing += std::string(name) + ' ' + hexadecimal(hash(output, bytes, hash(&result.index, sizeof result.index)));
   if (result.code != expected) listing += std::string(" unexpected status: ") + fb::message(result);
   if (float_mode() != mode_of_caller) listing += " the caller's mode was not restored";
@@ -91,15 +97,16 @@ void record(const char* name, fb::status result, fb::errc expected, const void* 
 }  // namespace checksum
 
 int main(int argc, char** argv) {
-  const std::string argument = argc == 2 ? argv[1] : "";
+  const std::string argument = argc == 2 || argc == 3 ? argv[1] : "";
   if (argument == "--print") {
     std::fputs(checksum::run_pass(fewbits::isa::scalar, FE_TONEAREST, false).c_str(), stdout);
     return 0;
   }
   std::ifstream file(argument);
   if (!file) {
-    std::fputs("usage: checksum FILE | --print, where FILE can be read\n", stderr);
+    std::fputs("usage: checksum FILE [CALL] | --print, where FILE can be read\n", stderr);
     return 2;
   }
-  return checksum::agrees_everywhere({std::istreambuf_iterator<char>(file), {}}) ? 0 : 1;
+  if (argc == 3) checksum::left_out = argv[2];
+  return checksum::agrees_everywhere(file) ? 0 : 1;
 }

@@ -26,6 +26,8 @@ struct inputs {
   float wild[count];     // Any bit pattern: NaN, infinity, subnormals.
   double wide[count];    // Around fp32's range and past both ends.
   float weights[count];  // Finite; many ties; one row of subnormals.
+  float ties[count];     // For f16, normal and subnormal.
+  float untied[count];   // `wild`, less those.
   float scales[cols];    // Normal, not powers of two.
   std::int64_t ids[count];
   std::int32_t zero_points[cols];
@@ -47,7 +49,10 @@ void fill(inputs& in) {
                                      0x7F800000, 0xFF800000, 0x7F800001, 0xFFFFFFFF, 0x3F808000, 0x33000000};
   std::uint64_t state = 1;
   for (int i = 0; i < count; ++i) {
-    set_bits(in.wild[i], i % 7 == 0 ? edges[i / 7 % 12] : next(state));
+    const std::uint64_t wild = i % 7 == 0 ? edges[i / 7 % 12] : next(state);
+    set_bits(in.wild[i], wild);
+    set_bits(in.ties[i], (wild & 0x8FFFF000) | 0x30000000);
+    set_bits(in.untied[i], (wild >> 23 & 0xFF) > 100 && (wild >> 23 & 0xFF) < 143 ? wild | 1 : wild);
     const std::uint64_t exponent = i % 101 == 0 ? 0x7FF : 860 + next(state) % 300;
     const std::uint64_t wide = (next(state) & 0x800FFFFFFFFFFFFF) | exponent << 52;
     std::memcpy(&in.wide[i], &wide, sizeof wide);
@@ -93,7 +98,8 @@ void conversions(const inputs& in, Set... set) {
   keep("convert.transposed", ops::convert(transposed, flat(brain), set...), brain);
   keep("convert.stochastic", ops::convert(matrix(in.wild), flat(brain), dice, box, set...), brain);
   keep("convert.fp64", ops::convert(flat(in.wide), flat(brain), set...), brain);
-  keep("convert.f16", ops::convert(flat(in.wild), flat(half), set...), half);
+  keep("convert.f16.ties", ops::convert(flat(in.ties), flat(half), set...), half);
+  keep("convert.f16", ops::convert(flat(in.untied), flat(half), set...), half);
   keep("convert.from_f16", ops::convert(flat(half), flat(single), set...), single);
   keep("convert.e4m3fn", ops::convert(flat(in.weights), flat(eight), fb::noise(flat(in.noise)), set...), eight);
   keep("convert.e2m1", ops::convert(flat(in.weights), fb::view(four, count), set...), four);

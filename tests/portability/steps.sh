@@ -55,8 +55,9 @@ make_checksum() {
 }
 
 # run_checksum SETS [EMULATOR...]: runs it. SETS is a pattern for the instruction sets that it must have covered.
+# `left_out` may name one call that the emulator itself gets wrong.
 run_checksum() {
-  "${@:2}" ./checksum.exe "$portability/checksum.txt" | tr -d '\r' | tee result
+  "${@:2}" ./checksum.exe "$portability/checksum.txt" ${left_out:+"$left_out"} | tr -d '\r' | tee result
   grep -Eq "modes on $1\$" result || { echo "It should have run on: $1" && return 1; }
 }
 
