@@ -1,0 +1,16 @@
+// Every pair of float types. The quick suite has each type as a source and as a target, but not every pair.
+#include "unit/conversions.hpp"
+
+namespace {
+
+SUITE_ON_EACH_PATH(pairs);
+
+TEST_P(pairs, all_agree) {
+  narrow_floats::for_each([](auto in) {
+    compare_checked<decltype(in), double>(path());
+    compare_stochastic<double, decltype(in)>(path());
+    narrow_floats::for_each([](auto out) { compare_checked<decltype(in), decltype(out)>(path()); });
+  });
+}
+
+}  // namespace

@@ -1,0 +1,82 @@
+// MX and NVFP4.
+#include <cmath>
+#include <fewbits/fewbits.hpp>
+
+#include "support/groupings.hpp"
+
+namespace {
+
+SUITE_ON_EACH_PATH(block_formats);
+
+template <class In, class Code>
+void compare_mx(fb::isa set) {
+  SCOPED_TRACE(fb::type_name<Code>());
+  for_lengths_and_shapes(set, 30, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<In>(shape, s.pick({content::hostile, content::extreme}));
+    const auto codes = s.output<Code>(shape);
+    const auto back = s.output<In>(shape);
+    const grouping by = blocks_of(s, shape, 32);
+    const auto scales = s.output<fb::e8m0fnu>(by.count);
+    const auto scheme = fb::mx(scales, by.axis, s.pick({fb::mx_rule::floor, fb::mx_rule::ceil}));
+    ASSERT_AGREES(s, quantize, in, codes, scheme);
+    ASSERT_AGREES(s, dequantize, codes, back, scheme);
+    ASSERT_AGREES(s, quantize_dynamic, in, codes, scheme);
+    ASSERT_OK(s.outcome);
+  });
+}
+
+TEST_P(block_formats, mx_agrees) {
+  compare_mx<float, fb::e4m3fn>(path());
+  compare_mx<fb::bf16, fb::e3m2fn>(path());
+  compare_mx<float, fb::e2m1x2>(path());
+}
+
+TEST_P(block_formats, nvfp4_agrees) {
+  for_lengths_and_shapes(path(), 40, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<float>(shape, s.pick({content::values, content::hostile, content::extreme}));
+    const auto codes = s.output<fb::e2m1x2>(shape);
+    const auto back = s.output<float>(shape);
+    const grouping by = blocks_of(s, shape, 16);
+    const auto scales = s.output<fb::e4m3fn>(by.count);
+    auto& tensor_scale = s.object<float>();
+    ASSERT_AGREES(s, nvfp4_tensor_scale, in, tensor_scale, fb::non_finite::skip);
+    const auto scheme = fb::nvfp4(scales, by.axis, s.one_in(3) ? 1.0F : tensor_scale);
+    ASSERT_AGREES(s, quantize_dynamic, in, codes, scheme, fb::non_finite::allow);
+    ASSERT_AGREES(s, dequantize, codes, back, scheme);
+  });
+}
+
+template <class Code>
+int mx_scale(float peak, fb::mx_rule rule, fb::isa set) {
+  std::vector<fb::e8m0fnu> scale(1);
+  EXPECT_TRUE(fb::choose_qparams<Code>(std::vector<float>{0, -peak}, fb::mx(scale, -1, rule), set).ok());
+  return scale[0].bits - 127;
+}
+
+TEST_P(block_formats, mx_scales_follow_both_rules) {
+  constexpr auto down = fb::mx_rule::floor;
+  constexpr auto up = fb::mx_rule::ceil;
+  EXPECT_EQ(mx_scale<fb::e4m3fn>(1.99F, down, path()), -8);
+  EXPECT_EQ(mx_scale<fb::e5m2>(1, down, path()), -15);
+  EXPECT_EQ(mx_scale<fb::e2m3fn>(1, down, path()), -2);
+  EXPECT_EQ(mx_scale<fb::e3m2fn>(1, down, path()), -4);
+  EXPECT_EQ(mx_scale<fb::e2m1x2>(7, down, path()), 0);
+  EXPECT_EQ(mx_scale<fb::e2m1x2>(6, up, path()), 0);
+  EXPECT_EQ(mx_scale<fb::e2m1x2>(6.000001F, up, path()), 1);
+  EXPECT_EQ(mx_scale<fb::e4m3fn>(0, down, path()), -127);
+  EXPECT_EQ(mx_scale<fb::e4m3fn>(INFINITY, down, path()), 128);
+}
+
+TEST_P(block_formats, nvfp4_has_known_scales) {
+  std::vector<float> x(17, 0);
+  x[3] = -5376;
+  float tensor_scale = 0;
+  ASSERT_OK(fb::nvfp4_tensor_scale(x, tensor_scale, path()));
+  EXPECT_EQ(tensor_scale, 2);
+  std::vector<fb::e4m3fn> scales(2);
+  ASSERT_OK(fb::choose_qparams<fb::e2m1x2>(x, fb::nvfp4(scales, 0, tensor_scale), path()));
+  EXPECT_EQ(fb::to_float(scales[0]), 448);
+  EXPECT_EQ(fb::to_float(scales[1]), 0x1p-6F);
+}
+
+}  // namespace

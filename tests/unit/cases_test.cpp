@@ -1,0 +1,134 @@
+// Inputs that broke other libraries. Each value is repeated, so that it lies in the vector body and in the tail.
+#include <cmath>
+#include <fewbits/fewbits.hpp>
+
+#include "support/paths.hpp"
+#include "support/patterns.hpp"
+
+namespace {
+
+SUITE_ON_EACH_PATH(cases);
+
+constexpr std::size_t length = 131;
+
+patterns all(std::uint64_t pattern) { return patterns(length, pattern); }
+
+template <class Out, class In, class... Options>
+patterns converted(In x, Options... options) {
+  std::vector<Out> out(length);
+  EXPECT_TRUE(fb::convert(std::vector<In>(length, x), out, options...).ok());
+  return unpacked(out);
+}
+
+template <class Code, class... Options>
+patterns quantized(float x, fb::per_tensor scheme, Options... options) {
+  std::vector<Code> out(length);
+  EXPECT_TRUE(fb::quantize(std::vector<float>(length, x), out, scheme, options...).ok());
+  return unpacked(out);
+}
+
+TEST_P(cases, conversions_round_once_and_keep_special_values) {
+  EXPECT_EQ(converted<fb::bf16>(1.003906251, path()), all(0x3F81));
+  EXPECT_EQ(converted<fb::bf16>(from_bits<float>(0x7FFF8C22), path()), all(0x7FFF));
+  EXPECT_EQ(converted<fb::bf16>(from_bits<float>(0x7F800001), path()), all(0x7FC0));
+  EXPECT_EQ(converted<fb::bf16>(from_bits<float>(0x7FFF8C22), fb::stochastic{1}, path()), all(0x7FFF));
+  EXPECT_EQ(converted<fb::bf16>(from_bits<float>(0x7F800001), fb::stochastic{1}, path()), all(0x7FC0));
+  EXPECT_EQ(converted<fb::bf16>(0x1p-127F, path()), all(0x0040));
+  EXPECT_EQ(converted<fb::f16>(70000.0F, path()), all(0x7C00));
+  EXPECT_EQ(converted<fb::e4m3fn>(464.0F, path()), all(0x7E));
+  EXPECT_EQ(converted<fb::e4m3fn>(465.0F, path()), all(0x7F));
+  EXPECT_EQ(converted<fb::e4m3fn>(464.0F, fb::overflow::saturate, path()), all(0x7E));
+  EXPECT_EQ(converted<fb::e4m3fn>(465.0F, fb::overflow::saturate, path()), all(0x7E));
+}
+
+TEST_P(cases, stochastic_e5m2_splits_a_tie_evenly) {
+  const auto with_draw = [](std::uint16_t draw) {
+    const std::vector<std::uint16_t> draws(length, draw);
+    return converted<fb::e5m2>(from_bits<float>(0x38900000), fb::noise(draws), path());
+  };
+  EXPECT_EQ(with_draw(0x7FFF), all(0x05));
+  EXPECT_EQ(with_draw(0x8000), all(0x04));
+}
+
+TEST_P(cases, narrowing_saturates_and_widening_nothing_touches_nothing) {
+  std::vector<std::int64_t> wide(length, INT64_MAX);
+  std::vector<std::int32_t> narrow(length);
+  ASSERT_OK(fb::narrow(wide, narrow, fb::overflow::saturate, path()));
+  EXPECT_EQ(unpacked(narrow), all(INT32_MAX));
+  ASSERT_OK(fb::widen(fb::view(reinterpret_cast<std::int32_t*>(wide.data()), 0), fb::view(wide.data(), 0), path()));
+  EXPECT_EQ(unpacked(wide), all(INT64_MAX));
+}
+
+TEST_P(cases, quantize_saturates_and_rounds_before_adding) {
+  EXPECT_EQ(quantized<std::uint8_t>(INFINITY, {1.0, 133}, path()), all(255));
+  EXPECT_EQ(quantized<std::uint8_t>(-INFINITY, {1.0, 133}, path()), all(0));
+  EXPECT_EQ(quantized<std::uint8_t>(NAN, {1.0, 133}, path()), all(133));
+  EXPECT_EQ(quantized<std::int8_t>(0.25F, {0.5}, path()), all(0));
+  EXPECT_EQ(quantized<std::int8_t>(0.75F, {0.5}, path()), all(2));
+  EXPECT_EQ(quantized<std::int8_t>(1.25F, {0.5}, path()), all(2));
+  EXPECT_EQ(quantized<std::int8_t>(1.75F, {0.5}, path()), all(4));
+  EXPECT_EQ(quantized<std::int8_t>(0.5F, {1.0, 1}, path()), all(1));
+  EXPECT_EQ(quantized<std::int8_t>(1.55F, {0.1F}, fb::arithmetic::reciprocal, path()), all(16));
+  EXPECT_EQ(quantized<std::int8_t>(1.55F, {0.1F}, fb::arithmetic::divide, path()), all(15));
+}
+
+void expect_own_channels(const fb::dims& shape, const fb::dims& strides, std::size_t axis, fb::isa set) {
+  const std::vector<float> x(shape.product(), 24);
+  const std::vector<float> scales{1, 2, 3, 4};
+  const std::vector<std::int32_t> zero_points{30, 50, 60, 90};
+  std::vector<std::int8_t> q(x.size());
+  const auto scheme = fb::per_channel(fb::view(scales.data(), shape[axis]), fb::view(zero_points.data(), shape[axis]), static_cast<std::int64_t>(axis));
+  ASSERT_OK(fb::quantize(fb::view(x.data(), shape, strides), fb::view(q.data(), shape, strides), scheme, set));
+  for (std::size_t i = 0; i < q.size(); ++i) {
+    const std::size_t channel = i / static_cast<std::size_t>(strides[axis]) % static_cast<std::size_t>(shape[axis]);
+    ASSERT_EQ(q[i], static_cast<int>(24 / scales[channel]) + zero_points[channel]) << i;
+  }
+}
+
+TEST_P(cases, each_element_gets_its_own_channel) {
+  for (const std::size_t axis : {0U, 1U}) {
+    expect_own_channels({4, 3, 11}, {33, 11, 1}, axis, path());
+    expect_own_channels({3, 4, 5, 7}, {140, 35, 7, 1}, axis, path());
+    expect_own_channels({2, 2, 3, 3}, {18, 1, 6, 2}, axis, path());
+    expect_own_channels({2, 4, 9, 9}, {324, 1, 36, 4}, axis, path());
+  }
+}
+
+TEST_P(cases, zeros_get_scale_one_and_come_back) {
+  std::vector<float> x(length);
+  std::vector<std::int8_t> q(length);
+  fb::per_tensor chosen{0.0};
+  ASSERT_OK(fb::quantize_dynamic(x, q, chosen, path()));
+  EXPECT_EQ(chosen.scale, 1);
+  ASSERT_OK(fb::dequantize(q, x, chosen, path()));
+  EXPECT_EQ(unpacked(x), all(0));
+}
+
+TEST_P(cases, fp16_scales_of_tiny_channels_stay_above_zero) {
+  std::vector<fb::f16> scales(length);
+  ASSERT_OK(fb::choose_qparams<std::int8_t>(std::vector<float>(length, 1e-6F), fb::per_channel(scales, 0), path()));
+  EXPECT_EQ(unpacked(scales), all(1));
+}
+
+TEST_P(cases, int4_packs_low_first_and_pads_with_zero) {
+  for (const std::size_t start : {0U, 128U}) {
+    std::vector<float> x(start + 3, 1);
+    x[start + 1] = -2;
+    x[start + 2] = 3;
+    std::vector<fb::int4x2> q(start / 2 + 2, {0xFF});
+    ASSERT_OK(fb::quantize(x, q, fb::per_tensor{1.0}, path()));
+    EXPECT_EQ(q[start / 2].bits, 0xE1);
+    EXPECT_EQ(q[start / 2 + 1].bits, 0x03);
+  }
+}
+
+TEST_P(cases, tiny_mx_blocks_stay_finite) {
+  std::vector<float> x(length, 1e-36F);
+  std::vector<fb::e4m3fn> q(length);
+  std::vector<fb::e8m0fnu> scales(5);
+  ASSERT_OK(fb::quantize_dynamic(x, q, fb::mx(scales), path()));
+  ASSERT_OK(fb::dequantize(q, x, fb::mx(scales), path()));
+  for (const float value : x) EXPECT_NEAR(value, 1e-36, 1e-37);
+}
+
+}  // namespace

@@ -1,0 +1,85 @@
+// No heap, 64-bit offsets, and the stores that bypass the cache.
+#include <atomic>
+#include <cstdlib>
+#include <fewbits/fewbits.hpp>
+
+#include "support/guarded.hpp"
+#include "support/paths.hpp"
+#include "support/patterns.hpp"
+
+namespace {
+std::atomic<std::size_t> allocations{0};
+}
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define SANITIZER_OWNS_THE_HEAP
+#endif
+#endif
+
+#if defined(__GLIBC__) && !defined(SANITIZER_OWNS_THE_HEAP) && !defined(__SANITIZE_ADDRESS__)
+extern "C" void* __libc_malloc(std::size_t size);
+
+// operator new comes here too.
+extern "C" void* malloc(std::size_t size) noexcept {
+  ++allocations;
+  return __libc_malloc(size);
+}
+#endif
+
+namespace {
+
+SUITE_ON_EACH_PATH(memory);
+
+TEST_P(memory, nothing_allocates) {
+  const std::size_t at_start = allocations;
+  std::vector<float> x(5000, 1), m(5000), v(5000), scales(100);
+  std::vector<fb::bf16> h(5000);
+  std::vector<std::int8_t> q(5000);
+  if (allocations == at_start) GTEST_SKIP() << "this build cannot count allocations";
+  const auto transposed = fb::view(x.data(), {50, 100}, {1, 50});
+  const auto scheme = fb::per_channel(scales, 1);
+  fb::error_report report;
+  fb::shard piece;
+  const std::size_t before = allocations;
+  const fb::status outcomes[] = {
+      fb::materialize(fb::defer({50, 100}, fb::truncated_normal{}, 1), transposed, path()),
+      fb::convert(transposed, h, fb::stochastic{1}, path()),
+      fb::quantize_dynamic(transposed, q, scheme, path()),
+      fb::dequantize(q, transposed, scheme, path()),
+      fb::measure_error(x, h, report, path()),
+      fb::adam_step(x, h, m, v, fb::adamw{}, fb::step{1}, path()),
+      fb::find_shard({8}, {2}, {fb::placement::shard(0)}, 1, piece),
+      fb::reference::quantize_dynamic(transposed, q, scheme),
+  };
+  EXPECT_EQ(allocations, before);
+  for (const fb::status outcome : outcomes) ASSERT_OK(outcome);
+}
+
+// The thorough suite has a tensor with as many elements.
+TEST_P(memory, offsets_past_32_bits_reach_the_right_elements) {
+  constexpr std::int64_t pitch = (std::int64_t{1} << 32) + 8;
+  const guarded_memory sparse(pitch + 200);
+  std::vector<float> x(400, 1);
+  std::fill(x.begin() + 200, x.end(), 2);
+  ASSERT_OK(fb::quantize(x, fb::view(sparse.begin(), {2, 200}, {pitch, 1}), fb::per_tensor{1.0}, path()));
+  EXPECT_EQ(unpacked(sparse.begin(), 200), patterns(200, 1));
+  EXPECT_EQ(unpacked(sparse.begin() + pitch, 200), patterns(200, 2));
+}
+
+TEST_P(memory, streamed_outputs_equal_those_made_in_chunks) {
+  constexpr std::size_t count = 1400003;  // 16 MiB are moved
+  constexpr std::size_t chunk = 100000;
+  std::vector<std::int32_t> in(count);
+  for (std::size_t i = 0; i < count; ++i) in[i] = static_cast<std::int32_t>(i * 2654435761U);
+  std::vector<std::int64_t> whole(count + 2);
+  std::vector<std::int64_t> pieces(count + 2);
+  ASSERT_OK(fb::widen(in, fb::view(&whole[1], count), path()));
+  for (std::size_t i = 0; i < count; i += chunk) {
+    const std::size_t length = std::min(chunk, count - i);
+    ASSERT_OK(fb::widen(fb::view(&in[i], length), fb::view(&pieces[1 + i], length), path()));
+  }
+  EXPECT_TRUE(whole == pieces);
+}
+
+}  // namespace

@@ -1,0 +1,129 @@
+// Choosing parameters, alone and with quantizing.
+#include <cmath>
+#include <fewbits/qparams.hpp>
+#include <fewbits/quantize.hpp>
+#include <fewbits/reference/reference.hpp>
+
+#include "support/groupings.hpp"
+
+namespace {
+
+SUITE_ON_EACH_PATH(qparams);
+
+content any_values(scene& s) { return s.pick({content::values, content::extreme, content::extreme, content::hostile}); }
+fb::recipe any_recipe(scene& s) { return s.pick({fb::recipe::minmax, fb::recipe::symmetric, fb::recipe::executorch}); }
+fb::non_finite any_handling(scene& s) { return s.one_in(4) ? fb::non_finite::error : fb::non_finite::skip; }
+
+/// Calls `action` with a random scheme whose parameters are outputs.
+template <class Scale, class ZeroPoint, class Action>
+void with_blank_scheme(scene& s, const fb::dims& shape, Action action) {
+  if (s.one_in(8)) return action(s.object<fb::per_tensor>());
+  const bool is_single = s.one_in(8);
+  const grouping by = pick_grouping(s, shape);
+  const auto scales = s.output<Scale>(is_single ? 1 : by.count);
+  const auto zero_points = s.output<ZeroPoint>(is_single ? 1 : by.count);
+  if (!is_single) return with_scheme(by, scales, zero_points, action);
+  fb::per_tensor single(scales, zero_points);
+  action(single);
+}
+
+template <class In, class Code, class Scale, class ZeroPoint>
+void compare_choice(fb::isa set, int shapes) {
+  SCOPED_TRACE(std::string(fb::type_name<Code>()) + " with " + fb::type_name<Scale>() + " scales");
+  for_lengths_and_shapes(set, shapes, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<In>(shape, any_values(s));
+    const std::tuple options{any_recipe(s), any_handling(s), pick_qrange<Code>(s), fb::min_scale{s.pick<double>({0, 0, 0, 1e-7, 0.02, 1e37})}};
+    with_blank_scheme<Scale, ZeroPoint>(s, shape, [&](auto&& scheme) {
+      std::apply([&](auto... items) { ASSERT_AGREES(s, choose_qparams<Code>, in, scheme, items...); }, options);
+    });
+  });
+}
+
+TEST_P(qparams, every_recipe_agrees) {
+  compare_choice<float, std::int8_t, float, std::int32_t>(path(), 150);
+  compare_choice<double, std::int32_t, double, std::int64_t>(path(), 20);
+  compare_choice<fb::bf16, fb::uint4x2, fb::bf16, fb::uint4x2>(path(), 40);
+  compare_choice<float, std::uint16_t, fb::f16, std::uint16_t>(path(), 40);
+}
+
+template <class In, class Code, class Scale, class ZeroPoint>
+void compare_dynamic(fb::isa set, int shapes) {
+  SCOPED_TRACE(fb::type_name<Code>());
+  for_lengths_and_shapes(set, shapes, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<In>(shape, any_values(s));
+    const auto out = s.output<Code>(shape);
+    const fb::non_finite handling = any_handling(s);
+    with_blank_scheme<Scale, ZeroPoint>(s, shape, [&](auto&& scheme) { ASSERT_AGREES(s, quantize_dynamic, in, out, scheme, handling); });
+  });
+}
+
+TEST_P(qparams, dynamic_agrees) {
+  compare_dynamic<float, std::int8_t, float, std::int32_t>(path(), 150);
+  compare_dynamic<fb::bf16, fb::uint4x2, fb::bf16, fb::uint4x2>(path(), 60);
+  compare_dynamic<float, fb::e4m3fn, fb::bf16, std::int32_t>(path(), 40);
+}
+
+TEST_P(qparams, dynamic_agrees_over_many_batches_and_in_place) {
+  for (std::int64_t seed = 0; seed < 12; ++seed) {
+    scene s(path(), seed);
+    const fb::dims shape = s.pick<fb::dims>({{11, 3000}, {3000, 11}, {70, 515}, {2, 150, 128}});
+    const auto both = s.in_place<float, std::int8_t>(shape, content::values);
+    const auto out = seed % 4 == 0 ? both.second : s.output<std::int8_t>(shape);
+    with_blank_scheme<float, std::int32_t>(s, shape, [&](auto&& scheme) { ASSERT_AGREES(s, quantize_dynamic, both.first, out, scheme, fb::non_finite::error); });
+  }
+}
+
+TEST_P(qparams, stochastic_dynamic_agrees) {
+  for_lengths_and_shapes(path(), 20, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<float>(shape, content::values);
+    const auto out = s.output<std::int8_t>(shape);
+    const grouping by = blocks_of(s, shape, 32);
+    const auto scales = s.output<float>(by.count);
+    const fb::stochastic dice = s.dice();
+    const fb::within box = s.box(shape);
+    ASSERT_AGREES(s, quantize_dynamic, in, out, fb::per_block(scales, by.axis, 32), dice, box);
+  });
+}
+
+template <class Scale>
+void check_round_trips(fb::isa set) {
+  for (std::int64_t seed = 0; seed < 100; ++seed) {
+    scene s(set, seed);
+    std::vector<float> x(60);
+    std::memcpy(x.data(), s.input<float>(x.size(), content::extreme).data(), 4 * x.size());
+    std::vector<float> back(x.size());
+    std::vector<Scale> scales(20);
+    std::vector<std::int32_t> zero_points(20);
+    std::vector<std::int8_t> codes(x.size());
+    const auto scheme = fb::per_block(scales, zero_points, 0, 3);
+    ASSERT_OK(fb::choose_qparams<std::int8_t>(x, scheme, s.pick({fb::recipe::minmax, fb::recipe::symmetric}), set));
+    ASSERT_OK(fb::quantize(x, codes, scheme, set));
+    ASSERT_OK(fb::dequantize(codes, back, scheme, set));
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      ASSERT_LE(std::abs(double{back[i]} - x[i]), fb::to_float(scales[i / 3]) * 1.0001) << "seed " << seed << " at " << i;
+    }
+  }
+}
+
+TEST_P(qparams, finite_data_comes_back_within_one_step) {
+  check_round_trips<float>(path());
+  check_round_trips<fb::bf16>(path());
+}
+
+TEST_P(qparams, recipes_have_known_answers) {
+  const std::vector<float> x{-1, 50};
+  fb::per_tensor chosen;
+  ASSERT_OK(fb::choose_qparams<std::uint8_t>(x, chosen, fb::recipe::minmax, path()));
+  EXPECT_EQ(chosen.scale, 51.0F / 255);
+  EXPECT_EQ(chosen.zero_point, 5);
+  ASSERT_OK(fb::choose_qparams<std::uint8_t>(x, chosen, fb::recipe::symmetric, path()));
+  EXPECT_EQ(chosen.scale, 50 / 127.5F);
+  EXPECT_EQ(chosen.zero_point, 128);
+  ASSERT_OK(fb::choose_qparams<fb::e4m3fn>(x, chosen, path()));
+  EXPECT_EQ(chosen.scale, 50.0F / 448);
+  EXPECT_EQ(chosen.zero_point, 0);
+  ASSERT_OK(fb::choose_qparams<std::uint8_t>(std::vector<float>(), chosen, fb::min_scale{0.25}, path()));
+  EXPECT_EQ(chosen.scale, 0.25);
+}
+
+}  // namespace

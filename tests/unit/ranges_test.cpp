@@ -1,0 +1,69 @@
+#include <fewbits/qparams.hpp>
+#include <fewbits/ranges.hpp>
+#include <fewbits/reference/reference.hpp>
+
+#include "support/groupings.hpp"
+
+namespace {
+
+SUITE_ON_EACH_PATH(ranges);
+
+template <class Action>
+void with_grouping(const grouping& by, Action action) {
+  switch (by.kind) {
+    case grouping::channel: return action(fb::by_channel{by.axis});
+    case grouping::token: return action(fb::by_token{});
+    case grouping::block: return action(fb::by_block{by.axis, by.rows});
+    case grouping::tile: return action(fb::by_tile{by.rows, by.columns});
+  }
+}
+
+TEST_P(ranges, measuring_agrees) {
+  for_lengths_and_shapes(path(), 100, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<fb::f16>(shape, s.one_in(2) ? content::values : content::hostile);
+    const grouping by = pick_grouping(s, shape);
+    const auto out = s.output<fb::range>(by.count, content::ranges);
+    const auto whole = s.output<fb::range>(1);
+    const fb::non_finite handling = s.pick({fb::non_finite::error, fb::non_finite::skip});
+    with_grouping(by, [&](auto groups) { ASSERT_AGREES(s, measure_ranges, in, out, groups, handling, fb::accumulate); });
+    ASSERT_AGREES(s, measure_ranges, in, whole, fb::by_tensor{}, handling);
+  });
+}
+
+TEST_P(ranges, merging_and_choosing_agree) {
+  for_lengths_and_shapes(path(), 10, [](scene& s, const fb::dims& shape) {
+    const auto from = s.input<fb::range>(shape, content::ranges);
+    const auto into = s.output<fb::range>(shape, content::ranges);
+    const auto scales = s.output<float>(shape);
+    const auto zero_points = s.output<std::int8_t>(shape);
+    ASSERT_AGREES(s, merge_ranges, from, into);
+    ASSERT_AGREES(s, choose_qparams<std::int8_t>, from, fb::per_token(scales, zero_points));
+  });
+}
+
+TEST_P(ranges, batches_calibrate_to_the_parameters_of_the_whole) {
+  scene s(path(), 1);
+  const float* const x = s.input<float>({90, 37}, content::values).data();
+  std::vector<fb::range> first(37);
+  std::vector<fb::range> rest(37);
+  ASSERT_OK(fb::measure_ranges(fb::view(x, {2, 37}), first, fb::by_channel{1}, path()));
+  ASSERT_OK(fb::measure_ranges(fb::view(x + 74, {8, 37}), rest, fb::by_channel{1}, path()));
+  ASSERT_OK(fb::measure_ranges(fb::view(x + 370, {80, 37}), rest, fb::by_channel{1}, fb::accumulate, path()));
+  ASSERT_OK(fb::merge_ranges(rest, first, path()));
+  std::vector<float> scales[2] = {std::vector<float>(37), std::vector<float>(37)};
+  std::vector<std::int8_t> zero_points[2] = {std::vector<std::int8_t>(37), std::vector<std::int8_t>(37)};
+  ASSERT_OK(fb::choose_qparams<std::int8_t>(first, fb::per_channel(scales[0], zero_points[0], 1), path()));
+  ASSERT_OK(fb::choose_qparams<std::int8_t>(fb::view(x, {90, 37}), fb::per_channel(scales[1], zero_points[1], 1), path()));
+  EXPECT_EQ(scales[0], scales[1]);
+  EXPECT_EQ(zero_points[0], zero_points[1]);
+}
+
+TEST_P(ranges, a_bad_batch_leaves_accumulated_ranges_alone) {
+  std::vector<float> x(40000, 5);
+  x.back() = from_bits<float>(0x7FC00000);
+  std::vector<fb::range> held(x.size() / 4, {-1, 1});
+  EXPECT_TRUE(gives(fb::measure_ranges(x, held, fb::by_block{0, 4}, fb::accumulate, path()), fb::errc::non_finite, x.size() - 1));
+  EXPECT_EQ(held.front().hi, 1);
+}
+
+}  // namespace

@@ -1,0 +1,104 @@
+// Stochastic rounding, and the stream behind it.
+#include <cmath>
+#include <fewbits/draws.hpp>
+
+#include "conversions.hpp"
+
+namespace {
+
+SUITE_ON_EACH_PATH(stochastic);
+
+TEST_P(stochastic, to_every_type_agrees) {
+  narrow_floats::for_each([](auto out) { compare_stochastic<float, decltype(out)>(path()); });
+  compare_stochastic<double, float>(path());
+  compare_stochastic<double, fb::bf16>(path());
+  compare_stochastic<double, fb::f16>(path());
+  compare_stochastic<fb::bf16, fb::e4m3fn>(path());
+}
+
+// Philox's widest step is 256 elements.
+TEST_P(stochastic, bf16_agrees_at_every_length) {
+  for (std::int64_t length = 0; length <= 530; ++length) {
+    scene s(path(), length);
+    const auto in = s.input<float>(length, content::bits);
+    const auto out = s.output<fb::bf16>(length);
+    const fb::stochastic dice = s.dice();
+    const fb::generator rounds = s.pick({fb::generator::philox10, fb::generator::philox7});
+    ASSERT_AGREES(s, convert, in, out, dice, rounds);
+  }
+}
+
+TEST_P(stochastic, bf16_agrees_in_any_box_and_layout) {
+  for (std::int64_t seed = 0; seed < 80; ++seed) {
+    scene s(path(), seed, seed % 2 == 0);
+    const fb::dims shape = s.shape(0, 9000);
+    const auto in = s.input<float>(shape, content::bits);
+    const auto out = s.output<fb::bf16>(shape);
+    const fb::stochastic dice = s.dice();
+    const fb::within box = s.box(shape);
+    ASSERT_AGREES(s, convert, in, out, dice, box);
+  }
+}
+
+TEST_P(stochastic, works_in_place) {
+  for (const std::int64_t length : {1, 65, 200, 5003}) {
+    scene s(path(), length);
+    const auto both = s.in_place<float, fb::bf16>(length, content::hostile);
+    const fb::stochastic dice = s.dice();
+    ASSERT_AGREES(s, convert, both.first, both.second, dice);
+  }
+}
+
+TEST_P(stochastic, callers_noise_agrees) {
+  for_lengths_and_shapes(path(), 30, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<float>(shape, content::hostile);
+    const auto out = s.output<fb::bf16>(shape);
+    const fb::noise draws(s.input<std::uint16_t>(shape, content::bits));
+    ASSERT_AGREES(s, convert, in, out, draws);
+  });
+}
+
+TEST_P(stochastic, draws_agree) {
+  for_lengths_and_shapes(path(), 30, [](scene& s, const fb::dims& shape) {
+    const auto out = s.output<std::uint16_t>(shape);
+    const fb::stochastic dice = s.dice();
+    const fb::within box = s.box(shape);
+    ASSERT_AGREES(s, draws, out, dice, box);
+  });
+}
+
+/// The mean of `x` rounded with each of the 65,536 draws.
+template <class Out>
+double mean_over_all_draws(float x, fb::isa set) {
+  static const auto draws = packed<std::uint16_t>(all_patterns<std::uint16_t>());
+  const std::vector<float> in(draws.size(), x);
+  std::vector<Out> out(draws.size() * fb::limits<Out>::bits / 8 / sizeof(Out));
+  EXPECT_TRUE(fb::convert(in, out, fb::noise(draws), fb::overflow::unchecked, set).ok());
+  // Low draws go away from zero, so there are two runs.
+  const patterns codes = unpacked(out);
+  const auto split = std::count(codes.begin(), codes.end(), codes.front());
+  EXPECT_EQ(std::count(codes.begin() + split, codes.end(), codes.back()), 65536 - split);
+  const auto value_of = [](std::uint64_t code) { return fb::value_cast<double>(from_bits<Out>(code)); };
+  return (value_of(codes.front()) * static_cast<double>(split) + value_of(codes.back()) * static_cast<double>(65536 - split)) / 65536;
+}
+
+TEST_P(stochastic, bf16_is_exactly_unbiased) {
+  for (const std::uint64_t bits : {0x3F800000U, 0x3F800001U, 0xBF80FFFFU, 0x3FFF8000U, 0x00001234U, 0x7F7EABCDU}) {
+    const auto x = from_bits<float>(bits);
+    EXPECT_EQ(mean_over_all_draws<fb::bf16>(x, path()), x);
+  }
+}
+
+TEST_P(stochastic, every_target_keeps_the_bias_bound) {
+  narrow_floats::for_each([](auto out) {
+    using type = decltype(out);
+    using limits = fb::limits<type>;
+    for (const double wanted : {1.2345678, limits::max * 0.777777, limits::min_normal * (limits::lowest < 0 ? -0.3333333 : 1.3333333)}) {
+      const auto x = static_cast<float>(wanted);
+      const double gap = std::max(std::exp2(std::floor(std::log2(std::abs(double{x})))), limits::min_normal) * limits::epsilon;
+      EXPECT_LE(std::abs(mean_over_all_draws<type>(x, path()) - x), gap * 0x1p-17) << fb::type_name<type>() << " " << x;
+    }
+  });
+}
+
+}  // namespace

@@ -1,0 +1,110 @@
+// Threads change no bit and no error index. This file also runs under ThreadSanitizer.
+#include <fewbits/fewbits.hpp>
+#include <thread>
+
+#include "support/groupings.hpp"
+
+namespace {
+
+/// Enough elements to be shared, in rows that end inside a byte of packed codes.
+constexpr fb::dims shape{523, 131};
+
+/// The threads' logic is the same on every path, so the widest serves.
+scene threaded(std::int64_t seed, bool has_strides = false) {
+  scene s(fb::active_isa(), seed, has_strides);
+  s.use_threads(2 + static_cast<int>(seed % 3));
+  return s;
+}
+
+TEST(threads, concurrent_first_calls_agree) {
+  std::vector<std::thread> callers(4);
+  std::vector<std::vector<fb::bf16>> results(callers.size(), std::vector<fb::bf16>(100));
+  for (std::size_t i = 0; i < callers.size(); ++i) {
+    callers[i] = std::thread([&out = results[i]] { EXPECT_TRUE(fb::convert(std::vector<float>(100, 1), out).ok()); });
+  }
+  for (std::thread& caller : callers) caller.join();
+  for (const auto& out : results) EXPECT_EQ(unpacked(out), patterns(100, 0x3F80));
+}
+
+TEST(threads, only_large_tensors_reach_them) {
+  std::size_t tasks = 0;
+  const fb::parallel counting([&](std::size_t count, fb::task task) {
+    for (std::size_t i = 0; i < count; ++i, ++tasks) task(i);
+  });
+  std::vector<fb::bf16> out(1 << 17);
+  ASSERT_OK(fb::convert(std::vector<float>(20000), fb::view(out.data(), 20000), counting));
+  EXPECT_EQ(tasks, 0U);
+  ASSERT_OK(fb::convert(std::vector<float>(out.size()), out, counting));
+  EXPECT_GT(tasks, 1U);
+}
+
+TEST(threads, conversion_agrees_in_any_layout) {
+  for (std::int64_t seed = 0; seed < 4; ++seed) {
+    scene s = threaded(seed, true);
+    const auto in = s.input<float>(shape, content::bits);
+    const auto out = s.output<fb::bf16>(shape);
+    const fb::stochastic dice = s.dice();
+    const fb::within box = s.box(shape);
+    ASSERT_AGREES(s, convert, in, out, dice, box);
+  }
+}
+
+TEST(threads, calls_in_place_agree) {
+  scene s = threaded(1);
+  const auto both = s.in_place<std::int64_t, std::int32_t>(300001, {INT32_MIN, INT32_MAX});
+  ASSERT_AGREES(s, narrow, both.first, both.second);
+  ASSERT_AGREES(s, widen, both.second, both.first);
+}
+
+TEST(threads, the_first_error_is_reported) {
+  scene s = threaded(2);
+  const auto both = s.in_place<std::int64_t, std::int32_t>(shape, {0, 9});
+  const auto out = s.output<std::int32_t>(shape);
+  for (const std::int64_t position : {68000, 40000, 16383}) {
+    std::memcpy(both.first.data() + position, "overflow", 8);
+    ASSERT_AGREES(s, narrow, both.first, out);
+    ASSERT_AGREES(s, narrow, both.first, both.second);
+    EXPECT_TRUE(gives(s.outcome, fb::errc::out_of_range, static_cast<std::uint64_t>(position)));
+  }
+}
+
+TEST(threads, packed_codes_that_share_bytes_agree) {
+  for (std::int64_t seed = 0; seed < 6; ++seed) {
+    scene s = threaded(seed, seed > 1);
+    const fb::dims lengths = seed == 0 ? fb::dims{2100, 131} : shape;
+    const auto in = s.input<float>(lengths, seed == 5 ? content::hostile : content::values);
+    const auto codes = s.output<fb::uint4x2>(lengths);
+    const grouping by = blocks_of(s, lengths, s.pick<std::int64_t>({3, 32, 1000}));
+    const auto scales = s.output<float>(by.count);
+    const auto zero_points = s.output<fb::uint4x2>(by.count);
+    ASSERT_AGREES(s, quantize_dynamic, in, codes, fb::per_block(scales, zero_points, by.axis, by.rows));
+  }
+}
+
+TEST(threads, reductions_agree) {
+  scene s = threaded(3);
+  const auto in = s.input<float>({2100, 131}, content::values);
+  const auto codes = s.output<fb::uint4x2>(in.shape());
+  const auto scales = s.output<float>(2100);
+  const auto zero_points = s.output<std::uint8_t>(2100);
+  const auto columns = s.output<fb::range>(131);
+  auto& chosen = s.object<fb::per_tensor>();
+  auto& report = s.object<fb::error_report>();
+  const fb::view<float> part(in.data(), shape);
+  ASSERT_AGREES(s, quantize_dynamic, in, codes, fb::per_token(scales, zero_points));
+  ASSERT_AGREES(s, measure_ranges, part, columns, fb::by_channel{1});
+  ASSERT_AGREES(s, choose_qparams<fb::uint4x2>, part, chosen);
+  ASSERT_AGREES(s, measure_error<fb::uint4x2>, part, report, chosen);
+}
+
+TEST(threads, training_agrees) {
+  scene s = threaded(4);
+  const auto g = s.input<float>(shape, content::values);
+  const auto p = s.output<fb::bf16>(shape);
+  const auto m = s.output<float>(shape, content::values);
+  const auto v = s.output<float>(shape, content::scales);
+  ASSERT_AGREES(s, materialize, fb::defer(shape, fb::normal{}, 1), p);
+  ASSERT_AGREES(s, adam_step, g, p, m, v, fb::adamw{}, fb::step{1}, fb::stochastic{2});
+}
+
+}  // namespace

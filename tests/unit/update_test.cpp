@@ -1,0 +1,115 @@
+#include <cmath>
+#include <fewbits/reference/reference.hpp>
+#include <fewbits/update.hpp>
+#include <set>
+
+#include "support/scene.hpp"
+
+namespace {
+
+SUITE_ON_EACH_PATH(update);
+
+content any_values(scene& s) { return s.one_in(3) ? content::hostile : content::values; }
+
+template <class X, class Y>
+void compare_sums(fb::isa set) {
+  for_lengths_and_shapes(set, 15, [](scene& s, const fb::dims& shape) {
+    const auto x = s.input<X>(shape, any_values(s));
+    const auto y = s.output<Y>(shape, any_values(s));
+    const double a = s.pick<double>({1, -0.001, 0, 1e30});
+    ASSERT_AGREES(s, add_scaled, x, y, a);
+    if constexpr (sizeof(Y) == 2) {
+      const fb::stochastic dice = s.dice();
+      const fb::within box = s.box(shape);
+      const fb::step step{s.random()};
+      ASSERT_AGREES(s, add_scaled, x, y, a, dice, step, box);
+    }
+  });
+}
+
+TEST_P(update, add_scaled_agrees) {
+  compare_sums<float, fb::bf16>(path());
+  compare_sums<fb::f16, fb::f16>(path());
+  compare_sums<fb::bf16, float>(path());
+}
+
+template <class Gradient, class Parameter, class Moment, class Optimizer, bool Stochastic>
+void compare_adam(fb::isa set) {
+  for_lengths_and_shapes(set, 15, [](scene& s, const fb::dims& shape) {
+    const auto g = s.input<Gradient>(shape, any_values(s));
+    const auto p = s.output<Parameter>(shape, any_values(s));
+    const auto m = s.output<Moment>(shape, any_values(s));
+    const auto v = s.output<Moment>(shape, content::scales);
+    const auto optimizer = s.pick<Optimizer>({{}, {0.1, 0.3, 0.5, 0, 0.2}, {1, 0, 0, 1e-3, 0}});
+    const fb::step step{s.pick<std::int64_t>({1, 2, 1000, INT64_MAX})};
+    if constexpr (Stochastic) {
+      const fb::stochastic dice = s.dice();
+      const fb::within box = s.box(shape);
+      ASSERT_AGREES(s, adam_step, g, p, m, v, optimizer, step, dice, box);
+    } else {
+      ASSERT_AGREES(s, adam_step, g, p, m, v, optimizer, step);
+    }
+  });
+}
+
+TEST_P(update, adam_agrees) {
+  compare_adam<fb::bf16, fb::bf16, fb::bf16, fb::adamw, true>(path());
+  compare_adam<float, fb::f16, float, fb::adam, true>(path());
+  compare_adam<float, float, float, fb::adamw, false>(path());
+  compare_adam<fb::f16, fb::bf16, fb::f16, fb::adam, false>(path());
+}
+
+TEST_P(update, adam_follows_the_textbook) {
+  std::vector<float> p{1};
+  std::vector<float> m{0};
+  std::vector<float> v{0};
+  double weight = 1;
+  double mean = 0;
+  double square = 0;
+  for (int t = 1; t <= 50; ++t) {
+    const std::vector<float> g{static_cast<float>(std::sin(t) + 0.5)};
+    ASSERT_OK(fb::adam_step(g, p, m, v, fb::adamw{0.01, 0.9, 0.999, 1e-8, 0.1}, fb::step{t}, path()));
+    mean = 0.9 * mean + 0.1 * g[0];
+    square = 0.999 * square + 0.001 * g[0] * g[0];
+    weight -= 0.001 * weight + 0.01 * mean / (1 - std::pow(0.9, t)) / (std::sqrt(square / (1 - std::pow(0.999, t))) + 1e-8);
+  }
+  EXPECT_NEAR(p[0], weight, 1e-5);
+}
+
+TEST_P(update, each_output_step_and_stream_has_its_own_noise) {
+  std::set<patterns> seen;
+  for (const std::uint64_t stream : {0U, 1U}) {
+    for (const int step : {1, 2}) {
+      // Every output lands halfway between two neighbours, so the low bits show its draws.
+      const std::vector<fb::bf16> g(128, fb::to_bf16(0.0F));
+      std::vector<fb::bf16> state[4];
+      for (auto& tensor : state) tensor.assign(128, fb::to_bf16(1.0F));
+      const double beta = 1 - 0x1p-9;
+      ASSERT_OK(fb::adam_step(g, state[0], state[1], state[2], fb::adamw{1, beta, beta, 1e30, 0x1p-9}, fb::step{step}, fb::stochastic{1, stream}, path()));
+      ASSERT_OK(fb::add_scaled(std::vector<float>(128, 1), state[3], -0x1p-9, fb::step{step}, fb::stochastic{1, stream}, path()));
+      for (const auto& tensor : state) seen.insert(unpacked(tensor));
+    }
+  }
+  EXPECT_EQ(seen.size(), 16U);
+}
+
+// docs/initialisation.md lists this. It is frozen.
+TEST_P(update, noise_has_the_frozen_answer) {
+  std::vector<fb::bf16> y(32, fb::to_bf16(1.0F));
+  ASSERT_OK(fb::add_scaled(std::vector<float>(32, 1), y, 0x1p-8, fb::stochastic{1, 2}, fb::step{3}, path()));
+  std::uint32_t went_up = 0;
+  for (std::size_t i = 0; i < 32; ++i) went_up |= (y[i].bits & 1U) << i;
+  EXPECT_EQ(went_up, 0U);
+}
+
+TEST(update_arguments, are_checked) {
+  std::vector<float> g(2), p(2), m(2), v(2);
+  EXPECT_TRUE(gives(fb::adam_step(g, p, m, v, fb::adamw{}, fb::step{0}), fb::errc::invalid_step));
+  EXPECT_TRUE(gives(fb::adam_step(g, p, m, v, fb::adamw{}, fb::step{-1}), fb::errc::invalid_step));
+  EXPECT_TRUE(gives(fb::adam_step(g, p, m, v, fb::adamw{-1}, fb::step{1}), fb::errc::invalid_hyperparameter));
+  EXPECT_TRUE(gives(fb::adam_step(g, p, m, v, fb::adamw{1, 1}, fb::step{1}), fb::errc::invalid_hyperparameter));
+  EXPECT_TRUE(gives(fb::adam_step(g, p, m, m, fb::adamw{}, fb::step{1}), fb::errc::overlap));
+  EXPECT_TRUE(gives(fb::add_scaled(std::vector<fb::bf16>(2), p, NAN), fb::errc::invalid_hyperparameter));
+}
+
+}  // namespace
