@@ -35,7 +35,8 @@ job in_bf16(const char* operation) { return {operation, "bf16", "bf16", result::
 const case_list cases{
     {"update/add_scaled_stochastic", add_scaled, in_bf16("add_scaled")},
     {"update/adamw_nearest", adamw_nearest, in_bf16("adamw").outputs(3)},
-    {"update/adamw_stochastic", adamw_stochastic, in_bf16("adamw_stochastic").outputs(3)},
+    {"update/adamw_stochastic", adamw_stochastic,
+     in_bf16("adamw_stochastic").outputs(3).against("update/adamw_nearest")},
     {"update/adamw_two_threads", adamw_threaded, in_bf16("variant").outputs(3).against("update/adamw_stochastic")},
 };
 

@@ -90,8 +90,10 @@ class Expectation:
     def rounding_objection(self, theirs: np.ndarray) -> str | None:
         steps = np.abs(ranks(theirs, self.work.out_type) - ranks(self.ours, self.work.out_type))
         share = np.count_nonzero(steps) / steps.size
-        # Ties and double rounding move a few values by a step; independent random draws move a third.
-        allowed = (0.36 if self.work.kind == "stochastic" else 0.01) + 2 / math.sqrt(steps.size)
-        if steps.max() <= 1 and share <= allowed:
+        # Ties and double rounding move a few values by a step. Independent draws move a third, where rounding to
+        # nearest in their place would move a quarter.
+        noise = 2 / math.sqrt(steps.size)
+        other_draws = self.work.kind == "stochastic" and abs(share - 1 / 3) <= 0.02 + noise
+        if steps.max() <= 1 and (share <= 0.01 + noise or other_draws):
             return None
         return f"{share:.1%} of the values differ, by up to {steps.max()} steps"

@@ -1,5 +1,6 @@
 """The README's chart: the main jobs beside their fastest peers, in and out of cache."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 from .results import IN_CACHE, IN_MEMORY, Run, size_name
@@ -18,12 +19,15 @@ SHOWN = {
     "dynamic/mxfp4": "quantize MXFP4",
     "dequantize/int8": "dequantize int8",
     "initialize/normal": "normal initialisation",
+    "update/adamw_nearest": "AdamW step, nearest bf16",
     "update/adamw_stochastic": "AdamW step, stochastic bf16",
 }
 SIZES = {IN_CACHE: "In cache", IN_MEMORY: "From memory"}
 
 
 def can_draw(run: Run) -> bool:
+    if find_spec("matplotlib") is None:
+        return False
     return all((row := run.find(case, size)) and row.peers for case in SHOWN for size in SIZES)
 
 

@@ -4,11 +4,10 @@ import math
 
 from .agreement import Expectation
 from .native import Fixture, Harness
-from .results import CALL, HUGE, IN_CACHE, IN_MEMORY, MI, Row, size_name
+from .results import CALL, HUGE, IN_CACHE, IN_MEMORY, LARGEST_CACHED, Row, size_name
 from .timing import Contestant, alternate
 from .work import Prepare
 
-LARGEST_CACHED = 4 * MI
 # The speed targets name these, so they are timed even when another peer outruns them.
 NAMED_PEERS = {"stochastic/bf16": ("Random123 loop", "torchao compiled"), "initialize/normal": ("PyTorch",)}
 
@@ -22,20 +21,24 @@ class Contest:
         names = harness.names("peers")
         self.limits = [name for name in names if name.startswith("limit ")]
         self.native_peers = [name for name in names if name not in self.limits]
-        self.best_limits: dict[tuple[int, float, bool], list[str]] = {}
+        self.best_limits: dict[tuple[int, int, bool], list[str]] = {}
 
     def open(self, case: str, size: int) -> Fixture:
         return Fixture(self.harness, case, size, self.isa)
 
     def limit_contestants(self, fixture: Fixture, size: int) -> dict[str, Contestant]:
-        """The two best tunings of the limit, found once for each size and ratio of bytes."""
+        """The two best tunings of the limit, found once for each amount of input and of output."""
         work = fixture.work
-        key = (size, round(work.in_bytes / work.out_bytes, 2), work.kind == "update")
+        key = (
+            round(8 * work.in_bytes / work.count) * size,
+            round(8 * work.out_bytes / work.count) * size,
+            work.kind == "update",
+        )
         tunings = {
             name: Contestant(call) for name in self.best_limits.get(key, self.limits) if (call := fixture.peer(name))
         }
         if key not in self.best_limits:
-            alternate(list(tunings.values()), 4 if size <= LARGEST_CACHED else 1)
+            alternate(list(tunings.values()), 8 if size <= LARGEST_CACHED else 2)
             self.best_limits[key] = sorted(tunings, key=lambda name: tunings[name].best)[:2]
         return {name: Contestant(tunings[name].call) for name in self.best_limits[key]}
 
@@ -60,7 +63,7 @@ class Contest:
             peer = Contestant(call, prepare(tiny.work) if prepare and row.size <= LARGEST_CACHED else None)
             peer.sample()
         except Exception as error:  # A peer's failure does not end the run.
-            row.rejected[name] = repr(error)[:300]
+            row.rejected[name] = f"{type(error).__name__}: {error}".splitlines()[0][:200]
             return None
         return peer
 
@@ -69,7 +72,7 @@ class Contest:
     ) -> dict[str, Contestant]:
         # On small tensors a Python peer would show only the cost of Python.
         names = self.native_peers + (list(self.python_peers) if row.size >= IN_CACHE else [])
-        if not names or row.size == HUGE:
+        if not names:
             return {}
         ceilings = in_cache.peers if in_cache and row.size > LARGEST_CACHED else {}
         expectation = Expectation(fixture)

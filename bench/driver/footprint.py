@@ -1,7 +1,6 @@
 """What the library costs apart from speed: compile time, and calls to an allocator."""
 
 import math
-import platform
 import re
 import resource
 
@@ -33,12 +32,3 @@ def allocator_symbols(compiler: str, modules: list[str]) -> list[str]:
     """The allocation functions that the cases link to. They hold little but our calls, so none means no heap."""
     paths = [str(build.module_folder(compiler) / f"{module}.so") for module in modules]
     return sorted(set(ALLOCATOR.findall(build.run_quietly(["nm", "-u", *paths]))))
-
-
-def cpu_name() -> str:
-    try:
-        with open("/proc/cpuinfo") as lines:
-            first = dict(re.findall(r"^(.+?)\s*: (.*)$", lines.read().split("\n\n")[0], re.MULTILINE))
-        return f"{first['model name']} (family {first['cpu family']}, model {first['model']})"
-    except (OSError, KeyError):
-        return platform.machine()

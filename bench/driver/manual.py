@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 from .build import ROOT
-from .results import CALL, IN_CACHE, IN_MEMORY, KI, Row, Run
+from .footprint import PROBES
+from .results import CALL, HUGE, IN_CACHE, IN_MEMORY, KI, Row, Run
 from .targets import judge
 from .terminal import number, peer_speed
 
@@ -23,8 +24,9 @@ def ratio(value: float | None) -> str:
 def machine(runs: list[Run]) -> str:
     compilers = dict.fromkeys(run.compiler_version for run in runs)
     peers = ", ".join(f"{name} {state}" for name, state in runs[0].peers.items() if state != "built here")
-    load = max(run.load_average for run in runs)
-    lines = [f"CPU: {runs[0].cpu}; load average up to {load:.1f}, the benchmark included."]
+    load = max(run.other_load or 0 for run in runs)
+    lines = [f"CPU: {runs[0].cpu}. Other processes used up to {load:.2f} of a core."]
+    lines += [f"Not timed: {isa}, which this CPU lacks." for isa in runs[0].absent_isas]
     lines += [f"Compilers: {'; '.join(compilers)}.", f"Peers: {peers}."]
     rejected = {(name, row.case): why for run in runs for row in run.rows for name, why in row.rejected.items()}
     lines += [f"Left out: {name} on `{case}` ({why})." for (name, case), why in rejected.items()]
@@ -55,7 +57,7 @@ def small_calls(runs: list[Run]) -> str:
         return [f"{row.size / row.ours:.0f}", f"{row.size / peer:.0f} {row.fastest_peer}" if peer else "-"]
 
     run = runs[0]
-    timed = [case for case in run.cases() if (row := run.find(case, 4 * KI)) and row.peers and not row.baseline]
+    timed = [case for case in run.cases() if (row := run.find(case, 4 * KI)) and not row.baseline]
     rows = ([case, *cells(run.find(case, CALL)), *cells(run.find(case, 4 * KI))] for case in timed)
     return f"{run.title}.\n\n" + table(["case", "ours, 64", "fastest peer", "ours, 4 Ki", "fastest peer"], rows)
 
@@ -93,8 +95,37 @@ def misses(runs: list[Run]) -> str:
     return f"{runs[0].title}.\n\n" + (table(["target", "missed by"], rows) if rows else "None.")
 
 
+def huge(runs: list[Run]) -> str:
+    rows = [
+        [row.case, number(row.ours), number(row.baseline), number(row.to_baseline), number(row.to_limit)]
+        for row in runs[0].rows
+        if row.size == HUGE
+    ]
+    heading = ["case", "640 Mi", "64 Mi", "ratio", "640 Mi / limit"]
+    return f"{runs[0].title}.\n\n{table(heading, rows)}" if rows else "Not measured."
+
+
+def variants(runs: list[Run]) -> str:
+    run = runs[0]
+    rows = []
+    for case in run.cases():
+        cached, large = run.find(case, IN_CACHE), run.find(case, IN_MEMORY)
+        if large and large.baseline:
+            rows.append(
+                [case, large.baseline_name, number(cached.to_baseline if cached else None), number(large.to_baseline)]
+            )
+    return f"{run.title}.\n\n" + table(["case", "held against", "ratio, 128 Ki", "ratio, 64 Mi"], rows)
+
+
+def compile_time(runs: list[Run]) -> str:
+    by_compiler = {run.compiler: run.compile_seconds for run in runs if run.compile_seconds}
+    rows = ([probe, *(number(seconds[probe]) for seconds in by_compiler.values())] for probe in PROBES)
+    return table(["file", *by_compiler], rows)
+
+
 def timed_parts(runs: list[Run]) -> dict[str, str]:
-    return {part.__name__: part(runs) for part in (machine, targets, misses, speeds, small_calls, other_builds)}
+    parts = (machine, targets, misses, speeds, variants, small_calls, huge, compile_time, other_builds)
+    return {part.__name__: part(runs) for part in parts}
 
 
 def rewrite(parts: dict[str, str]) -> None:

@@ -8,6 +8,7 @@ KI = 1 << 10
 MI = 1 << 20
 CALL = 64
 IN_CACHE = 128 * KI
+LARGEST_CACHED = 4 * MI
 IN_MEMORY = 64 * MI
 HUGE = 640 * MI
 
@@ -63,7 +64,10 @@ class Run:
     isa: str
     compiler_version: str = ""
     cpu: str = ""
-    load_average: float = 0.0
+    # The SIMD sets of this architecture that could not be timed.
+    absent_isas: list[str] = field(default_factory=list)
+    # How many cores other processes kept busy, on average, if the system tells.
+    other_load: float | None = None
     # Each peer's version, or why it did not run.
     peers: dict[str, str] = field(default_factory=dict)
     rows: list[Row] = field(default_factory=list)
@@ -73,6 +77,10 @@ class Run:
     @property
     def title(self) -> str:
         return f"{self.compiler}, {self.isa}"
+
+    @property
+    def was_disturbed(self) -> bool:
+        return (self.other_load or 0) > 0.25
 
     def find(self, case: str, size: int) -> Row | None:
         return next((row for row in self.rows if (row.case, row.size) == (case, size)), None)

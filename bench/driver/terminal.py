@@ -10,6 +10,8 @@ def number(value: float | None) -> str:
     """About three digits, and a dash for what was not measured."""
     if value is None:
         return "-"
+    if isinstance(value, int):
+        return str(value)
     return f"{value:.{3 if 0 < value < 0.1 else 2 if value < 10 else 1 if value < 100 else 0}f}"
 
 
@@ -41,12 +43,15 @@ def print_targets(run: Run) -> None:
             continue
         missed = verdict.missed()
         count = f"{len(verdict.figures) - len(missed)} of {len(verdict.figures)}"
-        print(
-            f"{'MISSED' if missed else 'met':<7}{verdict.target} {verdict.goal_text()}: {count}, worst {number(verdict.worst())}"
-        )
+        outcome = "MISSED" if missed else "met"
+        print(f"{outcome:<7}{verdict.target} {verdict.goal_text()}: {count} met, worst {number(verdict.worst())}")
         for subject, figure in missed.items():
             print(f"{number(figure):>14}  {subject}")
     if unmeasured := [verdict.target for verdict in verdicts if not verdict.figures]:
         print(f"Not measured: {'; '.join(unmeasured) if len(unmeasured) < 6 else f'{len(unmeasured)} targets'}")
+    if run.absent_isas:
+        print(f"Not timed, because this CPU lacks it: {', '.join(run.absent_isas)}")
+    if run.was_disturbed:
+        print(f"UNRELIABLE: other processes kept {run.other_load:.1f} cores busy during this run.")
     if run.compile_seconds:
         print("Compile time:", ", ".join(f"{name} {seconds:.2f} s" for name, seconds in run.compile_seconds.items()))

@@ -1,19 +1,33 @@
 """Measures one compiler on one instruction set. Peers choose theirs as they load, so each gets its own process."""
 
-import argparse
 import json
 import os
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 from . import build, peers, results, terminal
 from .contest import Contest
 from .native import Harness, find_isa
-from .results import HUGE, IN_CACHE, Run
+from .results import IN_CACHE, LARGEST_CACHED, Run
 
-HUGE_CASES = ("convert/f32_bf16", "stochastic/bf16", "quantize/int8", "quantize/int8_last_axis", "dequantize/int8")
 # Peers that allocate get huge pages like ours, and keep them between calls.
 ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184"
+
+
+@dataclass(frozen=True)
+class Plan:
+    compiler: str
+    isa: str
+    # Whether the peers are kept to AVX2 on a CPU that has more.
+    held: bool
+    cases: list[str]
+    modules: list[str]
+    sizes: list[int]
+    # A pattern of names, or None for no peers.
+    peers: str | None
+    rounds: int
+    verbose: bool
 
 
 def architecture(held: bool) -> str:
@@ -21,7 +35,6 @@ def architecture(held: bool) -> str:
 
 
 def environment(held: bool) -> dict[str, str]:
-    """The worker's environment. `held` keeps the peers to AVX2 on a CPU that has more."""
     settings = {
         "OMP_NUM_THREADS": "1",
         "MKL_NUM_THREADS": "1",
@@ -33,13 +46,7 @@ def environment(held: bool) -> dict[str, str]:
     return {**os.environ, **settings, **(peers.HOLD_TO_AVX2 if held else {})}
 
 
-def wanted(case: str, size: int, cases: list[str]) -> bool:
-    if case.endswith("two_threads"):
-        return size == results.IN_MEMORY
-    return size != HUGE or case in HUGE_CASES or len(cases) == 1
-
-
-def measure(plan: argparse.Namespace) -> Run:
+def measure(plan: Plan) -> Run:
     run = Run(plan.compiler, plan.isa)
     folder = build.module_folder(plan.compiler)
     isa = find_isa(folder, plan.isa)
@@ -55,11 +62,12 @@ def measure(plan: argparse.Namespace) -> Run:
     terminal.print_heading(run)
     for case in plan.cases:
         for size in plan.sizes:
-            if wanted(case, size, plan.cases):
+            # The second thread is started inside the call, which only a long one can hide.
+            if size > LARGEST_CACHED or not case.endswith("two_threads"):
                 run.rows.append(contest.measure(case, size, run.find(case, IN_CACHE)))
                 terminal.print_row(run.rows[-1], plan.verbose)
     return run
 
 
 if __name__ == "__main__":
-    results.save([measure(argparse.Namespace(**json.loads(sys.argv[1])))], Path(sys.argv[2]))
+    results.save([measure(Plan(**json.loads(sys.argv[1])))], Path(sys.argv[2]))

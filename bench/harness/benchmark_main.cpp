@@ -13,6 +13,8 @@ namespace {
 
 namespace fb = fewbits;
 
+bool any_failed = false;
+
 void time_case(benchmark::State& state, const bench::bench_case* entry, fb::isa isa) {
   try {
     const bench::fixture fixture(*entry, state.range(0), static_cast<int>(isa));
@@ -22,6 +24,7 @@ void time_case(benchmark::State& state, const bench::bench_case* entry, fb::isa 
     state.SetBytesProcessed(state.iterations() * static_cast<std::int64_t>(w.in_bytes + w.out_bytes + w.side_bytes));
   } catch (const std::exception& error) {
     state.SkipWithError(error.what());
+    any_failed = true;
   }
 }
 
@@ -40,4 +43,5 @@ int main(int argc, char** argv) {
   }
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
+  return any_failed ? 1 : 0;
 }

@@ -157,7 +157,8 @@ call prepare(const workload& w, tuning how) {
 template <class Lanes>
 struct tunings {
   tunings() {
-    const tuning all[] = {{false, 1, 0}, {false, 2, 0}, {true, 1, 0}, {true, 2, 0}, {true, 1, 1024}, {true, 1, 4096}};
+    const tuning all[] = {{false, 1, 0}, {false, 2, 0},   {false, 1, 1024}, {true, 1, 0},
+                          {true, 2, 0},  {true, 1, 1024}, {true, 2, 1024},  {true, 1, 4096}};
     for (const tuning how : all) {
       const std::string name = "limit " + std::to_string(sizeof(typename Lanes::vector)) + " B, " +
                                (how.streaming ? "streaming" : "ordinary") + ", streams " + std::to_string(how.streams) +

@@ -161,7 +161,26 @@ void error_report(const float* in, double* figures, int64_t count, float scale) 
   figures[2] = 10 * std::log10(signal / noise);
 }
 
+call column_ranges(const workload& w) {
+  const auto width = static_cast<std::size_t>(w.cols);
+  return [w, width, lows = std::vector<float>(width), highs = std::vector<float>(width)]() mutable {
+    float* const lo = lows.data();
+    float* const hi = highs.data();
+    std::fill_n(lo, width, 0.0f);
+    std::fill_n(hi, width, 0.0f);
+    for (int64_t row = 0; row < w.rows; ++row) {
+      const float* x = static_cast<const float*>(w.in) + row * w.cols;
+      for (std::size_t col = 0; col < width; ++col) {
+        lo[col] = x[col] < lo[col] ? x[col] : lo[col];
+        hi[col] = x[col] > hi[col] ? x[col] : hi[col];
+      }
+    }
+    for (std::size_t col = 0; col < width; ++col) static_cast<extremes*>(w.out)[col] = {lo[col], hi[col]};
+  };
+}
+
 call prepare_dynamic(const workload& w) {
+  if (is(w, "ranges", "f32", "f32")) return column_ranges(w);
   if (is(w, "dynamic", "f32", "u8")) return dynamic<uint8_t>(w, 0);
   if (is(w, "dynamic", "f32", "i8")) return dynamic<int8_t>(w, -128);
   if (is(w, "dynamic", "f32", "i4")) return in_int4_blocks<float, uint8_t>(w, to_int4_blocks<true>);

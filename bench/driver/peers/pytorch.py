@@ -75,7 +75,6 @@ def dequantize(work: Work) -> Call | None:
 
 
 def fused_adamw(work: Work) -> Call:
-    """It rounds to nearest, so beside our stochastic step it does less."""
     c = work.constants
     lists = [[each] for each in adam_tensors(work)]
     settings = {"lr": c["learning_rate"], "beta1": c["beta1"], "beta2": c["beta2"], "eps": c["epsilon"]}
@@ -115,7 +114,7 @@ def prepare_kernel(work: Work) -> Call | None:
             return in_place(output_of(work).uniform_)
         case "truncated_normal", _, _:
             return in_place(torch.nn.init.trunc_normal_, output_of(work))
-        case "adamw" | "adamw_stochastic", _, _:
+        case "adamw", _, _:
             return fused_adamw(work)
     return None
 

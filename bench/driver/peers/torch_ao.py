@@ -1,7 +1,11 @@
 """torchao, eager and under torch.compile. It is imported only for its own jobs, since that takes seconds."""
 
+import ctypes
+import logging
+import sys
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,11 +15,15 @@ from .pytorch import adam_tensors, input_of, output_of, tensor_of
 
 Function = Callable[..., Any]
 
+# A failed compilation is reported in its row; its log is hundreds of lines.
+logging.disable(logging.CRITICAL)
+
 
 @cache
 def functions() -> dict[tuple[str, str, str], Function]:
     from torchao.optim.adam import single_param_adam
     from torchao.optim.quant_utils import _fp32_to_bf16_sr
+    from torchao.prototype.mx_formats.kernels import f4_unpacked_to_f32, unpack_uint4
     from torchao.prototype.mx_formats.mx_tensor import to_dtype, to_mx
     from torchao.prototype.mx_formats.nvfp4_tensor import nvfp4_quantize
 
@@ -28,22 +36,45 @@ def functions() -> dict[tuple[str, str, str], Function]:
         parameter, gradient, *moments = tensors
         single_param_adam(parameter, gradient, step, *moments, None, lr, *settings, True, stochastic)
 
+    def quantize_mx(x: torch.Tensor, element: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
+        scales, codes = to_mx(x, element, 32)
+        return scales.view(torch.uint8), codes
+
+    def dequantize(x: torch.Tensor, scales: torch.Tensor, out: torch.Tensor) -> None:
+        if scales.dtype == fp8:  # NVFP4Tensor.dequantize, without the tensor subclass
+            out.copy_(f4_unpacked_to_f32(unpack_uint4(x)) * scales.float())
+        else:
+            out.copy_(to_dtype(x, scales, fp8 if x.dtype == fp8 else fp4, 32, torch.float32))
+
     fp8, fp4 = torch.float8_e4m3fn, torch.float4_e2m1fn_x2
     # The scales are returned too, or the compiler would not store them.
     return {
         ("stochastic", "f32", "bf16"): round_into,
         ("adamw", "bf16", "bf16"): adamw,
         ("adamw_stochastic", "bf16", "bf16"): adamw,
-        ("to_mx", "f32", "e4m3"): lambda x: to_mx(x, fp8, 32),
-        ("to_mx", "f32", "e2m1"): lambda x: to_mx(x, fp4, 32),
+        ("to_mx", "f32", "e4m3"): lambda x: quantize_mx(x, fp8),
+        ("to_mx", "f32", "e2m1"): lambda x: quantize_mx(x, fp4),
         ("to_nvfp4", "f32", "e2m1"): lambda x: nvfp4_quantize(x),
-        ("from_blocks", "e4m3", "f32"): lambda x, scales: to_dtype(x, scales, fp8, 32, torch.float32),
-        ("from_blocks", "e2m1", "f32"): lambda x, scales: to_dtype(x, scales, fp4, 32, torch.float32),
+        ("from_blocks", "e4m3", "f32"): dequantize,
+        ("from_blocks", "e2m1", "f32"): dequantize,
     }
 
 
 @cache
+def allow_vector_code() -> None:
+    """conda-forge's PyTorch keeps SLEEF apart, where compiled code cannot see it, and then silently stays scalar."""
+    from torch._inductor import config, cpu_vec_isa
+
+    for library in Path(sys.prefix).glob("lib/libsleef.so*"):
+        ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
+        config.cpp.vec_isa_ok = True
+    if not cpu_vec_isa.pick_vec_isa():
+        raise RuntimeError("torch.compile finds no vector instructions, so this would not be its best case")
+
+
+@cache
 def compiled(function: Function) -> Function:
+    allow_vector_code()
     return torch.compile(function, fullgraph=True)
 
 
@@ -54,8 +85,8 @@ def any_length(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def arguments(work: Work) -> list[Any] | None:
-    def in_rows(tensor: torch.Tensor) -> torch.Tensor:
-        return any_length(tensor.view(work.count // 32, -1).detach())
+    def in_blocks(tensor: torch.Tensor) -> torch.Tensor:
+        return any_length(tensor.view(work.groups, -1).detach())
 
     match work.job:
         case "stochastic", "f32", "bf16":
@@ -67,9 +98,10 @@ def arguments(work: Work) -> list[Any] | None:
             tensors = [any_length(each.detach()) for each in adam_tensors(work)]
             return [tensors, *scalars, settings, work.operation == "adamw_stochastic"]
         case "to_mx" | "to_nvfp4", _, _:
-            return [in_rows(input_of(work))]
-        case "from_blocks", _, _ if work.scale_type == "e8m0":
-            return [in_rows(input_of(work)), in_rows(tensor_of(work.scales(), "u8").view(torch.float8_e8m0fnu))]
+            return [in_blocks(input_of(work))]
+        case "from_blocks", _, _:
+            scales = tensor_of(work.scales(), work.scale_type)
+            return [in_blocks(each) for each in (input_of(work), scales, output_of(work))]
     return None
 
 
