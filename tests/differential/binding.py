@@ -56,6 +56,9 @@ class Fewbits:
     def narrow_unchecked(self, x, dtype):
         return self.apply("narrow", x, dtype)[0]
 
+    def repack_high_first(self, codes):
+        return self.apply("repack_high_first", codes, codes.dtype)[0]
+
     def round_stochastically(self, x, seed, stream):
         return self.apply("round_stochastically", x, ml.bfloat16, seed=seed, stream=stream)[0]
 

@@ -1,6 +1,7 @@
 """The C interface of shim/: NumPy arrays in, and every call repeated on each instruction set."""
 
 import ctypes
+import math
 
 import numpy as np
 from inputs import patterns
@@ -79,3 +80,15 @@ class Shim:
             for ours, scalar in zip(results, agreed, strict=True):
                 assert np.array_equal(patterns(ours), patterns(scalar)), f"{function}: {isa} differs from scalar"
         return agreed
+
+    def boxes(self, shape, mesh, placements, rank):
+        """Returns a shard's offsets and shape, and the (offsets, local offsets, shape) of each of its boxes."""
+        capacity, count, number = math.prod(shape), ctypes.c_uint64(), ctypes.c_int64
+        rows = np.empty((2 + 3 * capacity, len(shape)), np.int64)
+        lengths, ranks, pairs = (np.array(values, np.int64).ctypes for values in (shape, mesh, placements))
+        self.library.shim_boxes.restype = ctypes.c_char_p
+        arguments = lengths, number(len(shape)), ranks, pairs, number(len(mesh)), number(rank)
+        message = self.library.shim_boxes(*arguments, rows.ctypes, ctypes.c_uint64(capacity), ctypes.byref(count))
+        assert message is None, message
+        assert count.value <= capacity
+        return rows[0], rows[1], rows[2 : 2 + 3 * count.value].reshape(-1, 3, len(shape))

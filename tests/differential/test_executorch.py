@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import ml_dtypes as ml
 import numpy as np
 import pytest
 import torch
-from executorch_bridge import VERSION, requires_kernels
-from groups import TOKENS, WHOLE, Kind
+from executorch_bridge import VERSION, requires_kernels, run_embedding
+from groups import TOKENS, WHOLE, Groups, Kind
+from packing import unpack
 from torch_bridge import (
     array,
     code_arguments,
@@ -78,3 +80,21 @@ def test_choose_qparams(fb, inputs, same, groups):
         ours = fb.choose_qparams(x, code, groups, "executorch", qrange, scale_dtype=np.float64)
         same(ours.scales, array(scales))
         same(ours.zero_points, array(zero_points.int()))
+
+
+@pytest.mark.parametrize(("width", "code"), [("byte", np.int8), ("4bit", ml.uint4), ("2bit", ml.uint2)])
+def test_embedding(fb, inputs, same, width, code):
+    """The table is random bytes, so that the order and the offset of packed codes are under test too."""
+    bits = ml.iinfo(code).bits
+    qmin, qmax = -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
+    for size, columns in ((32, 96), (128, 128)):
+        shape = (max(inputs.budget // (2 * columns), 1), columns)
+        scheme = inputs.case(shape, Groups(Kind.BLOCK, -1, size), code).scheme
+        table = inputs.rng.integers(256, size=(shape[0], columns * bits // 8), dtype=np.uint8)
+        zero_points = scheme.zero_points.astype(np.float32) + (0 if width == "byte" else qmin)
+        tensors = map(tensor, (table.view(np.int8) if width == "byte" else table, scheme.scales, zero_points))
+        theirs = run_embedding(f"embedding_{width}", *tensors, (qmin, qmax), torch.arange(shape[0]))
+        codes = unpack(table.ravel(), code, shape)
+        if width == "4bit":
+            codes = fb.repack_high_first(codes)
+        same(fb.dequantize(codes, np.float32, scheme), array(theirs))

@@ -82,3 +82,10 @@ def test_cast_to_float8(fb, inputs, same, target, saturate):
             low, high = WRONG_OVERFLOW[target]
             x[(np.abs(x) >= low) & (np.abs(x) < high)] = 0
         same(fb.convert(x, target, saturate), onnx_bridge.cast(x, target, saturate=saturate), x)
+
+
+@pytest.mark.parametrize(("wide", "narrow"), [(np.int64, np.int32), (np.uint64, np.uint32), (np.float64, np.float32)])
+def test_cast_to_32_bits(fb, inputs, same, wide, narrow):
+    for shape in inputs.shapes():
+        x = inputs.floats(shape, wide, narrow)
+        same(fb.narrow_unchecked(x, narrow), onnx_bridge.cast(x, narrow), x)

@@ -130,3 +130,22 @@ def test_decomposed_choose_qparams(fb, inputs, same, recipe):
         ours = fb.choose_qparams(x, code, WHOLE, recipe, min_scale=eps)
         same(ours.scales, array(scale.float()))
         same(ours.zero_points, array(zero_point.int()))
+
+
+def test_decomposed_choose_qparams_per_token_asymmetric(fb, inputs, same):
+    """PyTorch may take the zero point from the upper end, which lands on the other side of a tie."""
+    for shape in inputs.shapes():
+        x = inputs.activations(shape, TOKENS)
+        scales, zero_points = decomposed.choose_qparams_per_token_asymmetric(tensor(x), torch.int8)
+        ours = fb.choose_qparams(x, np.int8, TOKENS, "minmax", min_scale=2.0**-23)
+        same(ours.scales, array(scales.float()))
+        depth = -np.minimum(x.min(axis=-1, keepdims=True), 0) / ours.scales
+        clear = (np.abs(depth % 1 - 0.5) > 1e-4) & (ours.scales > 2.0**-23)
+        same(ours.zero_points[clear], array(zero_points.int())[clear])
+
+
+def test_decomposed_fake_quant_per_channel(fb, inputs, same):
+    for case in inputs.cases(Kind.CHANNEL, BYTES, narrowed=True):
+        arguments = *tensor_parameters(case, np.float32), positive_axis(case), *case.qrange
+        theirs = decomposed.fake_quant_per_channel(tensor(case.x), *arguments)
+        same(fb.fake_quantize(case.x, case.codes.dtype, case.scheme, case.qrange), array(theirs), case.x)

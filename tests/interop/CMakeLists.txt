@@ -28,8 +28,12 @@ add_interop_suite(fewbits_interop_tests any_view_test.cpp)
 find_package(fmt 9 CONFIG QUIET)
 add_adapter(fmt fmt_FOUND "fmt (libfmt-dev)" fmt::fmt)
 
-find_package(Eigen3 3.4...5 CONFIG QUIET)
-add_adapter(eigen Eigen3_FOUND "Eigen (libeigen3-dev)" Eigen3::Eigen)
+# Eigen 3.4 refuses a range of versions that crosses a major one.
+find_package(Eigen3 CONFIG QUIET)
+if(Eigen3_VERSION VERSION_LESS 3.4)
+  set(Eigen3_FOUND FALSE)
+endif()
+add_adapter(eigen Eigen3_FOUND "Eigen 3.4 (libeigen3-dev)" Eigen3::Eigen)
 
 find_package(OpenMP QUIET COMPONENTS CXX)
 add_adapter(openmp OpenMP_CXX_FOUND "OpenMP (libomp-dev for clang)" OpenMP::OpenMP_CXX)

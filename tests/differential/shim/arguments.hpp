@@ -1,4 +1,4 @@
-// What Python passes to the shim. Every entry point takes a `call`, and returns null or the message of an error.
+// What Python passes to the shim. Operations take a `call`, and return null or the message of an error.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,6 @@
 #include <fewbits/qparams.hpp>
 #include <fewbits/quantize.hpp>
+#include <fewbits/ranges.hpp>
 
 #include "arguments.hpp"
 

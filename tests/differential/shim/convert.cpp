@@ -1,5 +1,7 @@
 #include <fewbits/convert.hpp>
+#include <fewbits/draws.hpp>
 #include <fewbits/narrow.hpp>
+#include <fewbits/repack.hpp>
 
 #include "arguments.hpp"
 
@@ -53,6 +55,14 @@ extern "C" const char* shim_narrow(const call& c) {
 extern "C" const char* shim_round_stochastically(const call& c) {
   return explain(with<float>(c.x, [&](auto x) {
     return with<fb::bf16>(c.y, [&](auto y) { return fb::convert(x, y, fb::stochastic{c.seed, c.stream}, isa_of(c)); });
+  }));
+}
+
+extern "C" const char* shim_repack_high_first(const call& c) {
+  return explain(with<fb::uint4x2>(c.x, [&](auto x) {
+    return with<fb::uint4x2>(c.y, [&](auto y) {
+      return fb::repack(x, y, fb::packing::high_first, fb::packing::low_first, isa_of(c));
+    });
   }));
 }
 

@@ -1,4 +1,5 @@
 #include <fewbits/quantize.hpp>
+#include <fewbits/requantize.hpp>
 
 #include "schemes.hpp"
 
