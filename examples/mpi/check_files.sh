@@ -14,7 +14,7 @@ expect() {
   exit 1
 }
 
-expect 0 "checksum CHECKSUM" 50 --resume "$released" --save "$scratch/copy"
+expect 0 "checksum 0ff62fa61a8e8b7b" 50 --resume "$released" --save "$scratch/copy"
 cmp "$released" "$scratch/copy"
 
 head -c $(($(wc -c <"$released") - 1)) "$released" >"$scratch/short"

@@ -70,6 +70,7 @@ layout pick_layout(choices& in, const fb::dims& shape) {
     for (std::size_t d = 0; d < shape.size(); ++d) slice.strides[d] = in.around_zero(6);
   }
   if (count == 0) return slice;
+  slice.unused = slice.first;
   slice.span = slice.first + 1;
   for (std::size_t d = 0; d < shape.size(); ++d) {
     const std::int64_t reach = (shape[d] - 1) * slice.strides[d];

@@ -10,13 +10,14 @@ namespace fuzz {
 /// A valid shape of any rank, which may be empty. Rarely it is large enough to be shared among threads.
 fewbits::dims pick_shape(choices& in);
 
-/// Where a tensor's elements lie in `span` elements of memory, the first and last of which it uses.
+/// Where a tensor's elements lie in `span` elements of memory, the last of which it uses.
 struct layout {
   fewbits::dims shape;
   fewbits::dims strides;
   bool has_strides = false;
   std::int64_t first = 0;
   std::int64_t span = 0;
+  std::int64_t unused = 0;  // at the front, where another tensor may lie
   bool is_invalid = false;  // then every operation must refuse it, and `span` means nothing
 
   template <class T>

@@ -7,9 +7,7 @@
 namespace fuzz {
 namespace {
 
-std::size_t bytes_of(const layout& where, element type) {
-  return static_cast<std::size_t>((where.span * type.bits + 7) / 8);
-}
+std::size_t bytes_of(std::int64_t count, element type) { return static_cast<std::size_t>((count * type.bits + 7) / 8); }
 
 bool is_found_while_writing(fb::errc code) {
   return code == fb::errc::out_of_range || code == fb::errc::non_finite || code == fb::errc::scale_overflow;
@@ -19,11 +17,12 @@ bool is_found_while_writing(fb::errc code) {
 
 void* trial::allocate(const layout& where, element type, bool is_input, std::size_t least_bytes) {
   const auto misalignment = static_cast<std::size_t>(pick(2) == 0 ? 0 : pick(64));
-  const std::size_t own_bytes = bytes_of(where, type);
+  const std::size_t own_bytes = bytes_of(where.span, type);
   std::vector<std::uint8_t> bytes(misalignment + std::max({own_bytes, least_bytes, std::size_t{1}}), 0xA5);
   fill(*this, type, bytes.data() + misalignment, own_bytes);
   std::vector<std::uint8_t> before = bytes;
-  blocks_.push_back({std::move(bytes), std::move(before), is_input ? misalignment + own_bytes : 0});
+  const std::size_t begin = misalignment + bytes_of(where.unused, type);
+  blocks_.push_back({std::move(bytes), std::move(before), begin, is_input ? misalignment + own_bytes : begin});
   must_fail_ |= where.is_invalid;
   return blocks_.back().bytes.data() + misalignment;
 }
@@ -38,7 +37,7 @@ std::pair<void*, void*> trial::allocate_pair(const layout& from, element in, con
     return {nullptr, target};
   }
   const std::size_t shift = placement < 15 ? 0 : static_cast<std::size_t>(pick(256));
-  auto* const shared = static_cast<std::uint8_t*>(allocate(from, in, true, shift + bytes_of(to, out)));
+  auto* const shared = static_cast<std::uint8_t*>(allocate(from, in, true, shift + bytes_of(to.span, out)));
   must_fail_ |= to.is_invalid;
   return {shared, shared + shift};
 }
@@ -60,8 +59,9 @@ void trial::check_contract(fb::status result) const {
   FUZZ_REQUIRE(!must_fail_ || !may_have_written);
   if (result.ok()) return;
   for (const block& each : blocks_) {
-    const std::size_t kept = may_have_written ? each.input_bytes : each.bytes.size();
-    FUZZ_REQUIRE(std::equal(each.bytes.data(), each.bytes.data() + kept, each.before.data()));
+    const std::size_t begin = may_have_written ? each.input_begin : 0;
+    const std::size_t end = may_have_written ? each.input_end : each.bytes.size();
+    FUZZ_REQUIRE(std::equal(each.bytes.data() + begin, each.bytes.data() + end, each.before.data() + begin));
   }
 }
 

@@ -58,7 +58,7 @@ class trial : public choices {
   template <class Result>
   void keep(const Result& result) {
     const auto* start = reinterpret_cast<const std::uint8_t*>(&result);
-    blocks_.push_back({{start, start + sizeof result}, {}, 0});
+    blocks_.push_back({{start, start + sizeof result}, {}, 0, 0});
   }
 
   /// Stops the fuzzer if the call wrote what its status says that it did not, or took an invalid argument.
@@ -72,7 +72,9 @@ class trial : public choices {
   struct block {
     std::vector<std::uint8_t> bytes;
     std::vector<std::uint8_t> before;
-    std::size_t input_bytes;  // those at the front that a fault in the data must leave alone
+    // The bytes that a fault in the data must leave alone.
+    std::size_t input_begin;
+    std::size_t input_end;
   };
 
   void* allocate(const layout& where, element type, bool is_input, std::size_t least_bytes = 0);
