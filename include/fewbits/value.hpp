@@ -30,7 +30,8 @@ static bf16 to_bf16(From value) {
   if constexpr (std::is_same_v<From, float>) {
     const auto bits = detail::bit_cast<std::uint32_t>(value);
     const bool is_nan = (bits & detail::fp32_magnitude) > detail::fp32_infinity;
-    return {static_cast<std::uint16_t>((is_nan ? bits | detail::fp32_nan : bits + 0x7FFF + (bits >> 16 & 1)) >> 16)};
+    return bf16{
+        static_cast<std::uint16_t>((is_nan ? bits | detail::fp32_nan : bits + 0x7FFF + (bits >> 16 & 1)) >> 16)};
   } else {
     return value_cast<bf16>(value);
   }

@@ -75,8 +75,19 @@ FEWBITS_INLINE double sqrt(double value) {
 /// Through fp64, which gives the same result and has no fast estimate for a compiler to prefer.
 FEWBITS_INLINE float sqrt(float value) { return to_single(sqrt(to_double(value))); }
 
-FEWBITS_INLINE u32 bits(float value) { return bit_cast<u32>(opaque(value)); }
-FEWBITS_INLINE u64 bits(double value) { return bit_cast<u64>(opaque(value)); }
+/// Hides that `pattern` is a float's. Under -ffast-math, clang would conclude that it is not infinity's or a NaN's.
+template <class Word>
+FEWBITS_INLINE Word opaque_pattern(Word pattern) {
+#if FEWBITS_GNU && !defined(__CUDA_ARCH__)
+  __asm__("" : "+r"(pattern));
+  return pattern;
+#else
+  return opaque(pattern);
+#endif
+}
+
+FEWBITS_INLINE u32 bits(float value) { return opaque_pattern(bit_cast<u32>(opaque(value))); }
+FEWBITS_INLINE u64 bits(double value) { return opaque_pattern(bit_cast<u64>(opaque(value))); }
 
 // By the bits, since -ffast-math assumes that every value is finite.
 FEWBITS_INLINE bool is_finite(float value) { return (bits(value) & fp32_magnitude) < fp32_infinity; }

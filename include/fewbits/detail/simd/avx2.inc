@@ -29,9 +29,9 @@ template <class T>
 FEWBITS_INLINE vec load_extended(const void* from) {
   if constexpr (sizeof(T) == 1) {
     const __m128i bytes = _mm_cvtsi64_si128(read_as<long long>(from));
-    return {std::is_signed_v<T> ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes)};
+    return vec{std::is_signed_v<T> ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes)};
   } else {
-    return {std::is_signed_v<T> ? _mm256_cvtepi16_epi32(load_half(from)) : _mm256_cvtepu16_epi32(load_half(from))};
+    return vec{std::is_signed_v<T> ? _mm256_cvtepi16_epi32(load_half(from)) : _mm256_cvtepu16_epi32(load_half(from))};
   }
 }
 
@@ -39,7 +39,7 @@ template <int Bits>
 FEWBITS_INLINE vec fields_of(const void* from, int vector) {
   const vec word = splat(read_as<unsigned_of<8 * Bits>>(static_cast<const byte*>(from) + vector * Bits));
   const __m256i shifts = _mm256_setr_epi32(0, Bits, 2 * Bits, 3 * Bits, 4 * Bits, 5 * Bits, 6 * Bits, 7 * Bits);
-  return {_mm256_and_si256(_mm256_srlv_epi32(word.raw, shifts), _mm256_set1_epi32((1 << Bits) - 1))};
+  return vec{_mm256_and_si256(_mm256_srlv_epi32(word.raw, shifts), _mm256_set1_epi32((1 << Bits) - 1))};
 }
 
 template <int Bits>
@@ -71,17 +71,17 @@ FEWBITS_INLINE vec operator^(vec a, vec b) { return {_mm256_xor_si256(a.raw, b.r
 
 template <int Count>
 FEWBITS_INLINE vec shift_left(vec v) {
-  return {_mm256_slli_epi32(v.raw, Count)};
+  return vec{_mm256_slli_epi32(v.raw, Count)};
 }
 
 template <int Count>
 FEWBITS_INLINE vec shift_right(vec v) {
-  return {_mm256_srli_epi32(v.raw, Count)};
+  return vec{_mm256_srli_epi32(v.raw, Count)};
 }
 
 template <int Count>
 FEWBITS_INLINE vec shift_right_signed(vec v) {
-  return {_mm256_srai_epi32(v.raw, Count)};
+  return vec{_mm256_srai_epi32(v.raw, Count)};
 }
 
 FEWBITS_INLINE mask equal(vec a, vec b) { return {_mm256_cmpeq_epi32(a.raw, b.raw)}; }
@@ -121,7 +121,7 @@ FEWBITS_INLINE vec pack(const quad& q) {
   const __m256i ab = _mm256_packs_epi32(q.a.raw, q.b.raw);
   const __m256i cd = _mm256_packs_epi32(q.c.raw, q.d.raw);
   const __m256i bytes = std::is_signed_v<T> ? _mm256_packs_epi16(ab, cd) : _mm256_packus_epi16(ab, cd);
-  return {_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+  return vec{_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
 }
 
 FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return pack<u16>(shift_right<16>(a), shift_right<16>(b)); }

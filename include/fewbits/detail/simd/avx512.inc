@@ -40,9 +40,10 @@ FEWBITS_INLINE void store(void* to, vec v) { _mm512_storeu_si512(to, v.raw); }
 template <class T>
 FEWBITS_INLINE vec load_extended(const void* from) {
   if constexpr (sizeof(T) == 1) {
-    return {std::is_signed_v<T> ? _mm512_cvtepi8_epi32(load_quarter(from)) : _mm512_cvtepu8_epi32(load_quarter(from))};
+    return vec{std::is_signed_v<T> ? _mm512_cvtepi8_epi32(load_quarter(from))
+                                   : _mm512_cvtepu8_epi32(load_quarter(from))};
   } else {
-    return {std::is_signed_v<T> ? _mm512_cvtepi16_epi32(load_half(from)) : _mm512_cvtepu16_epi32(load_half(from))};
+    return vec{std::is_signed_v<T> ? _mm512_cvtepi16_epi32(load_half(from)) : _mm512_cvtepu16_epi32(load_half(from))};
   }
 }
 
@@ -52,7 +53,7 @@ FEWBITS_INLINE vec fields_of(const void* from, int vector) {
   __m512i word = splat(read_as<u32>(start)).raw;
   if constexpr (Bits == 4) word = _mm512_mask_set1_epi32(word, 0xFF00, read_as<int>(start + 4));
   const __m512i shifts = _mm512_and_si512(grid<4 * Bits, Bits>(), _mm512_set1_epi32(31));
-  return {_mm512_and_si512(_mm512_srlv_epi32(word, shifts), _mm512_set1_epi32((1 << Bits) - 1))};
+  return vec{_mm512_and_si512(_mm512_srlv_epi32(word, shifts), _mm512_set1_epi32((1 << Bits) - 1))};
 }
 
 template <int Bits>
@@ -84,17 +85,17 @@ FEWBITS_INLINE vec operator^(vec a, vec b) { return {_mm512_xor_epi32(a.raw, b.r
 
 template <int Count>
 FEWBITS_INLINE vec shift_left(vec v) {
-  return {_mm512_slli_epi32(v.raw, Count)};
+  return vec{_mm512_slli_epi32(v.raw, Count)};
 }
 
 template <int Count>
 FEWBITS_INLINE vec shift_right(vec v) {
-  return {_mm512_srli_epi32(v.raw, Count)};
+  return vec{_mm512_srli_epi32(v.raw, Count)};
 }
 
 template <int Count>
 FEWBITS_INLINE vec shift_right_signed(vec v) {
-  return {_mm512_srai_epi32(v.raw, Count)};
+  return vec{_mm512_srai_epi32(v.raw, Count)};
 }
 
 FEWBITS_INLINE mask equal(vec a, vec b) { return {_mm512_cmpeq_epi32_mask(a.raw, b.raw)}; }
@@ -126,7 +127,7 @@ FEWBITS_INLINE vec pack_high_halves(vec a, vec b) {
 template <class T>
 FEWBITS_INLINE vec pack(vec a, vec b) {
   const __m512i halves = std::is_signed_v<T> ? _mm512_packs_epi32(a.raw, b.raw) : _mm512_packus_epi32(a.raw, b.raw);
-  return {_mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), halves)};
+  return vec{_mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), halves)};
 }
 
 template <class T>
@@ -134,7 +135,7 @@ FEWBITS_INLINE vec pack(const quad& q) {
   const __m512i ab = _mm512_packs_epi32(q.a.raw, q.b.raw);
   const __m512i cd = _mm512_packs_epi32(q.c.raw, q.d.raw);
   const __m512i bytes = std::is_signed_v<T> ? _mm512_packs_epi16(ab, cd) : _mm512_packus_epi16(ab, cd);
-  return {_mm512_permutexvar_epi32(grid<1, 4>(), bytes)};
+  return vec{_mm512_permutexvar_epi32(grid<1, 4>(), bytes)};
 }
 
 FEWBITS_INLINE vec ftrunc(vec v) {

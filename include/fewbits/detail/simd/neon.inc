@@ -33,11 +33,11 @@ FEWBITS_INLINE vec load_extended(const void* from) {
   if constexpr (sizeof(T) == 1) {
     const uint8x8_t bytes = vreinterpret_u8_u32(vdup_n_u32(read_as<u32>(from)));
     if constexpr (std::is_signed_v<T>) return words(vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_u8(bytes)))));
-    return {vmovl_u16(vget_low_u16(vmovl_u8(bytes)))};
+    return vec{vmovl_u16(vget_low_u16(vmovl_u8(bytes)))};
   } else {
     const uint8x8_t bytes = vld1_u8(static_cast<const byte*>(from));
     if constexpr (std::is_signed_v<T>) return words(vmovl_s16(vreinterpret_s16_u8(bytes)));
-    return {vmovl_u16(vreinterpret_u16_u8(bytes))};
+    return vec{vmovl_u16(vreinterpret_u16_u8(bytes))};
   }
 }
 
@@ -46,7 +46,7 @@ FEWBITS_INLINE vec fields_of(const void* from) {
   constexpr int start = 4 * Bits * Vector;
   constexpr i32 shifts[] = {-(start % 32), -(start % 32 + Bits), -(start % 32 + 2 * Bits), -(start % 32 + 3 * Bits)};
   const vec word = splat(read_as<u32>(static_cast<const byte*>(from) + start / 32 * 4));
-  return {vandq_u32(vshlq_u32(word.raw, vld1q_s32(shifts)), vdupq_n_u32((1U << Bits) - 1))};
+  return vec{vandq_u32(vshlq_u32(word.raw, vld1q_s32(shifts)), vdupq_n_u32((1U << Bits) - 1))};
 }
 
 template <int Bits>
@@ -79,12 +79,12 @@ FEWBITS_INLINE vec operator^(vec a, vec b) { return {veorq_u32(a.raw, b.raw)}; }
 
 template <int Count>
 FEWBITS_INLINE vec shift_left(vec v) {
-  return {vshlq_n_u32(v.raw, Count)};
+  return vec{vshlq_n_u32(v.raw, Count)};
 }
 
 template <int Count>
 FEWBITS_INLINE vec shift_right(vec v) {
-  return {v.raw >> Count};  // The intrinsic refuses a count of 0.
+  return vec{v.raw >> Count};  // The intrinsic refuses a count of 0.
 }
 
 template <int Count>
@@ -113,7 +113,7 @@ FEWBITS_INLINE int16x8_t saturated_halves(vec a, vec b) { return vqmovn_high_s32
 
 template <class T>
 FEWBITS_INLINE vec pack(vec a, vec b) {
-  if constexpr (std::is_signed_v<T>) return {vreinterpretq_u32_s16(saturated_halves(a, b))};
+  if constexpr (std::is_signed_v<T>) return vec{vreinterpretq_u32_s16(saturated_halves(a, b))};
   return words(vqmovun_high_s32(vqmovun_s32(ints(a)), ints(b)));
 }
 
@@ -121,7 +121,7 @@ template <class T>
 FEWBITS_INLINE vec pack(const quad& q) {
   const int16x8_t ab = saturated_halves(q.a, q.b);
   const int16x8_t cd = saturated_halves(q.c, q.d);
-  if constexpr (std::is_signed_v<T>) return {vreinterpretq_u32_s8(vqmovn_high_s16(vqmovn_s16(ab), cd))};
+  if constexpr (std::is_signed_v<T>) return vec{vreinterpretq_u32_s8(vqmovn_high_s16(vqmovn_s16(ab), cd))};
   return words(vqmovun_high_s16(vqmovun_s16(ab), cd));
 }
 

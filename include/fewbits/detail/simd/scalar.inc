@@ -1,4 +1,5 @@
 // The layer for any CPU: vectors of one lane. Its comments state the contract of every layer.
+// Templates write `return vec{x}` in every layer, because nvcc drops the braces of a bare `return {x}` there.
 
 constexpr int lanes = 1;
 
@@ -30,7 +31,7 @@ FEWBITS_INLINE void prefetch(u64 /*address*/) {}
 /// Loads `lanes` 8-bit or 16-bit integers, extending by `T`'s sign.
 template <class T>
 FEWBITS_INLINE vec load_extended(const void* from) {
-  return {static_cast<u32>(static_cast<i32>(read_as<T>(from)))};
+  return vec{static_cast<u32>(static_cast<i32>(read_as<T>(from)))};
 }
 
 /// Loads `4 * lanes` unsigned fields of 2 or 4 bits, the first in the low bits.
@@ -63,17 +64,17 @@ FEWBITS_INLINE vec operator^(vec a, vec b) { return {a.raw ^ b.raw}; }
 
 template <int Count>
 FEWBITS_INLINE vec shift_left(vec v) {
-  return {v.raw << Count};
+  return vec{v.raw << Count};
 }
 
 template <int Count>
 FEWBITS_INLINE vec shift_right(vec v) {
-  return {v.raw >> Count};
+  return vec{v.raw >> Count};
 }
 
 template <int Count>
 FEWBITS_INLINE vec shift_right_signed(vec v) {
-  return {static_cast<u32>(static_cast<i32>(v.raw) >> Count)};
+  return vec{static_cast<u32>(static_cast<i32>(v.raw) >> Count)};
 }
 
 FEWBITS_INLINE mask equal(vec a, vec b) { return {a.raw == b.raw}; }
@@ -107,19 +108,19 @@ FEWBITS_INLINE u32 saturated(vec v) {
 /// Signed lanes, saturated to the 16-bit `T`, in order.
 template <class T>
 FEWBITS_INLINE vec pack(vec a, vec b) {
-  return {saturated<T>(a) | saturated<T>(b) << 16};
+  return vec{saturated<T>(a) | saturated<T>(b) << 16};
 }
 
 /// Signed lanes, saturated to the 8-bit `T`, in order.
 template <class T>
 FEWBITS_INLINE vec pack(const quad& q) {
-  return {saturated<T>(q.a) | saturated<T>(q.b) << 8 | saturated<T>(q.c) << 16 | saturated<T>(q.d) << 24};
+  return vec{saturated<T>(q.a) | saturated<T>(q.b) << 8 | saturated<T>(q.c) << 16 | saturated<T>(q.d) << 24};
 }
 
 // fp32, rounded once under any compiler flags. Which NaN comes out is up to the CPU.
 
 FEWBITS_INLINE float as_float(vec v) { return bit_cast<float>(v.raw); }
-FEWBITS_INLINE vec as_vec(float value) { return {bit_cast<u32>(value)}; }
+FEWBITS_INLINE vec as_vec(float value) { return {strict::bits(value)}; }
 
 FEWBITS_INLINE vec fadd(vec a, vec b) { return as_vec(strict::add(as_float(a), as_float(b))); }
 FEWBITS_INLINE vec fsub(vec a, vec b) { return as_vec(strict::sub(as_float(a), as_float(b))); }
@@ -149,7 +150,7 @@ FEWBITS_INLINE bool any_nan(const quad& q) {
 FEWBITS_INLINE double as_double(wide w) { return bit_cast<double>(u64{w.second.raw} << 32 | w.first.raw); }
 
 FEWBITS_INLINE wide as_wide(double value) {
-  const u64 pattern = bit_cast<u64>(value);
+  const u64 pattern = strict::bits(value);
   return {{static_cast<u32>(pattern)}, {static_cast<u32>(pattern >> 32)}};
 }
 
