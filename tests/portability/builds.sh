@@ -59,7 +59,12 @@ build_newest_gcc() { needs_newest_gcc; native "$newest_gcc" -static -std=c++23 -
 build_newest_gcc_mixed() { needs_newest_gcc; mixed "$newest_gcc" -static -std=c++20; }
 build_clang_fast_math() { needs clang++-14:clang-14; native clang++-14 -std=c++20 -O2 -ffast-math "${bare[@]}"; }
 build_clang_mixed() { needs clang++-14:clang-14; mixed clang++-14 -std=c++17; }
-build_clang19_fast_math() { needs clang++-19:clang-19; native clang++-19 -std=c++17 -O3 -ffast-math -march=native; }
+
+build_clang19_fast_math() {
+  needs clang++-19:clang-19
+  native clang++-19 -std=c++17 -O3 -ffast-math -march=native -DCHECKSUM_REFERENCE
+  native clang++-19 -std=c++17 -O3 -ffast-math -march=native
+}
 
 build_clang19_lto() {
   needs clang++-19:clang-19 ld.lld-19:lld-19
