@@ -123,13 +123,14 @@ class Fewbits:
     def dequantize_nvfp4(self, codes, dtype, scales, axis, scale):
         return self.apply("dequantize_nvfp4", codes, dtype, {"scales": scales}, axis=axis, tensor_scale=float(scale))[0]
 
-    def adam_step(self, gradient, state, decoupled, hyperparameters, step):
-        """`state` is the parameter and its two moments; returns their new values."""
+    def adam_step(self, gradient, state, decoupled, hyperparameters, step, key=None):
+        """`state` is the parameter and its two moments; returns their new values. `key` is a (seed, stream)."""
         return self.shim.call(
             "adam_step",
             {"x": self.inputs.relaid(gradient)},
             lambda: dict(zip(("y", "mean", "variance"), map(self.inputs.relaid, state), strict=True)),
             decoupled=decoupled,
             step=step,
+            **({"stochastic": True, "seed": key[0], "stream": key[1]} if key else {}),
             **dict(zip(("lr", "beta1", "beta2", "eps", "decay"), hyperparameters, strict=True)),
         )

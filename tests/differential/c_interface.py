@@ -27,7 +27,7 @@ class Call(ctypes.Structure):
         *[(name, Tensor) for name in ("x", "y", "scales", "zero_points", "mean", "variance")],
         ("code_type", ctypes.c_char_p),
         *[(name, ctypes.c_int64) for name in ("isa", "kind", "axis", "size", "rows", "qmin", "qmax", "recipe")],
-        *[(name, ctypes.c_bool) for name in ("divide", "saturate", "ceil", "decoupled")],
+        *[(name, ctypes.c_bool) for name in ("divide", "saturate", "ceil", "decoupled", "stochastic")],
         *[(name, ctypes.c_uint64) for name in ("seed", "stream", "step")],
         *[(name, ctypes.c_double) for name in ("min_scale", "tensor_scale", "lr", "beta1", "beta2", "eps", "decay")],
     ]

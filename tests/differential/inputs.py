@@ -1,7 +1,7 @@
 """Seeded random shapes, memory layouts, schemes and values, biased towards those on which implementations differ."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import ml_dtypes
 import numpy as np
@@ -152,6 +152,11 @@ class Inputs:
         if flavour == "bf16-valued":
             x = x.astype(ml_dtypes.bfloat16)
         return Case(x.astype(value), np.asarray(codes), Scheme(groups, scales, zero_points), qrange)
+
+    def with_fp64_scales(self, case):
+        """Moves the scales by about one fp32 step, to numbers that fp32 does not hold."""
+        scales = case.scheme.scales * self.rng.uniform(1 - 1e-7, 1 + 1e-7, case.scheme.scales.shape)
+        return replace(case, scheme=replace(case.scheme, scales=scales))
 
     def cases(self, kind, codes, values=(np.float32,), narrowed=False, whole=False):
         """Yields cases of one scheme over random shapes and types. The shim pairs only 8-bit integers with `values`."""

@@ -1,7 +1,5 @@
 """Against ExecuTorch's CPU kernels, which its wheel registers as the `out` variants of quantized_decomposed."""
 
-from dataclasses import replace
-
 import ml_dtypes as ml
 import numpy as np
 import pytest
@@ -40,26 +38,21 @@ def operators_and_parameters(case, variant):
     return *operators, tensor_parameters(case, np.float64, case.scheme.scales.shape)
 
 
-def with_fp64_scales(case, inputs):
-    scales = case.scheme.scales * inputs.rng.uniform(1 - 1e-7, 1 + 1e-7, case.scheme.scales.shape)
-    return replace(case, scheme=replace(case.scheme, scales=scales))
-
-
 @pytest.mark.parametrize(
     ("variant", "kind"),
     [("scalars", Kind.TENSOR), ("tensors", Kind.TENSOR), ("channels", Kind.CHANNEL), ("tokens", Kind.TOKEN)],
 )
 def test_quantize_and_dequantize(fb, inputs, same, variant, kind):
-    for case in inputs.cases(kind, CODES, (np.float32, np.float64), narrowed=True):
+    for case in inputs.cases(kind, CODES, (np.float32, np.float64, np.float16), narrowed=True):
         if case.codes.dtype == np.int8:
-            case = with_fp64_scales(case, inputs)
+            case = inputs.with_fp64_scales(case)
         quantize, dequantize, parameters = operators_and_parameters(case, variant)
         arguments = *parameters, *code_arguments(case)
         theirs = quantize(tensor(case.x), *arguments, out=torch.empty_like(tensor(case.codes)))
         same(fb.quantize(case.x, case.codes.dtype, case.scheme, case.qrange), array(theirs), case.x)
-        output_dtype = (torch.float32,) if kind == Kind.TOKEN else ()
-        theirs = dequantize(tensor(case.codes), *arguments, *output_dtype, out=torch.empty(case.x.shape))
-        same(fb.dequantize(case.codes, np.float32, case.scheme), array(theirs), case.codes)
+        output_dtype = {"output_dtype" if kind == Kind.TOKEN else "out_dtype": torch_dtype(case.x.dtype)}
+        theirs = dequantize(tensor(case.codes), *arguments, **output_dtype, out=torch.empty_like(tensor(case.x)))
+        same(fb.dequantize(case.codes, case.x.dtype, case.scheme), array(theirs), case.codes)
 
 
 @pytest.mark.parametrize("groups", [WHOLE, TOKENS], ids=["tensor", "token"])

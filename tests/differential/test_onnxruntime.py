@@ -18,21 +18,6 @@ WRONG_OVERFLOW = {ml.float8_e4m3fn: (480, 496), ml.float8_e5m2: (61440, 65536)}
 schemes = pytest.mark.parametrize("kind", [Kind.TENSOR, Kind.CHANNEL, Kind.BLOCK], ids=lambda kind: kind.name)
 
 
-def run_linear(operator, data, case, output_dtype):
-    groups, scales, zero_points = case.scheme.groups, case.scheme.scales, case.scheme.zero_points
-    if zero_points is None:
-        zero_points = np.zeros(scales.shape, case.codes.dtype)
-    # ONNX Runtime takes a list of one scale for a per-tensor scale, and then refuses a block size.
-    if groups.kind == Kind.TENSOR or scales.shape == (1,):
-        shape, attributes = (), {}
-    elif groups.kind == Kind.CHANNEL:
-        shape, attributes = (-1,), {"axis": groups.axis}
-    else:
-        shape, attributes = scales.shape, {"axis": groups.axis, "block_size": groups.size}
-    arguments = [data, scales.reshape(shape), zero_points.reshape(shape)]
-    return onnx_bridge.run(operator, arguments, [output_dtype], **attributes)[0]
-
-
 def changes_channel_with_every_element(case):
     groups = case.scheme.groups
     return groups.kind == Kind.CHANNEL and math.prod(case.x.shape[groups.axis :][1:]) == 1
@@ -44,7 +29,7 @@ def test_quantize_linear(fb, inputs, same, code, kind):
     for case in inputs.cases(kind, [code]):
         if code in (ml.int2, ml.uint2) and changes_channel_with_every_element(case):
             continue  # a known fault: see test_peer_faults.py
-        theirs = run_linear("QuantizeLinear", case.x, case, code)
+        theirs = onnx_bridge.run_linear("QuantizeLinear", case.x, case, code)
         same(fb.quantize(case.x, code, case.scheme, divide=True), theirs, case.x)
 
 
@@ -52,8 +37,17 @@ def test_quantize_linear(fb, inputs, same, code, kind):
 @pytest.mark.parametrize("code", [*INTEGERS, *FLOAT8])
 def test_dequantize_linear(fb, inputs, same, code, kind):
     for case in inputs.cases(kind, [code]):
-        theirs = run_linear("DequantizeLinear", case.codes, case, np.float32)
+        theirs = onnx_bridge.run_linear("DequantizeLinear", case.codes, case, np.float32)
         same(fb.dequantize(case.codes, np.float32, case.scheme), theirs, case.codes)
+
+
+@pytest.mark.parametrize("kind", [Kind.TENSOR, Kind.CHANNEL], ids=lambda kind: kind.name)
+def test_dequantize_linear_from_int32(fb, inputs, same, kind):
+    for case in inputs.cases(kind, [np.int32]):
+        codes = inputs.floats(case.x.shape, np.int32, np.int32)
+        case.scheme.zero_points[...] = 0  # as ONNX requires
+        theirs = onnx_bridge.run_linear("DequantizeLinear", codes, case, np.float32)
+        same(fb.dequantize(codes, np.float32, case.scheme), theirs, codes)
 
 
 def test_dynamic_quantize_linear(fb, inputs, same):

@@ -66,6 +66,55 @@ def test_pytorch_symmetric_zero_point_ignores_the_range(fb):
     assert fb.choose_qparams(x, np.uint8, WHOLE, "symmetric", (0, 127)).zero_points.item() == 64
 
 
+@requires_kernels
+def test_peers_add_the_zero_point_in_fp32(fb):
+    x, arguments, out = floats(2**24 + 2), (1.0, 1, -(2**31), 2**31 - 1, torch.int32), torch.empty(1, dtype=torch.int32)
+    assert torch.quantize_per_tensor(tensor(x), 1.0, 1, torch.qint32).int_repr().item() == 2**24 + 4
+    assert decomposed.quantize_per_tensor(tensor(x), *arguments).item() == 2**24 + 4
+    assert decomposed.quantize_per_tensor.out(tensor(x), *arguments, out=out).item() == 2**24 + 4
+    assert fb.quantize(x, np.int32, unit_scale(1)).item() == 2**24 + 3
+
+
+@x86_only
+def test_pytorch_wraps_the_largest_int32(fb):
+    x = floats(2**31)
+    assert decomposed.quantize_per_tensor(tensor(x), 1.0, 0, -(2**31), 2**31 - 1, torch.int32).item() == -(2**31)
+    assert fb.quantize(x, np.int32, unit_scale(0)).item() == 2**31 - 1
+
+
+def test_pytorch_inverts_a_scale_in_fp64(fb):
+    x, scheme = floats(0.075), Scheme(WHOLE, np.array([0.03]), np.array([0]))
+    assert decomposed.quantize_per_tensor(tensor(x), 0.03, 0, -128, 127, torch.int8).item() == 2
+    assert fb.quantize(x, np.int8, scheme).item() == 3
+
+
+def test_pytorch_per_token_zero_point_under_the_least_scale(fb):
+    x = floats([0, 0])
+    assert decomposed.choose_qparams_per_token_asymmetric(tensor(x), torch.int8)[1].item() == 127
+    assert fb.choose_qparams(x, np.int8, TOKENS, "minmax", min_scale=2.0**-23).zero_points.item() == -128
+
+
+def test_pytorch_e8m0_has_no_nan_for_zero_and_negative_input(fb):
+    x = floats(0, -1, 1.25 * 2.0**-127)
+    assert array(tensor(x).to(torch.float8_e8m0fnu), np.uint8).tolist() == [0, 127, 1]
+    assert patterns(fb.convert(x, ml.float8_e8m0fnu)).tolist() == [0xFF, 0xFF, 0]
+
+
+def test_onnxruntime_dynamic_scale_leaves_the_normal_numbers(fb):
+    def scales(x):
+        theirs = onnx_bridge.run("DynamicQuantizeLinear", [x], [np.uint8, np.float32, np.uint8])[1]
+        return theirs.item(), fb.quantize_dynamic(x, np.uint8, WHOLE, "minmax", divide=True)[1].scales.item()
+
+    assert scales(floats(-3e38, 3e38)) == (np.inf, pytest.approx(6e38 / 255))
+    assert scales(floats(0, 255 * 2.0**-140)) == (2.0**-140, 2.0**-126)
+
+
+def test_onnx_adds_the_float4_zero_point_to_negative_zero(fb):
+    x, code = floats(-0.0), ml.float4_e2m1fn
+    assert patterns(onnx_bridge.evaluate("QuantizeLinear", [x, np.float32(1), code(0)], [code])[0]).item() == 0
+    assert patterns(fb.quantize(x, code, unit_scale(0), divide=True)).item() == 0x8
+
+
 def test_peers_round_fp64_twice(fb):
     x = np.array([1.003906251])
     assert patterns(array(tensor(x).bfloat16())).item() == 0x3F80

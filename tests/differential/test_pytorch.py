@@ -32,6 +32,13 @@ def test_to_float(fb, inputs, same, target):
         same(fb.convert(x, target), array(tensor(x).to(torch_dtype(target))), x)
 
 
+def test_to_e8m0(fb, inputs, same):
+    """For zero, negative and subnormal input see test_peer_faults.py."""
+    for shape in inputs.shapes():
+        x = np.maximum(np.abs(inputs.floats(shape, np.float32, ml.float8_e8m0fnu)), np.float32(2.0**-126))
+        same(fb.convert(x, ml.float8_e8m0fnu), array(tensor(x).to(torch.float8_e8m0fnu)), x)
+
+
 @pytest.mark.parametrize(("wide", "narrow"), [(np.int64, np.int32), (np.uint64, np.uint32), (np.float64, np.float32)])
 def test_to_32_bits(fb, inputs, same, wide, narrow):
     for shape in inputs.shapes():
@@ -43,6 +50,8 @@ def test_to_32_bits(fb, inputs, same, wide, narrow):
 def test_quantized_tensors(fb, inputs, same, kind):
     for case in inputs.cases(kind, list(QUANTIZED)):
         dtype = QUANTIZED[case.codes.dtype]
+        if kind == Kind.TENSOR and dtype == torch.qint8:
+            case = inputs.with_fp64_scales(case)
         if kind == Kind.TENSOR:
             theirs = torch.quantize_per_tensor(tensor(case.x), *scalar_parameters(case), dtype)
         else:
@@ -51,6 +60,16 @@ def test_quantized_tensors(fb, inputs, same, kind):
         codes = fb.quantize(case.x, case.codes.dtype, case.scheme)
         same(codes, array(theirs.int_repr()), case.x)
         same(fb.dequantize(codes, np.float32, case.scheme), array(theirs.dequantize()), codes)
+
+
+@pytest.mark.parametrize("reduce_range", [False, True])
+def test_quantize_per_tensor_dynamic(fb, inputs, same, reduce_range):
+    for shape in inputs.shapes():
+        x, code = inputs.activations(shape, WHOLE, lowest=-20), inputs.pick(BYTES)
+        theirs = torch.quantize_per_tensor_dynamic(tensor(x), QUANTIZED[np.dtype(code)], reduce_range)
+        qrange = (np.iinfo(code).min // 2, np.iinfo(code).max // 2) if reduce_range else None
+        scheme = fb.choose_qparams(x, code, WHOLE, "executorch", qrange, scale_dtype=np.float64)
+        same(fb.quantize(x, code, scheme), array(theirs.int_repr()), x)
 
 
 @pytest.mark.parametrize("kind", [Kind.TENSOR, Kind.CHANNEL], ids=lambda kind: kind.name)
@@ -66,13 +85,17 @@ def test_fake_quantize(fb, inputs, same, kind):
         same(fb.fake_quantize(case.x, case.codes.dtype, case.scheme, case.qrange), array(theirs), case.x)
 
 
-def test_decomposed_per_tensor(fb, inputs, same):
+@pytest.mark.parametrize("overload", ["default", "tensor", "tensor2"])
+def test_decomposed_per_tensor(fb, inputs, same, overload):
     for case in inputs.cases(Kind.TENSOR, CODES, VALUES, narrowed=True):
-        arguments = *scalar_parameters(case), *code_arguments(case)
-        theirs = decomposed.quantize_per_tensor(tensor(case.x), *arguments)
+        parameters = scalar_parameters(case) if overload == "default" else tensor_parameters(case, np.float32)
+        qrange = map(torch.tensor, case.qrange) if overload == "tensor2" else case.qrange
+        arguments = *parameters, *qrange, torch_dtype(case.codes.dtype)
+        theirs = getattr(decomposed.quantize_per_tensor, overload)(tensor(case.x), *arguments)
         same(fb.quantize(case.x, case.codes.dtype, case.scheme, case.qrange), array(theirs), case.x)
-        theirs = decomposed.dequantize_per_tensor(tensor(case.codes), *arguments)
-        same(fb.dequantize(case.codes, np.float32, case.scheme), array(theirs), case.codes)
+        dequantize = getattr(decomposed.dequantize_per_tensor, overload)
+        theirs = dequantize(tensor(case.codes), *arguments, out_dtype=torch_dtype(case.x.dtype))
+        same(fb.dequantize(case.codes, case.x.dtype, case.scheme), array(theirs), case.codes)
 
 
 def test_decomposed_per_channel(fb, inputs, same):
@@ -133,7 +156,7 @@ def test_decomposed_choose_qparams(fb, inputs, same, recipe):
 
 
 def test_decomposed_choose_qparams_per_token_asymmetric(fb, inputs, same):
-    """PyTorch may take the zero point from the upper end, which lands on the other side of a tie."""
+    """PyTorch may take the zero point from the upper end, which differs at a tie and under the least scale."""
     for shape in inputs.shapes():
         x = inputs.activations(shape, TOKENS)
         scales, zero_points = decomposed.choose_qparams_per_token_asymmetric(tensor(x), torch.int8)

@@ -27,13 +27,13 @@ schemes = pytest.mark.parametrize("kind", Kind, ids=lambda kind: kind.name)
 
 @schemes
 def test_affine(fb, inputs, same, kind):
-    for case in inputs.cases(kind, (np.int8, np.uint8, np.int16), narrowed=True, whole=True):
+    for case in inputs.cases(kind, (np.int8, np.uint8, np.int16), (*VALUES, np.float16), narrowed=True, whole=True):
         extents = case.scheme.groups.extents(case.x.shape)
         arguments = extents, *tensor_parameters(case, np.float32), torch_dtype(case.codes.dtype), *case.qrange
         theirs = primitives.quantize_affine(tensor(case.x), *arguments)
         same(fb.quantize(case.x, case.codes.dtype, case.scheme, case.qrange), array(theirs), case.x)
-        theirs = primitives.dequantize_affine(tensor(case.codes), *arguments)
-        same(fb.dequantize(case.codes, np.float32, case.scheme), array(theirs), case.codes)
+        theirs = primitives.dequantize_affine(tensor(case.codes), *arguments, output_dtype=torch_dtype(case.x.dtype))
+        same(fb.dequantize(case.codes, case.x.dtype, case.scheme), array(theirs), case.codes)
 
 
 def grouped_activations(inputs, kind):

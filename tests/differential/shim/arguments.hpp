@@ -27,7 +27,7 @@ struct call {
   std::int64_t isa;
   scheme_kind kind;
   std::int64_t axis, size, rows, qmin, qmax, recipe;
-  bool divide, saturate, ceil, decoupled;
+  bool divide, saturate, ceil, decoupled, stochastic;
   std::uint64_t seed, stream, step;
   double min_scale, tensor_scale, lr, beta1, beta2, eps, decay;
 };

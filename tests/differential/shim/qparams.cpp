@@ -34,7 +34,7 @@ extern "C" const char* shim_quantize_dynamic(const call& c) {
     using code = typename decltype(codes)::element_type;
     return with<float>(c.x, [&](auto x) {
       return with_scheme<code, std::int32_t>(c, [&](auto scheme) {
-        if constexpr (is_float8<code>) {
+        if constexpr (is_float_code<code>) {
           return fb::quantize_dynamic(x, codes, scheme, recipe_of(c), arithmetic_of(c), isa_of(c));
         } else {
           const fb::qrange range{c.qmin, c.qmax};

@@ -10,7 +10,7 @@ extern "C" const char* shim_quantize(const call& c) {
     using code = typename decltype(codes)::element_type;
     return with_values<code>(c.x, [&](auto x) {
       return with_scheme<code>(c, [&](auto scheme) {
-        if constexpr (is_float8<code>) {
+        if constexpr (is_float_code<code>) {
           return fb::quantize(x, codes, scheme, arithmetic_of(c), isa_of(c));
         } else {
           return fb::quantize(x, codes, scheme, fb::qrange{c.qmin, c.qmax}, arithmetic_of(c), isa_of(c));

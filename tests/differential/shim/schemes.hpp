@@ -10,7 +10,7 @@
 namespace shim {
 
 template <class Code>
-constexpr bool is_float8 = fb::dtype_of<Code> >= fb::dtype::e4m3fn&& fb::dtype_of<Code> <= fb::dtype::e5m2fnuz;
+constexpr bool is_float_code = fb::dtype::e4m3fn <= fb::dtype_of<Code> && fb::dtype::e2m1 >= fb::dtype_of<Code>;
 
 inline fb::arithmetic arithmetic_of(const call& c) {
   return c.divide ? fb::arithmetic::divide : fb::arithmetic::reciprocal;
@@ -19,7 +19,7 @@ inline fb::arithmetic arithmetic_of(const call& c) {
 template <class Action>
 fb::status with_codes(const tensor& codes, Action action) {
   return with<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, fb::int4x2, fb::uint4x2, fb::int2x4,
-              fb::uint2x4, fb::e4m3fn, fb::e5m2, fb::e4m3fnuz, fb::e5m2fnuz>(codes, action);
+              fb::uint2x4, fb::e4m3fn, fb::e5m2, fb::e4m3fnuz, fb::e5m2fnuz, fb::e2m1x2>(codes, action);
 }
 
 /// Every value type for 8-bit integer codes, and fp32 for the rest.
@@ -48,7 +48,7 @@ fb::status with_geometry(const call& c, Action action, Arrays... arrays) {
 template <class Code, class ZeroPoint = Code, class Action>
 fb::status with_scheme(const call& c, Action action) {
   const auto with_scales = [&](auto scales) {
-    if constexpr (is_float8<Code>) {
+    if constexpr (is_float_code<Code>) {
       return with_geometry(c, action, scales);
     } else {
       return with<ZeroPoint>(c.zero_points, [&](auto offsets) { return with_geometry(c, action, scales, offsets); });

@@ -14,6 +14,10 @@ extern "C" const char* shim_adam_step(const call& c) {
     FEWBITS_TRY(to_view(c.mean).get(mean));
     FEWBITS_TRY(to_view(c.variance).get(variance));
     const auto apply = [&](auto rule) {
+      if (c.stochastic) {
+        const fb::stochastic random{c.seed, c.stream};
+        return fb::adam_step(gradient, parameter, mean, variance, rule, fb::step{c.step}, random, isa_of(c));
+      }
       return fb::adam_step(gradient, parameter, mean, variance, rule, fb::step{c.step}, isa_of(c));
     };
     return c.decoupled ? apply(fb::adamw{c.lr, c.beta1, c.beta2, c.eps, c.decay})
