@@ -41,7 +41,7 @@ request parse(CLI::App& app, int argc, const char* const* argv) {
   std::string target(chosen.target->name);
   std::string mode;
   std::string names;
-  for (const format& known : formats) names += fmt::format("{} ", known.name);
+  for (const format& known : formats) names += fmt::format("{}{}", names.empty() ? "" : " ", known.name);
 
   const auto* model = app.add_option("model", input, "A .safetensors file; without it, a small built-in model");
   auto* to = app.add_option("--to", target, "One of: " + names)->type_name("FORMAT")->capture_default_str();

@@ -16,13 +16,13 @@ class structure_check final : public json::json_sax_t {
  public:
   explicit structure_check(std::string_view subject) : subject_(subject) {}
 
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool string(string_t& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
+  bool null() override { return count_value(); }
+  bool boolean(bool /*value*/) override { return count_value(); }
+  bool number_integer(number_integer_t /*value*/) override { return count_value(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return count_value(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return count_value(); }
+  bool string(string_t& /*value*/) override { return count_value(); }
+  bool binary(binary_t& /*value*/) override { return count_value(); }
   bool start_object(std::size_t /*size*/) override { return enter(); }
   bool start_array(std::size_t /*size*/) override { return enter(); }
   bool end_object() override { return leave(); }
@@ -38,10 +38,15 @@ class structure_check final : public json::json_sax_t {
   }
 
  private:
+  bool count_value() {
+    if (++values_ > max_json_values) fail("{} has more than {} values", subject_, max_json_values);
+    return true;
+  }
+
   bool enter() {
     if (open_keys_.size() == max_json_nesting) fail("{} nests deeper than {} levels", subject_, max_json_nesting);
     open_keys_.emplace_back();
-    return true;
+    return count_value();
   }
 
   bool leave() {
@@ -50,6 +55,7 @@ class structure_check final : public json::json_sax_t {
   }
 
   std::string_view subject_;
+  std::size_t values_ = 0;
   std::vector<std::set<std::string>> open_keys_;
 };
 
@@ -65,11 +71,15 @@ const json& field(const json& object, const char* key, std::string_view subject)
 
 }  // namespace
 
-json parse_json_object(std::string_view text, std::string_view subject) {
+void check_json(std::string_view text, std::string_view subject) {
   // The parser takes a zero byte for the end of its input and would ignore the rest.
   if (text.find('\0') != std::string_view::npos) fail("{} is not valid JSON (it holds a zero byte)", subject);
   structure_check check(subject);
   json::sax_parse(text, &check);
+}
+
+json parse_json_object(std::string_view text, std::string_view subject) {
+  check_json(text, subject);
   json parsed = json::parse(text);
   if (!parsed.is_object()) fail("{} is not a JSON object", subject);
   return parsed;

@@ -12,7 +12,13 @@ namespace checkpoint {
 /// A safetensors header needs three levels; the rest is room for fields that we do not know.
 inline constexpr std::size_t max_json_nesting = 8;
 
-/// Parses an object. Throws on bad syntax, a repeated key, or nesting past the limit; `subject` opens the message.
+/// A parsed value takes up to 30 times the memory of its text. A tensor needs about nine.
+inline constexpr std::size_t max_json_values = std::size_t{1} << 21;
+
+/// Throws on bad syntax, a repeated key, or text past either limit; `subject` opens the message.
+void check_json(std::string_view text, std::string_view subject);
+
+/// Parses an object, after `check_json`.
 nlohmann::json parse_json_object(std::string_view text, std::string_view subject);
 
 /// Each returns `object[key]`, or throws an error that names `subject` if that is missing or of another type.

@@ -145,6 +145,7 @@ std::string serialize_header(const header& contents) {
   if (text.size() > max_header_bytes) {
     fail("the output's header would have {} bytes, over the limit of {}", text.size(), max_header_bytes);
   }
+  check_json(text, "the output's header");
   std::string length(length_bytes, '\0');
   for (std::size_t i = 0; i < length_bytes; ++i) length[i] = static_cast<char>(std::uint64_t{text.size()} >> (8 * i));
   return length + text;

@@ -49,7 +49,7 @@ safetensors_file parse_safetensors(std::string_view file);
 /// Gives each entry an offset, the widest dtypes first so that all are aligned.
 void assign_offsets(header& contents);
 
-/// The bytes that precede the data, a multiple of 8. Throws if they would pass `max_header_bytes`.
+/// The bytes that precede the data, a multiple of 8. Throws if they would pass a limit of the reader.
 std::string serialize_header(const header& contents);
 
 }  // namespace checkpoint

@@ -73,6 +73,18 @@ TEST(checkpoint_reader, limits_nesting) {
   EXPECT_THAT(complaint(nested(1000000)), HasSubstr("nests deeper"));
 }
 
+TEST(checkpoint_reader, limits_the_number_of_values) {
+  // Beside its extents, this header has seven values.
+  const auto with_values = [](std::size_t count) {
+    return header{{}, {{"w", make_entry("U8", extents(count - 7, 0))}}};
+  };
+  EXPECT_EQ(complaint(serialize_header(with_values(max_json_values))), "accepted");
+  EXPECT_THROW(serialize_header(with_values(max_json_values + 1)), error);
+  std::string list = "[0";
+  for (std::size_t i = 0; i < max_json_values; ++i) list += ",0";
+  EXPECT_THAT(complaint(raw_file(list + "]")), HasSubstr("more than 2097152 values"));
+}
+
 TEST(checkpoint_reader, checks_the_metadata_against_the_entries) {
   const std::vector<array> arrays = {{"w", "I8", {1, 2}, "ab"}, {"s", "F32", {1, 1}, "abcd"}};
   const auto with = [&](const std::string& fields) {
