@@ -3,6 +3,7 @@ set terminal svg size 720,400 font "sans-serif,13" background "white"
 set datafile separator ","
 set key autotitle columnhead
 set logscale y
+set format y "%g"
 set xlabel "step"
 set ylabel "test loss"
 set grid

@@ -31,11 +31,11 @@ class trial : public choices {
     return where.over<T>(allocate(where, element_of<T>(), std::is_const_v<T>));
   }
 
-  /// A flat array of `count` elements, or rarely of one more.
+  /// `count` elements, or rarely one more, which are sometimes strided.
   template <class T>
   fb::view<T> array(std::int64_t count) {
     const std::int64_t given = count + (rarely() ? 1 : 0);
-    const layout where{{given}, {}, false, 0, given};
+    const layout where = pick(4) == 3 ? pick_layout(*this, {given}) : layout{{given}, {}, false, 0, given};
     return where.over<T>(allocate(where, element_of<T>(), std::is_const_v<T>));
   }
 
