@@ -16,7 +16,8 @@ std::int64_t pick_size(scene& s) { return s.pick<std::int64_t>({1, 2, 3, 4, 5, 9
 grouping blocks_of(scene& s, const fb::dims& shape, std::int64_t size) {
   const auto rank = static_cast<std::int64_t>(shape.size());
   const std::int64_t axis = s.one_in(2) ? rank - 1 : s.below(rank);
-  return {grouping::block, s.one_in(2) ? axis : axis - rank, size, 1, product_without(shape, axis) * groups_along(shape[axis], size)};
+  return {grouping::block, s.one_in(2) ? axis : axis - rank, size, 1,
+          product_without(shape, axis) * groups_along(shape[axis], size)};
 }
 
 grouping pick_grouping(scene& s, const fb::dims& shape) {

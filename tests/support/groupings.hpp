@@ -40,7 +40,8 @@ content zero_points_for() {
 template <class Code>
 fb::per_tensor pick_per_tensor(scene& s) {
   const content zero = zero_points_for<Code>();
-  return {s.pick<double>({1, 0.5, 0.0625, 0.1, 0.0123, -0.25, 1e-4, 1e-9}), zero.lowest + s.below(zero.highest - zero.lowest + 1)};
+  return {s.pick<double>({1, 0.5, 0.0625, 0.1, 0.0123, -0.25, 1e-4, 1e-9}),
+          zero.lowest + s.below(zero.highest - zero.lowest + 1)};
 }
 
 /// Calls `action` with a random scheme for `Code`: per tensor or grouped.

@@ -16,8 +16,8 @@ class on_each_path : public testing::TestWithParam<fb::isa> {
   static fb::isa path() { return GetParam(); }
 };
 
-#define SUITE_ON_EACH_PATH(suite) \
-  class suite : public on_each_path {}; \
+#define SUITE_ON_EACH_PATH(suite)                                                                                      \
+  class suite : public on_each_path {};                                                                                \
   INSTANTIATE_TEST_SUITE_P(on, suite, testing::Values(fb::isa::scalar, fb::isa::neon, fb::isa::avx2, fb::isa::avx512), \
                            [](const auto& path_info) { return fb::name(path_info.param); })
 

@@ -60,7 +60,8 @@ fb::dims scene::shape(std::int64_t least_rank, std::int64_t most_elements) {
   const std::int64_t rank = std::max(least_rank, pick<std::int64_t>({0, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 4, 8}));
   std::vector<std::int64_t> lengths;
   for (std::int64_t room = most_elements; static_cast<std::int64_t>(lengths.size()) < rank;) {
-    const auto length = pick<std::int64_t>({1, 2, 3, 4, 5, 7, 9, 16, 17, 32, 33, 49, 64, 70, 128, 131, 256, 300, 600, 1100, 2112});
+    const auto length =
+        pick<std::int64_t>({1, 2, 3, 4, 5, 7, 9, 16, 17, 32, 33, 49, 64, 70, 128, 131, 256, 300, 600, 1100, 2112});
     if (length > room) continue;
     lengths.push_back(one_in(100) ? 0 : length);
     room /= length;
@@ -71,7 +72,8 @@ fb::dims scene::shape(std::int64_t least_rank, std::int64_t most_elements) {
 
 fb::stochastic scene::dice() {
   // The last two offsets make the counter carry into its high word, and the index wrap.
-  const auto offset = pick<std::uint64_t>({0, 0, random() % 64, random(), (std::uint64_t{8} << 32) - 70, UINT64_MAX - 90});
+  const auto offset =
+      pick<std::uint64_t>({0, 0, random() % 64, random(), (std::uint64_t{8} << 32) - 70, UINT64_MAX - 90});
   return {random(), random(), offset};
 }
 
@@ -132,19 +134,23 @@ double scene::ordinary_value() {
 std::uint64_t scene::pattern(const type& element, content filling, double size) {
   switch (filling.what) {
     case content::bits: return random();
-    case content::between: return static_cast<std::uint64_t>(filling.lowest + below(filling.highest - filling.lowest + 1));
+    case content::between:
+      return static_cast<std::uint64_t>(filling.lowest + below(filling.highest - filling.lowest + 1));
     case content::ranges: {
       const auto a = static_cast<float>(ordinary_value());
       const auto b = static_cast<float>(ordinary_value());
       return bits_of(fb::range{std::min(a, b), std::max(a, b)});
     }
     case content::scales:
-      return element.from_double(std::ldexp(one_in(2) ? 1 : 1 + std::abs(ordinary_value()), -static_cast<int>(below(7))) * (one_in(16) ? -1 : 1));
+      return element.from_double(
+          std::ldexp(one_in(2) ? 1 : 1 + std::abs(ordinary_value()), -static_cast<int>(below(7))) *
+          (one_in(16) ? -1 : 1));
     case content::extreme: return element.from_double(one_in(30) ? size : ordinary_value() / 4.001 * size);
     case content::hostile:
       if (one_in(150)) return random();
       if (one_in(100)) {
-        const double special = pick<double>({0, HUGE_VAL, NAN, element.largest, element.smallest, 3e9, 65520, 465, 0x1.ffffffp127});
+        const double special =
+            pick<double>({0, HUGE_VAL, NAN, element.largest, element.smallest, 3e9, 65520, 465, 0x1.ffffffp127});
         return element.from_double(one_in(2) ? special : -special);
       }
       return element.from_double(ordinary_value() * size);
@@ -152,9 +158,11 @@ std::uint64_t scene::pattern(const type& element, content filling, double size) 
   }
 }
 
-scene::placed scene::place(const fb::dims& lengths, const type& element, content filling, bool is_input, bool may_stride) {
+scene::placed scene::place(const fb::dims& lengths, const type& element, content filling, bool is_input,
+                           bool may_stride) {
   placed where{nullptr, lengths, lengths, 0, may_stride && !one_in(3)};
-  const std::int64_t count = where.is_slice ? choose_strides(where, is_input) : static_cast<std::int64_t>(lengths.product());
+  const std::int64_t count =
+      where.is_slice ? choose_strides(where, is_input) : static_cast<std::int64_t>(lengths.product());
   const auto alignment = static_cast<std::size_t>(one_in(4) ? 1 : std::max(element.bits / 8, 1));
   unsigned char* const data = reserve(static_cast<std::size_t>(count * element.bits + 7) / 8, alignment, is_input);
   const double largest = std::min(element.largest, fb::limits<float>::max);
@@ -165,9 +173,10 @@ scene::placed scene::place(const fb::dims& lengths, const type& element, content
     fb::detail::spec::store_bits(data, i, element.bits, pattern(element, filling, size));
   }
   where.data = data;
-  description_ += "\n  " + std::to_string(element.bits) + " bits " + text_of(lengths) +
-                  (where.is_slice ? " strides " + text_of(where.strides) + " first " + std::to_string(where.first) : "") +
-                  " at byte " + std::to_string(data - regions_.back().start);
+  description_ +=
+      "\n  " + std::to_string(element.bits) + " bits " + text_of(lengths) +
+      (where.is_slice ? " strides " + text_of(where.strides) + " first " + std::to_string(where.first) : "") +
+      " at byte " + std::to_string(data - regions_.back().start);
   return where;
 }
 
@@ -187,13 +196,15 @@ testing::AssertionResult scene::agrees(const std::function<fb::status()>& refere
   const std::vector<std::string> wanted = outcome.ok() ? snapshot() : before;
   for (std::size_t k = 0; k < regions_.size(); ++k) std::memcpy(regions_[k].start, before[k].data(), regions_[k].size);
   const threads pool([&](std::size_t count, fb::task task) { run_on_threads(thread_count_, count, task); });
-  const testing::AssertionResult same = gives(kernels(set_, thread_count_ == 0 ? nullptr : &pool), outcome.code, outcome.index);
+  const testing::AssertionResult same =
+      gives(kernels(set_, thread_count_ == 0 ? nullptr : &pool), outcome.code, outcome.index);
   if (!same) return failure() << same.message();
   const std::vector<std::string> found = snapshot();
   for (std::size_t k = 0; k < regions_.size(); ++k) {
     if (found[k] == wanted[k] || (!outcome.ok() && !regions_[k].is_input)) continue;
     const auto [mine, theirs] = std::mismatch(found[k].begin(), found[k].end(), wanted[k].begin());
-    return failure() << "tensor " << k << " has " << (*mine & 0xFF) << " at byte " << mine - found[k].begin() << ", wanted " << (*theirs & 0xFF);
+    return failure() << "tensor " << k << " has " << (*mine & 0xFF) << " at byte " << mine - found[k].begin()
+                     << ", wanted " << (*theirs & 0xFF);
   }
   return testing::AssertionSuccess();
 }

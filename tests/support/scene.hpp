@@ -38,7 +38,9 @@ class scene {
   scene(fb::isa set, std::int64_t seed, bool has_strides = false);
 
   std::uint64_t random();
-  std::int64_t below(std::int64_t limit) { return static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(limit)); }
+  std::int64_t below(std::int64_t limit) {
+    return static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(limit));
+  }
   bool one_in(std::int64_t times) { return below(times) == 0; }
 
   template <class T>
@@ -115,7 +117,8 @@ class scene {
   template <class T>
   static type type_of() {
     if constexpr (fb::detail::format<fb::detail::storage_t<T>>::is_float) {
-      return {fb::limits<T>::bits, [](double x) { return bits_of(fb::value_cast<T>(x)); }, fb::limits<T>::max, fb::limits<T>::min_subnormal};
+      return {fb::limits<T>::bits, [](double x) { return bits_of(fb::value_cast<T>(x)); }, fb::limits<T>::max,
+              fb::limits<T>::min_subnormal};
     } else {
       return {fb::detail::format<fb::detail::storage_t<T>>::bits, nullptr, 0, 0};
     }
@@ -144,10 +147,11 @@ class scene {
 };
 
 /// Asserts that `fb::name(...)` does what `fb::reference::name(...)` does.
-#define ASSERT_AGREES(trial, name, ...) \
-  ASSERT_TRUE((trial).agrees([&] { return fb::reference::name(__VA_ARGS__); }, \
-                             [&](fb::isa set, const threads* pool) { \
-                               return pool == nullptr ? fb::name(__VA_ARGS__, set) : fb::name(__VA_ARGS__, set, *pool); \
+#define ASSERT_AGREES(trial, name, ...)                                                    \
+  ASSERT_TRUE((trial).agrees([&] { return fb::reference::name(__VA_ARGS__); },             \
+                             [&](fb::isa set, const threads* pool) {                       \
+                               return pool == nullptr ? fb::name(__VA_ARGS__, set)         \
+                                                      : fb::name(__VA_ARGS__, set, *pool); \
                              }))
 
 /// Two steps of the widest kernel and a tail.

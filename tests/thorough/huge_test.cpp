@@ -11,7 +11,8 @@ SUITE_ON_EACH_PATH(huge);
 TEST_P(huge, tensors_give_what_their_chunks_do) {
   constexpr std::size_t count = (std::size_t{1} << 32) + 4099;
   constexpr std::size_t chunk = 4096;
-  constexpr std::size_t starts[] = {0, (std::size_t{1} << 31) - chunk / 2, (std::size_t{1} << 32) - chunk / 2, count - 3 - chunk};
+  constexpr std::size_t starts[] = {0, (std::size_t{1} << 31) - chunk / 2, (std::size_t{1} << 32) - chunk / 2,
+                                    count - 3 - chunk};
   const guarded_memory values(2 * count);
   const guarded_memory codes(count / 2 + 1);
   const fb::view in(reinterpret_cast<fb::bf16*>(values.begin()), count);

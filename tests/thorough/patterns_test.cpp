@@ -8,7 +8,8 @@ namespace {
 template <class Out>
 class every_pattern : public testing::Test {};
 
-using targets = testing::Types<fb::bf16, fb::f16, fb::e4m3fn, fb::e5m2, fb::e4m3fnuz, fb::e5m2fnuz, fb::e2m3fn, fb::e3m2fn, fb::e2m1x2, fb::e8m0fnu>;
+using targets = testing::Types<fb::bf16, fb::f16, fb::e4m3fn, fb::e5m2, fb::e4m3fnuz, fb::e5m2fnuz, fb::e2m3fn,
+                               fb::e3m2fn, fb::e2m1x2, fb::e8m0fnu>;
 TYPED_TEST_SUITE(every_pattern, targets, );
 
 // The reference is the slow part, so it runs once for all paths.
@@ -24,7 +25,8 @@ TYPED_TEST(every_pattern, converts_as_the_reference_on_each_path_that_runs_here)
     for (const fb::isa set : {fb::isa::scalar, fb::isa::neon, fb::isa::avx2, fb::isa::avx512}) {
       if (!fb::supported(set)) continue;
       ASSERT_OK(fb::convert(in, found, set));
-      ASSERT_EQ(std::memcmp(found.data(), wanted.data(), found.size() * sizeof(TypeParam)), 0) << fb::name(set) << " from " << std::hex << first;
+      ASSERT_EQ(std::memcmp(found.data(), wanted.data(), found.size() * sizeof(TypeParam)), 0)
+          << fb::name(set) << " from " << std::hex << first;
     }
   }
 }

@@ -24,7 +24,7 @@ class arguments : public testing::Test {
   std::vector<std::int32_t> zero_points = std::vector<std::int32_t>(4);
 };
 
-#define EXPECT_FAULT(code, index, ...) \
+#define EXPECT_FAULT(code, index, ...)                        \
   EXPECT_TRUE(gives(fb::__VA_ARGS__, fb::errc::code, index)); \
   EXPECT_TRUE(gives(fb::reference::__VA_ARGS__, fb::errc::code, index))
 
@@ -94,7 +94,8 @@ TEST_F(arguments, choosing) {
   EXPECT_FAULT(zero_point_type, 0, choose_qparams<std::uint8_t>(matrix, fb::per_token(scales, fb::view(q.data(), 4))));
   EXPECT_FAULT(invalid_min_scale, 0, choose_qparams<std::int8_t>(matrix, fb::per_token(scales), fb::min_scale{-1}));
   EXPECT_FAULT(invalid_option, 0, choose_qparams<fb::e5m2>(matrix, fb::per_token(scales), fb::recipe::minmax));
-  EXPECT_FAULT(read_only, 0, choose_qparams<std::int8_t>(matrix, fb::per_tensor(fb::view<const float>(scales.data(), 1))));
+  EXPECT_FAULT(read_only, 0,
+               choose_qparams<std::int8_t>(matrix, fb::per_tensor(fb::view<const float>(scales.data(), 1))));
   std::vector<fb::f16> halves(1);
   EXPECT_FAULT(scale_overflow, 0, choose_qparams<std::int8_t>(std::vector<float>{1e9F}, fb::per_tensor(halves)));
   std::vector<fb::range> ranges{{0, 1}, {2, 1}, {0, 1}, {0, 1}};

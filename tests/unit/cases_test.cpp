@@ -77,7 +77,8 @@ void expect_own_channels(const fb::dims& shape, const fb::dims& strides, std::si
   const std::vector<float> scales{1, 2, 3, 4};
   const std::vector<std::int32_t> zero_points{30, 50, 60, 90};
   std::vector<std::int8_t> q(x.size());
-  const auto scheme = fb::per_channel(fb::view(scales.data(), shape[axis]), fb::view(zero_points.data(), shape[axis]), static_cast<std::int64_t>(axis));
+  const auto scheme = fb::per_channel(fb::view(scales.data(), shape[axis]), fb::view(zero_points.data(), shape[axis]),
+                                      static_cast<std::int64_t>(axis));
   ASSERT_OK(fb::quantize(fb::view(x.data(), shape, strides), fb::view(q.data(), shape, strides), scheme, set));
   for (std::size_t i = 0; i < q.size(); ++i) {
     const std::size_t channel = i / static_cast<std::size_t>(strides[axis]) % static_cast<std::size_t>(shape[axis]);

@@ -11,7 +11,9 @@ content floats_for(scene& s) {
   return fb::limits<In>::bits <= 8 || s.one_in(4) ? content::bits : content::hostile;
 }
 
-inline fb::overflow pick_overflow(scene& s) { return s.pick({fb::overflow::unchecked, fb::overflow::saturate, fb::overflow::error}); }
+inline fb::overflow pick_overflow(scene& s) {
+  return s.pick({fb::overflow::unchecked, fb::overflow::saturate, fb::overflow::error});
+}
 inline fb::non_finite pick_non_finite(scene& s) { return s.one_in(4) ? fb::non_finite::error : fb::non_finite::allow; }
 
 template <class In, class Out>
@@ -57,7 +59,8 @@ struct type_list {
   }
 };
 
-using narrow_floats = type_list<fb::bf16, fb::f16, fb::e4m3fn, fb::e5m2, fb::e4m3fnuz, fb::e5m2fnuz, fb::e2m3fn, fb::e3m2fn, fb::e2m1x2, fb::e8m0fnu>;
+using narrow_floats = type_list<fb::bf16, fb::f16, fb::e4m3fn, fb::e5m2, fb::e4m3fnuz, fb::e5m2fnuz, fb::e2m3fn,
+                                fb::e3m2fn, fb::e2m1x2, fb::e8m0fnu>;
 
 /// Every pattern of `T`, in order.
 template <class T>
@@ -75,6 +78,7 @@ void expect_as_reference(const std::vector<In>& in, fb::isa set, Options... opti
   ASSERT_OK(fb::reference::convert(in, wanted, options...));
   ASSERT_OK(fb::convert(in, found, options..., set));
   for (std::size_t i = 0; i < found.size(); ++i) {
-    ASSERT_EQ(bits_of(found[i]), bits_of(wanted[i])) << fb::type_name<In>() << " to " << fb::type_name<Out>() << " at " << i;
+    ASSERT_EQ(bits_of(found[i]), bits_of(wanted[i]))
+        << fb::type_name<In>() << " to " << fb::type_name<Out>() << " at " << i;
   }
 }

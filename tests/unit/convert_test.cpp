@@ -47,10 +47,12 @@ std::vector<Wide> ties_and_boundaries() {
   const auto value_of = [](std::uint64_t code) { return fb::value_cast<double>(from_bits<T>(code)); };
   for (std::uint64_t code = 0;; ++code) {
     const bool is_last = value_of(code) == fb::limits<T>::max;
-    const double gap = is_last ? std::exp2(std::floor(std::log2(value_of(code)))) * fb::limits<T>::epsilon : value_of(code + 1) - value_of(code);
+    const double gap = is_last ? std::exp2(std::floor(std::log2(value_of(code)))) * fb::limits<T>::epsilon
+                               : value_of(code + 1) - value_of(code);
     const auto tie = static_cast<Wide>(value_of(code) + gap / 2);
     const Wide sign = code % 4 < 2 ? 1 : -1;
-    for (const Wide x : {static_cast<Wide>(value_of(code)), tie, std::nextafter(tie, Wide{0}), std::nextafter(tie, Wide{INFINITY})}) {
+    for (const Wide x :
+         {static_cast<Wide>(value_of(code)), tie, std::nextafter(tie, Wide{0}), std::nextafter(tie, Wide{INFINITY})}) {
       values.push_back(sign * x);
       if (fb::limits<T>::bits < 16 || is_last) values.push_back(-sign * x);
     }

@@ -13,7 +13,8 @@ fb::deferred pick_tensor(scene& s, const fb::dims& shape) {
   switch (s.below(shape.size() < 2 ? 5 : 7)) {
     case 0: return fb::defer(shape, fb::constant{1.003906251});
     case 1: return fb::defer(shape, s.pick<fb::uniform>({{}, {-3, 0}, {1000, 1000.001}, {2, 2}}), seed, 1);
-    case 2: return fb::defer(shape, s.pick<fb::truncated_normal>({{}, {1, 0.1, 1.7, 9}, {0, 2, -HUGE_VAL, 0}}), seed, 2);
+    case 2:
+      return fb::defer(shape, s.pick<fb::truncated_normal>({{}, {1, 0.1, 1.7, 9}, {0, 2, -HUGE_VAL, 0}}), seed, 2);
     case 3:
     case 4: return fb::defer(shape, s.pick<fb::normal>({{}, {5, 0.02}, {0, 3e38}}), seed, seed + 1);
     case 5: return fb::defer(shape, fb::xavier_uniform{}, seed);
@@ -28,7 +29,8 @@ void compare(fb::isa set) {
     const fb::within box = s.box(shape);
     const fb::deferred tensor = pick_tensor(s, box.global_shape);
     ASSERT_AGREES(s, materialize, tensor, out, box);
-    const auto ramp = fb::defer(box.global_shape, fb::from_index([](std::uint64_t i) { return static_cast<double>(i) / 3; }));
+    const auto ramp =
+        fb::defer(box.global_shape, fb::from_index([](std::uint64_t i) { return static_cast<double>(i) / 3; }));
     ASSERT_AGREES(s, materialize, ramp, out, box);
   });
 }
@@ -48,9 +50,12 @@ std::vector<float> values_of(const fb::deferred& tensor, fb::isa set) {
 
 // docs/initialisation.md lists these. They are frozen.
 TEST_P(deferred, has_the_frozen_answers) {
-  EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::uniform{}, 1, 2), path())), (patterns{0}));
-  EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::normal{}, 1, 2), path())), (patterns{0}));
-  EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::truncated_normal{}, 1, 2), path())), (patterns{0}));
+  EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::uniform{}, 1, 2), path())),
+            (patterns{0x3F673404, 0x3F0CEDC5, 0x3E7C1C5C, 0x3D20AFD0}));
+  EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::normal{}, 1, 2), path())),
+            (patterns{0xBEDB93E6, 0xBE103A07, 0x3FCFD47D, 0x3ED12A88}));
+  EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::truncated_normal{}, 1, 2), path())),
+            (patterns{0x3F9982B4, 0x3DF81200, 0xBF2679EF, 0xBFC6CD26}));
   EXPECT_EQ(fb::stream_of(""), 0xCBF29CE484222325U);
   EXPECT_EQ(fb::stream_of("foobar"), 0x85944171F73967E8U);
   EXPECT_EQ(fb::stream_of(std::string("foobar")), fb::stream_of("foobar"));
@@ -61,15 +66,20 @@ double ks_statistic(std::vector<float> values, const std::function<double(double
   std::sort(values.begin(), values.end());
   const auto count = static_cast<double>(values.size());
   double largest = 0;
-  for (std::size_t i = 0; i < values.size(); ++i) largest = std::max(largest, std::abs(cdf(values[i]) * count - static_cast<double>(i) - 0.5) + 0.5);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    largest = std::max(largest, std::abs(cdf(values[i]) * count - static_cast<double>(i) - 0.5) + 0.5);
   return largest / std::sqrt(count);
 }
 
 double tail(double x) { return std::erfc(x / std::sqrt(2.0)) / 2; }
 
 TEST_P(deferred, distributions_pass_a_kolmogorov_smirnov_test) {
-  EXPECT_LT(ks_statistic(values_of(fb::defer({100000}, fb::normal{1, 2}, 1), path()), [](double x) { return tail((1 - x) / 2); }), 1.95);
-  EXPECT_LT(ks_statistic(values_of(fb::defer({20000}, fb::uniform{-1, 3}, 2), path()), [](double x) { return (x + 1) / 4; }), 1.95);
+  EXPECT_LT(ks_statistic(values_of(fb::defer({100000}, fb::normal{1, 2}, 1), path()),
+                         [](double x) { return tail((1 - x) / 2); }),
+            1.95);
+  EXPECT_LT(
+      ks_statistic(values_of(fb::defer({20000}, fb::uniform{-1, 3}, 2), path()), [](double x) { return (x + 1) / 4; }),
+      1.95);
   for (const fb::truncated_normal law : {fb::truncated_normal{}, {0, 1, 0.5, HUGE_VAL}, {0, 1, 7, 8}}) {
     const auto cdf = [&](double x) { return (tail(law.lo) - tail(x)) / (tail(law.lo) - tail(law.hi)); };
     EXPECT_LT(ks_statistic(values_of(fb::defer({20000}, law, 3), path()), cdf), 1.95) << law.lo;
@@ -78,13 +88,15 @@ TEST_P(deferred, distributions_pass_a_kolmogorov_smirnov_test) {
 
 TEST_P(deferred, normal_reaches_past_five_and_a_half_sigma) {
   std::vector<float> value(1);
-  ASSERT_OK(fb::materialize(fb::defer({1L << 40}, fb::normal{}, 1), value, fb::within({1L << 40}, {FAR_INDEX}), path()));
+  ASSERT_OK(fb::materialize(fb::defer({1L << 40}, fb::normal{}, 1), value, fb::within({1L << 40}, {81885978}), path()));
   EXPECT_GT(std::abs(value[0]), 5.5);
 }
 
 TEST_P(deferred, fans_come_from_the_global_shape) {
   const fb::dims shape{6, 10, 3};
-  const auto same = [&](auto named, auto plain) { return values_of(fb::defer(shape, named, 9), path()) == values_of(fb::defer(shape, plain, 9), path()); };
+  const auto same = [&](auto named, auto plain) {
+    return values_of(fb::defer(shape, named, 9), path()) == values_of(fb::defer(shape, plain, 9), path());
+  };
   EXPECT_TRUE(same(fb::xavier_normal{2}, fb::normal{0, 2 * std::sqrt(2.0 / 48)}));
   EXPECT_TRUE(same(fb::xavier_uniform{}, fb::uniform{-std::sqrt(6.0 / 48), std::sqrt(6.0 / 48)}));
   EXPECT_TRUE(same(fb::kaiming_normal{}, fb::normal{0, std::sqrt(2.0 / 30)}));
@@ -120,7 +132,8 @@ TEST(deferred_arguments, are_checked) {
   EXPECT_TRUE(gives(fill(fb::truncated_normal{0, 1, 20, 21}), fb::errc::invalid_distribution));
   EXPECT_TRUE(gives(fill(fb::xavier_normal{}), fb::errc::invalid_axis));
   EXPECT_TRUE(gives(fb::materialize(fb::defer({5}, fb::constant{}), out), fb::errc::shape_mismatch));
-  EXPECT_TRUE(gives(fb::materialize(fb::defer({5}, fb::constant{}), out, fb::within({6}, {0})), fb::errc::shape_mismatch));
+  EXPECT_TRUE(
+      gives(fb::materialize(fb::defer({5}, fb::constant{}), out, fb::within({6}, {0})), fb::errc::shape_mismatch));
   EXPECT_EQ(out, std::vector<float>(4, 7));
 }
 

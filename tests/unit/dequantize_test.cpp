@@ -13,7 +13,8 @@ void compare(fb::isa set, int shapes, Options... options) {
   for_lengths_and_shapes(set, shapes, [&](scene& s, const fb::dims& shape) {
     const auto in = s.input<Code>(shape, content::bits);
     const auto out = s.output<Out>(shape, sizeof...(options) == 0 ? content::bits : content::hostile);
-    with_any_scheme<Code, Scale, ZeroPoint>(s, shape, [&](const auto& scheme) { ASSERT_AGREES(s, dequantize, in, out, scheme, options...); });
+    with_any_scheme<Code, Scale, ZeroPoint>(
+        s, shape, [&](const auto& scheme) { ASSERT_AGREES(s, dequantize, in, out, scheme, options...); });
   });
 }
 

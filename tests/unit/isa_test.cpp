@@ -32,7 +32,9 @@ TEST(isa, the_environment_caps_the_choice) {
 
 TEST(isa, detection_matches_the_compilers) {
 #if FEWBITS_X86_LAYERS
-  const fb::isa widest = __builtin_cpu_supports("avx512vl") ? fb::isa::avx512 : __builtin_cpu_supports("avx2") ? fb::isa::avx2 : fb::isa::scalar;
+  const fb::isa widest = __builtin_cpu_supports("avx512vl") ? fb::isa::avx512
+                         : __builtin_cpu_supports("avx2")   ? fb::isa::avx2
+                                                            : fb::isa::scalar;
 #else
   const fb::isa widest = FEWBITS_NEON_LAYER ? fb::isa::neon : fb::isa::scalar;
 #endif

@@ -14,7 +14,8 @@ void compare(fb::isa set, content near_the_limits) {
     const auto in = s.input<Wide>(shape, s.one_in(4) ? content::bits : near_the_limits);
     const auto out = s.output<Narrow>(shape);
     const auto back = s.output<Wide>(shape);
-    for (const fb::overflow rule : {fb::overflow::saturate, fb::overflow::unchecked}) ASSERT_AGREES(s, narrow, in, out, rule);
+    for (const fb::overflow rule : {fb::overflow::saturate, fb::overflow::unchecked})
+      ASSERT_AGREES(s, narrow, in, out, rule);
     ASSERT_AGREES(s, widen, out, back);
     ASSERT_AGREES(s, narrow, in, out);
   });

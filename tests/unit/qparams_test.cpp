@@ -32,7 +32,8 @@ void compare_choice(fb::isa set, int shapes) {
   SCOPED_TRACE(std::string(fb::type_name<Code>()) + " with " + fb::type_name<Scale>() + " scales");
   for_lengths_and_shapes(set, shapes, [](scene& s, const fb::dims& shape) {
     const auto in = s.input<In>(shape, any_values(s));
-    const std::tuple options{any_recipe(s), any_handling(s), pick_qrange<Code>(s), fb::min_scale{s.pick<double>({0, 0, 0, 1e-7, 0.02, 1e37})}};
+    const std::tuple options{any_recipe(s), any_handling(s), pick_qrange<Code>(s),
+                             fb::min_scale{s.pick<double>({0, 0, 0, 1e-7, 0.02, 1e37})}};
     with_blank_scheme<Scale, ZeroPoint>(s, shape, [&](auto&& scheme) {
       std::apply([&](auto... items) { ASSERT_AGREES(s, choose_qparams<Code>, in, scheme, items...); }, options);
     });
@@ -53,7 +54,8 @@ void compare_dynamic(fb::isa set, int shapes) {
     const auto in = s.input<In>(shape, any_values(s));
     const auto out = s.output<Code>(shape);
     const fb::non_finite handling = any_handling(s);
-    with_blank_scheme<Scale, ZeroPoint>(s, shape, [&](auto&& scheme) { ASSERT_AGREES(s, quantize_dynamic, in, out, scheme, handling); });
+    with_blank_scheme<Scale, ZeroPoint>(
+        s, shape, [&](auto&& scheme) { ASSERT_AGREES(s, quantize_dynamic, in, out, scheme, handling); });
   });
 }
 
@@ -69,7 +71,9 @@ TEST_P(qparams, dynamic_agrees_over_many_batches_and_in_place) {
     const fb::dims shape = s.pick<fb::dims>({{11, 3000}, {3000, 11}, {70, 515}, {2, 150, 128}});
     const auto both = s.in_place<float, std::int8_t>(shape, content::values);
     const auto out = seed % 4 == 0 ? both.second : s.output<std::int8_t>(shape);
-    with_blank_scheme<float, std::int32_t>(s, shape, [&](auto&& scheme) { ASSERT_AGREES(s, quantize_dynamic, both.first, out, scheme, fb::non_finite::error); });
+    with_blank_scheme<float, std::int32_t>(s, shape, [&](auto&& scheme) {
+      ASSERT_AGREES(s, quantize_dynamic, both.first, out, scheme, fb::non_finite::error);
+    });
   }
 }
 
@@ -100,7 +104,8 @@ void check_round_trips(fb::isa set) {
     ASSERT_OK(fb::quantize(x, codes, scheme, set));
     ASSERT_OK(fb::dequantize(codes, back, scheme, set));
     for (std::size_t i = 0; i < x.size(); ++i) {
-      ASSERT_LE(std::abs(double{back[i]} - x[i]), fb::to_float(scales[i / 3]) * 1.0001) << "seed " << seed << " at " << i;
+      ASSERT_LE(std::abs(double{back[i]} - x[i]), fb::to_float(scales[i / 3]) * 1.0001)
+          << "seed " << seed << " at " << i;
     }
   }
 }

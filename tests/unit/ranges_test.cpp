@@ -25,7 +25,8 @@ TEST_P(ranges, measuring_agrees) {
     const auto out = s.output<fb::range>(by.count, content::ranges);
     const auto whole = s.output<fb::range>(1);
     const fb::non_finite handling = s.pick({fb::non_finite::error, fb::non_finite::skip});
-    with_grouping(by, [&](auto groups) { ASSERT_AGREES(s, measure_ranges, in, out, groups, handling, fb::accumulate); });
+    with_grouping(by,
+                  [&](auto groups) { ASSERT_AGREES(s, measure_ranges, in, out, groups, handling, fb::accumulate); });
     ASSERT_AGREES(s, measure_ranges, in, whole, fb::by_tensor{}, handling);
   });
 }
@@ -53,7 +54,8 @@ TEST_P(ranges, batches_calibrate_to_the_parameters_of_the_whole) {
   std::vector<float> scales[2] = {std::vector<float>(37), std::vector<float>(37)};
   std::vector<std::int8_t> zero_points[2] = {std::vector<std::int8_t>(37), std::vector<std::int8_t>(37)};
   ASSERT_OK(fb::choose_qparams<std::int8_t>(first, fb::per_channel(scales[0], zero_points[0], 1), path()));
-  ASSERT_OK(fb::choose_qparams<std::int8_t>(fb::view(x, {90, 37}), fb::per_channel(scales[1], zero_points[1], 1), path()));
+  ASSERT_OK(
+      fb::choose_qparams<std::int8_t>(fb::view(x, {90, 37}), fb::per_channel(scales[1], zero_points[1], 1), path()));
   EXPECT_EQ(scales[0], scales[1]);
   EXPECT_EQ(zero_points[0], zero_points[1]);
 }
@@ -62,7 +64,8 @@ TEST_P(ranges, a_bad_batch_leaves_accumulated_ranges_alone) {
   std::vector<float> x(40000, 5);
   x.back() = from_bits<float>(0x7FC00000);
   std::vector<fb::range> held(x.size() / 4, {-1, 1});
-  EXPECT_TRUE(gives(fb::measure_ranges(x, held, fb::by_block{0, 4}, fb::accumulate, path()), fb::errc::non_finite, x.size() - 1));
+  EXPECT_TRUE(gives(fb::measure_ranges(x, held, fb::by_block{0, 4}, fb::accumulate, path()), fb::errc::non_finite,
+                    x.size() - 1));
   EXPECT_EQ(held.front().hi, 1);
 }
 

@@ -32,11 +32,16 @@ TEST_P(repack, has_known_layouts) {
   auto out = in;
   ASSERT_OK(fb::repack(in, out, fb::packing::low_first, fb::packing::ggml, path()));
   for (std::size_t j = 0; j < 16; ++j) EXPECT_EQ(out[j].bits, codes[j] | codes[j + 16] << 4);
-  ASSERT_OK(fb::repack(fb::view(in.data(), 3), fb::view(out.data(), 3), fb::packing::low_first, fb::packing::high_first, path()));
+  ASSERT_OK(fb::repack(fb::view(in.data(), 3), fb::view(out.data(), 3), fb::packing::low_first, fb::packing::high_first,
+                       path()));
   EXPECT_EQ(out[0].bits, 0x01);
   EXPECT_EQ(out[1].bits, 0x20);
-  EXPECT_TRUE(gives(fb::repack(fb::view(in.data(), 30), fb::view(out.data(), 30), fb::packing::ggml, fb::packing::low_first), fb::errc::invalid_packing));
-  EXPECT_TRUE(gives(fb::repack(fb::view(in.data(), {4}, {1}, 1), fb::view(out.data(), 4), fb::packing::high_first, fb::packing::low_first), fb::errc::not_contiguous));
+  EXPECT_TRUE(
+      gives(fb::repack(fb::view(in.data(), 30), fb::view(out.data(), 30), fb::packing::ggml, fb::packing::low_first),
+            fb::errc::invalid_packing));
+  EXPECT_TRUE(gives(fb::repack(fb::view(in.data(), {4}, {1}, 1), fb::view(out.data(), 4), fb::packing::high_first,
+                               fb::packing::low_first),
+                    fb::errc::not_contiguous));
 }
 
 }  // namespace

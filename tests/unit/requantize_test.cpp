@@ -16,7 +16,8 @@ TEST_P(requantize, fake_quantize_agrees) {
     const auto in = s.input<float>(shape, content::hostile);
     const auto out = s.output<float>(shape);
     const fb::stochastic dice = s.dice();
-    with_any_scheme<fb::int4x2>(s, shape, [&](const auto& scheme) { ASSERT_AGREES(s, fake_quantize<fb::int4x2>, in, out, scheme); });
+    with_any_scheme<fb::int4x2>(
+        s, shape, [&](const auto& scheme) { ASSERT_AGREES(s, fake_quantize<fb::int4x2>, in, out, scheme); });
     const fb::per_tensor scheme = pick_per_tensor<fb::e4m3fn>(s);
     ASSERT_AGREES(s, fake_quantize<fb::e4m3fn>, out, out, scheme, dice);
   });
@@ -29,8 +30,10 @@ TEST_P(requantize, agrees_between_schemes) {
     const grouping by = blocks_of(s, shape, 32);
     const auto scales = s.input<float>(by.count, content::scales);
     const auto blocks = fb::per_block(scales, by.axis, by.rows);
-    with_any_scheme<fb::int4x2>(s, shape, [&](const auto& from) { ASSERT_AGREES(s, requantize, in, out, from, blocks); });
-    with_any_scheme<std::int8_t>(s, shape, [&](const auto& to) { ASSERT_AGREES(s, requantize, in, out, fb::per_tensor(0.3, 2), to); });
+    with_any_scheme<fb::int4x2>(s, shape,
+                                [&](const auto& from) { ASSERT_AGREES(s, requantize, in, out, from, blocks); });
+    with_any_scheme<std::int8_t>(
+        s, shape, [&](const auto& to) { ASSERT_AGREES(s, requantize, in, out, fb::per_tensor(0.3, 2), to); });
   });
 }
 
@@ -49,7 +52,8 @@ TEST_P(error_report, of_a_scheme_agrees) {
   for_lengths_and_shapes(path(), 60, [](scene& s, const fb::dims& shape) {
     const auto in = s.input<float>(shape, s.one_in(3) ? content::hostile : content::values);
     auto& report = s.object<fb::error_report>();
-    with_any_scheme<fb::int4x2>(s, shape, [&](const auto& scheme) { ASSERT_AGREES(s, measure_error<fb::int4x2>, in, report, scheme); });
+    with_any_scheme<fb::int4x2>(
+        s, shape, [&](const auto& scheme) { ASSERT_AGREES(s, measure_error<fb::int4x2>, in, report, scheme); });
     ASSERT_AGREES(s, measure_error<fb::e4m3fn>, in, report, fb::per_tensor(0.004));
   });
 }

@@ -28,7 +28,8 @@ struct sharding {
     for (std::int64_t m = s.below(4); m > 0; --m) {
       mesh.push_back(1 + s.below(4));
       const std::int64_t d = s.below(std::min<std::int64_t>(static_cast<std::int64_t>(shape.size()), 3));
-      placements.push_back(s.pick({place::replicate(), place::shard(d), place::shard(d), place::strided_shard(d, 1 + s.below(4))}));
+      placements.push_back(
+          s.pick({place::replicate(), place::shard(d), place::shard(d), place::strided_shard(d, 1 + s.below(4))}));
     }
   }
 
@@ -42,7 +43,8 @@ struct sharding {
       if (placements[m].how != place::kind::shard || placements[m].dimension != dimension) continue;
       indices joined;
       for (std::int64_t piece = 0; piece < placements[m].factor; ++piece) {
-        for (const std::int64_t i : chunk(chunk(kept, placements[m].factor, piece), mesh[m], rank / inner % mesh[m])) joined.push_back(i);
+        for (const std::int64_t i : chunk(chunk(kept, placements[m].factor, piece), mesh[m], rank / inner % mesh[m]))
+          joined.push_back(i);
       }
       kept = joined;
     }
@@ -66,7 +68,8 @@ TEST(placement, boxes_cover_exactly_what_the_rule_gives) {
       indices found(static_cast<std::size_t>(piece.shape[d]));
       for (std::uint64_t b = 0; b < piece.box_count; ++b) {
         const fb::box part = fb::box_of(piece, b);
-        std::iota(found.begin() + part.local_offsets[d], found.begin() + part.local_offsets[d] + part.shape[d], part.offsets[d]);
+        std::iota(found.begin() + part.local_offsets[d], found.begin() + part.local_offsets[d] + part.shape[d],
+                  part.offsets[d]);
       }
       ASSERT_EQ(covered == 0 ? indices(wanted.size()) : wanted, found) << seed;
       std::uint64_t runs = 0;
@@ -88,13 +91,15 @@ TEST(placement, bad_arguments_are_named) {
   EXPECT_TRUE(gives(fb::find_shard({8}, {0}, {place::shard(0)}, 0, piece), fb::errc::invalid_mesh));
   ASSERT_OK(fb::find_shard({8}, {2}, {place::strided_shard(-1, 2)}, 0, piece));
   std::vector<float> local(4);
-  EXPECT_TRUE(gives(fb::materialize(fb::defer({8}, fb::constant{1}), local, fb::within(piece)), fb::errc::several_boxes));
+  EXPECT_TRUE(
+      gives(fb::materialize(fb::defer({8}, fb::constant{1}), local, fb::within(piece)), fb::errc::several_boxes));
 }
 
 template <class T>
 fb::view<T> part_of(std::vector<T>& whole, const fb::box& part) {
   const fb::dims strides = fb::view(whole.data(), part.global_shape).strides();
-  return {whole.data(), part.shape, strides, std::inner_product(strides.begin(), strides.end(), part.offsets.begin(), std::int64_t{0})};
+  return {whole.data(), part.shape, strides,
+          std::inner_product(strides.begin(), strides.end(), part.offsets.begin(), std::int64_t{0})};
 }
 
 TEST_P(shard, every_sharding_reassembles_the_unsharded_bits) {

@@ -79,7 +79,9 @@ double mean_over_all_draws(float x, fb::isa set) {
   const auto split = std::count(codes.begin(), codes.end(), codes.front());
   EXPECT_EQ(std::count(codes.begin() + split, codes.end(), codes.back()), 65536 - split);
   const auto value_of = [](std::uint64_t code) { return fb::value_cast<double>(from_bits<Out>(code)); };
-  return (value_of(codes.front()) * static_cast<double>(split) + value_of(codes.back()) * static_cast<double>(65536 - split)) / 65536;
+  return (value_of(codes.front()) * static_cast<double>(split) +
+          value_of(codes.back()) * static_cast<double>(65536 - split)) /
+         65536;
 }
 
 TEST_P(stochastic, bf16_is_exactly_unbiased) {
@@ -93,9 +95,11 @@ TEST_P(stochastic, every_target_keeps_the_bias_bound) {
   narrow_floats::for_each([](auto out) {
     using type = decltype(out);
     using limits = fb::limits<type>;
-    for (const double wanted : {1.2345678, limits::max * 0.777777, limits::min_normal * (limits::lowest < 0 ? -0.3333333 : 1.3333333)}) {
+    for (const double wanted :
+         {1.2345678, limits::max * 0.777777, limits::min_normal * (limits::lowest < 0 ? -0.3333333 : 1.3333333)}) {
       const auto x = static_cast<float>(wanted);
-      const double gap = std::max(std::exp2(std::floor(std::log2(std::abs(double{x})))), limits::min_normal) * limits::epsilon;
+      const double gap =
+          std::max(std::exp2(std::floor(std::log2(std::abs(double{x})))), limits::min_normal) * limits::epsilon;
       EXPECT_LE(std::abs(mean_over_all_draws<type>(x, path()) - x), gap * 0x1p-17) << fb::type_name<type>() << " " << x;
     }
   });

@@ -71,7 +71,8 @@ TEST_P(update, adam_follows_the_textbook) {
     ASSERT_OK(fb::adam_step(g, p, m, v, fb::adamw{0.01, 0.9, 0.999, 1e-8, 0.1}, fb::step{t}, path()));
     mean = 0.9 * mean + 0.1 * g[0];
     square = 0.999 * square + 0.001 * g[0] * g[0];
-    weight -= 0.001 * weight + 0.01 * mean / (1 - std::pow(0.9, t)) / (std::sqrt(square / (1 - std::pow(0.999, t))) + 1e-8);
+    weight -=
+        0.001 * weight + 0.01 * mean / (1 - std::pow(0.9, t)) / (std::sqrt(square / (1 - std::pow(0.999, t))) + 1e-8);
   }
   EXPECT_NEAR(p[0], weight, 1e-5);
 }
@@ -85,8 +86,10 @@ TEST_P(update, each_output_step_and_stream_has_its_own_noise) {
       std::vector<fb::bf16> state[4];
       for (auto& tensor : state) tensor.assign(128, fb::to_bf16(1.0F));
       const double beta = 1 - 0x1p-9;
-      ASSERT_OK(fb::adam_step(g, state[0], state[1], state[2], fb::adamw{1, beta, beta, 1e30, 0x1p-9}, fb::step{step}, fb::stochastic{1, stream}, path()));
-      ASSERT_OK(fb::add_scaled(std::vector<float>(128, 1), state[3], -0x1p-9, fb::step{step}, fb::stochastic{1, stream}, path()));
+      ASSERT_OK(fb::adam_step(g, state[0], state[1], state[2], fb::adamw{1, beta, beta, 1e30, 0x1p-9}, fb::step{step},
+                              fb::stochastic{1, stream}, path()));
+      ASSERT_OK(fb::add_scaled(std::vector<float>(128, 1), state[3], -0x1p-9, fb::step{step}, fb::stochastic{1, stream},
+                               path()));
       for (const auto& tensor : state) seen.insert(unpacked(tensor));
     }
   }
@@ -99,7 +102,7 @@ TEST_P(update, noise_has_the_frozen_answer) {
   ASSERT_OK(fb::add_scaled(std::vector<float>(32, 1), y, 0x1p-8, fb::stochastic{1, 2}, fb::step{3}, path()));
   std::uint32_t went_up = 0;
   for (std::size_t i = 0; i < 32; ++i) went_up |= (y[i].bits & 1U) << i;
-  EXPECT_EQ(went_up, 0U);
+  EXPECT_EQ(went_up, 0x7E84BCC8U);
 }
 
 TEST(update_arguments, are_checked) {

@@ -47,7 +47,8 @@ TEST(value, every_pattern_has_its_textbook_value) {
 }
 
 TEST(value, e8m0_is_a_power_of_two) {
-  for (int code = 0; code < 255; ++code) EXPECT_EQ(fb::to_float(fb::e8m0fnu{static_cast<std::uint8_t>(code)}), std::ldexp(1.0, code - 127));
+  for (int code = 0; code < 255; ++code)
+    EXPECT_EQ(fb::to_float(fb::e8m0fnu{static_cast<std::uint8_t>(code)}), std::ldexp(1.0, code - 127));
   EXPECT_TRUE(std::isnan(fb::to_float(fb::e8m0fnu{255})));
   EXPECT_EQ(fb::value_cast<fb::e8m0fnu>(3.0F).bits, 129);
   EXPECT_EQ(fb::value_cast<fb::e8m0fnu>(-1.0F).bits, 255);
@@ -66,7 +67,8 @@ TEST(value, fp64_rounds_to_fp32_as_the_cpu_does) {
 
 TEST(value, bf16_shortcuts_equal_value_cast) {
   for (std::uint64_t high = 0; high < 65536; ++high) {
-    ASSERT_EQ(bits_of(fb::to_float(from_bits<fb::bf16>(high))), bits_of(fb::value_cast<float>(from_bits<fb::bf16>(high))));
+    ASSERT_EQ(bits_of(fb::to_float(from_bits<fb::bf16>(high))),
+              bits_of(fb::value_cast<float>(from_bits<fb::bf16>(high))));
     for (const std::uint64_t low : {0x0001U, 0x8000U, 0x8001U}) {
       const auto x = from_bits<float>(high << 16 | low);
       ASSERT_EQ(fb::to_bf16(x).bits, fb::value_cast<fb::bf16>(x).bits);

@@ -72,7 +72,8 @@ template <class Code, class Out>
 void check_dequantize(const recorded_case& c, fb::isa set) {
   const auto x = packed<Code>(c.at("x").elements);
   std::vector<Out> y(c.at("x").elements.size());
-  ASSERT_OK(with_scheme(c, [&](const auto& scheme) { return fb::dequantize(fb::view(x.data(), c.at("x").shape), y, scheme, set); }));
+  ASSERT_OK(with_scheme(
+      c, [&](const auto& scheme) { return fb::dequantize(fb::view(x.data(), c.at("x").shape), y, scheme, set); }));
   expect_equal(y, c.at("y"));
 }
 
@@ -92,8 +93,9 @@ void check_choice(const recorded_case& c, fb::isa set) {
   const auto x = packed<float>(c.at("x").elements);
   std::vector<double> scales(c.at("scale").elements.size());
   std::vector<std::int64_t> zero_points(scales.size());
-  ASSERT_OK(fb::choose_qparams<std::int16_t>(fb::view(x.data(), c.at("x").shape), fb::per_channel(scales, zero_points, c.at("axis").integer()),
-                                             fb::recipe::executorch, fb::qrange{c.at("qmin").integer(), c.at("qmax").integer()}, set));
+  ASSERT_OK(fb::choose_qparams<std::int16_t>(
+      fb::view(x.data(), c.at("x").shape), fb::per_channel(scales, zero_points, c.at("axis").integer()),
+      fb::recipe::executorch, fb::qrange{c.at("qmin").integer(), c.at("qmax").integer()}, set));
   expect_equal(scales, c.at("scale"));
   expect_equal(zero_points, c.at("zero_point"));
 }
@@ -113,7 +115,8 @@ void check_stochastic(const recorded_case& c, fb::isa set) {
 void check_shards(const recorded_case& c) {
   const auto list = [&](const char* key) { return packed<std::int64_t>(c.at(key).elements); };
   std::vector<fb::placement> placements;
-  for (const std::int64_t d : list("placements")) placements.push_back(d < 0 ? fb::placement::replicate() : fb::placement::shard(d));
+  for (const std::int64_t d : list("placements"))
+    placements.push_back(d < 0 ? fb::placement::replicate() : fb::placement::shard(d));
   std::vector<std::int64_t> shapes;
   std::vector<std::int64_t> offsets;
   for (std::int64_t rank = 0; rank < c.at("offsets").shape[0]; ++rank) {
@@ -129,9 +132,11 @@ void check_shards(const recorded_case& c) {
 void check(const recorded_case& c, fb::isa set) {
   SCOPED_TRACE(c.at("case").word);
   const std::string& op = c.at("op").word;
-  if (op == "quantize") return with_code_type(c.at("y").word, [&](auto code) { check_quantize<decltype(code)>(c, set); });
+  if (op == "quantize")
+    return with_code_type(c.at("y").word, [&](auto code) { check_quantize<decltype(code)>(c, set); });
   if (op == "dequantize" && c.at("y").word == "f16") return check_dequantize<fb::e4m3fn, fb::f16>(c, set);
-  if (op == "dequantize") return with_code_type(c.at("x").word, [&](auto code) { check_dequantize<decltype(code), float>(c, set); });
+  if (op == "dequantize")
+    return with_code_type(c.at("x").word, [&](auto code) { check_dequantize<decltype(code), float>(c, set); });
   if (op == "quantize_dynamic") return check_dynamic(c, set);
   if (op == "choose_qparams") return check_choice(c, set);
   if (op == "stochastic") return check_stochastic(c, set);
