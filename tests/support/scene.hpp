@@ -147,11 +147,11 @@ class scene {
 };
 
 /// Asserts that `fb::name(...)` does what `fb::reference::name(...)` does.
-#define ASSERT_AGREES(trial, name, ...)                                                    \
-  ASSERT_TRUE((trial).agrees([&] { return fb::reference::name(__VA_ARGS__); },             \
-                             [&](fb::isa set, const threads* pool) {                       \
-                               return pool == nullptr ? fb::name(__VA_ARGS__, set)         \
-                                                      : fb::name(__VA_ARGS__, set, *pool); \
+#define ASSERT_AGREES(trial, name, ...)                                                       \
+  ASSERT_TRUE((trial).agrees([&] { return fb::reference::name(__VA_ARGS__); },                \
+                             [&](fb::isa forced, const threads* pool) {                       \
+                               return pool == nullptr ? fb::name(__VA_ARGS__, forced)         \
+                                                      : fb::name(__VA_ARGS__, forced, *pool); \
                              }))
 
 /// Two steps of the widest kernel and a tail.

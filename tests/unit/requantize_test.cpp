@@ -19,7 +19,7 @@ TEST_P(requantize, fake_quantize_agrees) {
     with_any_scheme<fb::int4x2>(
         s, shape, [&](const auto& scheme) { ASSERT_AGREES(s, fake_quantize<fb::int4x2>, in, out, scheme); });
     const fb::per_tensor scheme = pick_per_tensor<fb::e4m3fn>(s);
-    ASSERT_AGREES(s, fake_quantize<fb::e4m3fn>, out, out, scheme, dice);
+    ASSERT_AGREES(s, fake_quantize<fb::e4m3fn>, in, out, scheme, dice);
   });
 }
 
