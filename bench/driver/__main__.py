@@ -35,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help=f"where to write; under build/bench, {default('json')}")
     add("--from-json", type=Path, nargs="+", metavar="FILE", help="report earlier results; measure nothing")
     add("--publish", action="store_true", help="rewrite docs/speed.svg and the tables of docs/performance.md")
+    add("--even-if-disturbed", action="store_true", help="publish a run from a busy machine; the page gives the load")
     options = parser.parse_args()
     defaults = QUICK if options.only else FULL
     options.sizes = options.sizes or sizes(defaults["sizes"])
@@ -53,11 +54,11 @@ def replay(paths: list[Path], verbose: bool) -> list[Run]:
     return runs
 
 
-def publish(runs: list[Run]) -> None:
+def publish(runs: list[Run], even_if_disturbed: bool) -> None:
     if not runs or not chart.can_draw(runs[0]):
         raise SystemExit("Nothing was published: that needs a full run, with peers and matplotlib.")
-    if any(run.was_disturbed for run in runs):
-        raise SystemExit("Nothing was published: other processes disturbed the run.")
+    if any(run.was_disturbed for run in runs) and not even_if_disturbed:
+        raise SystemExit("Nothing was published: other processes disturbed the run; see --even-if-disturbed.")
     manual.rewrite(manual.timed_parts(runs))
     chart.draw(runs[0], manual.PAGE.with_name("speed.svg"))
 
@@ -84,7 +85,7 @@ def main() -> None:
         if chart.can_draw(runs[0]):
             chart.draw(runs[0], options.json.with_suffix(".svg"))
     if options.publish:
-        publish(runs)
+        publish(runs, options.even_if_disturbed)
 
 
 main()

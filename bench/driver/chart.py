@@ -52,7 +52,7 @@ def draw(run: Run, path: Path) -> None:
         axes.set(title=f"{title}: {size_name(size)} elements", xlabel="billions of elements a second")
         axes.set_yticks(places, SHOWN.values())
         axes.set_ylim(len(SHOWN) - 0.4, -0.6)
-        axes.margins(x=0.35)
+        axes.margins(x=0.4)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(handles=[ours, peers], loc="outside lower center", ncols=2, frameon=False)
     figure.suptitle(f"One thread; {run.title}; {run.cpu}")

@@ -9,7 +9,7 @@ from .timing import Contestant, alternate
 from .work import Prepare
 
 # The speed targets name these, so they are timed even when another peer outruns them.
-NAMED_PEERS = {"stochastic/bf16": ("Random123 loop", "torchao compiled"), "initialize/normal": ("PyTorch",)}
+NAMED_PEERS = {"stochastic/bf16": ("Random123 loop", "torchao", "torchao compiled"), "initialize/normal": ("PyTorch",)}
 
 
 class Contest:
@@ -57,11 +57,12 @@ class Contest:
             call = prepare(fixture.work) if prepare else fixture.peer(name)
             if call is None:
                 return None
-            if objection := expectation.objection(call):
+            peer = Contestant(call, prepare(tiny.work) if prepare and row.size <= LARGEST_CACHED else None)
+            if objection := expectation.objection(peer.first_call):
                 row.rejected[name] = objection
                 return None
-            peer = Contestant(call, prepare(tiny.work) if prepare and row.size <= LARGEST_CACHED else None)
-            peer.sample()
+            if peer.spent == 0:
+                peer.sample()
         except Exception as error:  # A peer's failure does not end the run.
             row.rejected[name] = f"{type(error).__name__}: {error}".splitlines()[0][:200]
             return None
@@ -91,6 +92,8 @@ class Contest:
         row = Row(case, size, fixture.work.kind)
         row.baseline_name, baseline = self.baseline_of(case, size, fixture)
         peers = self.peer_contestants(row, fixture, self.open(case, CALL), in_cache)
+        for name, peer in peers.items():
+            peer.rivals = [] if name in NAMED_PEERS.get(case, ()) else list(peers.values())
         limits = self.limit_contestants(fixture, size)
         ours = Contestant(fixture.ours())
         other = [Contestant(baseline.ours())] if baseline else []

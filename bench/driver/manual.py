@@ -25,7 +25,7 @@ def machine(runs: list[Run]) -> str:
     compilers = dict.fromkeys(run.compiler_version for run in runs)
     peers = ", ".join(f"{name} {state}" for name, state in runs[0].peers.items() if state != "built here")
     load = max(run.other_load or 0 for run in runs)
-    lines = [f"CPU: {runs[0].cpu}. Other processes used up to {load:.2f} of a core."]
+    lines = [f"CPU: {runs[0].cpu}. Cores that other processes kept busy: up to {load:.2f}."]
     lines += [f"Not timed: {isa}, which this CPU lacks." for isa in runs[0].absent_isas]
     lines += [f"Compilers: {'; '.join(compilers)}.", f"Peers: {peers}."]
     rejected = {(name, row.case): why for run in runs for row in run.rows for name, why in row.rejected.items()}

@@ -35,7 +35,8 @@ Code to_code(float scaled, float zero_point, float lowest = -128, float highest 
 }
 
 inline std::int8_t stochastic_int8(float scaled, float zero_point, std::uint16_t draw) {
-  return to_code<std::int8_t>(std::floor(scaled + static_cast<float>(draw) * 0x1p-16f), zero_point);
+  const float magnitude = std::floor(std::fabs(scaled) + static_cast<float>(0xFFFF - draw) * 0x1p-16f);
+  return to_code<std::int8_t>(std::copysign(magnitude, scaled), zero_point);
 }
 
 /// A call of `loop(in, out, count)` on the workload's buffers.

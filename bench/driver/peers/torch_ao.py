@@ -36,10 +36,6 @@ def functions() -> dict[tuple[str, str, str], Function]:
         parameter, gradient, *moments = tensors
         single_param_adam(parameter, gradient, step, *moments, None, lr, *settings, True, stochastic)
 
-    def quantize_mx(x: torch.Tensor, element: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
-        scales, codes = to_mx(x, element, 32)
-        return scales.view(torch.uint8), codes
-
     def dequantize(x: torch.Tensor, scales: torch.Tensor, out: torch.Tensor) -> None:
         if scales.dtype == fp8:  # NVFP4Tensor.dequantize, without the tensor subclass
             out.copy_(f4_unpacked_to_f32(unpack_uint4(x)) * scales.float())
@@ -52,8 +48,8 @@ def functions() -> dict[tuple[str, str, str], Function]:
         ("stochastic", "f32", "bf16"): round_into,
         ("adamw", "bf16", "bf16"): adamw,
         ("adamw_stochastic", "bf16", "bf16"): adamw,
-        ("to_mx", "f32", "e4m3"): lambda x: quantize_mx(x, fp8),
-        ("to_mx", "f32", "e2m1"): lambda x: quantize_mx(x, fp4),
+        ("to_mx", "f32", "e4m3"): lambda x: to_mx(x, fp8, 32),
+        ("to_mx", "f32", "e2m1"): lambda x: to_mx(x, fp4, 32),
         ("to_nvfp4", "f32", "e2m1"): lambda x: nvfp4_quantize(x),
         ("from_blocks", "e4m3", "f32"): dequantize,
         ("from_blocks", "e2m1", "f32"): dequantize,
@@ -107,7 +103,8 @@ def arguments(work: Work) -> list[Any] | None:
 
 def prepare(work: Work, compile_first: bool) -> Call | None:
     given = arguments(work)
-    if given is None:
+    # The pinned torch.compile has no CPU type for the e8m0 scales that to_mx makes.
+    if given is None or (compile_first and work.operation == "to_mx"):
         return None
     function = functions()[work.job]
     call = partial(compiled(function) if compile_first else function, *given)
