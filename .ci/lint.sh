@@ -9,7 +9,7 @@ files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 stage_format() {
   ensure_packages clang-format-14 shellcheck
   files '*.cpp' '*.hpp' '*.inc' '*.h' | xargs clang-format-14 --dry-run --Werror
-  files '*.sh' '*/run' | xargs grep -lE '^#(!.*bash| shellcheck)' | xargs shellcheck --external-sources --severity=warning
+  files ':!:*.md' | xargs grep -lIE '^#(!.*bash| shellcheck)' | xargs shellcheck --external-sources --severity=warning
 }
 
 stage_python() {
@@ -28,6 +28,18 @@ stage_python() {
   done
 }
 
+# Most of clang-tidy's time goes on matching the same system headers again in each file. So the files that take in
+# the library's headers, and the examples, get every check; other tests and the benchmarks get a cheaper set.
+tidy_file() {
+  local fewer_checks='-bugprone-*,-modernize-*,-performance-*,-readability-*,-misc-unused-using-decls'
+  fewer_checks+=',bugprone-branch-clone,bugprone-integer-division,bugprone-too-small-loop-variable'
+  case $2 in
+    tests/portability/* | tests/compat/* | tests/interop/*) clang-tidy-14 --quiet -p "$1" "$2" ;;
+    tests/* | */tests/* | bench/*) clang-tidy-14 --quiet -p "$1" --checks="$fewer_checks" "$2" ;;
+    *) clang-tidy-14 --quiet -p "$1" "$2" ;;
+  esac
+}
+
 # Checks each source file with its own flags, and through them the headers and *.inc files.
 stage_tidy() {
   ensure_packages clang-tidy-14
@@ -36,17 +48,19 @@ stage_tidy() {
   ensure_bench_packages
   ensure_aarch64
   configure tidy -DCMAKE_CXX_COMPILER=clang++-14 \
-    -DFEWBITS_TEST_SUITES='unit;thorough;interop;fuzz;compat;misuse;portability'
+    -DFEWBITS_TEST_SUITES='unit;thorough;interop;differential;fuzz;compat;misuse;portability'
   local file status=0
+  export -f tidy_file
   for file in $(files '*.cpp'); do
     if grep -qF "\"$root/$file\"" "$build_root/tidy/compile_commands.json"; then
       echo "$file"
     else
       echo "SKIPPED: $file is not part of the CMake build" >&2
     fi
-  done | xargs -P "$parallel_jobs" -n 1 clang-tidy-14 --quiet -p "$build_root/tidy" || status=$?
+  done | xargs -P "$parallel_jobs" -n 1 bash -c 'tidy_file "$@" 2>&1' - "$build_root/tidy" |
+    sed '/^[0-9]* warnings* generated\.$/d' || status=$?
   # The parts of the library that this machine's build does not see.
   printf '%s\n' --target=aarch64-linux-gnu -DFEWBITS_PORTABLE |
-    xargs -P "$parallel_jobs" -I FLAG clang-tidy-14 --quiet tests/package/consumer/main.cpp -- -std=c++17 -Iinclude FLAG
+    xargs -P "$parallel_jobs" -I FLAG clang-tidy-14 --quiet tests/portability/operations.cpp -- -std=c++17 -Iinclude FLAG
   return "$status"
 }

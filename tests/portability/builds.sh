@@ -5,9 +5,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/steps.sh"
 
 # shellcheck disable=SC2034  # ./run reads both.
 {
-  quick_builds=(gcc_fast_math gcc_mixed portable headers)
-  slow_builds=(gcc_lto gcc_native newest_gcc newest_gcc_mixed clang_fast_math clang_mixed clang19_lto clang19_fast_math
-    avx512_gcc avx512_clang aarch64_fast_math aarch64_clang i686 i686_sse riscv64 mingw mingw_debug windows_headers cuda)
+  quick_builds=(avx512_gcc gcc_fast_math clang_fast_math aarch64_fast_math gcc_mixed headers portable)
+  slow_builds=(gcc_lto gcc_native newest_gcc newest_gcc_mixed clang_mixed clang19_lto clang19_fast_math avx512_clang
+    aarch64_clang i686 i686_sse riscv64 mingw mingw_debug windows_headers cuda)
 }
 
 any='scalar.*'
