@@ -69,7 +69,7 @@ def test_choose_qparams(fb, inputs, same, groups):
         else:
             code = inputs.pick((np.int8, np.uint8))
             qrange = inputs.qrange(code)
-            decomposed.choose_qparams.Tensor_out(tensor(x), *qrange, 0.0, torch_dtype(code), **outputs)
+            decomposed.choose_qparams.Tensor_out(tensor(x), *qrange, 0.5, torch_dtype(code), **outputs)
         ours = fb.choose_qparams(x, code, groups, "executorch", qrange, scale_dtype=np.float64)
         same(ours.scales, array(scales))
         same(ours.zero_points, array(zero_points.int()))

@@ -50,6 +50,12 @@ def test_each_call_takes_the_next_stream_and_can_resume(compiled: bool) -> None:
     assert_same_bits(run(x)[0], results[2])
 
 
+def test_compiles_with_symbolic_shapes() -> None:
+    compiled, key = torch.compile(fp32_to_bf16_sr, fullgraph=True, dynamic=True), make_key(4)
+    for shape in ((5, 33), (70, 9)):
+        assert_same_bits(compiled(weights(*shape), key), fp32_to_bf16_sr(weights(*shape), key))
+
+
 def test_bad_arguments_are_named() -> None:
     with pytest.raises(TypeError, match="float32"):
         fp32_to_bf16_sr(weights(3).double())

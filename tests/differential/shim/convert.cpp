@@ -60,9 +60,8 @@ extern "C" const char* shim_round_stochastically(const call& c) {
 
 extern "C" const char* shim_repack_high_first(const call& c) {
   return explain(with<fb::uint4x2>(c.x, [&](auto x) {
-    return with<fb::uint4x2>(c.y, [&](auto y) {
-      return fb::repack(x, y, fb::packing::high_first, fb::packing::low_first, isa_of(c));
-    });
+    return with<fb::uint4x2>(
+        c.y, [&](auto y) { return fb::repack(x, y, fb::packing::high_first, fb::packing::low_first, isa_of(c)); });
   }));
 }
 

@@ -10,7 +10,7 @@
 namespace shim {
 
 template <class Code>
-constexpr bool is_float_code = fb::dtype::e4m3fn <= fb::dtype_of<Code> && fb::dtype::e2m1 >= fb::dtype_of<Code>;
+constexpr bool is_float_code = fb::dtype::e4m3fn <= fb::dtype_of<Code>&& fb::dtype::e2m1 >= fb::dtype_of<Code>;
 
 inline fb::arithmetic arithmetic_of(const call& c) {
   return c.divide ? fb::arithmetic::divide : fb::arithmetic::reciprocal;
