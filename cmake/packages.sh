@@ -18,7 +18,7 @@ ensure_packages() {
   local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
   # One unreachable source fails the update, yet the packages may well come from another.
   "${apt[@]}" update >&2 || echo "apt-get update failed; trying the package lists at hand." >&2
-  if ! "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null; then
+  if ! "${apt[@]}" install -y --no-install-recommends --no-remove "${missing[@]}" >/dev/null; then
     echo "Could not install: ${missing[*]}. Install them yourself, or set FEWBITS_NO_INSTALL=1 to go on without." >&2
     return 1
   fi

@@ -7,7 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/steps.sh"
 {
   quick_builds=(avx512_gcc gcc_fast_math clang_fast_math aarch64_fast_math gcc_mixed headers portable)
   slow_builds=(gcc_lto gcc_native newest_gcc newest_gcc_mixed clang_mixed clang19_lto clang19_fast_math avx512_clang
-    aarch64_clang i686 i686_sse riscv64 mingw mingw_debug windows_headers cuda)
+    aarch64_clang i686 i686_sse arm32 riscv64 mingw mingw_debug windows_headers cuda)
 }
 
 any='scalar.*'
@@ -32,11 +32,11 @@ mixed() {
   run_checksum 'scalar avx2' qemu-x86_64 -cpu Haswell
 }
 
-# emulated ARCHITECTURE SETS FLAG...
+# emulated TARGET EMULATOR SETS FLAG...
 emulated() {
-  needs "$1-linux-gnu-g++:g++-$1-linux-gnu" "qemu-${1/i686/i386}:qemu-user"
-  make_checksum "$1-linux-gnu-g++" -static "${@:3}"
-  run_checksum "$2" "qemu-${1/i686/i386}"
+  needs "$1-g++:g++-$1" "$2:qemu-user"
+  make_checksum "$1-g++" -static "${@:4}"
+  run_checksum "$3" "$2"
 }
 
 needs_mingw() { needs "$mingw:g++-mingw-w64-x86-64-posix"; }
@@ -55,10 +55,16 @@ build_gcc_fast_math() { needs g++; native g++ -std=c++17 -O3 -ffast-math -march=
 build_gcc_mixed() { needs g++; mixed g++ -std=c++17; }
 build_gcc_lto() { needs g++; native g++ -std=c++20 -O2 -flto; }
 build_gcc_native() { needs g++; native g++ -std=gnu++23 -O1 -march=native -ffp-contract=fast; }
-build_newest_gcc() { needs_newest_gcc; native "$newest_gcc" -static -std=c++23 -O3 -ffast-math; }
+build_newest_gcc() { needs_newest_gcc; native "$newest_gcc" -static -std=c++23 -O3 -ffast-math -masm=intel; }
 build_newest_gcc_mixed() { needs_newest_gcc; mixed "$newest_gcc" -static -std=c++20; }
 build_clang_fast_math() { needs clang++-14:clang-14; native clang++-14 -std=c++20 -O2 -ffast-math "${bare[@]}"; }
-build_clang_mixed() { needs clang++-14:clang-14; mixed clang++-14 -std=c++17; }
+
+build_clang_mixed() {
+  needs clang++-14:clang-14
+  one_at_a_time ensure_packages libc++-14-dev libc++abi-14-dev || true
+  clang++-14 -stdlib=libc++ -x c++ -fsyntax-only - <<<'#include <version>' || skip "libc++ is not installed"
+  mixed clang++-14 -std=c++17 -stdlib=libc++
+}
 
 build_clang19_fast_math() {
   needs clang++-19:clang-19
@@ -73,6 +79,7 @@ build_clang19_lto() {
 
 build_portable() {
   needs g++
+  no_gnu_extensions g++ -std=c++17 -DFEWBITS_PORTABLE
   make_checksum g++ -std=c++17 -O2 -DFEWBITS_PORTABLE
   run_checksum scalar
 }
@@ -88,7 +95,7 @@ on_emulated_avx512() {
 build_avx512_gcc() { needs g++; on_emulated_avx512 g++ -std=c++17 -O2; }
 build_avx512_clang() { needs clang++-19:clang-19; on_emulated_avx512 clang++-19 -std=c++17 -O3 -ffast-math; }
 
-build_aarch64_fast_math() { emulated aarch64 'scalar neon' -std=c++20 -O3 -ffast-math; }
+build_aarch64_fast_math() { emulated aarch64-linux-gnu qemu-aarch64 'scalar neon' -std=c++20 -O3 -ffast-math; }
 
 build_aarch64_clang() {
   needs clang++-19:clang-19 aarch64-linux-gnu-g++:g++-aarch64-linux-gnu qemu-aarch64:qemu-user
@@ -96,9 +103,11 @@ build_aarch64_clang() {
   run_checksum 'scalar neon' qemu-aarch64
 }
 
-build_i686() { emulated i686 "$any" -std=c++17 -O2; }
-build_i686_sse() { emulated i686 "$any" -std=c++17 -O1 -msse2 -mfpmath=sse; }
-build_riscv64() { emulated riscv64 scalar -std=c++17 -O2; }
+build_i686() { emulated i686-linux-gnu qemu-i386 scalar -std=c++17 -O2; }
+build_i686_sse() { emulated i686-linux-gnu qemu-i386 scalar -std=c++17 -O1 -msse2 -mfpmath=sse; }
+build_riscv64() { emulated riscv64-linux-gnu qemu-riscv64 scalar -std=c++17 -O2; }
+# -Wno-psabi: g++ notes that it has passed some structs differently since version 7.
+build_arm32() { emulated arm-linux-gnueabihf qemu-arm scalar -std=c++17 -O2 -Wno-psabi; }
 
 build_mingw() { under_wine -std=c++17 -O2; }
 # Without optimisation every vector passes through the stack, which GCC aligns to only 16 bytes on Windows.

@@ -71,6 +71,17 @@ no_weak_functions() {
   fi
 }
 
+# no_gnu_extensions COMPILER FLAG...: reads the library's own lines after preprocessing, as g++ accepts them all.
+no_gnu_extensions() {
+  "$@" "-I$root/include" -E -x c++ - <<<'#include <fewbits/fewbits.hpp>' |
+    awk '/^# [0-9]+ "/ { ours = /include\/fewbits\/.*"( [12])?$/; next } ours' >preprocessed
+  grep -q 'namespace fewbits' preprocessed || { echo "The library's lines were not found." && return 1; }
+  if grep -E '\<(__[a-z]|asm\>|_Float16)|^#pragma' preprocessed; then
+    echo "The lines above are not standard C++."
+    return 1
+  fi
+}
+
 # each_header_alone COMPILER FLAG...: the public headers. Those of interop/ need other packages; their tests take them.
 each_header_alone() {
   local header count=0
