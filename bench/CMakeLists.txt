@@ -55,6 +55,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 set(loop_sources peers/plain_convert.cpp peers/plain_quantize.cpp peers/plain_random.cpp)
 set(loop_includes)
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  # Without these, clang leaves the search for a least and a greatest value scalar, even under `omp simd`.
+  set_source_files_properties(peers/plain_quantize.cpp PROPERTIES COMPILE_OPTIONS "-ffinite-math-only;-fno-signed-zeros")
+endif()
 
 find_path(FEWBITS_EIGEN_INCLUDE Eigen/Core PATH_SUFFIXES eigen3)
 if(FEWBITS_EIGEN_INCLUDE)
