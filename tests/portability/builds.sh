@@ -41,11 +41,13 @@ emulated() {
 
 needs_mingw() { needs "$mingw:g++-mingw-w64-x86-64-posix"; }
 
-under_wine() {
+needs_wine() {
   needs_x86_host
   needs_mingw
   needs wine
-  make_checksum "$mingw" -static "$@"
+}
+
+run_under_wine() {
   export WINEPREFIX=$PWD/wine WINEDEBUG=-all
   trap 'wineserver --wait; rm -rf "$WINEPREFIX"' EXIT
   run_checksum "$any" wine
@@ -109,9 +111,23 @@ build_riscv64() { emulated riscv64-linux-gnu qemu-riscv64 scalar -std=c++17 -O2;
 # -Wno-psabi: g++ notes that it has passed some structs differently since version 7.
 build_arm32() { emulated arm-linux-gnueabihf qemu-arm scalar -std=c++17 -O2 -Wno-psabi; }
 
-build_mingw() { under_wine -std=c++17 -O2; }
-# Without optimisation every vector passes through the stack, which GCC aligns to only 16 bytes on Windows.
-build_mingw_debug() { under_wine -std=c++20 -O0; }
+build_mingw() {
+  needs_wine
+  make_checksum "$mingw" -static -std=c++17 -O2
+  run_under_wine
+}
+
+# Without optimisation every vector passes through the stack, which is aligned to only 16 bytes on Windows. GCC uses
+# aligned moves there all the same, but Debian's is patched not to, so the fault is put back into its output.
+build_mingw_debug() {
+  needs_wine
+  "$mingw" -std=c++20 -O0 "${strict[@]}" -S "$portability/operations.cpp" -o patched.s
+  sed -E '/%[yz]mm/{/\(%r[sb]p\)/{s/vmovdqu(32|64)?\>/vmovdqa\1/;s/vmovup/vmovap/}}' patched.s >operations.s
+  grep -q 'vmovdqa.*%ymm' operations.s
+  compile checksum checksum.o "$mingw" -std=c++20
+  "$mingw" -static operations.s checksum.o -o checksum.exe
+  run_under_wine
+}
 
 build_headers() { needs g++; each_header_alone g++ -std=c++17; }
 

@@ -32,6 +32,26 @@ namespace {
 
 #include <immintrin.h>
 
+#if defined(_WIN64) && !defined(__clang__)
+// g++ puts vectors on Windows' 16-byte-aligned stack with moves that need 32 or 64 (GCC bug 54412). This has the
+// assembler emit the unaligned forms, which are as fast.
+__asm__(R"(
+.ifndef .Lfewbits_unaligned_moves
+.set .Lfewbits_unaligned_moves, 1
+.irp size, , 32, 64
+.macro vmovdqa\size operands:vararg
+vmovdqu\size \operands
+.endm
+.endr
+.irp type, s, d
+.macro vmovap\type operands:vararg
+vmovup\type \operands
+.endm
+.endr
+.endif
+)");
+#endif
+
 #define FEWBITS_PRAGMA(...) _Pragma(#__VA_ARGS__)
 #ifdef __clang__
 #define FEWBITS_OPEN_TARGET(features) \
