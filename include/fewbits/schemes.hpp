@@ -94,7 +94,12 @@ template <class Tensor>
 FEWBITS_MEMBER scalar_slot make_slot(Tensor& source) {
   using row = format<element_t<Tensor>>;
   const tensor erased = describe(source);
-  const bool one = source.size() == 1 && (source.data() != nullptr);
+  bool one = source.size() == 1 && (source.data() != nullptr);
+  if constexpr (is_view<bare_t<Tensor>>) {
+    // An invalid shape can have a product of 1 too.
+    one = one && source.shape().size() <= max_rank;
+    for (const i64 length : source.shape()) one = one && length == 1;
+  }
   scalar_slot slot{erased.data, erased.first, row::bits, 0, row::is_signed, is_writable<Tensor>, one};
   if constexpr (row::is_float) slot.mantissa_bits = row::mantissa_bits;
   return slot;
