@@ -139,7 +139,7 @@ class Inputs:
         if is_integer(code):
             limits = ml_dtypes.iinfo(code)
             qrange = self.qrange(code) if narrowed else (int(limits.min), int(limits.max))
-            # Past 2^24 the peers' own sums in fp32 are inexact.
+            # Sums stay under 2^24, past which the peers' own are inexact: see test_peer_faults.py.
             lo, hi = max(qrange[0], -(1 << 22)), min(qrange[1], 1 << 22)
             zero_points, codes = (np.asarray(self.rng.integers(lo, hi + 1, s)).astype(code) for s in (grid, shape))
             reach = hi - lo
@@ -148,6 +148,7 @@ class Inputs:
             codes = self.rng.choice(every_encoding(code), shape)
         flavour = self.pick(("near-tie", "bf16-valued", "normal"))
         steps = self.ties(shape, code) if flavour == "near-tie" else self.normal(shape) * (reach / 3)
+        steps = steps.clip(-(1 << 23), 1 << 23)  # keeps those sums under 2^24
         x = self.nudged(np.asarray(steps * groups.spread(scales, shape), np.float32))
         if flavour == "bf16-valued":
             x = x.astype(ml_dtypes.bfloat16)

@@ -75,6 +75,20 @@ def test_peers_add_the_zero_point_in_fp32(fb):
     assert fb.quantize(x, np.int32, unit_scale(1)).item() == 2**24 + 3
 
 
+@requires_kernels
+def test_executorch_dequantizes_channels_in_fp64_at_rank_1_only(fb):
+    scheme = Scheme(Groups(Kind.CHANNEL, 0), floats(0.1), np.array([0]))
+    arguments = tensor(scheme.scales, np.float64), tensor(scheme.zero_points), 0, -128, 127, torch.int8
+
+    def theirs(*shape):
+        codes, out = torch.full(shape, 3, dtype=torch.int8), torch.empty(shape, dtype=torch.float64)
+        return decomposed.dequantize_per_channel.out(codes, *arguments, out_dtype=torch.float64, out=out).item()
+
+    in_fp32, in_fp64 = float(3 * np.float32(0.1)), 3 * float(np.float32(0.1))
+    assert theirs(1) == in_fp64 != in_fp32 == theirs(1, 1)
+    assert fb.dequantize(np.array([3], np.int8), np.float64, scheme).item() == in_fp32
+
+
 @x86_only
 def test_pytorch_wraps_the_largest_int32(fb):
     x = floats(2**31)
