@@ -35,7 +35,9 @@ tidy_file() {
   fewer_checks+=',bugprone-branch-clone,bugprone-integer-division,bugprone-too-small-loop-variable'
   case $2 in
     tests/portability/* | tests/compat/* | tests/interop/*) clang-tidy-14 --quiet -p "$1" "$2" ;;
-    tests/* | */tests/* | bench/*) clang-tidy-14 --quiet -p "$1" --checks="$fewer_checks" "$2" ;;
+    tests/* | */tests/*) clang-tidy-14 --quiet -p "$1" --checks="$fewer_checks" "$2" ;;
+    # Google Benchmark owns what it registers. The false leak is reported in its header, out of NOLINT's reach.
+    bench/*) clang-tidy-14 --quiet -p "$1" --checks="$fewer_checks,-clang-analyzer-cplusplus.NewDeleteLeaks" "$2" ;;
     *) clang-tidy-14 --quiet -p "$1" "$2" ;;
   esac
 }
