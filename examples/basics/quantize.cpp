@@ -22,7 +22,7 @@ int main() {
     std::printf("\n");
   };
 
-  round_trip("per tensor", fb::per_tensor{/*scale=*/0.1f, /*zero_point=*/0});
+  round_trip("per tensor", fb::per_tensor{0.1f, 0});  // the scale and the zero point
   const std::vector<float> scales{0.001f, 0.1f};
   round_trip("per channel", fb::per_channel(scales, /*axis=*/0));
 }
