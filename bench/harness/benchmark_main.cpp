@@ -37,7 +37,6 @@ int main(int argc, char** argv) {
     for (const fb::isa isa : {fb::isa::scalar, fb::isa::avx2, fb::isa::avx512, fb::isa::neon}) {
       if (!fb::supported(isa)) continue;
       const std::string name = std::string(entry.name) + "/" + fb::name(isa);
-      // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns what it registers.
       benchmark::RegisterBenchmark(name.c_str(), time_case, &entry, isa)->Arg(128 << 10)->Arg(64 << 20)->UseRealTime();
     }
   }
