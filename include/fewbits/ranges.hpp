@@ -19,7 +19,7 @@ FEWBITS_NOINLINE inline void store_batch(isa set, const batch& part, extremes fo
     FEWBITS_KERNEL(set, store_ranges)(from_group(found, done), count, pairs);
     if (adds) {
       gather(ranges, part.first_group + done, count, held);
-      FEWBITS_KERNEL(set, merge_pairs)({held, bytes_of(pairs), align_up(count, granule), nullptr, 0, false}, {});
+      FEWBITS_KERNEL(set, merge_pairs)({held, bytes_of(pairs), align_up(count, granule), nullptr, {}}, {});
     }
     scatter(ranges, part.first_group + done, count, pairs);
   }

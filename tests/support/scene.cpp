@@ -212,7 +212,9 @@ testing::AssertionResult scene::agrees(const std::function<fb::status()>& refere
 void for_lengths_and_shapes(fb::isa set, int shapes, const std::function<void(scene&, const fb::dims&)>& trial) {
   // Each call in a test goes on from the seeds of the one before.
   static std::int64_t seed = 0;
-  for (std::int64_t i = 0; i <= longest_tail + shapes && !testing::Test::HasFailure(); ++i) {
+  const testing::TestResult& result = *testing::UnitTest::GetInstance()->current_test_info()->result();
+  const int earlier_failures = result.total_part_count();
+  for (std::int64_t i = 0; i <= longest_tail + shapes && result.total_part_count() == earlier_failures; ++i) {
     scene s(set, ++seed, i > longest_tail);
     trial(s, i > longest_tail ? s.shape(1) : fb::dims(i));
   }

@@ -21,7 +21,15 @@ TYPED_TEST(every_pattern, converts_as_the_reference_on_each_path_that_runs_here)
   auto found = wanted;
   for (std::uint64_t first = 0; first >> 32 == 0; first += chunk) {
     std::iota(bits.begin(), bits.end(), static_cast<std::uint32_t>(first));
-    ASSERT_OK(fb::reference::convert(in, wanted));
+    // This is the reference's own rounding, which is quicker with the types known.
+    for (std::size_t i = 0; i < chunk; ++i) {
+      const auto code = fb::value_cast<TypeParam>(from_bits<float>(bits[i]));
+      if constexpr (fb::limits<TypeParam>::bits == 4) {
+        wanted[i / 2].bits = static_cast<std::uint8_t>(i % 2 == 0 ? code.bits : wanted[i / 2].bits | code.bits << 4);
+      } else {
+        wanted[i] = code;
+      }
+    }
     for (const fb::isa set : {fb::isa::scalar, fb::isa::neon, fb::isa::avx2, fb::isa::avx512}) {
       if (!fb::supported(set)) continue;
       ASSERT_OK(fb::convert(in, found, set));

@@ -67,19 +67,34 @@ TEST_P(memory, offsets_past_32_bits_reach_the_right_elements) {
   EXPECT_EQ(unpacked(sparse.begin() + pitch, 200), patterns(200, 2));
 }
 
-TEST_P(memory, streamed_outputs_equal_those_made_in_chunks) {
-  constexpr std::size_t count = 1400003;  // 16 MiB are moved
+/// Compares a call that moves over 16 MiB, into an unaligned output, with calls on its chunks.
+template <class In, class Out, class Call>
+void compare_with_chunks(Call call) {
   constexpr std::size_t chunk = 100000;
-  std::vector<std::int32_t> in(count);
-  for (std::size_t i = 0; i < count; ++i) in[i] = static_cast<std::int32_t>(i * 2654435761U);
-  std::vector<std::int64_t> whole(count + 2);
-  std::vector<std::int64_t> pieces(count + 2);
-  ASSERT_OK(fb::widen(in, fb::view(&whole[1], count), path()));
+  const std::size_t count = (std::size_t{17} << 20) / (sizeof(In) + sizeof(Out)) + 3;
+  std::vector<In> in(count);
+  for (std::size_t i = 0; i < count; ++i) in[i] = from_bits<In>(i * 2654435761U);
+  std::vector<Out> whole(count + 2);
+  std::vector<Out> pieces(count + 2);
+  ASSERT_OK(call(fb::view(in.data(), count), fb::view(&whole[1], count), 0));
   for (std::size_t i = 0; i < count; i += chunk) {
     const std::size_t length = std::min(chunk, count - i);
-    ASSERT_OK(fb::widen(fb::view(&in[i], length), fb::view(&pieces[1 + i], length), path()));
+    ASSERT_OK(call(fb::view(&in[i], length), fb::view(&pieces[1 + i], length), i));
   }
-  EXPECT_TRUE(whole == pieces);
+  EXPECT_EQ(std::memcmp(whole.data(), pieces.data(), whole.size() * sizeof(Out)), 0);
+}
+
+TEST_P(memory, streamed_outputs_equal_those_made_in_chunks) {
+  compare_with_chunks<std::int32_t, std::int64_t>(
+      [](auto in, auto out, std::size_t) { return fb::widen(in, out, path()); });
+  compare_with_chunks<float, fb::bf16>([](auto in, auto out, std::size_t start) {
+    return fb::convert(in, out, fb::stochastic{1, 0, start}, path());
+  });
+  std::vector<float> scales(200000);
+  for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = static_cast<float>(i);
+  compare_with_chunks<std::int8_t, float>([&](auto in, auto out, std::size_t start) {
+    return fb::dequantize(in, out, fb::per_block(fb::view(&scales[start / 25], (in.size() + 24) / 25), 0, 25), path());
+  });
 }
 
 }  // namespace

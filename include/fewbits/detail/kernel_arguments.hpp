@@ -1,6 +1,8 @@
 // The plain data that passes between the walk, which knows no instruction set, and the kernels, which know no shapes.
 #pragma once
 
+#include <utility>
+
 #include "basics.hpp"
 #include "format.hpp"
 
@@ -16,14 +18,22 @@ using faults = unsigned;
 constexpr faults found_overflow = 1;
 constexpr faults found_non_finite = 2;
 
+/// How a kernel should treat tensors that are too large for the cache.
+struct traffic {
+  bool streams;      // the output is aligned to a cache line, and written past the caches
+  bool interleaves;  // the elements may be taken in any order
+};
+
+/// Memory serves two streams faster than one, but only if they are pages apart.
+constexpr i64 least_interleaved_count = 8192;
+
 /// Contiguous elements for an element-wise kernel.
 struct run {
   const byte* in;
   byte* out;
   i64 count;
   const u16* draws;  // null for nearest rounding
-  i64 ahead;         // how many bytes ahead to prefetch the input, or 0
-  bool streams;      // `out` is aligned to a cache line, and written past the caches
+  traffic memory;
 };
 
 struct conversion {
@@ -122,7 +132,8 @@ using conversion_kernel = faults(const run&, conversion);
 using coding_kernel = faults(const run&, const param_run&, code_rule);
 using measure_kernel = void(const byte* in, i64 groups, i64 length, extremes out);
 using recipe_kernel = i64(extremes, i64 count, const choice&, chosen_params);
-using transpose_kernel = void(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns);
+using transpose_kernel = void(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns,
+                              i64 size);
 
 /// Element `i` adds to slot `i % error_slots`, which fixes the order of the sums on every instruction set.
 constexpr i64 error_slots = widest_lanes;
@@ -136,6 +147,12 @@ struct error_sums {
   u64 clipped;
 };
 
+/// Memory that is read once the draws are made. Philox reads none itself, so it can fetch this meanwhile.
+struct lookahead {
+  u64 address;
+  u64 bytes_per_block;
+};
+
 /// The parts of Philox's input that consecutive blocks share.
 struct philox_input {
   u32 keys[10][2];
@@ -143,6 +160,7 @@ struct philox_input {
   u32 stream_low;
   u32 stream_high;
   int rounds;
+  lookahead ahead;
 };
 
 constexpr u32 philox_multipliers[2] = {0xD2511F53, 0xCD9E8D57};
@@ -153,8 +171,9 @@ struct block_run {
   u32 count;
 };
 
-/// The most blocks in one call of the Philox kernel, which may write up to a multiple of `widest_lanes`.
+/// The most blocks in one call of the Philox kernel, and how many more it may write.
 constexpr i64 max_blocks = 272;
+constexpr i64 spare_blocks = 32;
 
 enum class distribution_kind { uniform, normal, truncated_normal };
 

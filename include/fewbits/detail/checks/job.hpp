@@ -32,6 +32,7 @@ struct job {
   isa set;
   executor threads;
   bool may_fail;
+  bool is_uncached;
   bool streams;
   i64 quantum;    // cutting off a head that is not a multiple of this slows the kernel
   i64 strip_row;  // if not 0, rows of this length are better crossed in strips
@@ -68,7 +69,7 @@ FEWBITS_NOINLINE inline status check_job(job& work, const operand* operands, int
   work.operand_count = operand_count;
   work.set = list.set;
   work.threads = list.threads;
-  work.is_in_place = work.may_fail = work.streams = false;
+  work.is_in_place = work.may_fail = work.is_uncached = work.streams = false;
   work.quantum = 1;
   work.strip_row = work.strip_width = 0;
   for (int k = 0; k < operand_count; ++k) {

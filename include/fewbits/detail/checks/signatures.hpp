@@ -242,23 +242,24 @@ struct signature {
     FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16", tensors<X, Y, stepped, allowed>())
   }
 
-  template <class G, class P, class M, class V>
+  template <class Gradients, class Parameters, class First, class Second>
   static constexpr bool adam_tensors() {
-    constexpr bool typed =
-        is_trainable<G> && is_trainable<P> && is_trainable<M> && std::is_same_v<element_t<M>, element_t<V>>;
-    constexpr bool usable = has<option::step_number> && is_writable<M> && is_writable<V>;
+    constexpr bool typed = is_trainable<Gradients> && is_trainable<Parameters> && is_trainable<First> &&
+                           std::is_same_v<element_t<First>, element_t<Second>>;
+    constexpr bool usable = has<option::step_number> && is_writable<First> && is_writable<Second>;
     static_assert(!typed || has<option::step_number>, "fewbits: adam_step needs step");
     static_assert(!typed || !has<option::step_number> || usable, "fewbits: the output is const");
     constexpr unsigned allowed =
-        option::step_number | (row_of<P>::bits == 16 || row_of<M>::bits == 16 ? option::stream : 0);
+        option::step_number | (row_of<Parameters>::bits == 16 || row_of<First>::bits == 16 ? option::stream : 0);
     FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16, and both moments in one type",
-                    tensors<G, P, usable, allowed>())
+                    tensors<Gradients, Parameters, usable, allowed>())
   }
 
-  template <class G, class P, class M, class V, class Optimizer>
+  template <class Gradients, class Parameters, class First, class Second, class Optimizer>
   static constexpr bool adam_step() {
     constexpr bool known = std::is_same_v<Optimizer, adam> || std::is_same_v<Optimizer, adamw>;
-    FEWBITS_REQUIRE(known, "adam or adamw follows the four tensors", adam_tensors<G, P, M, V>())
+    FEWBITS_REQUIRE(known, "adam or adamw follows the four tensors",
+                    adam_tensors<Gradients, Parameters, First, Second>())
   }
 };
 

@@ -38,6 +38,16 @@ FEWBITS_INLINE vec to_odd_single(wide x) {
   return to_single(join(splat(0), (high | ((high & dropped) + dropped)) & splat(~0xFFU)));
 }
 
+/// A tile of fp64 numbers, ready for a second rounding. Only a number that fp32 turns into a tie needs more than the
+/// CPU's conversion, and every tie ends in 12 zeros.
+FEWBITS_INLINE quad load_for_narrowing(const byte* in) {
+  const quad x = load_floats<double>(in);
+  const quad ends = each([](vec v) FEWBITS_HOT { return v & splat(0xFFF); }, x);
+  const vec least = min_signed(min_signed(ends.a, ends.b), min_signed(ends.c, ends.d));
+  if (!FEWBITS_RARELY(any(equal(least, splat(0))))) return x;
+  return each([](wide w) FEWBITS_HOT { return to_odd_single(w); }, load_wides(in));
+}
+
 /// `MayCheck` says that the call has an option which concerns large or non-finite values.
 template <class In, class Out, bool Stochastic, bool MayCheck>
 faults convert(const run& work, conversion rule) {
@@ -57,11 +67,10 @@ faults convert(const run& work, conversion rule) {
     const bool checks_size =
         MayCheck && (rule.reports_overflow || rule.reports_non_finite || (saturates && format<Out>::bits >= 16));
     const u16* const draws = work.draws;
-    const bool streams = work.streams;
+    const bool streams = work.memory.streams;
     faults found = 0;
     for_each_tile<In, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-      const quad x = rounds_twice ? each([](wide w) FEWBITS_HOT { return to_odd_single(w); }, load_wides(in))
-                                  : load_floats<In>(in);
+      const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
       const u16* tile_draws = Stochastic ? draws + i : nullptr;
       if constexpr (MayCheck || !keeps_nan) {
         if (FEWBITS_RARELY(checks_size ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && any_nan(x))) {

@@ -1,19 +1,29 @@
 // Random words to random numbers. Every operation and its order is frozen; docs/initialisation.md lists them.
 
+// These work on tiles, because one vector's chain of operations is too long for the CPU to overlap with the next.
+
 template <std::size_t Terms>
-FEWBITS_INLINE vec evaluate(const u32 (&coefficients)[Terms], vec x) {
-  vec sum = splat(coefficients[0]);
+FEWBITS_INLINE quad evaluate(const u32 (&coefficients)[Terms], const quad& x) {
+  const vec first = splat(coefficients[0]);
+  quad sums = {first, first, first, first};
   FEWBITS_UNROLL
-  for (std::size_t k = 1; k < Terms; ++k) sum = fadd(fmul(sum, x), splat(coefficients[k]));
-  return sum;
+  for (std::size_t k = 1; k < Terms; ++k) {
+    sums = each([&](vec sum, vec v) FEWBITS_HOT { return fadd(fmul(sum, v), splat(coefficients[k])); }, sums, x);
+  }
+  return sums;
 }
 
 /// sqrt(-2 ln p), for normal numbers up to 1.
-FEWBITS_INLINE vec radius(vec p) {
-  const vec exponent = shift_right_signed<23>(p - splat(polynomial::root_of_half));
-  const vec fraction = fsub(p - shift_left<23>(exponent), splat(fp32_one));
-  const vec whole_part = fmul(to_float(exponent), splat(polynomial::minus_two_ln2));
-  return fsqrt(fadd(fmul(fraction, evaluate(polynomial::logarithm, fraction)), whole_part));
+FEWBITS_INLINE quad radius(const quad& p) {
+  const quad exponents =
+      each([](vec v) FEWBITS_HOT { return shift_right_signed<23>(v - splat(polynomial::root_of_half)); }, p);
+  const quad fractions =
+      each([](vec v, vec exponent) FEWBITS_HOT { return fsub(v - shift_left<23>(exponent), splat(fp32_one)); }, p,
+           exponents);
+  const auto root = [](vec exponent, vec fraction, vec slope) FEWBITS_HOT {
+    return fsqrt(fadd(fmul(fraction, slope), fmul(to_float(exponent), splat(polynomial::minus_two_ln2))));
+  };
+  return each(root, exponents, fractions, evaluate(polynomial::logarithm, fractions));
 }
 
 /// A number in [2^-31, 1].
@@ -33,37 +43,47 @@ FEWBITS_INLINE vec bounded(vec x, const distribution& law) {
 }
 
 /// Box and Muller's transform: each pair of words gives a radius and an angle, and so two numbers.
-FEWBITS_INLINE wide normal_pairs(wide words, const distribution& law) {
-  const vec length = radius(open_unit(low_words(words)));
-  const vec turn = high_words(words);
-  const vec angle = fmul(to_float(shift_left<2>(turn)), splat(power_of_two<-31>));
-  const vec square = fmul(angle, angle);
-  const vec sine = fmul(angle, evaluate(polynomial::sine, square));
-  const vec cosine = evaluate(polynomial::cosine, square);
-  // The top two bits count quarter turns.
-  const mask is_odd = is_negative(shift_left<1>(turn));
-  const vec x = select(is_odd, sine ^ splat(fp32_sign), cosine) ^ sign_of(turn);
-  const vec y = select(is_odd, cosine, sine) ^ sign_of(turn);
-  return join(located(fmul(length, x), law), located(fmul(length, y), law));
+FEWBITS_INLINE four<wide> normal_pairs(const four<wide>& words, const distribution& law) {
+  const quad turns = each([](wide w) FEWBITS_HOT { return high_words(w); }, words);
+  const quad lengths = radius(each([](wide w) FEWBITS_HOT { return open_unit(low_words(w)); }, words));
+  const quad angles =
+      each([](vec turn) FEWBITS_HOT { return fmul(to_float(shift_left<2>(turn)), splat(power_of_two<-31>)); }, turns);
+  const quad squares = scaled(angles, angles, false);
+  const quad sines = scaled(angles, evaluate(polynomial::sine, squares), false);
+  const auto pair = [&](vec turn, vec length, vec sine, vec cosine) FEWBITS_HOT {
+    // The top two bits count quarter turns.
+    const mask is_odd = is_negative(shift_left<1>(turn));
+    const vec signed_length = length ^ sign_of(turn);
+    const vec x = fmul(signed_length, select(is_odd, sine ^ splat(fp32_sign), cosine));
+    return join(located(x, law), located(fmul(signed_length, select(is_odd, cosine, sine)), law));
+  };
+  return each(pair, turns, lengths, sines, evaluate(polynomial::cosine, squares));
 }
 
 /// Inverts the distribution function from the nearer tail, so that far tails keep their precision.
-FEWBITS_INLINE vec truncated_normal(vec word, const distribution& law) {
-  const vec below = fadd(splat(law.mass_below), fmul(open_unit(word), splat(law.mass)));
-  const vec beyond = fadd(splat(law.mass_above), fmul(open_unit(word ^ splat(UINT32_MAX)), splat(law.mass)));
-  const vec t = radius(min_signed(below, beyond));
-  const vec z =
-      fsub(t, fdiv(evaluate(polynomial::quantile_numerator, t), evaluate(polynomial::quantile_denominator, t)));
-  return bounded(located(z ^ sign_of(below - beyond), law), law);
+FEWBITS_INLINE quad truncated_normals(const quad& words, const distribution& law) {
+  const auto mass = [&](u32 outside, vec word)
+                        FEWBITS_HOT { return fadd(splat(outside), fmul(open_unit(word), splat(law.mass))); };
+  const quad below = each([&](vec word) FEWBITS_HOT { return mass(law.mass_below, word); }, words);
+  const quad beyond = each([&](vec word) FEWBITS_HOT { return mass(law.mass_above, word ^ splat(UINT32_MAX)); }, words);
+  const quad t = radius(each([](vec a, vec b) FEWBITS_HOT { return min_signed(a, b); }, below, beyond));
+  const quad shortfall =
+      scaled(evaluate(polynomial::quantile_numerator, t), evaluate(polynomial::quantile_denominator, t), true);
+  const auto value = [&](vec length, vec less, vec a, vec b)
+                         FEWBITS_HOT { return bounded(located(fsub(length, less) ^ sign_of(a - b), law), law); };
+  return each(value, t, shortfall, below, beyond);
 }
 
-/// Replaces words with fp32 numbers.
+/// Replaces words with fp32 numbers, in whole pairs of tiles.
 inline void distribute(u32* words, i64 count, const distribution& given) {
-  const distribution law = given;
+  distribution law = given;
   if (law.kind == distribution_kind::normal) {
-    for (i64 i = 0; i < count; i += 2 * lanes) store_wide(words + i, normal_pairs(load_wide(words + i), law));
+    for (i64 i = 0; i < count; i += 2 * tile)
+      put(bytes_of(words + i), false, normal_pairs(load_wides(bytes_of(words + i)), law));
   } else if (law.kind == distribution_kind::truncated_normal) {
-    for (i64 i = 0; i < count; i += lanes) store(words + i, truncated_normal(load(words + i), law));
+    for (i64 i = 0; i < count; i += tile) {
+      store_codes<u32>(bytes_of(words + i), truncated_normals(load_codes<u32>(bytes_of(words + i)), law), false);
+    }
   } else {
     for (i64 i = 0; i < count; i += lanes) {
       const vec unit = fmul(to_float(shift_right<8>(load(words + i))), splat(power_of_two<-24>));

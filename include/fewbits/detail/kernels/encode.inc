@@ -36,18 +36,25 @@ FEWBITS_INLINE vec with_sign(vec code, vec x) {
 /// Carries into bit 16 exactly when `draw` is under the low 16 bits.
 FEWBITS_INLINE vec with_draw(vec fixed_point, vec draw) { return fixed_point + (draw ^ splat(0xFFFF)); }
 
-/// The pattern for each fp32 number, in a type with fewer exponent bits. NaN is treated as infinity.
+/// The magnitude's pattern for each fp32 number, in a type with fewer exponent bits. NaN is treated as infinity.
 template <class T, bool Stochastic>
-FEWBITS_INLINE vec encode(vec x, vec draw, bool saturates) {
+FEWBITS_INLINE vec encode_size(vec x, vec draw, bool saturates) {
   using row = format<T>;
   constexpr int mantissa = row::mantissa_bits;
   constexpr u32 least = power_of_two<row::min_exponent>;
-  const u32 cap = saturates || !row::has_nan ? largest_pattern<T> : fp32_pattern<T, row::max_code + 1>;
-  const vec size = min_signed(magnitude(x), splat(cap));
+  const vec largest = splat(largest_pattern<T>);
+  const vec size =
+      min_signed(magnitude(x), saturates || !row::has_nan ? largest : splat(fp32_pattern<T, row::max_code + 1>));
   const vec exponent = max_signed(size & splat(fp32_infinity), splat(least));
   // fp32 has room for the 16 extra bits only under short mantissas. Longer ones round the remainder separately.
   constexpr int extra_bits = Stochastic && mantissa < 7 ? 16 : 0;
-  const vec magic = exponent + splat((23 - mantissa - extra_bits) << 23);
+  constexpr u32 lift = (23 - mantissa - extra_bits) << 23;
+  if constexpr (!Stochastic && mantissa < 7) {
+    // The sum holds both fields. The magic's low byte cancels what its exponent adds to the pattern.
+    const vec sum = fadd(size, exponent + splat(lift + ((0 - ((least + lift) >> (23 - mantissa))) & 0xFF)));
+    return (sum + shift_right<23 - mantissa>(sum)) & splat(0xFF);
+  }
+  const vec magic = exponent + splat(lift);
   const vec sum = fadd(size, magic);
   vec gaps = sum - magic;
   if constexpr (Stochastic && extra_bits == 0) {
@@ -55,7 +62,24 @@ FEWBITS_INLINE vec encode(vec x, vec draw, bool saturates) {
     gaps = shift_left<16>(gaps) + (fadd(fsub(size, fsub(sum, magic)), fine_magic) - fine_magic);
   }
   if constexpr (Stochastic) gaps = shift_right<16>(with_draw(gaps, draw));
-  return with_sign<T>(gaps + shift_right<23 - mantissa>(exponent - splat(least)), x);
+  return gaps + shift_right<23 - mantissa>(exponent - splat(least));
+}
+
+/// Stores magnitudes' patterns of up to a byte with the signs of `x`, which cost less to add once both are bytes.
+template <class T>
+FEWBITS_INLINE void store_signed(byte* to, const quad& sizes, const quad& x, bool streams) {
+  using row = format<T>;
+  constexpr u32 each_byte = 0x01010101;
+  const vec codes = pack<std::uint8_t>(sizes);
+  vec signs = pack<std::int8_t>(x);
+  if constexpr (row::magnitude_bits < 7) signs = shift_right<7 - row::magnitude_bits>(signs);
+  if constexpr (!row::has_negative_zero) signs = signs & (codes + splat(each_byte * row::magnitude_mask));
+  const vec bytes = codes | (signs & splat(each_byte << row::magnitude_bits));
+  if constexpr (row::bits == 8) {
+    put(to, streams, bytes);
+  } else {
+    store_fields<row::bits>(to, bytes);
+  }
 }
 
 /// The pattern for a NaN with the sign of `x` and no payload.
@@ -82,10 +106,17 @@ FEWBITS_INLINE void store_floats(byte* to, const quad& x, const u16* draws, bool
     put(to, streams, pack_native<T>(x.a, x.b), pack_native<T>(x.c, x.d));
   } else {
     const auto round = [&](vec v, int start) FEWBITS_HOT {
-      const vec code = encode<T, Stochastic>(v, Stochastic ? draws_at(draws + start) : v, saturates);
-      return HasNaN ? select(is_nan(v), encode_nan<T>(v), code) : code;
+      return encode_size<T, Stochastic>(v, Stochastic ? draws_at(draws + start) : v, saturates);
     };
-    store_codes<T>(to, each(round, x, starts), streams);
+    const quad sizes = each(round, x, starts);
+    if constexpr (format<T>::bits <= 8 && !HasNaN) {
+      store_signed<T>(to, sizes, x, streams);
+    } else {
+      const auto finish = [](vec size, vec v) FEWBITS_HOT {
+        return HasNaN ? select(is_nan(v), encode_nan<T>(v), with_sign<T>(size, v)) : with_sign<T>(size, v);
+      };
+      store_codes<T>(to, each(finish, sizes, x), streams);
+    }
   }
 }
 

@@ -14,7 +14,7 @@ FEWBITS_INLINE vec saturate_to_32(vec low, vec high) {
 
 template <bool Signed>
 faults narrow(const run& work, conversion rule) {
-  const bool streams = work.streams;
+  const bool streams = work.memory.streams;
   vec lost = splat(0);
   for_each_tile<u64, u32>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
     const four<wide> x = load_wides(in);
@@ -33,7 +33,7 @@ faults narrow(const run& work, conversion rule) {
 /// Stores 32-bit integers as `Out`, which must hold them.
 template <class Out>
 faults resize_integers(const run& work, conversion /*rule*/) {
-  const bool streams = work.streams;
+  const bool streams = work.memory.streams;
   for_each_tile<u32, Out>(work, [&](const byte* in, byte* out, i64 /*i*/)
                                     FEWBITS_HOT { store_codes<Out>(out, load_codes<u32>(in), streams); });
   return 0;

@@ -68,13 +68,27 @@ faults store_scales(const run& work, conversion rule) {
 template <spread Spread>
 constexpr spread compiled = lanes == 1 && Spread != spread::uniform ? spread::ragged : Spread;
 
-/// The entries of `column` for the tile at element `i`.
+/// One column of a table. It keeps a uniform entry in a register, since any store might be thought to change it.
+/// g++ 12 leaves const ones in memory, so kernels do not declare them so.
+struct table_column {
+  const u32* words;
+  u64 position;
+  u64 step;
+  vec first;
+};
+
+FEWBITS_INLINE table_column column_of(const u32* words, const param_run& table, spread kind) {
+  return {words, table.position, table.step, splat(kind == spread::uniform ? *words : 0)};
+}
+
+/// The entries for the tile at element `i`.
 template <spread Spread>
-FEWBITS_INLINE quad entries(const u32* column, const param_run& params, i64 i) {
+FEWBITS_INLINE quad entries(const table_column& params, i64 i) {
+  const u32* const column = params.words;
   const u64 position = params.position + static_cast<u64>(i) * params.step;
   const auto entry = [&](int start) FEWBITS_HOT {
     if constexpr (Spread == spread::uniform) {
-      return splat(*column);
+      return params.first;
     } else if constexpr (Spread == spread::each) {
       return load(column + i + start);
     } else if constexpr (Spread == spread::aligned) {

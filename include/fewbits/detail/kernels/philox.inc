@@ -15,46 +15,60 @@ FEWBITS_INLINE philox_start start_philox(const philox_input& input) {
           static_cast<u32>(second)};
 }
 
-template <int Chains>
-FEWBITS_INLINE void philox_blocks(const philox_input& input, const philox_start& start, const u32* counters, u32* out) {
-  const vec first_multiplier = splat(philox_multipliers[0]);
-  const vec second_multiplier = splat(philox_multipliers[1]);
-  quad state[unsigned{Chains}];
+/// A vector of blocks after two rounds.
+FEWBITS_INLINE quad first_rounds(const philox_start& start, const u32* counters) {
+  const product one = philox_multiply(philox_load(counters), splat(philox_multipliers[0]));
+  const product two = philox_multiply(one.high ^ splat(start.first_key), splat(philox_multipliers[1]));
+  return {two.high ^ splat(start.second_keys[0]), two.low, one.low ^ splat(start.second_keys[1]),
+          splat(start.last_word)};
+}
+
+FEWBITS_INLINE quad next_round(const quad& words, const wide& keys) {
+  const product first = philox_multiply(words.a, splat(philox_multipliers[0]));
+  const product second = philox_multiply(words.c, splat(philox_multipliers[1]));
+  return {xor3(second.high, words.b, keys.first), second.low, xor3(first.high, words.d, keys.second), first.low};
+}
+
+/// Takes independent vectors of blocks through the other rounds side by side, which hides the multiplier's latency.
+template <class... States>
+FEWBITS_INLINE void finish_blocks(const wide* keys, int rounds, u32* out, States... states) {
   FEWBITS_UNROLL
-  for (int chain = 0; chain < Chains; ++chain) {
-    const product one = philox_multiply(philox_load(counters + chain * philox_lanes), first_multiplier);
-    const product two = philox_multiply(one.high ^ splat(start.first_key), second_multiplier);
-    state[chain] = {two.high ^ splat(start.second_keys[0]), two.low, one.low ^ splat(start.second_keys[1]),
-                    splat(start.last_word)};
-  }
-  const auto round = [&](int number) FEWBITS_HOT {
+  for (int round = 2; round < 7; ++round) ((states = next_round(states, keys[round])), ...);
+  if (rounds > 7) {
     FEWBITS_UNROLL
-    for (quad& words : state) {
-      const product first = philox_multiply(words.a, first_multiplier);
-      const product second = philox_multiply(words.c, second_multiplier);
-      words = {xor3(second.high, words.b, splat(input.keys[number][0])), second.low,
-               xor3(first.high, words.d, splat(input.keys[number][1])), first.low};
-    }
-  };
-  for (int number = 2; number < input.rounds; ++number) round(number);
-  FEWBITS_UNROLL
-  for (int chain = 0; chain < Chains; ++chain) philox_store(out + 4 * chain * philox_lanes, state[chain]);
+    for (int round = 7; round < 10; ++round) ((states = next_round(states, keys[round])), ...);
+  } else {
+    // Each round reorders the lanes, and seven are an odd number.
+    ((states = each([](vec v) FEWBITS_HOT { return philox_reorder(v); }, states)), ...);
+  }
+  ((philox_store(out, states), out += 4 * philox_lanes), ...);
+}
+
+template <int... Chain>
+FEWBITS_INLINE void philox_batch(std::integer_sequence<int, Chain...> /*chains*/, const philox_start& start,
+                                 const wide* keys, int rounds, const u32* counters, u32* out) {
+  finish_blocks(keys, rounds, out, first_rounds(start, counters + Chain * philox_lanes)...);
 }
 
 /// Writes the blocks of all runs one after another, four words each.
 inline void philox(const philox_input& input, const block_run* runs, int run_count, u32* out) {
-  u32 counters[max_blocks + 2 * widest_lanes];
+  constexpr int batch = philox_chains * philox_lanes;
+  u32 counters[max_blocks + 2 * spare_blocks];
   i64 total = 0;
   for (const block_run* blocks = runs; blocks < runs + run_count; ++blocks) {
-    for (u32 i = 0; i < blocks->count; i += lanes)
-      store(counters + total + i, lane_numbers() + splat(blocks->first + i));
+    vec next = lane_numbers() + splat(blocks->first);
+    for (u32 i = 0; i < blocks->count; i += lanes, next = next + splat(lanes)) store(counters + total + i, next);
     total += blocks->count;
   }
-  store(counters + total, splat(0));
+  for (int i = 0; i < batch; i += lanes) store(counters + total + i, splat(0));
+  wide keys[10];
+  for (int round = 2; round < 10; ++round) keys[round] = {splat(input.keys[round][0]), splat(input.keys[round][1])};
   const philox_start start = start_philox(input);
-  constexpr int batch = philox_chains * philox_lanes;
-  i64 i = 0;
-  for (; i + batch - philox_lanes < total; i += batch)
-    philox_blocks<philox_chains>(input, start, counters + i, out + 4 * i);
-  for (; i < total; i += philox_lanes) philox_blocks<1>(input, start, counters + i, out + 4 * i);
+  u64 wanted = input.ahead.address;
+  const u64 batch_bytes = lanes > 1 ? input.ahead.bytes_per_block * batch : 0;
+  for (i64 i = 0; i < total; i += batch, wanted += batch_bytes) {
+    for (u64 line = 0; line < batch_bytes; line += 64) prefetch(wanted + line);
+    philox_batch(std::make_integer_sequence<int, philox_chains>{}, start, keys, input.rounds, counters + i,
+                 out + 4 * i);
+  }
 }

@@ -17,9 +17,8 @@ FEWBITS_INLINE vec round_by_draw(vec v, vec draw) {
 FEWBITS_INLINE quad small_sums(const quad& v, const quad& biased_zeros) {
   const vec magic = splat(integer_magic);
   quad sums = each([&](vec x) FEWBITS_HOT { return fadd(x, magic); }, v);
-  // Positive patterns are in order however large they are. Negative ones and NaN are all above infinity's.
-  const vec beyond = splat(fp32_infinity + 1);
-  if (FEWBITS_RARELY(any(equal(min_unsigned(largest_of(sums), beyond), beyond)))) {
+  // Positive patterns are in order at any size. Negative ones and NaN have bits that the magic's exponent lacks.
+  if (FEWBITS_RARELY(any_common((sums.a | sums.b) | (sums.c | sums.d), splat(~integer_magic & 0xFF800000)))) {
     sums = each([&](vec sum) FEWBITS_HOT { return select(is_nan(sum), magic, max_signed(sum, splat(0))); }, sums);
   }
   return each([](vec sum, vec zero) FEWBITS_HOT { return sum + zero; }, sums, biased_zeros);
@@ -47,14 +46,15 @@ faults quantize(const run& work, const param_run& table, code_rule rule) {
   constexpr bool stochastic = (Features & feature::draws) != 0;
   const bool divides = (Features & feature::division) != 0 && rule.divides;
   const bool reports = (Features & feature::reporting) != 0 && rule.reports_non_finite;
-  const param_run params = table;
+  table_column factors = column_of(table.factors, table, Spread);
+  table_column zero_points = column_of(table.zeros, table, Spread);
   const u16* const draws = work.draws;
-  const bool streams = work.streams;
+  const bool streams = work.memory.streams;
   faults found = 0;
   for_each_tile<In, Code>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
     const quad x = load_floats<In>(in);
     if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;
-    quad v = scaled(x, entries<Spread>(params.factors, params, i), divides);
+    quad v = scaled(x, entries<Spread>(factors, i), divides);
     if constexpr (format<Code>::is_float) {
       const u16* tile_draws = stochastic ? draws + i : nullptr;
       if (FEWBITS_RARELY(any_nan(v))) {
@@ -69,7 +69,7 @@ faults quantize(const run& work, const param_run& table, code_rule rule) {
         v = each([&](vec a, int start) FEWBITS_HOT { return round_by_draw(a, draws_at(draws + i + start)); }, v,
                  starts);
       }
-      const quad zeros = entries<Spread>(params.zeros, params, i);
+      const quad zeros = entries<Spread>(zero_points, i);
       if constexpr (is_small_integer<Code>) {
         quad codes = small_sums(v, zeros);
         if constexpr ((Features & feature::clamping) != 0 || format<Code>::bits < 8) {
@@ -87,33 +87,47 @@ faults quantize(const run& work, const param_run& table, code_rule rule) {
   return found;
 }
 
+/// 1 for each element that `quantize` would clamp.
+template <class Code>
+FEWBITS_INLINE quad clipped(const quad& v, const quad& zeros, code_rule rule) {
+  const auto moved = [&](vec code) FEWBITS_HOT {
+    return clamp_signed(code, splat_signed(rule.qmin), splat_signed(rule.qmax)) ^ code;
+  };
+  const auto flag = [&](vec a, vec zero) FEWBITS_HOT {
+    if constexpr (format<Code>::is_float) {
+      return select(is_nan(a), splat(0), one_if(above(magnitude(a), splat(largest_pattern<Code>))));
+    } else if constexpr (is_small_integer<Code>) {
+      return min_unsigned(moved(a), splat(1));
+    } else {
+      const product sum = large_sum(a, zero);
+      return min_unsigned(moved(sum.low) | excess<true>(sum.low, sum.high), splat(1));
+    }
+  };
+  return each(flag, is_small_integer<Code> ? small_sums(v, zeros) : v, zeros);
+}
+
 /// How many elements `quantize` would clamp. The count may end inside a tile, which is still read whole.
 template <class In, class Code, spread Spread>
 unsigned count_clipped(const run& work, const param_run& table, code_rule rule) {
+  table_column factors = column_of(table.factors, table, Spread);
+  table_column zero_points = column_of(table.zeros, table, Spread);
   vec counts = splat(0);
   for (i64 i = 0; i < work.count; i += tile) {
-    const quad v =
-        scaled(load_floats<In>(work.in + bytes_for<In>(i)), entries<Spread>(table.factors, table, i), rule.divides);
-    const auto count = [&](vec a, vec zero, int start) FEWBITS_HOT {
-      vec clipped;
-      if constexpr (format<Code>::is_float) {
-        clipped = select(is_nan(a), splat(0), one_if(above(magnitude(a), splat(largest_pattern<Code>))));
-      } else {
-        const product sum = large_sum(a, is_small_integer<Code> ? zero + splat(integer_magic) : zero);
-        const vec kept = clamp_signed(sum.low, splat_signed(rule.qmin), splat_signed(rule.qmax));
-        clipped = min_unsigned((kept ^ sum.low) | excess<true>(sum.low, sum.high), splat(1));
-      }
-      return select(first_lanes(work.count - i - start), clipped, splat(0));
-    };
-    const quad clipped = each(count, v, entries<Spread>(table.zeros, table, i), starts);
-    counts = counts + clipped.a + clipped.b + clipped.c + clipped.d;
+    const quad v = scaled(load_floats<In>(work.in + bytes_for<In>(i)), entries<Spread>(factors, i), rule.divides);
+    quad flags = clipped<Code>(v, entries<Spread>(zero_points, i), rule);
+    if (FEWBITS_RARELY(work.count - i < tile)) {
+      const auto real = [&](vec flag, int start)
+                            FEWBITS_HOT { return select(first_lanes(work.count - i - start), flag, splat(0)); };
+      flags = each(real, flags, starts);
+    }
+    counts = counts + (flags.a + flags.b) + (flags.c + flags.d);
   }
   return static_cast<unsigned>(sum_of_lanes(counts));
 }
 
 /// `float(code - zero point)` for a tile.
 template <class Code, spread Spread>
-FEWBITS_INLINE quad load_differences(const byte* in, const param_run& params, i64 i) {
+FEWBITS_INLINE quad load_differences(const byte* in, const table_column& zero_points, i64 i) {
   if constexpr (format<Code>::is_float) {
     return load_floats<Code>(in);
   } else {
@@ -121,7 +135,7 @@ FEWBITS_INLINE quad load_differences(const byte* in, const param_run& params, i6
       if constexpr (is_small_integer<Code>) return to_float(code - zero);
       return to_single(fsub(biased_double(code), biased_double(zero)));
     };
-    return each(difference, load_codes<Code>(in), entries<Spread>(params.zeros, params, i));
+    return each(difference, load_codes<Code>(in), entries<Spread>(zero_points, i));
   }
 }
 
@@ -134,11 +148,11 @@ FEWBITS_INLINE wide add_to_double(wide held, vec x) {
 
 template <class Code, class Out, spread Spread, bool Adds>
 faults dequantize(const run& work, const param_run& table, code_rule /*rule*/) {
-  const param_run params = table;
-  const bool streams = work.streams;
+  table_column factors = column_of(table.factors, table, Spread);
+  table_column zero_points = column_of(table.zeros, table, Spread);
+  const bool streams = work.memory.streams;
   for_each_tile<Code, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-    const quad x =
-        scaled(load_differences<Code, Spread>(in, params, i), entries<Spread>(params.factors, params, i), false);
+    const quad x = scaled(load_differences<Code, Spread>(in, zero_points, i), entries<Spread>(factors, i), false);
     if constexpr (Adds && std::is_same_v<Out, double>) {
       put(out, false, each([](wide held, vec v) FEWBITS_HOT { return add_to_double(held, v); }, load_wides(out), x));
     } else if constexpr (Adds) {

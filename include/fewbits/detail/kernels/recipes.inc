@@ -159,7 +159,7 @@ inline i64 choose_nvfp4(extremes ranges, i64 count, const choice& rule, chosen_p
     const vec scale =
         max_signed(fdiv(fdiv(peak, splat(rule.divisor)), splat(rule.tensor_scale)), splat(power_of_two<-6>));
     store(out.scales + i,
-          select(is_non_finite(peak), splat(format<e4m3fn>::nan_code), encode<e4m3fn, false>(scale, scale, true)));
+          select(is_non_finite(peak), splat(format<e4m3fn>::nan_code), encode_size<e4m3fn, false>(scale, scale, true)));
   }
   return count;
 }

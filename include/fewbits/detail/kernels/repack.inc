@@ -10,7 +10,7 @@ FEWBITS_INLINE vec swap_fields(vec word, u32 fields) {
 /// Reverses the order of the fields in each byte. The run counts bytes.
 template <int Bits>
 faults reverse_fields(const run& work, conversion /*rule*/) {
-  const bool streams = work.streams;
+  const bool streams = work.memory.streams;
   for_each_tile<byte, byte>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
     const vec swapped = swap_fields<4>(load(in), 0x0F0F0F0F);
     put(out, streams, Bits == 2 ? swap_fields<2>(swapped, 0x33333333) : swapped);
@@ -51,7 +51,7 @@ faults split_blocks(const run& work, conversion /*rule*/) {
     swap_halves(words.a, words.c);
     swap_halves(words.b, words.d);
     words = ToSplit ? each(zip, quad{words.a, words.c, words.b, words.d}) : each(flip, words);
-    store_codes<u32>(work.out + 16 * block, by_block(words), work.streams);
+    store_codes<u32>(work.out + 16 * block, by_block(words), work.memory.streams);
   }
   return 0;
 }

@@ -16,14 +16,25 @@ FEWBITS_INLINE auto each(Function function, const Fours&... tiles) -> four<declt
 /// Each vector's first element within its tile, to pass to `each`.
 constexpr four<int> starts = {0, lanes, 2 * lanes, 3 * lanes};
 
-/// Calls `step(in, out, index)` for each tile of the run.
+/// Calls `step(in, out, index)` for each tile of the run. Where it may, it takes turns between the halves.
 template <class In, class Out, class Step>
 FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
-  const byte* in = work.in;
-  byte* out = work.out;
+  constexpr i64 turn = 256;
   const i64 count = work.count;
-  for (i64 i = 0; i < count; i += tile, in += bytes_for<In>(tile), out += bytes_for<Out>(tile)) {
-    step(in, out, i);
+  const i64 half =
+      lanes > 1 && work.memory.interleaves && count >= least_interleaved_count ? align_down(count >> 1, turn) : 0;
+  for (i64 done = 0; done < count;) {
+    const bool is_paired = done < 2 * half;
+    i64 i = is_paired ? align_down(done >> 1, turn) + ((done & turn) != 0 ? half : 0) : done;
+    const i64 end = is_paired ? i + turn : count;
+    done += end - i;
+    const byte* in = work.in + bytes_for<In>(i);
+    byte* out = work.out + bytes_for<Out>(i);
+    do {
+      step(in, out, i);
+      in += bytes_for<In>(tile);
+      out += bytes_for<Out>(tile);
+    } while ((i += tile) < end);
   }
 }
 
@@ -71,7 +82,7 @@ FEWBITS_INLINE mask first_lanes(i64 count) {
 }
 
 FEWBITS_INLINE vec one_if(mask m) { return select(m, splat(1), splat(0)); }
-FEWBITS_INLINE bool any_bit(vec v) { return any(above(min_unsigned(v, splat(1)), splat(0))); }
+FEWBITS_INLINE bool any_bit(vec v) { return any_common(v, v); }
 
 inline u64 sum_of_lanes(vec v) {
   u32 words[lanes];

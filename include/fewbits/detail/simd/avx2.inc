@@ -21,7 +21,18 @@ FEWBITS_INLINE vec from_halves(__m128i low, __m128i high) { return {_mm256_set_m
 /// Two-source instructions work within 128-bit halves; this puts their results in order.
 FEWBITS_INLINE vec across_halves(__m256i v) { return {_mm256_permute4x64_epi64(v, 0xD8)}; }
 
-FEWBITS_INLINE vec splat(u32 word) { return {_mm256_set1_epi32(static_cast<int>(word))}; }
+FEWBITS_INLINE vec splat(u32 word) {
+#ifndef __clang__
+  // g++ 12 builds integer constants from a general register, and leaves that inside loops. Float ones it loads.
+  if (__builtin_constant_p(word) && word != 0 && word != UINT32_MAX) {
+    vec constant;
+    __asm__("vbroadcastsd {%1, %0|%0, %1}" : "=x"(constant.raw) : "xm"(bit_cast<double>(u64{word} << 32 | word)));
+    return constant;
+  }
+#endif
+  return {_mm256_set1_epi32(static_cast<int>(word))};
+}
+
 FEWBITS_INLINE vec load(const void* from) { return {_mm256_loadu_si256(static_cast<const __m256i_u*>(from))}; }
 FEWBITS_INLINE void store(void* to, vec v) { _mm256_storeu_si256(static_cast<__m256i_u*>(to), v.raw); }
 
@@ -87,6 +98,7 @@ FEWBITS_INLINE vec shift_right_signed(vec v) {
 FEWBITS_INLINE mask equal(vec a, vec b) { return {_mm256_cmpeq_epi32(a.raw, b.raw)}; }
 FEWBITS_INLINE mask above(vec a, vec b) { return {_mm256_cmpgt_epi32(a.raw, b.raw)}; }
 FEWBITS_INLINE bool any(mask m) { return _mm256_movemask_epi8(m.raw) != 0; }
+FEWBITS_INLINE bool any_common(vec a, vec b) { return _mm256_testz_si256(a.raw, b.raw) == 0; }
 FEWBITS_INLINE vec select(mask m, vec yes, vec no) {
   return words(_mm256_blendv_ps(floats(no), floats(yes), floats({m.raw})));
 }
@@ -157,24 +169,36 @@ FEWBITS_INLINE vec pack_native(vec a, vec b) {
   return from_halves(_mm256_cvtps_ph(floats(a), 0), _mm256_cvtps_ph(floats(b), 0));
 }
 
+constexpr int philox_lanes = lanes;
 constexpr int philox_chains = 2;
 
+/// Even blocks go in the low half, which the unpacks of `philox_store` undo.
 FEWBITS_INLINE vec philox_load(const u32* counters) {
-  // Blocks 0, 2, 1, 3: the order that the unpacks of `philox_store` undo.
-  const __m256i order = _mm256_setr_epi32(0, 0, 2, 2, 1, 1, 3, 3);
-  return {_mm256_permutevar8x32_epi32(_mm256_castsi128_si256(load_half(counters)), order)};
+  return {_mm256_permutevar8x32_epi32(load(counters).raw, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7))};
 }
+
+FEWBITS_INLINE vec philox_reorder(vec v) { return {_mm256_shuffle_epi32(v.raw, 0xD8)}; }
 
 FEWBITS_INLINE product philox_multiply(vec word, vec multiplier) {
-  const vec full = pinned({_mm256_mul_epu32(word.raw, multiplier.raw)});
-  return {{_mm256_shuffle_epi32(full.raw, 0xB1)}, full};
+  const vec even{_mm256_mul_epu32(word.raw, multiplier.raw)};
+  const vec odd{_mm256_mul_epu32(pinned({_mm256_shuffle_epi32(word.raw, 0xB1)}).raw, multiplier.raw)};
+  return {words(_mm256_shuffle_ps(floats(even), floats(odd), 0xDD)), word * multiplier};
 }
 
-FEWBITS_INLINE vec xor3(vec a, vec b, vec c) { return a ^ pinned(b ^ c); }
+FEWBITS_INLINE vec xor3(vec a, vec b, vec c) {
+  // Volatile, or g++ runs the chains one after the other and spills.
+  vec early = b ^ c;
+  __asm__ volatile("" : "+x"(early.raw));
+  return a ^ early;
+}
 
 FEWBITS_INLINE void philox_store(u32* to, const quad& block) {
-  const __m256i front = _mm256_blend_epi32(block.a.raw, _mm256_shuffle_epi32(block.b.raw, 0xB1), 0xAA);
-  const __m256i back = _mm256_blend_epi32(block.c.raw, _mm256_shuffle_epi32(block.d.raw, 0xB1), 0xAA);
-  store(to, {_mm256_unpacklo_epi64(front, back)});
-  store(to + lanes, {_mm256_unpackhi_epi64(front, back)});
+  const __m256i b = philox_reorder(block.b).raw;
+  const __m256i d = philox_reorder(block.d).raw;
+  const __m256i front[] = {_mm256_unpacklo_epi32(block.a.raw, b), _mm256_unpackhi_epi32(block.a.raw, b)};
+  const __m256i back[] = {_mm256_unpacklo_epi32(block.c.raw, d), _mm256_unpackhi_epi32(block.c.raw, d)};
+  store(to, {_mm256_unpacklo_epi64(front[0], back[0])});
+  store(to + lanes, {_mm256_unpackhi_epi64(front[0], back[0])});
+  store(to + 2 * lanes, {_mm256_unpacklo_epi64(front[1], back[1])});
+  store(to + 3 * lanes, {_mm256_unpackhi_epi64(front[1], back[1])});
 }

@@ -101,6 +101,7 @@ FEWBITS_INLINE vec shift_right_signed(vec v) {
 FEWBITS_INLINE mask equal(vec a, vec b) { return {_mm512_cmpeq_epi32_mask(a.raw, b.raw)}; }
 FEWBITS_INLINE mask above(vec a, vec b) { return {_mm512_cmpgt_epi32_mask(a.raw, b.raw)}; }
 FEWBITS_INLINE bool any(mask m) { return m.raw != 0; }
+FEWBITS_INLINE bool any_common(vec a, vec b) { return _mm512_test_epi32_mask(a.raw, b.raw) != 0; }
 FEWBITS_INLINE vec select(mask m, vec yes, vec no) { return {_mm512_mask_blend_epi32(m.raw, no.raw, yes.raw)}; }
 
 FEWBITS_INLINE vec min_signed(vec a, vec b) { return {_mm512_min_epi32(a.raw, b.raw)}; }
@@ -175,9 +176,13 @@ FEWBITS_INLINE vec pack_native(vec a, vec b) {
   return from_halves(_mm512_maskz_cvtps_ph(0xFFFF, floats(a), 0), _mm512_maskz_cvtps_ph(0xFFFF, floats(b), 0));
 }
 
+// Each word sits in the low half of a 64-bit lane. The multiplier ignores the high half, so nothing clears it.
+constexpr int philox_lanes = lanes / 2;
 constexpr int philox_chains = 4;
 
 FEWBITS_INLINE vec philox_load(const u32* counters) { return {_mm512_cvtepu32_epi64(load_half(counters))}; }
+
+FEWBITS_INLINE vec philox_reorder(vec v) { return v; }
 
 FEWBITS_INLINE product philox_multiply(vec word, vec multiplier) {
   const vec full = pinned({_mm512_mul_epu32(word.raw, multiplier.raw)});

@@ -95,6 +95,7 @@ FEWBITS_INLINE vec shift_right_signed(vec v) {
 FEWBITS_INLINE mask equal(vec a, vec b) { return {vceqq_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE mask above(vec a, vec b) { return {vcgtq_s32(ints(a), ints(b))}; }
 FEWBITS_INLINE bool any(mask m) { return vgetq_lane_u64(vreinterpretq_u64_u32(vpmaxq_u32(m.raw, m.raw)), 0) != 0; }
+FEWBITS_INLINE bool any_common(vec a, vec b) { return any({vandq_u32(a.raw, b.raw)}); }
 FEWBITS_INLINE vec select(mask m, vec yes, vec no) { return {vbslq_u32(m.raw, yes.raw, no.raw)}; }
 
 FEWBITS_INLINE vec min_signed(vec a, vec b) { return words(vminq_s32(ints(a), ints(b))); }
@@ -143,6 +144,7 @@ FEWBITS_ARITHMETIC(fadd)
 FEWBITS_ARITHMETIC(fsub)
 FEWBITS_ARITHMETIC(fmul)
 FEWBITS_ARITHMETIC(fdiv)
+FEWBITS_ARITHMETIC(fmax)
 
 #undef FEWBITS_ARITHMETIC
 
@@ -163,14 +165,8 @@ FEWBITS_INLINE vec ftrunc(vec v) {
 
 FEWBITS_INLINE vec to_float(vec v) { return {vreinterpretq_u32_f32(vcvtq_f32_s32(ints(v)))}; }
 
-/// NaN if either is.
-FEWBITS_INLINE vec larger_or_nan(vec a, vec b) {
-  __asm__("fmax %0.4s, %1.4s, %2.4s" : "=w"(a.raw) : "w"(a.raw), "w"(b.raw));
-  return a;
-}
-
 FEWBITS_INLINE bool any_nan(const quad& q) {
-  const vec largest = larger_or_nan(larger_or_nan(q.a, q.b), larger_or_nan(q.c, q.d));
+  const vec largest = fmax(fmax(q.a, q.b), fmax(q.c, q.d));  // here NaN wins
   return any(above(largest & splat(fp32_magnitude), splat(fp32_infinity)));
 }
 
@@ -208,6 +204,8 @@ constexpr int philox_lanes = lanes;
 constexpr int philox_chains = 4;
 
 FEWBITS_INLINE vec philox_load(const u32* counters) { return load(counters); }
+
+FEWBITS_INLINE vec philox_reorder(vec v) { return v; }
 
 FEWBITS_INLINE product philox_multiply(vec word, vec multiplier) {
   const vec first{vreinterpretq_u32_u64(vmull_u32(vget_low_u32(word.raw), vget_low_u32(multiplier.raw)))};

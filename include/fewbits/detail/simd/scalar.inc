@@ -82,6 +82,9 @@ FEWBITS_INLINE mask equal(vec a, vec b) { return {a.raw == b.raw}; }
 /// `a > b` as signed integers.
 FEWBITS_INLINE mask above(vec a, vec b) { return {static_cast<i32>(a.raw) > static_cast<i32>(b.raw)}; }
 FEWBITS_INLINE bool any(mask m) { return m.raw; }
+
+/// Whether `a & b` has any bit set.
+FEWBITS_INLINE bool any_common(vec a, vec b) { return (a.raw & b.raw) != 0; }
 FEWBITS_INLINE vec select(mask m, vec yes, vec no) { return m.raw ? yes : no; }
 
 FEWBITS_INLINE vec min_signed(vec a, vec b) { return select(above(a, b), b, a); }
@@ -159,6 +162,9 @@ FEWBITS_INLINE wide fsub(wide a, wide b) { return as_wide(strict::sub(as_double(
 FEWBITS_INLINE wide fmul(wide a, wide b) { return as_wide(strict::mul(as_double(a), as_double(b))); }
 FEWBITS_INLINE wide fdiv(wide a, wide b) { return as_wide(strict::div(as_double(a), as_double(b))); }
 
+/// The larger of two magnitudes, neither of them NaN.
+FEWBITS_INLINE wide fmax(wide a, wide b) { return bit_cast<u64>(a) < bit_cast<u64>(b) ? b : a; }
+
 // These two quiet a NaN and keep its sign and leading payload, which not every CPU's instruction does.
 
 FEWBITS_INLINE vec to_single(wide w) {
@@ -193,6 +199,9 @@ constexpr int philox_chains = 2;
 
 FEWBITS_INLINE vec philox_load(const u32* words) { return {*words}; }
 
+/// The order of lanes in which `philox_multiply` gives its high words. Applied twice, it changes nothing.
+FEWBITS_INLINE vec philox_reorder(vec v) { return v; }
+
 FEWBITS_INLINE product philox_multiply(vec word, vec multiplier) {
   const u64 full = u64{word.raw} * multiplier.raw;
   return {{static_cast<u32>(full >> 32)}, {static_cast<u32>(full)}};
@@ -200,5 +209,5 @@ FEWBITS_INLINE product philox_multiply(vec word, vec multiplier) {
 
 FEWBITS_INLINE vec xor3(vec a, vec b, vec c) { return a ^ b ^ c; }
 
-/// Stores whole blocks in order.
+/// Stores whole blocks in order. The second and fourth words come reordered.
 FEWBITS_INLINE void philox_store(u32* to, const quad& words) { copy_bytes(to, &words, 16); }

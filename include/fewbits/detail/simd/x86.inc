@@ -27,6 +27,7 @@ FEWBITS_ARITHMETIC(fadd, "vadd")
 FEWBITS_ARITHMETIC(fsub, "vsub")
 FEWBITS_ARITHMETIC(fmul, "vmul")
 FEWBITS_ARITHMETIC(fdiv, "vdiv")
+FEWBITS_ARITHMETIC(fmax, "vmax")
 
 #undef FEWBITS_ARITHMETIC
 
@@ -48,6 +49,3 @@ FEWBITS_INLINE vec pinned(vec v) {
 
 template <class T>
 constexpr bool is_native = std::is_same_v<T, f16>;
-
-// Each word sits in the low half of a 64-bit lane. The multiplier ignores the high half, so nothing clears it.
-constexpr int philox_lanes = lanes / 2;

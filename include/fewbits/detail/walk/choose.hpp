@@ -23,7 +23,7 @@ FEWBITS_NOINLINE inline void store_lanes(conversion_kernel* kernel, const u32* l
   alignas(cache_line) byte buffer[8 * stored_at_once];
   const span direct = span_at(array, first);
   const bool is_direct = direct.length >= count && count % granule == 0;
-  kernel({bytes_of(lanes), is_direct ? direct.start : buffer, align_up(count, granule), nullptr, 0, false}, {});
+  kernel({bytes_of(lanes), is_direct ? direct.start : buffer, align_up(count, granule), nullptr, {}}, {});
   if (!is_direct) scatter(array, first, count, buffer);
 }
 

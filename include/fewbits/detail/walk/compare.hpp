@@ -52,8 +52,8 @@ class round_trip_stage final : public stage {
       const byte* const values = part.at[0] + done * plan_.value_bits / 8;
       const i64 position = part.position + done;
       const i64 count = lesser(capacity, part.count - done);
-      quantize({{values, codes, count, nullptr, 0, false}, position, part.horizon, plan_.value_bits, plan_.code_bits});
-      back_.apply({{codes, restored, count, nullptr, 0, false}, position, part.horizon, plan_.code_bits, 32});
+      quantize({{values, codes, count, nullptr, {}}, position, part.horizon, plan_.value_bits, plan_.code_bits});
+      back_.apply({{codes, restored, count, nullptr, {}}, position, part.horizon, plan_.code_bits, 32});
       // The padding's zeros need not come back as zeros.
       const i64 real = lesser(count, part.horizon - position);
       clear_bytes(restored + 4 * real, 4 * (count - real));
@@ -84,8 +84,11 @@ template <class Stage>
 error_totals sum_errors(job& work, const typename Stage::plan& plan) {
   // Pieces then start on whole granules, so every element keeps its slot.
   work.quantum = granule;
-  const i64 share = share_of(work.count, granule);
-  error_totals segments[max_tasks];
+  // These numbers fix the order of the sums, so they do not follow the tuning of threads.
+  constexpr i64 max_segments = 64;
+  static_assert(max_segments <= max_tasks);
+  const i64 share = round_up(greater<i64>(16384, divide_up(work.count, max_segments)), 64);
+  error_totals segments[max_segments];
   const auto sum_segment = [&](i64 begin, i64 end) {
     error_sums sums{};
     Stage step(plan, sums);

@@ -25,8 +25,8 @@ inline philox_input make_philox_input(u64 seed, u64 stream, int rounds) {
 template <int Size>
 class stream_reader {
  public:
-  /// The most numbers in one call.
-  static constexpr i64 capacity = 2048 / Size;
+  /// The most numbers in one call: whole batches of blocks on every layer.
+  static constexpr i64 capacity = 128 * block_bytes / Size;
 
   stream_reader(const random_source& source, isa set)
       : places_(source.places),
@@ -54,6 +54,8 @@ class stream_reader {
     }
     return start;
   }
+
+  void look_ahead(lookahead wanted) { input_.ahead = wanted; }
 
   /// For a caller who has the numbers already.
   byte* buffer() { return bytes_of(words_); }
@@ -91,7 +93,7 @@ class stream_reader {
     return runs;
   }
 
-  alignas(cache_line) u32 words_[4 * (max_blocks + widest_lanes)];
+  alignas(cache_line) u32 words_[4 * (max_blocks + spare_blocks)];
   const layout& places_;
   philox_input input_;
   decltype(&scalar::philox) philox_;
@@ -100,24 +102,30 @@ class stream_reader {
   wanted_bytes wanted_[max_runs];
 };
 
+/// The elements of operand `k` from `start`, if the job is too large for the cache.
+FEWBITS_INLINE lookahead elements_ahead(const job& work, int k, const byte* start) {
+  return {address_of(start), static_cast<u64>(work.is_uncached ? work.layouts[k].bits : 0)};  // 8 draws to a block
+}
+
 /// 16-bit draws, from the stream or from the caller.
 class draw_buffer {
  public:
   draw_buffer(const random_source& source, isa set) : reader_(source, set), source_(source) {}
 
   /// The draws from `position`. Lowers `count`, a whole number of granules, to what is at hand.
-  FEWBITS_INLINE const u16* at(i64 position, i64& count, i64 horizon) {
-    if (position < begin_ || position + granule > end_) refill(position, horizon);
+  FEWBITS_INLINE const u16* at(i64 position, i64& count, i64 horizon, lookahead ahead = {}) {
+    if (position < begin_ || position + granule > end_) refill(position, horizon, ahead);
     count = lesser(count, greater(granule, align_down(end_ - position, granule)));
     return static_cast<const u16*>(static_cast<const void*>(start_ + 2 * (position - begin_)));
   }
 
  private:
-  FEWBITS_NOINLINE void refill(i64 position, i64 horizon) {
+  FEWBITS_NOINLINE void refill(i64 position, i64 horizon, lookahead ahead) {
     span fresh{nullptr, lesser(horizon - position, reader_.capacity)};
     if (source_.is_callers) {
       fresh = read_some(source_.places, position, horizon - position, reader_.buffer(), reader_.capacity);
     } else {
+      reader_.look_ahead(ahead);
       fresh.start = reader_.read(position, fresh.length, [](u32* /*words*/, i64 /*count*/) {});
     }
     start_ = fresh.start;
@@ -135,7 +143,9 @@ class draw_buffer {
 /// Stands in for `draw_buffer` under nearest rounding.
 struct no_draws {
   no_draws(const random_source& /*source*/, isa /*set*/) {}
-  FEWBITS_INLINE static const u16* at(i64 /*position*/, i64& /*count*/, i64 /*horizon*/) { return nullptr; }
+  FEWBITS_INLINE static const u16* at(i64 /*position*/, i64& /*count*/, i64 /*horizon*/, lookahead /*ahead*/) {
+    return nullptr;
+  }
 };
 
 template <bool Stochastic>

@@ -64,8 +64,9 @@ FEWBITS_INLINE void clear_padding(const tensor& source, const layout& target) {
 FEWBITS_INLINE void choose_streaming(job& work) {
   const int last = work.operand_count - 1;
   const i64 bits = work.layouts[0].bits + (last > 0 ? work.layouts[last].bits : 0);
-  work.streams = work.operands[last].use == role::output && !work.is_in_place && work.layouts[last].bits >= 8 &&
-                 work.count * bits / 8 >= least_streaming_bytes && find_transposed(work) != last;
+  work.is_uncached = work.count * bits / 8 >= least_streaming_bytes;
+  work.streams = work.is_uncached && work.operands[last].use == role::output && !work.is_in_place &&
+                 work.layouts[last].bits >= 8 && find_transposed(work) != last;
 }
 
 FEWBITS_NOINLINE inline status execute(job& work, worker body) {
@@ -110,10 +111,10 @@ FEWBITS_INLINE bool try_short_call(const tensor& in, const tensor& out, const op
       in.data == nullptr || out.data == nullptr || ((count * in.bits | count * out.bits) & 7) != 0) {
     return false;
   }
-  faults found = kernel(run{in.data, out.data, align_down(count, granule), nullptr, 0, false});
+  faults found = kernel(run{in.data, out.data, align_down(count, granule), nullptr, {}});
   if (FEWBITS_RARELY(count % granule != 0)) {
     const i64 last = count - granule;
-    found |= kernel(run{in.data + last * in.bits / 8, out.data + last * out.bits / 8, granule, nullptr, 0, false});
+    found |= kernel(run{in.data + last * in.bits / 8, out.data + last * out.bits / 8, granule, nullptr, {}});
   }
   return found == 0;
 }

@@ -43,7 +43,7 @@ class generating_stage final : public stage {
       const i64 position = part.position + done;
       const i64 count = lesser(Source::capacity, part.count - done);
       const byte* const numbers = source_.read(position, lesser(count, part.horizon - position));
-      store_({numbers, part.at[0] + done * size_, count, nullptr, 0, part.streams}, {});
+      store_({numbers, part.at[0] + done * size_, count, nullptr, part.memory}, {});
     }
     return 0;
   }

@@ -69,7 +69,7 @@ FEWBITS_NOINLINE inline void transpose_panel(transpose_kernel* kernel, const byt
                                              i64 to_pitch, i64 rows, i64 columns, i64 size) {
   const i64 whole_rows = kernel == nullptr ? 0 : align_down(rows, widest_lanes);
   const i64 whole_columns = align_down(columns, widest_lanes);
-  if (whole_rows > 0) kernel(from, from_pitch, to, to_pitch, whole_rows, whole_columns);
+  if (whole_rows > 0) kernel(from, from_pitch, to, to_pitch, whole_rows, whole_columns, size);
   for (i64 column = whole_columns; column < columns; ++column) {
     copy_strided(to + column * to_pitch, size, from + column * size, from_pitch, rows, size);
   }
@@ -152,7 +152,7 @@ template <class Tensor>
 FEWBITS_INLINE operand operand_of(Tensor& source, role use, isa set) {
   constexpr int bits = format<element_t<Tensor>>::bits;
   if constexpr (is_view<bare_t<Tensor>> && bits >= 8 && bits <= 32) {
-    return {describe(source), use, FEWBITS_KERNEL(set, transpose<unsigned_of<bits>>)};
+    return {describe(source), use, FEWBITS_KERNEL(set, transpose)};
   } else {
     static_cast<void>(set);
     return {describe(source), use, nullptr};

@@ -63,7 +63,7 @@ class chained_steps {
       stretch back = front;
       back.work.in = front.work.out = middle;
       back.in_bits = front.out_bits = bits_;
-      front.work.streams = false;
+      front.work.memory.streams = false;
       back.work.draws = nullptr;
       found |= first_.apply(front);
       found |= second_.apply(back);
@@ -90,7 +90,7 @@ class step_stage final : public stage {
       : step_(plan.step), draws_(plan.random, work.set), work_(work) {}
 
   faults process(const piece& part) override {
-    stretch rest{{part.at[0], part.at[1], part.count, nullptr, 0, part.streams},
+    stretch rest{{part.at[0], part.at[1], part.count, nullptr, part.memory},
                  part.position,
                  part.horizon,
                  work_.layouts[0].bits,
@@ -99,7 +99,7 @@ class step_stage final : public stage {
     faults found = 0;
     while (rest.work.count > 0) {
       i64 count = rest.work.count;
-      rest.work.draws = draws_.at(rest.position, count, rest.horizon);
+      rest.work.draws = draws_.at(rest.position, count, rest.horizon, elements_ahead(work_, 0, rest.work.in));
       found |= step_.apply(take_front(rest, count));
     }
     return found;

@@ -13,7 +13,7 @@ inline random_source noise_of_step(random_source source, u64 step_number, noise_
   philox_input input = make_philox_input(source.seed, source.stream, 10);
   input.block_high = static_cast<u32>(step_number >> 32);
   const block_run block{static_cast<u32>(step_number), 1};
-  u32 words[4 * widest_lanes];
+  u32 words[4 * spare_blocks];
   scalar::philox(input, &block, 1, words);
   source.seed = read_as<u64>(words);
   source.stream = read_as<u64>(words + 2) + slot;
@@ -79,11 +79,10 @@ class adam_stage final : public stage {
       const auto at = [&](int k) { return part.at[k] + done * (work_.layouts[k].bits / 8); };
       const i64 position = part.position + done;
       i64 count = part.count - done;
-      adam_run rest{at(0),
-                    {at(1), at(2), at(3)},
-                    {parameters_.at(position, count, part.horizon), first_.at(position, count, part.horizon),
-                     second_.at(position, count, part.horizon)},
-                    0};
+      const auto drawn = [&](auto& draws, int k) {
+        return draws.at(position, count, part.horizon, elements_ahead(work_, k, at(k)));
+      };
+      adam_run rest{at(0), {at(1), at(2), at(3)}, {drawn(parameters_, 1), drawn(first_, 2), drawn(second_, 3)}, 0};
       rest.count = count;
       plan_.kernel(rest, plan_.constants);
       done += count;

@@ -14,7 +14,7 @@ struct piece {
   i64 position;
   i64 count;    // with the padding, which reads as zeros
   i64 horizon;  // where the range ends: nothing past it is worth preparing
-  bool streams;
+  traffic memory;
 };
 
 /// What an operation does to each piece. Each thread has its own, so it may keep tables and draws between pieces.
@@ -60,6 +60,7 @@ FEWBITS_NOINLINE inline faults walk(const job& work, stage& step, i64 begin, i64
   i64 head = end - begin >= 4096 ? head_length(work, begin) : 0;
   piece part;
   part.horizon = end;
+  part.memory = {false, work.is_uncached && !work.is_in_place};
   for (i64 position = begin; position < end; head = 0) {
     i64 count = head != 0 ? head : end - position;
     if (count > granule) count = align_down(count, granule);
@@ -84,7 +85,7 @@ FEWBITS_NOINLINE inline faults walk(const job& work, stage& step, i64 begin, i64
     }
     part.position = position;
     part.count = align_up(count, granule);
-    part.streams = work.streams && staged >> last == 0 && address_of(part.at[last]) % cache_line == 0;
+    part.memory.streams = work.streams && staged >> last == 0 && address_of(part.at[last]) % cache_line == 0;
     if (const faults found = step.process(part); FEWBITS_RARELY(found != 0)) return found;
     for (int k = 0; staged >> k != 0 && mode != pass::dry; ++k) {
       if ((staged >> k & 1U) == 0 || work.operands[k].use == role::input) continue;
