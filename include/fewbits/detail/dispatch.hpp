@@ -8,9 +8,10 @@
 #include "strict.hpp"
 
 #ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
-// nvcc warns that it does not know FEWBITS_UNROLL's pragma, which is meant for the host compiler.
+// nvcc warns that it does not know FEWBITS_UNROLL's pragma, which is meant for the host compiler, and of
+// loops that are empty for some template arguments.
 #pragma nv_diagnostic push
-#pragma nv_diag_suppress 1675
+#pragma nv_diag_suppress 1675, 186
 #endif
 
 namespace fewbits::detail::scalar {
