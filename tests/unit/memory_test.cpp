@@ -20,8 +20,8 @@ std::atomic<std::size_t> allocations{0};
 #if defined(__GLIBC__) && !defined(SANITIZER_OWNS_THE_HEAP) && !defined(__SANITIZE_ADDRESS__)
 extern "C" void* __libc_malloc(std::size_t size);
 
-// operator new comes here too.
-extern "C" void* malloc(std::size_t size) noexcept {
+// operator new comes here too. In a static link the C library's own wins, and the test is skipped.
+extern "C" __attribute__((weak)) void* malloc(std::size_t size) noexcept {
   ++allocations;
   return __libc_malloc(size);
 }
