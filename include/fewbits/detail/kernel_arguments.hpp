@@ -24,8 +24,11 @@ struct traffic {
   bool interleaves;  // the elements may be taken in any order
 };
 
-/// Memory serves two streams faster than one, but only if they are pages apart.
-constexpr i64 least_interleaved_count = 8192;
+/// Memory serves two streams faster than one, if they are pages apart but not a power of two. This is the length of
+/// each, in whole granules, or 0.
+FEWBITS_INLINE constexpr i64 stream_length(i64 count) {
+  return count < 8192 ? 0 : align_down((count >> 1) - 1300, granule);
+}
 
 /// Contiguous elements for an element-wise kernel.
 struct run {

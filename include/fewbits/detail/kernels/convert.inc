@@ -62,6 +62,8 @@ faults convert(const run& work, conversion rule) {
     constexpr bool loads_quiet_nan = !std::is_same_v<In, float> && !std::is_same_v<In, bf16>;
     constexpr bool keeps_nan = std::is_same_v<Out, double> || (std::is_same_v<Out, float> && loads_quiet_nan) ||
                                (is_native<Out> && !Stochastic && !rounds_twice);
+    // In these, NaN is the pattern after the largest value, which is where rounding puts it unless that saturates.
+    constexpr bool overflows_to_nan = format<Out>::has_nan && !format<Out>::has_infinity && !MayCheck && !rounds_twice;
     using narrower = std::conditional_t<std::is_same_v<Out, double>, float, Out>;
     const bool saturates = MayCheck && rule.saturates;
     const bool checks_size =
@@ -72,7 +74,7 @@ faults convert(const run& work, conversion rule) {
     for_each_tile<In, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
       const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
       const u16* tile_draws = Stochastic ? draws + i : nullptr;
-      if constexpr (MayCheck || !keeps_nan) {
+      if constexpr (MayCheck || (!keeps_nan && !overflows_to_nan)) {
         if (FEWBITS_RARELY(checks_size ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && any_nan(x))) {
           found |= convert_any<In, Out>(in, out, tile, tile_draws, rule);
           return;

@@ -45,7 +45,7 @@ FEWBITS_INLINE bounds long_group(const byte* in, i64 length) {
     const four<bounds> b = each([&](int start) FEWBITS_HOT { return bounds_at<In, Skips>(in, i + start); }, starts);
     return merged(merged(b.a, b.b), merged(b.c, b.d));
   };
-  const i64 half = length >= least_interleaved_count ? align_down(length >> 1, tile) : 0;
+  const i64 half = stream_length(length);
   bounds total = tile_at(length - tile);
   for (i64 i = 0; i < half; i += tile) total = merged(total, merged(tile_at(i), tile_at(half + i)));
   for (i64 i = 2 * half; i < length - tile; i += tile) total = merged(total, tile_at(i));

@@ -16,13 +16,12 @@ FEWBITS_INLINE auto each(Function function, const Fours&... tiles) -> four<declt
 /// Each vector's first element within its tile, to pass to `each`.
 constexpr four<int> starts = {0, lanes, 2 * lanes, 3 * lanes};
 
-/// Calls `step(in, out, index)` for each tile of the run. Where it may, it takes turns between the halves.
+/// Calls `step(in, out, index)` for each tile of the run. Where it may, it takes turns between two streams.
 template <class In, class Out, class Step>
 FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
-  constexpr i64 turn = 256;
+  constexpr i64 turn = granule;
   const i64 count = work.count;
-  const i64 half =
-      lanes > 1 && work.memory.interleaves && count >= least_interleaved_count ? align_down(count >> 1, turn) : 0;
+  const i64 half = lanes > 1 && work.memory.interleaves ? stream_length(count) : 0;
   for (i64 done = 0; done < count;) {
     const bool is_paired = done < 2 * half;
     i64 i = is_paired ? align_down(done >> 1, turn) + ((done & turn) != 0 ? half : 0) : done;
