@@ -56,8 +56,10 @@ stage_tidy() {
   for file in $(files '*.cpp'); do
     if grep -qF "\"$root/$file\"" "$build_root/tidy/compile_commands.json"; then
       echo "$file"
+    elif [[ $file == examples/pytorch/* ]]; then
+      echo "SKIPPED: $file needs PyTorch's headers" >&2
     else
-      echo "SKIPPED: $file is not part of the CMake build" >&2
+      clang-tidy-14 --quiet "$file" -- -std=c++17 -Iinclude >&2 || exit
     fi
   done | xargs -P "$parallel_jobs" -n 1 bash -c 'tidy_file "$@" 2>&1' - "$build_root/tidy" |
     sed '/^[0-9]* warnings* generated\.$/d' || status=$?
