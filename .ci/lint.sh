@@ -48,6 +48,7 @@ stage_tidy() {
   ensure_clang
   ensure_example_packages
   ensure_bench_packages
+  ensure_packages librandom123-dev libdnnl-dev libxnnpack-dev libcpuinfo-dev libpthreadpool-dev
   ensure_aarch64
   configure tidy -DCMAKE_CXX_COMPILER=clang++-14 \
     -DFEWBITS_TEST_SUITES='unit;thorough;interop;differential;fuzz;compat;misuse;portability'
@@ -56,10 +57,10 @@ stage_tidy() {
   for file in $(files '*.cpp'); do
     if grep -qF "\"$root/$file\"" "$build_root/tidy/compile_commands.json"; then
       echo "$file"
-    elif [[ $file == examples/pytorch/* ]]; then
-      echo "SKIPPED: $file needs PyTorch's headers" >&2
-    else
+    elif [[ $file == bench/probes/* || $file == tests/package/* ]]; then
       clang-tidy-14 --quiet "$file" -- -std=c++17 -Iinclude >&2 || exit
+    else
+      echo "SKIPPED: $file is not part of the CMake build" >&2
     fi
   done | xargs -P "$parallel_jobs" -n 1 bash -c 'tidy_file "$@" 2>&1' - "$build_root/tidy" |
     sed '/^[0-9]* warnings* generated\.$/d' || status=$?
