@@ -25,6 +25,11 @@ function(add_google_suite suite pattern)
                        PROPERTIES LABELS ${suite})
 endfunction()
 
+if(NOT MSVC)
+  # These instantiate much and compute little.
+  set_source_files_properties(unit/promises_test.cpp unit/temporaries_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
+
 foreach(suite IN LISTS FEWBITS_TEST_SUITES)
   if(suite STREQUAL "unit" OR suite STREQUAL "thorough")
     add_google_suite(${suite} ${suite}/*.cpp)

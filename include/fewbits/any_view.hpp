@@ -129,12 +129,15 @@ class any_view {
 /// `errc::unsupported_type` if none is. List an input's types as const. Only the listed types are compiled.
 template <class T, class... Others, class Action>
 static status visit(const any_view& tensor, Action&& action) {
-  if (tensor.type() == dtype_of<T>) {
+  constexpr bool gives_status = std::is_convertible_v<decltype(action(std::declval<view<T>&>())), status>;
+  static_assert(gives_status, "fewbits: visit's action must return a status");
+  if constexpr (!gives_status) {
+    return {};
+  } else if (tensor.type() == dtype_of<T>) {
     view<T> typed;
     FEWBITS_TRY(tensor.get(typed));
     return action(typed);
-  }
-  if constexpr (sizeof...(Others) > 0) {
+  } else if constexpr (sizeof...(Others) > 0) {
     return fewbits::visit<Others...>(tensor, action);
   } else {
     return errc::unsupported_type;

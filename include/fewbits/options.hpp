@@ -1,7 +1,7 @@
 // Options follow an operation's tensors, in any order. Each operation lists the ones that it takes.
 #pragma once
 
-#include "detail/tensor_traits.hpp"
+#include "detail/holding.hpp"
 
 namespace fewbits {
 
@@ -46,14 +46,38 @@ struct stochastic {
   std::uint64_t offset = 0;
 };
 
-/// Rounds stochastically with the caller's draws: one uint16 for each element, which must outlive the call.
+/// Rounds stochastically with the caller's draws: one uint16 for each element. It views them, and keeps a container
+/// that is a temporary.
 struct noise {
+ private:
+  template <class Container, bool Dies>
+  static constexpr bool takes = detail::is_tensor<Container> && !detail::is_view<detail::bare_t<Container>> &&
+                                detail::kept_draws::must_let_die<Container> == Dies;
+
+  detail::kept_draws kept_;
+
+ public:
   view<const std::uint16_t> draws;
 
   FEWBITS_MEMBER explicit noise(const view<const std::uint16_t>& values) : draws(values) {}
 
-  template <class Container, std::enable_if_t<detail::is_tensor<Container> && !detail::is_view<Container>, int> = 0>
-  FEWBITS_MEMBER explicit noise(const Container& values) : draws(values.data(), values.size()) {}
+  template <class Container, std::enable_if_t<takes<Container, false>, int> = 0>
+  FEWBITS_MEMBER explicit noise(Container&& values) {
+    const auto& kept = kept_.keep<Container>(values);
+    draws = {kept.data(), kept.size()};
+  }
+
+  template <class Container, std::enable_if_t<takes<Container, true>, int> = 0>
+  FEWBITS_NOT_KEPT FEWBITS_MEMBER explicit noise(Container&& values) : draws(values.data(), values.size()) {}
+
+  FEWBITS_MEMBER noise(const noise& other) { *this = other; }
+
+  FEWBITS_MEMBER noise& operator=(const noise& other) {
+    if (this != &other) draws = kept_.copy(other.kept_, other.draws);
+    return *this;
+  }
+
+  FEWBITS_MEMBER ~noise() = default;
 };
 
 /// Says that the call's tensors are a box of a larger tensor, so that each element gets the random numbers that it
@@ -88,6 +112,11 @@ struct qrange {
 struct min_scale {
   double value;
 };
+
+/// Says that ranges were measured from values of type `Value`, so that choosing from them gives the parameters that
+/// choosing from the values would. It matters near the largest f16 and bf16; without it, ranges count as fp32's.
+template <class Value>
+struct measured_from {};
 
 /// The number of a training step. Each step gets noise of its own.
 struct step {

@@ -7,9 +7,10 @@ namespace fewbits {
 
 /// Chooses the parameters for quantizing to `Code`, and writes them to `scheme` or the arrays that it views. `in` holds
 /// values, or one `range` for each group. NaN and infinities are an error, except that they make an MX scale NaN.
+/// Finite values come back finite in their own type.
 ///
 /// Options: `recipe` (by default `minmax`; `symmetric` for float codes and for schemes without zero points), `qrange`,
-/// `min_scale`, `non_finite`, `isa`, `parallel`.
+/// `min_scale`, `non_finite` for values or `measured_from` for ranges, `isa`, `parallel`.
 template <class Code, class In, class Scheme, class... Options>
 static status choose_qparams(In&& in, Scheme&& scheme, const Options&... options) {
   using code = detail::storage_t<Code>;

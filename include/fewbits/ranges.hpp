@@ -38,7 +38,7 @@ FEWBITS_NOINLINE status run_measure_ranges(const tensor& values, const tensor& o
   grid groups{};
   FEWBITS_TRY(check_grouping(by, work.shape, groups));
   layout ranges;
-  FEWBITS_TRY(check_range_array(output, work, adds, groups, ranges));
+  FEWBITS_TRY(check_range_array(output, work, adds, by, groups, ranges));
   permute_groups(work, by, groups);
   const measurement task = measurement_of<In, MaySkip>(work, groups, handling);
   // A bad batch must not spoil the ranges of those before it.

@@ -1,10 +1,11 @@
 // Schemes say which scale and zero point each element uses. They view the caller's arrays, which are row-major over
-// the grid of groups. Scales are fp64, fp32, bf16 or f16. Zero points have any integer type; absent ones are 0.
+// the grid of groups, and keep a container that is a temporary. Scales are fp64, fp32, bf16 or f16. Zero points have
+// any integer type; absent ones are 0.
 #pragma once
 
 #include <cstring>
 
-#include "detail/tensor_traits.hpp"
+#include "detail/holding.hpp"
 
 namespace fewbits {
 
@@ -56,7 +57,7 @@ struct grouped_scheme {
 };
 
 template <scheme_family Family = scheme_family::affine, class Grouping, class Scales, class ZeroPoints>
-static auto make_scheme(Grouping grouping, Scales& scales, ZeroPoints&& zero_points, mx_rule rule = mx_rule::floor,
+static auto make_scheme(Grouping grouping, Scales&& scales, ZeroPoints&& zero_points, mx_rule rule = mx_rule::floor,
                         float tensor_scale = 1) {
   using scale = element_t<Scales>;
   constexpr bool has_scales =
@@ -68,11 +69,11 @@ static auto make_scheme(Grouping grouping, Scales& scales, ZeroPoints&& zero_poi
   static_assert(Family != scheme_family::mx || has_scales, "fewbits: MX scales are e8m0fnu");
   static_assert(Family != scheme_family::nvfp4 || has_scales, "fewbits: NVFP4 scales are e4m3fn");
   if constexpr (has_scales && std::is_same_v<bare_t<ZeroPoints>, no_zero_points>) {
-    return grouped_scheme<Grouping, borrowed_t<Scales>, no_zero_points, Family>{
-        grouping, borrow(scales), {}, rule, tensor_scale};
+    return grouped_scheme<Grouping, held_t<Scales>, no_zero_points, Family>{
+        grouping, hold<Scales>(scales), {}, rule, tensor_scale};
   } else if constexpr (has_scales && format<element_t<ZeroPoints>>::is_integer) {
-    return grouped_scheme<Grouping, borrowed_t<Scales>, borrowed_t<ZeroPoints>, Family>{
-        grouping, borrow(scales), borrow(zero_points), rule, tensor_scale};
+    return grouped_scheme<Grouping, held_t<Scales>, held_t<ZeroPoints>, Family>{
+        grouping, hold<Scales>(scales), hold<ZeroPoints>(zero_points), rule, tensor_scale};
   } else {
     static_assert(!has_scales, "fewbits: zero points are a tensor of integers");
     return grouped_scheme<Grouping, view<float>, no_zero_points>{};  // Valid, so that no second message follows.
@@ -83,13 +84,16 @@ static auto make_scheme(Grouping grouping, Scales& scales, ZeroPoints&& zero_poi
 struct scalar_slot {
   byte* data;
   i64 first;
+  u64 copy;  // of a temporary's element
   int bits;  // 0 when there is no tensor
   int mantissa_bits;
   bool is_signed;
   bool is_writable;
   bool has_one_element;
+  bool is_copied;
 };
 
+/// `Tensor` is a reference unless the argument is a temporary.
 template <class Tensor>
 FEWBITS_MEMBER scalar_slot make_slot(Tensor& source) {
   using row = format<element_t<Tensor>>;
@@ -100,10 +104,16 @@ FEWBITS_MEMBER scalar_slot make_slot(Tensor& source) {
     one = one && source.shape().size() <= max_rank;
     for (const i64 length : source.shape()) one = one && length == 1;
   }
-  scalar_slot slot{erased.data, erased.first, row::bits, 0, row::is_signed, is_writable<Tensor>, one};
+  scalar_slot slot{erased.data, erased.first, 0, row::bits, 0, row::is_signed, is_writable<Tensor>, one, false};
   if constexpr (row::is_float) slot.mantissa_bits = row::mantissa_bits;
+  slot.is_copied = one && takes_elements_away<Tensor>(source);
+  if (slot.is_copied) std::memcpy(&slot.copy, erased.data, sizeof(element_t<Tensor>));
   return slot;
 }
+
+template <bool Wanted, class Scale, class ZeroPoint = int>
+using if_lives_are_known =
+    std::enable_if_t<is_tensor<Scale> && (is_of_unknown_life<Scale> || is_of_unknown_life<ZeroPoint>) != Wanted, int>;
 
 struct per_tensor_access;
 
@@ -127,23 +137,43 @@ class per_tensor {
     if constexpr (std::is_same_v<Scale, float>) keep_subnormal(scale_value);
   }
 
-  /// From a one-element tensor, which each call reads and choosing writes, in place of the member.
-  template <class Scale, std::enable_if_t<detail::is_tensor<Scale>, int> = 0>
-  FEWBITS_MEMBER explicit per_tensor(Scale&& scale_tensor) : scale_slot_(detail::make_slot(scale_tensor)) {
-    static_assert(detail::is_value_type<detail::element_t<Scale>>,
-                  "fewbits: scales are a tensor of fp64, fp32, bf16 or f16");
+  /// From a one-element tensor, which each call reads and choosing writes, in place of the member. The element of a
+  /// temporary vector or array is copied.
+  template <class Scale, detail::if_lives_are_known<true, Scale> = 0>
+  FEWBITS_MEMBER explicit per_tensor(Scale&& scale_tensor) {
+    take_scale<Scale>(scale_tensor);
   }
 
   /// From two one-element tensors.
-  template <class Scale, class ZeroPoint, std::enable_if_t<detail::is_tensor<Scale>, int> = 0>
-  FEWBITS_MEMBER per_tensor(Scale&& scale_tensor, ZeroPoint&& zero_point_tensor) : per_tensor(scale_tensor) {
-    constexpr bool are_integers = detail::format<detail::element_t<ZeroPoint>>::is_integer;
-    static_assert(are_integers, "fewbits: zero points are a tensor of integers");
-    if constexpr (are_integers) zero_point_slot_ = detail::make_slot(zero_point_tensor);
+  template <class Scale, class ZeroPoint, detail::if_lives_are_known<true, Scale, ZeroPoint> = 0>
+  FEWBITS_MEMBER per_tensor(Scale&& scale_tensor, ZeroPoint&& zero_point_tensor) {
+    take_scale<Scale>(scale_tensor);
+    take_zero_point<ZeroPoint>(zero_point_tensor);
   }
+
+  template <class Scale, detail::if_lives_are_known<false, Scale> = 0>
+  FEWBITS_NOT_KEPT FEWBITS_MEMBER explicit per_tensor(Scale&& scale_tensor) : per_tensor(scale_tensor) {}
+
+  template <class Scale, class ZeroPoint, detail::if_lives_are_known<false, Scale, ZeroPoint> = 0>
+  FEWBITS_NOT_KEPT FEWBITS_MEMBER per_tensor(Scale&& scale_tensor, ZeroPoint&& zero_point_tensor)
+      : per_tensor(scale_tensor, zero_point_tensor) {}
 
  private:
   friend struct detail::per_tensor_access;
+
+  template <class Scale>
+  FEWBITS_MEMBER void take_scale(Scale& source) {
+    static_assert(detail::is_value_type<detail::element_t<Scale>>,
+                  "fewbits: scales are a tensor of fp64, fp32, bf16 or f16");
+    scale_slot_ = detail::make_slot<Scale>(source);
+  }
+
+  template <class ZeroPoint>
+  FEWBITS_MEMBER void take_zero_point(ZeroPoint& source) {
+    constexpr bool are_integers = detail::format<detail::element_t<ZeroPoint>>::is_integer;
+    static_assert(are_integers, "fewbits: zero points are a tensor of integers");
+    if constexpr (are_integers) zero_point_slot_ = detail::make_slot<ZeroPoint>(source);
+  }
 
   // This runs in the caller's mode, where widening may flush a subnormal. A product of normal numbers does not.
   FEWBITS_MEMBER void keep_subnormal(float value) {
@@ -160,57 +190,60 @@ class per_tensor {
 /// A scale and a zero point for each index along `axis`.
 template <class Scales, class ZeroPoints>
 static auto per_channel(Scales&& scales, ZeroPoints&& zero_points, std::int64_t axis) {
-  return detail::make_scheme(by_channel{axis}, scales, zero_points);
+  return detail::make_scheme(by_channel{axis}, static_cast<Scales&&>(scales), static_cast<ZeroPoints&&>(zero_points));
 }
 
 /// A scale for each index along `axis`.
 template <class Scales>
 static auto per_channel(Scales&& scales, std::int64_t axis) {
-  return per_channel(scales, detail::no_zero_points{}, axis);
+  return per_channel(static_cast<Scales&&>(scales), detail::no_zero_points{}, axis);
 }
 
 /// A scale, and optionally a zero point, for each row along the last axis.
 template <class Scales, class ZeroPoints = detail::no_zero_points>
 static auto per_token(Scales&& scales, ZeroPoints&& zero_points = {}) {
-  return detail::make_scheme(by_token{}, scales, zero_points);
+  return detail::make_scheme(by_token{}, static_cast<Scales&&>(scales), static_cast<ZeroPoints&&>(zero_points));
 }
 
 /// A scale and a zero point for each `size` elements along `axis`. The arrays have the tensor's shape, with
 /// `ceil(length / size)` in place of that axis's length.
 template <class Scales, class ZeroPoints>
 static auto per_block(Scales&& scales, ZeroPoints&& zero_points, std::int64_t axis, std::int64_t size) {
-  return detail::make_scheme(by_block{axis, size}, scales, zero_points);
+  return detail::make_scheme(by_block{axis, size}, static_cast<Scales&&>(scales),
+                             static_cast<ZeroPoints&&>(zero_points));
 }
 
 /// A scale for each `size` elements along `axis`.
 template <class Scales>
 static auto per_block(Scales&& scales, std::int64_t axis, std::int64_t size) {
-  return per_block(scales, detail::no_zero_points{}, axis, size);
+  return per_block(static_cast<Scales&&>(scales), detail::no_zero_points{}, axis, size);
 }
 
 /// A scale and a zero point for each `rows` x `columns` tile of the last two dimensions.
 template <class Scales, class ZeroPoints>
 static auto per_tile(Scales&& scales, ZeroPoints&& zero_points, std::int64_t rows, std::int64_t columns) {
-  return detail::make_scheme(by_tile{rows, columns}, scales, zero_points);
+  return detail::make_scheme(by_tile{rows, columns}, static_cast<Scales&&>(scales),
+                             static_cast<ZeroPoints&&>(zero_points));
 }
 
 /// A scale for each `rows` x `columns` tile of the last two dimensions.
 template <class Scales>
 static auto per_tile(Scales&& scales, std::int64_t rows, std::int64_t columns) {
-  return per_tile(scales, detail::no_zero_points{}, rows, columns);
+  return per_tile(static_cast<Scales&&>(scales), detail::no_zero_points{}, rows, columns);
 }
 
 /// OCP microscaling: an e8m0fnu scale for each 32 elements along `axis`. The code type makes it MXFP8, MXFP6 or MXFP4.
 template <class Scales>
 static auto mx(Scales&& scales, std::int64_t axis = -1, mx_rule rule = mx_rule::floor) {
-  return detail::make_scheme<detail::scheme_family::mx>(by_block{axis, 32}, scales, detail::no_zero_points{}, rule);
+  return detail::make_scheme<detail::scheme_family::mx>(by_block{axis, 32}, static_cast<Scales&&>(scales),
+                                                        detail::no_zero_points{}, rule);
 }
 
 /// NVFP4: an e4m3fn scale for each 16 e2m1 elements along `axis`, under one `tensor_scale` of at least 2^-120.
 template <class Scales>
 static auto nvfp4(Scales&& scales, std::int64_t axis = -1, float tensor_scale = 1) {
-  return detail::make_scheme<detail::scheme_family::nvfp4>(by_block{axis, 16}, scales, detail::no_zero_points{},
-                                                           mx_rule::floor, tensor_scale);
+  return detail::make_scheme<detail::scheme_family::nvfp4>(by_block{axis, 16}, static_cast<Scales&&>(scales),
+                                                           detail::no_zero_points{}, mx_rule::floor, tensor_scale);
 }
 
 }  // namespace fewbits

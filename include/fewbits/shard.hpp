@@ -2,6 +2,7 @@
 #pragma once
 
 #include "detail/checks/tensors.hpp"
+#include "detail/cuts.hpp"
 #include "options.hpp"
 
 namespace fewbits {
@@ -52,23 +53,6 @@ struct placement_list {
   }
 };
 
-/// What one placement keeps of the indices that those before it left: `kept` from `start` in each of `pieces` pieces,
-/// and `last_kept` from `last_start` in a short last one.
-struct cut {
-  i64 dimension;
-  i64 pieces;
-  i64 piece_length;
-  i64 start;
-  i64 kept;
-  i64 last_start;
-  i64 last_kept;
-};
-
-struct cut_list {
-  cut items[max_rank];
-  std::size_t size;
-};
-
 }  // namespace detail
 
 /// One rank's part of a tensor. If it is at most one box, `within(piece)` places it.
@@ -94,57 +78,6 @@ struct box {
 namespace detail {
 namespace {
 
-struct interval {
-  i64 begin;
-  i64 length;
-};
-
-inline interval share_of_rank(i64 length, i64 ranks, i64 rank) {
-  const i64 share = divide_up(length, ranks);
-  if (length == 0 || rank >= divide_up(length, share)) return {length, 0};
-  return {rank * share, lesser(share, length - rank * share)};
-}
-
-inline cut make_cut(i64 dimension, i64 length, i64 factor, i64 ranks, i64 rank) {
-  const i64 piece = greater<i64>(divide_up(length, ranks == 1 ? 1 : factor), 1);
-  const interval whole = share_of_rank(piece, ranks, rank);
-  const interval last = share_of_rank(length % piece, ranks, rank);
-  return {dimension, length / piece, piece, whole.begin, whole.length, last.begin, last.length};
-}
-
-/// The global index of a local one, and how many more follow it in step, up to the next edge of a piece.
-inline interval trace(const shard& piece, i64 dimension, i64 local) {
-  interval found{local, piece.shape[dimension] - local};
-  for (std::size_t k = piece.cuts.size; k-- > 0;) {
-    const cut& c = piece.cuts.items[k];
-    if (c.dimension != dimension) continue;
-    const bool is_last = found.begin >= c.pieces * c.kept;
-    const i64 number = is_last ? c.pieces : found.begin / c.kept;
-    const i64 inside = found.begin - number * c.kept;
-    const bool keeps_all = c.kept == c.piece_length && !is_last;
-    const i64 left = keeps_all ? c.pieces * c.kept - found.begin : (is_last ? c.last_kept : c.kept) - inside;
-    found = {number * c.piece_length + (is_last ? c.last_start : c.start) + inside, lesser(found.length, left)};
-  }
-  return found;
-}
-
-/// The longest interval of global indices that starts at a local one.
-inline interval interval_at(const shard& piece, i64 dimension, i64 local) {
-  interval whole = trace(piece, dimension, local);
-  while (local + whole.length < piece.shape[dimension]) {
-    const interval next = trace(piece, dimension, local + whole.length);
-    if (next.begin != whole.begin + whole.length) break;
-    whole.length += next.length;
-  }
-  return whole;
-}
-
-inline u64 count_intervals(const shard& piece, i64 dimension) {
-  u64 count = 0;
-  for (i64 local = 0; local < piece.shape[dimension]; local += interval_at(piece, dimension, local).length) ++count;
-  return count;
-}
-
 inline status check_mesh(const dims& mesh, const placement_list& placements, i64 tensor_rank, i64 rank) {
   if (mesh.size() > max_rank) return errc::rank_too_large;
   for (const i64 length : mesh) {
@@ -167,7 +100,7 @@ inline status check_mesh(const dims& mesh, const placement_list& placements, i64
 }  // namespace detail
 
 /// Sets `result` to what `rank` holds. There is one placement for each dimension of `mesh`, applied left to right, and
-/// ranks are row-major over the mesh. The time grows with the number of boxes. An error leaves `result` as it was.
+/// ranks are row-major over the mesh. An error leaves `result` as it was.
 static inline status find_shard(const dims& global_shape, const dims& mesh, const detail::placement_list& placements,
                                 std::int64_t rank, shard& result) {
   std::uint64_t count = 0;
@@ -188,27 +121,31 @@ static inline status find_shard(const dims& global_shape, const dims& mesh, cons
   }
   piece.box_count = 1;
   for (std::int64_t d = 0; d < tensor_rank; ++d) {
-    if (piece.shape[d] > 0) piece.offsets[d] = detail::trace(piece, d, 0).begin;
-    piece.box_count *= detail::count_intervals(piece, d);
+    if (piece.shape[d] == 0) {
+      piece.box_count = 0;
+      continue;
+    }
+    const detail::held_indices held(piece.cuts, d, piece.shape[d]);
+    piece.offsets[d] = held.global_index(0);
+    piece.box_count *= held.interval_count();
   }
   result = piece;
   return {};
 }
 
-/// Box `index` of a shard, in row-major order. From `box_count` on, it is empty.
+/// Box `index` of a shard, in row-major order. From `box_count` on, it is empty. The time does not grow with the number
+/// of boxes, unless three strided placements cut one dimension.
 static inline box box_of(const shard& piece, std::uint64_t index) {
   box part{piece.global_shape, piece.shape, piece.offsets, piece.shape, 1};
   const bool exists = index < piece.box_count;
   for (auto d = static_cast<std::int64_t>(piece.shape.size()); d-- > 0;) {
     part.shape[d] = part.local_offsets[d] = 0;
     if (!exists) continue;
-    const std::uint64_t count = detail::greater<std::uint64_t>(detail::count_intervals(piece, d), 1);
-    for (std::uint64_t passed = 0; passed <= index % count; ++passed) {
-      part.local_offsets[d] += part.shape[d];
-      const detail::interval found = detail::interval_at(piece, d, part.local_offsets[d]);
-      part.offsets[d] = found.begin;
-      part.shape[d] = found.length;
-    }
+    const detail::held_indices held(piece.cuts, d, piece.shape[d]);
+    const std::uint64_t count = held.interval_count();
+    part.local_offsets[d] = held.start_of(index % count);
+    part.offsets[d] = held.global_index(part.local_offsets[d]);
+    part.shape[d] = held.start_of(index % count + 1) - part.local_offsets[d];
     index /= count;
   }
   return part;

@@ -54,6 +54,9 @@ enum class errc {
   unknown_isa,
   unsupported_type,
   unsupported_device,
+  scale_shape,
+  zero_point_shape,
+  range_shape,
 };
 
 /// The outcome of a call. `index` is 0 unless `code` says what it counts.
@@ -74,7 +77,7 @@ static constexpr const char* message(status outcome) {
     case errc::ok: return "ok";
     case errc::out_of_range: return "overflow: a value is out of range for the output type";
     case errc::non_finite: return "a value is NaN or infinite";
-    case errc::invalid_scale: return "a scale is invalid: it must be finite, and a normal fp32 number to quantize";
+    case errc::invalid_scale: return "a scale is invalid: it must be finite in fp32, and a normal number to quantize";
     case errc::invalid_zero_point: return "a zero point does not fit the code type (float codes take only 0)";
     case errc::scale_overflow: return "a chosen scale is too large for the type that stores it";
     case errc::null_data: return "a tensor with elements has a null data pointer";
@@ -97,7 +100,7 @@ static constexpr const char* message(status outcome) {
     case errc::empty_range: return "the range is empty: its ends are equal";
     case errc::reversed_range: return "the range is reversed: its lower end is above its upper end";
     case errc::range_outside_type: return "qrange reaches outside the code type's range";
-    case errc::invalid_min_scale: return "min_scale must be finite and not negative";
+    case errc::invalid_min_scale: return "min_scale must be finite in fp32, and not negative";
     case errc::invalid_option: return "an option has a value that this call cannot use";
     case errc::invalid_packing: return "ggml packing needs 4-bit codes and a multiple of 32 elements";
     case errc::box_rank: return "within: the global shape, the offsets and the local tensor differ in rank";
@@ -108,13 +111,19 @@ static constexpr const char* message(status outcome) {
     case errc::invalid_placement: return "a placement names a dimension outside the tensor, or a factor under 1";
     case errc::partial_placement: return "a partial placement holds unreduced sums: reduce the tensor first";
     case errc::rank_outside_mesh: return "the rank is outside the mesh";
-    case errc::invalid_distribution: return "an initialiser's parameters are not finite, or leave nothing to draw";
-    case errc::invalid_hyperparameter: return "a hyperparameter is not finite, is negative, or is a beta of 1 or more";
+    case errc::invalid_distribution:
+      return "an initialiser's parameters are not finite in fp32, or leave nothing to draw";
+    case errc::invalid_hyperparameter:
+      return "a hyperparameter is not finite in fp32, is negative, or is a beta from 1 up";
     case errc::invalid_step: return "Adam counts steps from 1";
     case errc::unsupported_isa: return "the instruction set is unsupported by this CPU or build, or above FEWBITS_ISA";
     case errc::unknown_isa: return "FEWBITS_ISA is ignored: it is not scalar, neon, avx2 or avx512";
     case errc::unsupported_type: return "the element type is unsupported here";
     case errc::unsupported_device: return "the tensor is on a device whose memory the CPU cannot address";
+    case errc::scale_shape: return "the scales' shape is not that of the grid of groups: are they transposed?";
+    case errc::zero_point_shape:
+      return "the zero points' shape is not that of the grid of groups: are they transposed?";
+    case errc::range_shape: return "the ranges' shape is not that of the grid of groups: are they transposed?";
   }
   return "unknown status";
 }

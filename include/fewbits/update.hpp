@@ -24,7 +24,8 @@ static status add_scaled(X&& x, Y&& y, double a, const Options&... options) {
   }
 }
 
-/// One step of `adam` or `adamw`, with torchao's arithmetic. The moments start as zeros and have one type.
+/// One step of `adam` or `adamw`, with torchao's arithmetic. The moments start as zeros and have one type. Prefer
+/// bf16 or fp32 for them: f16 holds the squares of too few gradients.
 ///
 /// Options: `step` (required, from 1), `stochastic` with `generator` and `within`, `isa`, `parallel`. Under
 /// `stochastic` each 16-bit output has its own noise, which changes with the step. Give each tensor its own stream.

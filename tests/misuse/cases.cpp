@@ -1,5 +1,6 @@
 // Mistakes that must not compile. Each line gives one error: the message in the nearest comment above it.
 // A compiler reports a template's instance only once, so no two lines may make the same mistake with the same types.
+#include <array>
 #include <cstdint>
 #include <fewbits/any_view.hpp>
 #include <fewbits/fewbits.hpp>
@@ -37,7 +38,28 @@ struct fewbits::storage_traits<wrong_size> {
   using type = bf16;
 };
 
+/// It cannot be moved, and nothing says whether it owns its elements.
+template <class T>
+struct pinned {
+  pinned();
+  pinned(const pinned&) = delete;
+  ~pinned();
+  T* data() const;
+  std::size_t size() const;
+};
+
 #ifdef MAKE_MISTAKES
+
+// Warnings, which the test makes errors.
+void lifetime_mistakes(tensors& t) {
+  // fewbits: this temporary container cannot be kept, and dies with the statement: give it a name
+  fb::per_channel(pinned<float>(), 0);
+  fb::per_token(t.f32, pinned<int>());
+  fb::per_tensor{pinned<float>()};
+  fb::per_tensor{t.f32, pinned<int>()};
+  fb::noise{pinned<std::uint16_t>()};
+  fb::noise{std::array<std::uint16_t, 1000>()};
+}
 
 void tensor_mistakes(tensors& t) {
   // fewbits: a tensor is a view, or has data() and size()
@@ -75,6 +97,7 @@ void type_mistakes(tensors& t, const fb::any_view& any, fb::view<bool>& flags) {
   fb::fake_quantize<std::int8_t>(t.f32, t.i8, t.scheme);
   fb::materialize(fb::deferred{}, t.i32);
   fb::measure_error(t.f32, t.i8, t.report);
+  fb::choose_qparams<std::int8_t>(t.ranges, t.scheme, fb::measured_from<int>{});
   // fewbits: codes are integers of up to 16 bits, int32, fp8, fp6 or fp4
   fb::quantize(t.f32, t.i64, t.scheme);
   fb::choose_qparams<float>(t.f32, t.scheme);
@@ -91,6 +114,8 @@ void type_mistakes(tensors& t, const fb::any_view& any, fb::view<bool>& flags) {
   fb::value_cast<fb::bf16>(1);
   // fewbits: this is not an element type
   any.get(flags);
+  // fewbits: visit's action must return a status
+  fb::visit<float, double>(any, [](auto /*typed*/) {});
 }
 
 void scheme_mistakes(tensors& t, const fb::per_tensor& fixed) {
@@ -121,12 +146,39 @@ void scheme_mistakes(tensors& t, const fb::per_tensor& fixed) {
 }
 
 void option_mistakes(tensors& t) {
-  // fewbits: this operation cannot use one of these options
+  // fewbits: this call cannot use qrange
   fb::convert(t.f32, t.bf16, fb::qrange{0, 1});
-  fb::convert(t.f32, t.bf16, 42);
+  fb::quantize(t.f32, t.fp8, t.scheme, fb::qrange{0, 1}, fb::accumulate);
+  // fewbits: this call cannot use stochastic
   fb::convert(t.bf16, t.f32, fb::stochastic{1});
-  fb::quantize(t.f32, t.fp8, t.scheme, fb::qrange{0, 1});
+  // fewbits: this call cannot use isa
   fb::reference::convert(t.f32, t.bf16, fb::isa::avx2);
+  // fewbits: this call cannot use parallel
+  fb::reference::convert(t.f32, t.bf16, fb::parallel([](std::size_t, fb::task) {}));
+  // fewbits: this call cannot use overflow
+  fb::widen(t.i32, t.i64, fb::overflow::error);
+  // fewbits: this call cannot use non_finite
+  fb::narrow(t.f64, t.f32, fb::non_finite::error);
+  // fewbits: this call cannot use arithmetic
+  fb::dequantize(t.i8, t.f32, t.scheme, fb::arithmetic::divide);
+  // fewbits: this call cannot use recipe
+  fb::quantize(t.f32, t.i8, t.scheme, fb::recipe::minmax);
+  // fewbits: this call cannot use generator
+  fb::materialize(fb::deferred{}, t.f32, fb::generator::philox7);
+  // fewbits: this call cannot use noise
+  fb::add_scaled(t.f32, t.bf16, 0.5, fb::noise(t.u16));
+  // fewbits: this call cannot use within
+  fb::narrow(t.i64, t.i32, fb::within({4}, {0}));
+  // fewbits: this call cannot use min_scale
+  fb::quantize_dynamic(t.f32, t.fp8, fb::mx(t.powers), fb::min_scale{1});
+  // fewbits: this call cannot use step
+  fb::convert(t.f32, t.bf16, fb::step{1});
+  // fewbits: this call cannot use accumulate
+  fb::convert(t.f32, t.bf16, fb::accumulate);
+  // fewbits: this call cannot use measured_from
+  fb::choose_qparams<std::int8_t>(t.f32, t.scheme, fb::measured_from<fb::f16>{});
+  // fewbits: one of the last arguments is not an option
+  fb::convert(t.f32, t.bf16, 42);
   // fewbits: an option is given twice
   fb::narrow(t.i64, t.i32, fb::overflow::error, fb::overflow::saturate);
   // fewbits: give stochastic or noise, not both

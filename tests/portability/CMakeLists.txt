@@ -12,3 +12,12 @@ foreach(name checksum checksum_of_reference)
 endforeach()
 # checksum.txt is what the scalar specification computes, not merely what the kernels once did.
 target_compile_definitions(fewbits_checksum_of_reference PRIVATE CHECKSUM_REFERENCE)
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_executable(fewbits_macos_detection macos/detection.cpp)
+  target_include_directories(fewbits_macos_detection PRIVATE macos)
+  target_link_libraries(fewbits_macos_detection PRIVATE fewbits::fewbits)
+  fewbits_strict(fewbits_macos_detection)
+  add_test(NAME portability.macos_detection COMMAND fewbits_macos_detection)
+  set_tests_properties(portability.macos_detection PROPERTIES LABELS portability SKIP_RETURN_CODE 77)
+endif()

@@ -90,7 +90,7 @@ void record(const char* name, fb::status result, fb::errc expected, const void* 
   if (name == left_out) return;
   listing += std::string(name) + ' ' + hexadecimal(hash(output, bytes, hash(&result.index, sizeof result.index)));
   if (result.code != expected) listing += std::string(" unexpected status: ") + fb::message(result);
-  if (float_mode() != mode_of_caller) listing += " the caller's mode was not restored";
+  if (float_mode() != mode_of_caller) listing += " the caller's mode or flags were not restored";
   listing += '\n';
 }
 

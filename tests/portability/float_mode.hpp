@@ -28,13 +28,16 @@ inline std::uint64_t read_control() { return 0; }
 inline void write_control(std::uint64_t /*bits*/) {}
 #endif
 
-/// Sets the rounding direction (an FE_ value) and the flushing of subnormals. False if the direction is refused.
+/// Sets the rounding direction (an FE_ value) and the flushing of subnormals, and clears the flags.
+/// False if the direction is refused.
 inline bool set_float_mode(int direction, bool flush) {
   write_control(flush ? read_control() | flush_bits : read_control() & ~flush_bits);
-  return std::fesetround(direction) == 0;
+  return std::fesetround(direction) == 0 && std::feclearexcept(FE_ALL_EXCEPT) == 0;
 }
 
-/// A number that changes if any part of the mode does.
-inline std::uint64_t float_mode() { return read_control() << 32 | static_cast<std::uint32_t>(std::fegetround()); }
+/// A number that changes if any part of the mode does, or any exception flag.
+inline std::uint64_t float_mode() {
+  return read_control() << 32 | static_cast<std::uint32_t>(std::fegetround() | std::fetestexcept(FE_ALL_EXCEPT));
+}
 
 }  // namespace checksum

@@ -69,6 +69,43 @@ TEST_F(arguments, schemes) {
   EXPECT_FAULT(zero_point_count, 0, quantize(matrix, q, fb::per_token(scales, fb::view(zero_points.data(), 3))));
 }
 
+TEST_F(arguments, arrays_in_the_wrong_order) {
+  std::vector<float> eight(8, 1);
+  std::vector<std::int32_t> zeros(8);
+  std::vector<fb::range> ranges(8);
+  const fb::view transposed(eight.data(), {2, 4});
+  const fb::view codes(q.data(), {4, 32});
+  const auto blocks = fb::per_block(transposed, 1, 16);
+  fb::error_report report;
+  EXPECT_FAULT(scale_shape, 0, quantize(matrix, q, blocks));
+  EXPECT_FAULT(scale_shape, 0, dequantize(codes, x, blocks));
+  EXPECT_FAULT(scale_shape, 0, quantize_dynamic(matrix, q, blocks));
+  EXPECT_FAULT(scale_shape, 0, fake_quantize<std::int8_t>(matrix, x, blocks));
+  EXPECT_FAULT(scale_shape, 0, requantize(codes, q, fb::per_tensor{1.0}, blocks));
+  EXPECT_FAULT(scale_shape, 0, measure_error<std::int8_t>(matrix, report, blocks));
+  EXPECT_FAULT(scale_shape, 0, quantize(matrix, q, fb::per_tile(fb::view(eight.data(), {4, 2}), 2, 8)));
+  EXPECT_FAULT(scale_shape, 0, quantize(fb::view(x.data(), {4, 2, 16}), q, fb::per_token(transposed)));
+  EXPECT_FAULT(zero_point_shape, 0, quantize(matrix, q, fb::per_block(eight, fb::view(zeros.data(), {2, 4}), 1, 16)));
+  EXPECT_FAULT(range_shape, 0, measure_ranges(matrix, fb::view(ranges.data(), {2, 4}), fb::by_block{1, 16}));
+  EXPECT_FAULT(scale_shape, 0, choose_qparams<std::int8_t>(fb::view(ranges.data(), {4, 2}), blocks));
+  EXPECT_EQ(eight, std::vector<float>(8, 1));
+}
+
+TEST(shaped_scales, must_regroup_the_grid) {
+  std::vector<float> x(2 * 3 * 9);
+  std::vector<std::int8_t> q(x.size());
+  const std::vector<float> scales(30, 1);
+  const auto with = [&](const fb::dims& shape) {
+    return fb::quantize(fb::view(x.data(), {2, 3, 9}), q, fb::per_block(fb::view(scales.data(), shape), -1, 2));
+  };
+  for (const fb::dims& shape : {fb::dims{30}, {6, 5}, {2, 15}, {30, 1}, {1, 2, 1, 3, 5}}) ASSERT_OK(with(shape));
+  for (const fb::dims& shape : {fb::dims{5, 6}, {3, 2, 5}, {3, 10}, {15, 2}}) {
+    EXPECT_TRUE(gives(with(shape), fb::errc::scale_shape));
+  }
+  // The array may be the finer of the two.
+  ASSERT_OK(fb::quantize(fb::view(x.data(), {6, 9}), q, fb::per_block(fb::view(scales.data(), {2, 3, 5}), -1, 2)));
+}
+
 TEST_F(arguments, parameters) {
   for (const float bad : {0.0F, 1e-40F, INFINITY, NAN}) {
     scales[2] = bad;
@@ -100,6 +137,9 @@ TEST_F(arguments, choosing) {
   EXPECT_FAULT(scale_overflow, 0, choose_qparams<std::int8_t>(std::vector<float>{1e9F}, fb::per_tensor(halves)));
   std::vector<fb::range> ranges{{0, 1}, {2, 1}, {0, 1}, {0, 1}};
   EXPECT_FAULT(reversed_range, 1, choose_qparams<std::int8_t>(ranges, fb::per_token(scales)));
+  ranges[1] = {-65505, 0};
+  EXPECT_FAULT(out_of_range, 1,
+               choose_qparams<std::int8_t>(ranges, fb::per_token(scales), fb::measured_from<fb::f16>{}));
   EXPECT_FAULT(range_count, 0, measure_ranges(matrix, ranges, fb::by_tensor{}));
 }
 
@@ -111,7 +151,7 @@ TEST_F(arguments, an_instruction_set_that_cannot_run) {
 
 TEST(status, every_cause_has_its_own_message) {
   std::set<std::string> messages;
-  constexpr int count = static_cast<int>(fb::errc::unsupported_device) + 1;
+  constexpr int count = static_cast<int>(fb::errc::range_shape) + 1;
   for (int code = 0; code <= count; ++code) messages.insert(fb::message(static_cast<fb::errc>(code)));
   EXPECT_EQ(messages.size(), std::size_t{count} + 1);
 }

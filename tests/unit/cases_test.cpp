@@ -1,4 +1,5 @@
-// Inputs that broke other libraries. Each value is repeated, so that it lies in the vector body and in the tail.
+// Inputs that libraries get wrong. Each value is repeated, so that it lies in the vector body and in the tail.
+#include <cfenv>
 #include <cmath>
 #include <fewbits/fewbits.hpp>
 
@@ -130,6 +131,79 @@ TEST_P(cases, tiny_mx_blocks_stay_finite) {
   ASSERT_OK(fb::quantize_dynamic(x, q, fb::mx(scales), path()));
   ASSERT_OK(fb::dequantize(q, x, fb::mx(scales), path()));
   for (const float value : x) EXPECT_NEAR(value, 1e-36, 1e-37);
+}
+
+/// Rows of `peak` and 3, through `Code` for each token and back, by each route that chooses parameters.
+template <class Value, class Code>
+void expect_back(double peak, double wanted, fb::isa set) {
+  std::vector<Value> x(2 * length, fb::value_cast<Value>(3.0));
+  for (std::size_t i = 0; i < length; ++i) x[2 * i] = fb::value_cast<Value>(peak);
+  const fb::view rows(x.data(), {length, 2});
+  std::vector<Code> codes(2 * length * fb::limits<Code>::bits / 8);
+  std::vector<float> scales(length);
+  std::vector<Value> back(x.size());
+  ASSERT_OK(fb::quantize_dynamic(rows, codes, fb::per_token(scales), set));
+  ASSERT_OK(fb::reference::dequantize(codes, fb::view(back.data(), rows.shape()), fb::per_token(scales)));
+  for (std::size_t i = 0; i < length; ++i) ASSERT_EQ(fb::value_cast<double>(back[2 * i]), wanted) << i;
+
+  std::vector<fb::range> ranges(length);
+  std::vector<float> calibrated(length);
+  ASSERT_OK(fb::reference::measure_ranges(rows, ranges, fb::by_token{}));
+  ASSERT_OK(fb::choose_qparams<Code>(ranges, fb::per_token(calibrated), fb::measured_from<Value>{}, set));
+  EXPECT_EQ(calibrated, scales);
+}
+
+TEST_P(cases, masks_come_back_finite) {
+  expect_back<fb::f16, std::int8_t>(-65504, -65504, path());
+  expect_back<fb::f16, fb::int4x2>(-61440, -65504, path());
+  expect_back<fb::bf16, std::int8_t>(fb::limits<fb::bf16>::lowest, fb::limits<fb::bf16>::lowest, path());
+
+  std::vector<fb::f16> x(length, fb::value_cast<fb::f16>(-65504.0));
+  fb::per_tensor chosen;
+  ASSERT_OK(fb::choose_qparams<std::int8_t>(x, chosen, fb::recipe::symmetric, path()));
+  ASSERT_OK(fb::fake_quantize<std::int8_t>(x, x, chosen, path()));
+  EXPECT_EQ(unpacked(x), all(0xFBFF));
+}
+
+TEST_P(cases, a_finite_fp64_number_is_not_called_infinite) {
+  std::vector<std::int8_t> q(length);
+  fb::per_tensor chosen;
+  for (const std::size_t index : {std::size_t{5}, length - 1}) {
+    for (const auto& [value, cause] : {std::pair{-1e300, fb::errc::out_of_range}, {HUGE_VAL, fb::errc::non_finite}}) {
+      std::vector<double> x(length, 1);
+      x[index] = value;
+      EXPECT_TRUE(gives(fb::quantize_dynamic(x, q, chosen, path()), cause, index));
+      EXPECT_TRUE(gives(fb::quantize(x, q, chosen, fb::non_finite::error, path()), cause, index));
+      EXPECT_TRUE(gives(fb::reference::quantize_dynamic(x, q, chosen), cause, index));
+    }
+  }
+}
+
+TEST_P(cases, f16_second_moments_stay_above_zero) {
+  std::vector<float> p(length);
+  std::vector<fb::f16> m(length);
+  std::vector<fb::f16> v(length);
+  ASSERT_OK(fb::adam_step(std::vector<float>(length), p, m, v, fb::adamw{}, fb::step{1}, path()));
+  EXPECT_EQ(unpacked(v), all(0));
+  ASSERT_OK(fb::adam_step(std::vector<float>(length, 1e-3F), p, m, v, fb::adamw{}, fb::step{1}, path()));
+  EXPECT_EQ(unpacked(v), all(1));
+  ASSERT_OK(fb::adam_step(std::vector<float>(length), p, m, v, fb::adamw{}, fb::step{2}, path()));
+  for (const float value : p) ASSERT_NEAR(value, -0.0015, 0.0005);
+}
+
+// The checksum's program checks the same after every operation.
+TEST_P(cases, exception_flags_stay_as_they_were) {
+  const std::vector<float> ones(10, 1);
+  std::vector<std::int8_t> q(10);
+  std::vector<float> p(10), scales(2);
+  std::vector<fb::f16> m(10), v(10);
+  for (const int before : {0, FE_OVERFLOW | FE_INEXACT}) {
+    std::feclearexcept(FE_ALL_EXCEPT);
+    std::feraiseexcept(before);
+    ASSERT_OK(fb::quantize_dynamic(fb::view(ones.data(), {2, 5}), q, fb::per_token(scales), path()));
+    ASSERT_OK(fb::adam_step(ones, p, m, v, fb::adamw{1, 0.5, 0.5, 0, 0}, fb::step{1}, path()));
+    EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), before);
+  }
 }
 
 }  // namespace

@@ -86,6 +86,14 @@ TEST_P(deferred, distributions_pass_a_kolmogorov_smirnov_test) {
   }
 }
 
+TEST_P(deferred, a_narrow_truncated_normal_is_even_over_its_interval) {
+  for (const fb::truncated_normal law :
+       {fb::truncated_normal{0, 1e9, -2, 2}, {0, 1, -1e-7, 1e-7}, {0, 1e30, 1, 2}, {-6, 1, 0, 1e-5}, {0, 1, 0, 2e-4}}) {
+    const auto cdf = [&](double x) { return (x - law.lo) / (law.hi - law.lo); };
+    EXPECT_LT(ks_statistic(values_of(fb::defer({20000}, law, 3), path()), cdf), 1.95) << law.stddev << " " << law.hi;
+  }
+}
+
 TEST_P(deferred, normal_reaches_past_five_and_a_half_sigma) {
   std::vector<float> value(1);
   ASSERT_OK(fb::materialize(fb::defer({1L << 40}, fb::normal{}, 1), value, fb::within({1L << 40}, {81885978}), path()));
@@ -130,6 +138,8 @@ TEST(deferred_arguments, are_checked) {
   EXPECT_TRUE(gives(fill(fb::uniform{-3e38, 3e38}), fb::errc::invalid_distribution));
   EXPECT_TRUE(gives(fill(fb::truncated_normal{0, 1, 2, -2}), fb::errc::invalid_distribution));
   EXPECT_TRUE(gives(fill(fb::truncated_normal{0, 1, 20, 21}), fb::errc::invalid_distribution));
+  EXPECT_TRUE(gives(fill(fb::truncated_normal{-20, 1, 0, 1e-5}), fb::errc::invalid_distribution));
+  EXPECT_TRUE(gives(fill(fb::truncated_normal{0, 1, 1, 1}), fb::errc::invalid_distribution));
   EXPECT_TRUE(gives(fill(fb::xavier_normal{}), fb::errc::invalid_axis));
   EXPECT_TRUE(gives(fb::materialize(fb::defer({5}, fb::constant{}), out), fb::errc::shape_mismatch));
   EXPECT_TRUE(

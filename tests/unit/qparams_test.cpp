@@ -1,7 +1,5 @@
 // Choosing parameters, alone and with quantizing.
-#include <cmath>
 #include <fewbits/qparams.hpp>
-#include <fewbits/quantize.hpp>
 #include <fewbits/reference/reference.hpp>
 
 #include "support/groupings.hpp"
@@ -45,6 +43,7 @@ TEST_P(qparams, every_recipe_agrees) {
   compare_choice<double, std::int32_t, double, std::int64_t>(path(), 20);
   compare_choice<fb::bf16, fb::uint4x2, fb::bf16, fb::uint4x2>(path(), 40);
   compare_choice<float, std::uint16_t, fb::f16, std::uint16_t>(path(), 40);
+  compare_choice<fb::f16, std::int8_t, fb::bf16, std::int32_t>(path(), 40);
 }
 
 template <class In, class Code, class Scale, class ZeroPoint>
@@ -79,7 +78,7 @@ TEST_P(qparams, dynamic_agrees_over_many_batches_and_in_place) {
 
 TEST_P(qparams, stochastic_dynamic_agrees) {
   for_lengths_and_shapes(path(), 20, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<float>(shape, content::values);
+    const auto in = s.input<fb::f16>(shape, s.pick({content::values, content::extreme}));
     const auto out = s.output<std::int8_t>(shape);
     const grouping by = blocks_of(s, shape, 32);
     const auto scales = s.output<float>(by.count);
@@ -87,32 +86,6 @@ TEST_P(qparams, stochastic_dynamic_agrees) {
     const fb::within box = s.box(shape);
     ASSERT_AGREES(s, quantize_dynamic, in, out, fb::per_block(scales, by.axis, 32), dice, box);
   });
-}
-
-template <class Scale>
-void check_round_trips(fb::isa set) {
-  for (std::int64_t seed = 0; seed < 100; ++seed) {
-    scene s(set, seed);
-    std::vector<float> x(60);
-    std::memcpy(x.data(), s.input<float>(x.size(), content::extreme).data(), 4 * x.size());
-    std::vector<float> back(x.size());
-    std::vector<Scale> scales(20);
-    std::vector<std::int32_t> zero_points(20);
-    std::vector<std::int8_t> codes(x.size());
-    const auto scheme = fb::per_block(scales, zero_points, 0, 3);
-    ASSERT_OK(fb::choose_qparams<std::int8_t>(x, scheme, s.pick({fb::recipe::minmax, fb::recipe::symmetric}), set));
-    ASSERT_OK(fb::quantize(x, codes, scheme, set));
-    ASSERT_OK(fb::dequantize(codes, back, scheme, set));
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      ASSERT_LE(std::abs(double{back[i]} - x[i]), fb::to_float(scales[i / 3]) * 1.0001)
-          << "seed " << seed << " at " << i;
-    }
-  }
-}
-
-TEST_P(qparams, finite_data_comes_back_within_one_step) {
-  check_round_trips<float>(path());
-  check_round_trips<fb::bf16>(path());
 }
 
 TEST_P(qparams, recipes_have_known_answers) {

@@ -33,6 +33,14 @@ struct sharding {
     }
   }
 
+  /// One dimension, cut into many pieces several times over.
+  sharding(scene& s, std::int64_t cuts) : shape(1 + s.below(3000)) {
+    for (; cuts > 0; --cuts) {
+      mesh.push_back(1 + s.below(3));
+      placements.push_back(place::strided_shard(0, s.one_in(5) ? 1 : 1 + s.below(60)));
+    }
+  }
+
   /// The rule, applied to a list of indices.
   [[nodiscard]] indices held(std::int64_t dimension, std::int64_t rank) const {
     indices kept(static_cast<std::size_t>(shape[dimension]));
@@ -53,9 +61,9 @@ struct sharding {
 };
 
 TEST(placement, boxes_cover_exactly_what_the_rule_gives) {
-  for (std::int64_t seed = 0; seed < 300; ++seed) {
+  for (std::int64_t seed = 0; seed < 700; ++seed) {
     scene s(fb::isa::scalar, seed);
-    const sharding split(s);
+    const sharding split = seed < 300 ? sharding(s) : sharding(s, 1 + seed % 4);
     const std::int64_t rank = s.below(static_cast<std::int64_t>(split.mesh.product()));
     fb::shard piece;
     ASSERT_OK(fb::find_shard(split.shape, split.mesh, split.placements, rank, piece));
@@ -78,6 +86,23 @@ TEST(placement, boxes_cover_exactly_what_the_rule_gives) {
     }
     ASSERT_EQ(piece.box_count, fewest_boxes) << seed;
   }
+}
+
+// Visiting the boxes before one of these would take hours.
+TEST(placement, any_of_trillions_of_boxes_is_found_directly) {
+  constexpr std::int64_t many = std::int64_t{1} << 42;
+  fb::shard piece;
+  ASSERT_OK(fb::find_shard({6 * many}, {2}, {place::strided_shard(0, many)}, 1, piece));
+  ASSERT_EQ(piece.box_count, many);
+  fb::box part = fb::box_of(piece, many - 2);
+  EXPECT_TRUE(part.offsets == 6 * many - 9 && part.local_offsets == 3 * many - 6 && part.shape == 3);
+
+  // The first 3 of each 6, and then the last 4 of each 8 of those: 7-8, 12-13, 24-26, 30, 38 and 42-44 of each 48.
+  ASSERT_OK(fb::find_shard({48 * many}, {2, 2}, {place::strided_shard(0, 8 * many), place::strided_shard(0, 3 * many)},
+                           1, piece));
+  ASSERT_EQ(piece.box_count, 6 * many);
+  part = fb::box_of(piece, 6 * many - 4);
+  EXPECT_TRUE(part.offsets == 48 * many - 24 && part.local_offsets == 12 * many - 8 && part.shape == 3);
 }
 
 TEST(placement, bad_arguments_are_named) {

@@ -3,6 +3,10 @@
 
 #include "compiler.hpp"
 
+#if FEWBITS_X86_LAYERS && defined(__APPLE__)
+#include <sys/sysctl.h>
+#endif
+
 namespace fewbits::detail {
 namespace {
 
@@ -28,18 +32,49 @@ inline cpuid_leaf read_cpuid(u32 leaf) {
 
 inline bool has_all(u32 word, u32 wanted) { return (word & wanted) == wanted; }
 
+#ifdef __APPLE__
+
+/// macOS turns that state on at a thread's first use, so it reads as off. Before 12.2, which is Darwin 21.3, it loses
+/// the mask registers in a signal handler (Go's issue 49233).
+inline bool saves_avx512_state(u32 /*saved_state*/) {
+  int is_present = 0;
+  char release[64] = {};
+  std::size_t sizes[] = {sizeof is_present, sizeof release - 1};
+  if (sysctlbyname("hw.optional.avx512f", &is_present, &sizes[0], nullptr, 0) != 0 ||
+      sysctlbyname("kern.osrelease", release, &sizes[1], nullptr, 0) != 0) {
+    return false;
+  }
+  const char* next = release;
+  const auto read_number = [&next] {
+    unsigned number = 0;
+    for (; *next >= '0' && *next <= '9'; ++next) number = 10 * number + static_cast<unsigned>(*next - '0');
+    if (*next == '.') ++next;
+    return number;
+  };
+  const unsigned darwin = read_number();
+  return is_present != 0 && (darwin > 21 || (darwin == 21 && read_number() >= 3));
+}
+
+#else
+
+inline bool saves_avx512_state(u32 saved_state) {
+  constexpr u32 masks_and_zmm = 0xE0;
+  return has_all(saved_state, masks_and_zmm);
+}
+
+#endif
+
 inline cpu_features detect_cpu() {
   constexpr u32 fma_osxsave_avx_f16c = 1U << 12 | 7U << 27;
   constexpr u32 avx2 = 1U << 5;
   constexpr u32 avx512_f_dq_bw_vl = 3U << 16 | 3U << 30;
   constexpr u32 ymm_state = 0x06;
-  constexpr u32 zmm_state = 0xE0;
   if (read_cpuid(0).eax < 7 || !has_all(read_cpuid(1).ecx, fma_osxsave_avx_f16c)) return {};
   u32 saved_state = 0;
   __asm__ volatile("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
   const u32 extensions = read_cpuid(7).ebx;
   if (!has_all(saved_state, ymm_state) || !has_all(extensions, avx2)) return {};
-  return {false, true, has_all(saved_state, zmm_state) && has_all(extensions, avx512_f_dq_bw_vl)};
+  return {false, true, has_all(extensions, avx512_f_dq_bw_vl) && saves_avx512_state(saved_state)};
 }
 
 #else

@@ -63,6 +63,15 @@ vmovup\type \operands
 #define FEWBITS_CLOSE_TARGET FEWBITS_PRAGMA(GCC pop_options)
 #endif
 
+// These compilers can be told to leave 512-bit vectors out of AVX-512. Apple's clang 17 is LLVM's 19.
+#if defined(__apple_build_version__) ? __clang_major__ >= 17 && __clang_major__ <= 21 \
+: defined(__clang__)                 ? __clang_major__ >= 18 && __clang_major__ <= 21 \
+                                     : __GNUC__ == 14 || __GNUC__ == 15
+#define FEWBITS_AVX512 "avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl,evex512"
+#else
+#define FEWBITS_AVX512 "avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl"
+#endif
+
 // NOLINTBEGIN(readability-duplicate-include)
 FEWBITS_OPEN_TARGET("avx2,fma,f16c")
 namespace fewbits::detail::avx2 {
@@ -74,7 +83,7 @@ namespace {
 }  // namespace fewbits::detail::avx2
 FEWBITS_CLOSE_TARGET
 
-FEWBITS_OPEN_TARGET("avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl")
+FEWBITS_OPEN_TARGET(FEWBITS_AVX512)
 namespace fewbits::detail::avx512 {
 namespace {
 #include "simd/avx512.inc"
@@ -85,6 +94,7 @@ namespace {
 FEWBITS_CLOSE_TARGET
 // NOLINTEND(readability-duplicate-include)
 
+#undef FEWBITS_AVX512
 #undef FEWBITS_PRAGMA
 #undef FEWBITS_OPEN_TARGET
 #undef FEWBITS_CLOSE_TARGET

@@ -60,5 +60,20 @@ constexpr u32 fp32_pattern_of(const element_type& type, u64 code) {
   return (static_cast<u32>(code) << (23 - type.mantissa_bits)) + (static_cast<u32>(126 + type.min_exponent) << 23);
 }
 
+/// The fp32 pattern of the largest number that both fp32 and a float type hold.
+constexpr u32 largest_in_fp32(const element_type& type) {
+  return type.bits < 32 ? fp32_pattern_of(type, type.max_code) : fp32_largest;
+}
+
+/// The type of values or scales that has so many bits in its mantissa.
+constexpr const element_type& value_type_with(int mantissa_bits) {
+  switch (mantissa_bits) {
+    case format<bf16>::mantissa_bits: return type_of<bf16>;
+    case format<f16>::mantissa_bits: return type_of<f16>;
+    case format<float>::mantissa_bits: return type_of<float>;
+    default: return type_of<double>;
+  }
+}
+
 }  // namespace
 }  // namespace fewbits::detail

@@ -21,6 +21,7 @@ constexpr unsigned codes = 1U << 10;
 constexpr unsigned least_scale = 1U << 11;
 constexpr unsigned step_number = 1U << 12;
 constexpr unsigned adds = 1U << 13;
+constexpr unsigned origin = 1U << 14;
 constexpr unsigned unknown = 1U << 31;
 
 constexpr unsigned execution = set | threads;
@@ -44,6 +45,7 @@ struct options {
   arithmetic scaling;
   recipe rule;
   generator rounds;
+  int origin_mantissa_bits;  // of `measured_from`'s type
   executor threads;
   const stochastic* random;
   const noise* own_draws;
@@ -80,6 +82,16 @@ template <>
 inline constexpr unsigned option_bit<accumulate_t> = option::adds;
 static FEWBITS_INLINE void take(options& /*list*/, accumulate_t /*item*/) {}
 
+template <class Value>
+inline constexpr unsigned option_bit<measured_from<Value>> = option::origin;
+
+template <class Value>
+static FEWBITS_INLINE void take(options& list, measured_from<Value> /*item*/) {
+  constexpr bool is_value = is_value_type<storage_t<Value>>;
+  static_assert(is_value, "fewbits: values are fp64, fp32, bf16 or f16");
+  if constexpr (is_value) list.origin_mantissa_bits = format<storage_t<Value>>::mantissa_bits;
+}
+
 template <class ParallelFor>
 inline constexpr unsigned option_bit<parallel<ParallelFor>> = option::threads;
 
@@ -98,16 +110,40 @@ constexpr unsigned option_bits = (option_bit<Options> | ... | 0U);
 template <unsigned Wanted, class... Options>
 constexpr bool has_option = (option_bits<Options...> & Wanted) != 0;
 
+/// Names the first of the options in `Unusable`.
+template <unsigned Unusable>
+static constexpr bool check_usable() {
+  constexpr unsigned first = Unusable & (0 - Unusable);
+#define FEWBITS_NAME(field, text) static_assert(first != option::field, "fewbits: this call cannot use " text)
+  FEWBITS_NAME(set, "isa");
+  FEWBITS_NAME(threads, "parallel");
+  FEWBITS_NAME(on_overflow, "overflow");
+  FEWBITS_NAME(on_non_finite, "non_finite");
+  FEWBITS_NAME(scaling, "arithmetic");
+  FEWBITS_NAME(rule, "recipe");
+  FEWBITS_NAME(rounds, "generator");
+  FEWBITS_NAME(random, "stochastic");
+  FEWBITS_NAME(own_draws, "noise");
+  FEWBITS_NAME(box, "within");
+  FEWBITS_NAME(codes, "qrange");
+  FEWBITS_NAME(least_scale, "min_scale");
+  FEWBITS_NAME(step_number, "step");
+  FEWBITS_NAME(adds, "accumulate");
+  FEWBITS_NAME(origin, "measured_from");
+#undef FEWBITS_NAME
+  static_assert(first != option::unknown, "fewbits: one of the last arguments is not an option");
+  return Unusable == 0;
+}
+
 /// Asserts that `Options` are among `Allowed` and agree. Callers stop on `false`, so one message is printed.
 template <unsigned Allowed, class... Options>
 static constexpr bool check_options() {
   constexpr unsigned given = option_bits<Options...>;
-  constexpr bool allowed = (given & ~Allowed) == 0;
+  constexpr bool allowed = check_usable<given & ~Allowed>();
   constexpr bool once = (u64{option_bit<Options>} + ... + 0) == given;
   constexpr bool one_source = (given & option::draws) != option::draws;
   constexpr bool has_stream =
       (given & option::stream) == 0 || (given & option::random) != 0 || (Allowed & option::random) == 0;
-  static_assert(allowed, "fewbits: this operation cannot use one of these options");
   static_assert(!allowed || once, "fewbits: an option is given twice");
   static_assert(!allowed || one_source, "fewbits: give stochastic or noise, not both");
   static_assert(!allowed || has_stream, "fewbits: within and generator need stochastic");

@@ -67,26 +67,4 @@ FEWBITS_MEMBER tensor describe(Tensor& source) {
   }
 }
 
-/// A container's memory, for options and schemes to keep.
-template <class T>
-struct borrowed {
-  T* start;
-  std::size_t length;
-
-  [[nodiscard]] FEWBITS_MEMBER T* data() const { return start; }
-  [[nodiscard]] FEWBITS_MEMBER std::size_t size() const { return length; }
-};
-
-template <class Tensor>
-using borrowed_t = std::conditional_t<is_view<bare_t<Tensor>>, bare_t<Tensor>, borrowed<pointee_t<Tensor>>>;
-
-template <class Tensor>
-FEWBITS_MEMBER borrowed_t<Tensor> borrow(Tensor& source) {
-  if constexpr (is_view<bare_t<Tensor>>) {
-    return source;
-  } else {
-    return {source.data(), static_cast<std::size_t>(source.size())};
-  }
-}
-
 }  // namespace fewbits::detail

@@ -1,7 +1,7 @@
 // References for measuring ranges and choosing parameters.
 #pragma once
 
-#include "recipes.hpp"
+#include "keep_finite.hpp"
 
 namespace fewbits::detail::spec {
 namespace {
@@ -40,11 +40,11 @@ inline reach reach_of(const array& values, const boxes& groups, i64 group, non_f
 inline status choose_parameters(const call& made, const array& in, const element_type& code,
                                 const scheme_arguments& scheme, const random_source& random) {
   checked_choice how{};
-  FEWBITS_TRY(check_choice(code, scheme, made.list, how));
+  FEWBITS_TRY(check_choice(in.type, code, scheme, made.list, how));
   checked_scheme checked{};
   const bool has_values = in.type.is_float;
   FEWBITS_TRY(has_values ? check_scheme(scheme, made.work, true, checked)
-                         : check_scheme_for_ranges(scheme, made.work, checked));
+                         : check_scheme_for_ranges(scheme, made.work, how, checked));
   FEWBITS_TRY(check_noise_apart(random, checked));
   if (has_values && how.on_non_finite == non_finite::error) FEWBITS_TRY(check_finite(in, made.work.count));
   const boxes groups = has_values ? boxes(checked.by, made.work.shape) : boxes();
@@ -53,8 +53,9 @@ inline status choose_parameters(const call& made, const array& in, const element
   for (i64 group = 0; group < checked.groups.groups; ++group) {
     const reach found =
         has_values ? reach_of(in, groups, group, how.on_non_finite) : with_range(only_zero, in.pattern(group));
-    const chosen entry = choose(found, how, scheme);
+    chosen entry = choose(found, how, scheme);
     if (decode(entry.scale, scales.type).what == kind::infinite) return {errc::scale_overflow, static_cast<u64>(group)};
+    if (found.is_finite) entry = kept_finite(entry, found, how, scheme);
     scales.set(group, entry.scale);
     if (checked.has_zero_points) zero_points.set(group, static_cast<u64>(entry.zero_point));
   }
@@ -88,7 +89,7 @@ inline status measure_groups(const array& in, const array& ranges, grouping by, 
   grid checked{};
   FEWBITS_TRY(check_grouping(by, made.work.shape, checked));
   layout output{};
-  FEWBITS_TRY(check_range_array(ranges.source, made.work, made.has(option::adds), checked, output));
+  FEWBITS_TRY(check_range_array(ranges.source, made.work, made.has(option::adds), by, checked, output));
   if (handling == non_finite::error) FEWBITS_TRY(check_finite(in, made.work.count));
   const boxes groups(by, made.work.shape);
   for (i64 group = 0; group < checked.groups; ++group) {

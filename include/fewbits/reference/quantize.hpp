@@ -120,7 +120,10 @@ class coder {
 };
 
 inline status check_finite(const array& values, i64 count) {
-  return first_fault(count, [&](i64 i) { return strict::is_finite(values.single(i)) ? errc::ok : errc::non_finite; });
+  return first_fault(count, [&](i64 i) {
+    if (values.exact(i).what != kind::finite) return errc::non_finite;
+    return strict::is_finite(values.single(i)) ? errc::ok : errc::out_of_range;
+  });
 }
 
 /// Quantizes to `code`, and dequantizes again if `out` holds values.

@@ -42,8 +42,8 @@ inline i64 affine_zero_point(float depth, float scale, const choice& rule) {
 }
 
 /// Whether the codes come within one step of both ends of the group.
-inline bool covers(float scale, const reach& group, const choice& rule) {
-  const float zero = single_of(affine_zero_point(group.depth, scale, rule));
+inline bool covers(float scale, i64 zero_point, const reach& group, const choice& rule) {
+  const float zero = single_of(zero_point);
   const bool is_float = rule.code_reach != 0;
   const float down =
       is_float ? single_from(rule.code_reach) : strict::add(strict::sub(zero, single_of(rule.qmin)), 1.0F);
@@ -51,8 +51,8 @@ inline bool covers(float scale, const reach& group, const choice& rule) {
   return !is_below(strict::mul(down, scale), group.depth) && !is_below(strict::mul(up, scale), group.height);
 }
 
-/// The nearest scale under which a peak near FLT_MAX comes back finite.
-inline float keeping_finite(float scale, float peak, const choice& rule, const element_type& stored) {
+/// The nearest scale under which a peak near FLT_MAX cannot pass it.
+inline float with_headroom(float scale, float peak, const choice& rule, const element_type& stored) {
   if (rule.code_reach != 0) {
     return strict::is_finite(strict::mul(single_from(rule.divisor), scale)) ? scale : neighbour(scale, stored, -1);
   }
@@ -76,8 +76,10 @@ inline chosen choose_affine(const reach& group, const choice& rule, const elemen
   }
   scale = single_from(is_zero(peak) ? rule.empty_scale : clamped(strict::bits(scale), rule.least_scale, fp32_largest));
   scale = as_stored(scale, stored);
-  if (stored.bits == 16 && strict::is_finite(scale) && !covers(scale, group, rule)) scale = neighbour(scale, stored, 1);
-  if (strict::is_finite(scale) && is_below(0x1p126F, peak)) scale = keeping_finite(scale, peak, rule, stored);
+  if (stored.bits == 16 && strict::is_finite(scale) &&
+      !covers(scale, affine_zero_point(group.depth, scale, rule), group, rule))
+    scale = neighbour(scale, stored, 1);
+  if (strict::is_finite(scale) && is_below(0x1p126F, peak)) scale = with_headroom(scale, peak, rule, stored);
   return {encode(number_of(scale), stored), affine_zero_point(group.depth, scale, rule)};
 }
 

@@ -55,7 +55,9 @@ status step_adam(const array& gradients, const array& parameters, const array& f
     parameters.set(
         i, rounded_update(made, parameters, parameter_slot, i, strict::sub(p, strict::div(numerator, denominator))));
     first.set(i, rounded_update(made, first, first_moment_slot, i, m));
-    second.set(i, rounded_update(made, second, second_moment_slot, i, v));
+    const u64 square = rounded_update(made, second, second_moment_slot, i, v);
+    const bool is_lost = square == 0 && strict::bits(v) != 0;
+    second.set(i, is_lost && second.type.mantissa_bits == type_of<f16>.mantissa_bits ? 1 : square);
   }
   return {};
 }

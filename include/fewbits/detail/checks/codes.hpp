@@ -29,6 +29,10 @@ struct checked_choice {
   choice rule;
   recipe method;
   non_finite on_non_finite;
+  scheme_family family;
+  element_type values;  // in which the groups must come back finite
+  element_type code;
+  bool has_draws;
 };
 
 inline status check_recipe(const element_type& code, const element_type& zero_points, const options& list,
@@ -52,10 +56,16 @@ inline status check_recipe(const element_type& code, const element_type& zero_po
   return has_zero_points ? errc::zero_point_type : errc::missing_zero_points;
 }
 
-FEWBITS_NOINLINE inline status check_choice(const element_type& code, const scheme_arguments& scheme,
-                                            const options& list, checked_choice& result) {
+/// `in` is the type of the values, and no float type for ranges.
+FEWBITS_NOINLINE inline status check_choice(const element_type& in, const element_type& code,
+                                            const scheme_arguments& scheme, const options& list,
+                                            checked_choice& result) {
   code_rule codes{};
   FEWBITS_TRY(check_codes(code, list, codes));
+  result.family = scheme.family;
+  result.values = in.is_float ? in : value_type_with(list.origin_mantissa_bits);
+  result.code = code;
+  result.has_draws = (list.given & option::draws) != 0;
   choice& rule = result.rule;
   rule = {};
   rule.qmin = codes.qmin;
@@ -70,7 +80,7 @@ FEWBITS_NOINLINE inline status check_choice(const element_type& code, const sche
   }
   const element_type& stored = scheme.scale_type;
   rule.stored_unit = stored.bits == 16 ? 1U << (23 - stored.mantissa_bits) : 1;
-  rule.stored_largest = stored.bits == 16 ? fp32_pattern_of(stored, stored.max_code) : fp32_largest;
+  rule.stored_largest = largest_in_fp32(stored);
   rule.stores_f16 = stored.mantissa_bits == format<f16>::mantissa_bits;
   rule.tensor_scale = strict::bits(scheme.tensor_scale);
   rule.rounds_up = scheme.rule == mx_rule::ceil;
@@ -85,8 +95,8 @@ inline status check_noise_apart(const random_source& random, const checked_schem
   return is_overwritten ? errc::overlap : errc::ok;
 }
 
-/// Checks ranges that are about to be used or added to.
-FEWBITS_NOINLINE inline status check_ranges(const layout& ranges) {
+/// Checks ranges that are about to be used or added to. `largest` is that of the values' type.
+FEWBITS_NOINLINE inline status check_ranges(const layout& ranges, u32 largest = fp32_largest) {
   if (ranges.count == 0) return {};
   // Floats in the order of these integers, with -0 equal to +0.
   const auto order = [](u32 bits) { return bits >= fp32_sign ? -i64{bits & fp32_magnitude} : i64{bits}; };
@@ -95,28 +105,34 @@ FEWBITS_NOINLINE inline status check_ranges(const layout& ranges) {
     const byte* pair = byte_at(ranges, row.offset());
     const i64 lo = order(read_as<u32>(pair));
     const i64 hi = order(read_as<u32>(pair + 4));
-    if (greater(absolute(lo), absolute(hi)) > fp32_largest) return {errc::non_finite, static_cast<u64>(i)};
+    if (const u64 peak = greater(absolute(lo), absolute(hi)); peak > largest) {
+      return {peak > fp32_largest ? errc::non_finite : errc::out_of_range, static_cast<u64>(i)};
+    }
     if (lo > hi) return {errc::reversed_range, static_cast<u64>(i)};
   }
   return {};
 }
 
 /// Checks `measure_ranges`' output, and that the job's one input is apart from it.
-inline status check_range_array(const tensor& ranges, const job& work, bool adds, grid& groups, layout& result) {
+inline status check_range_array(const tensor& ranges, const job& work, bool adds, const grouping& by, grid& groups,
+                                layout& result) {
   FEWBITS_TRY(check_tensor(ranges, true, result));
   if (work.count == 0 && result.count == 0) groups.groups = 0;
   if (result.count != groups.groups) return errc::range_count;
+  if (!suits_grid(ranges, groups.groups, by, work.shape)) return errc::range_shape;
   FEWBITS_TRY(check_apart(work, result, true));
   return adds ? check_ranges(result) : status{};
 }
 
 /// Checks a scheme that is chosen from the job's one input, which is ranges.
-inline status check_scheme_for_ranges(const scheme_arguments& scheme, const job& work, checked_scheme& result) {
-  result.by = scheme.by;
+inline status check_scheme_for_ranges(const scheme_arguments& scheme, const job& work, const checked_choice& how,
+                                      checked_scheme& result) {
+  // Each range is a group of its own, so the grid has their shape.
+  result.by = scheme.by.kind == grouping_kind::tensor ? scheme.by : describe_grouping(by_block{0, 1});
   result.groups = make_grid(1, work.count, 2, 1, 2);
   const status arrays = check_arrays(scheme, work, true, result);
   if (arrays.code == errc::scale_count) return errc::range_count;
-  return arrays.ok() ? check_ranges(work.layouts[0]) : arrays;
+  return arrays.ok() ? check_ranges(work.layouts[0], largest_in_fp32(how.values)) : arrays;
 }
 
 }  // namespace

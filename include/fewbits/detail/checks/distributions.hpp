@@ -62,6 +62,12 @@ inline status check_truncated_normal(const double (&numbers)[4], distribution& l
   const double b = strict::div(strict::sub(widened(law.highest), widened(law.location)), widened(law.spread));
   const double below = strict::normal_tail(strict::negated(a));
   const double above = strict::normal_tail(b);
+  // fp32 resolves a quantile to about 2^-21 of a deviation, too coarse for so narrow an interval. The density across
+  // it is even to 0.2%.
+  if (strict::is_less(widened(law.lowest), widened(law.highest)) && strict::is_less(b, strict::add(a, 0x1p-13))) {
+    const bool is_far = strict::is_less(below, 0x1p-90) || strict::is_less(above, 0x1p-90);
+    return is_far ? errc::invalid_distribution : check_uniform(numbers[2], numbers[3], law);
+  }
   // A difference of two small tails keeps its digits; one of two numbers near 1 would not.
   const double mass = strict::is_less(0.0, a) ? strict::sub(strict::normal_tail(a), above)
                                               : strict::sub(strict::normal_tail(strict::negated(b)), below);

@@ -87,6 +87,38 @@ FEWBITS_NOINLINE inline status check_grouping(grouping& by, const dims& shape, g
   return {};
 }
 
+/// Whether merging neighbouring dimensions of `fine` gives `coarse`, lengths of 1 aside. They have one product, not 0.
+inline bool merges_into(const dims& fine, const dims& coarse) {
+  std::size_t next = 0;
+  for (const i64 length : coarse) {
+    i64 merged = 1;
+    while (merged < length) merged *= fine[next++];
+    if (merged != length) return false;
+  }
+  return true;
+}
+
+/// Whether an array with an entry for each group is shaped as their grid, or as a regrouping of it. `by` is checked.
+inline bool is_shaped_as_grid(const dims& array, const grouping& by, const dims& shape) {
+  if (by.kind == grouping_kind::tensor || by.kind == grouping_kind::channel || shape.size() == 0) return true;
+  dims counts = shape;
+  const std::size_t last = shape.size() - 1;
+  if (by.kind == grouping_kind::token) {
+    counts[last] = 1;
+  } else if (by.kind == grouping_kind::block) {
+    counts[by.axis] = divide_up(shape[by.axis], by.rows);
+  } else {
+    counts[last - 1] = divide_up(shape[last - 1], by.rows);
+    counts[last] = divide_up(shape[last], by.columns);
+  }
+  return merges_into(array, counts) || merges_into(counts, array);
+}
+
+/// The same for an argument, which may be flat or empty.
+FEWBITS_INLINE bool suits_grid(const tensor& array, i64 groups, const grouping& by, const dims& shape) {
+  return array.shape == nullptr || array.shape->size() < 2 || groups == 0 || is_shaped_as_grid(*array.shape, by, shape);
+}
+
 /// Where an element lies in a grid.
 struct grid_place {
   i64 column;

@@ -44,13 +44,12 @@ inline tensor describe_slot(const scalar_slot& slot, const void* member) {
   static constexpr dims scalar{};
   if (slot.bits == 0) return {bytes_of(member), 0, 1, nullptr, nullptr, 64};
   if (!slot.has_one_element) return {nullptr, 0, 0, nullptr, nullptr, slot.bits};
-  return {slot.data, slot.first, 0, &scalar, &scalar, slot.bits};
+  return {slot.is_copied ? bytes_of(&slot.copy) : slot.data, slot.first, 0, &scalar, &scalar, slot.bits};
 }
 
 FEWBITS_NOINLINE inline scheme_arguments describe_scheme(const per_tensor& scheme) {
   const scalar_slot& scale = per_tensor_access::scale(scheme);
   const scalar_slot& zero_point = per_tensor_access::zero_point(scheme);
-  const element_type& half = scale.mantissa_bits == format<f16>::mantissa_bits ? type_of<f16> : type_of<bf16>;
   return {describe_grouping(by_tensor{}),
           scheme_family::affine,
           mx_rule::floor,
@@ -58,9 +57,7 @@ FEWBITS_NOINLINE inline scheme_arguments describe_scheme(const per_tensor& schem
           (scale.bits == 0 || scale.is_writable) && (zero_point.bits == 0 || zero_point.is_writable),
           describe_slot(scale, &scheme.scale),
           describe_slot(zero_point, &scheme.zero_point),
-          scale.bits == 16   ? half
-          : scale.bits == 32 ? type_of<float>
-                             : type_of<double>,
+          value_type_with(scale.mantissa_bits),
           zero_point.bits == 0 ? type_of<i64> : integer_type(zero_point.bits, zero_point.is_signed)};
 }
 
@@ -75,17 +72,19 @@ struct checked_scheme {
 /// Below this, NVFP4's factors would overflow.
 constexpr u32 least_tensor_scale = power_of_two<-120>;
 
-/// Checks the arrays, once `result.groups` is known.
+/// Checks the arrays, once `result.by` and `result.groups` are known.
 FEWBITS_NOINLINE inline status check_arrays(const scheme_arguments& scheme, const job& work, bool is_chosen,
                                             checked_scheme& result) {
   FEWBITS_TRY(check_tensor(scheme.scales, is_chosen, result.scales));
   if (work.count == 0 && result.scales.count == 0 && result.by.kind != grouping_kind::tensor) result.groups.groups = 0;
   if (result.scales.count != result.groups.groups) return errc::scale_count;
+  if (!suits_grid(scheme.scales, result.groups.groups, result.by, work.shape)) return errc::scale_shape;
   FEWBITS_TRY(check_apart(work, result.scales, is_chosen));
   result.has_zero_points = scheme.zero_point_type.bits != 0;
   if (result.has_zero_points) {
     FEWBITS_TRY(check_tensor(scheme.zero_points, is_chosen, result.zero_points));
     if (!fit_count(scheme.zero_points, result.groups.groups, result.zero_points)) return errc::zero_point_count;
+    if (!suits_grid(scheme.zero_points, result.groups.groups, result.by, work.shape)) return errc::zero_point_shape;
     FEWBITS_TRY(check_apart(work, result.zero_points, is_chosen));
     if (is_chosen && overlaps(result.scales, result.zero_points)) return errc::overlap;
   }

@@ -174,7 +174,7 @@ struct signature {
   template <class Code, class In, class Scheme>
   static constexpr bool choose_qparams() {
     using values = std::conditional_t<holds_ranges<In>, view<float>, In>;
-    constexpr unsigned allowed = choosing<Code, Scheme> | (holds_ranges<In> ? 0 : option::on_non_finite);
+    constexpr unsigned allowed = choosing<Code, Scheme> | (holds_ranges<In> ? option::origin : option::on_non_finite);
     FEWBITS_REQUIRE(is_choosable<Scheme>, "the scheme is const, or views const arrays",
                     coded_tensors<values, Code, Scheme, In, view<float>, allowed>())
   }

@@ -101,13 +101,13 @@ void measure(const byte* in, i64 groups, i64 length, extremes out) {
   }
 }
 
-/// Whether the extremes of any group, in `count` rounded up to whole vectors, are not finite.
-inline bool any_non_finite(extremes ranges, i64 count) {
+/// Whether any group, in `count` rounded up to whole vectors, has a magnitude above `limit`, as NaN always is.
+inline bool any_peak_above(extremes ranges, i64 count, u32 limit) {
   vec largest = splat(0);
   for (i64 i = 0; i < count; i += lanes) {
     largest = max_signed(largest, max_signed(magnitude(load(ranges.lows + i)), load(ranges.highs + i)));
   }
-  return any(above(largest, splat(fp32_largest)));
+  return any(above(largest, splat(limit)));
 }
 
 /// `range`s, with +0 for an absent end.

@@ -25,23 +25,29 @@ FEWBITS_INLINE vec zero_point_for(vec depth, vec scale, const choice& rule) {
   return large_code(fdiv(depth, scale), splat_signed(rule.qmin), rule.qmin, rule.qmax);
 }
 
-/// Steps up where rounding to a 16-bit type left more than a step of the range uncovered.
-FEWBITS_INLINE vec covering(vec scale, vec depth, vec height, const choice& rule) {
+/// Whether the codes leave more than a step of the range uncovered.
+FEWBITS_INLINE mask falls_short(vec scale, vec zero_point, vec depth, vec height, const choice& rule) {
   vec steps_down = splat(rule.code_reach);
   vec steps_up = steps_down;
   if (rule.code_reach == 0) {
-    const vec zero = to_float(zero_point_for(depth, scale, rule));
+    const vec zero = to_float(zero_point);
     steps_down = fadd(fsub(zero, to_float(splat_signed(rule.qmin))), splat(fp32_one));
     steps_up = fadd(fsub(to_float(splat_signed(rule.qmax)), zero), splat(fp32_one));
   }
-  const vec uncovered = max_signed(depth - fmul(steps_down, scale), height - fmul(steps_up, scale));
-  return select(above(uncovered, splat(0)), next_stored(scale, rule), scale);
+  return above(max_signed(depth - fmul(steps_down, scale), height - fmul(steps_up, scale)), splat(0));
+}
+
+/// Steps up where rounding to a 16-bit type made the codes fall short.
+FEWBITS_INLINE vec covering(vec scale, vec depth, vec height, const choice& rule) {
+  const mask is_short = falls_short(scale, zero_point_for(depth, scale, rule), depth, height, rule);
+  return select(is_short, next_stored(scale, rule), scale);
 }
 
 FEWBITS_INLINE mask is_huge(vec peak) { return above(peak, splat(power_of_two<126>)); }
 
-/// Adjusts scales under which `peak` would come back as infinity.
-inline void keep_finite(u32* scales, const u32* peaks, const choice& rule) {
+/// Moves scales under which `peak` might pass FLT_MAX. It is part of these two recipes; keep_finite.hpp then makes
+/// sure.
+inline void leave_headroom(u32* scales, const u32* peaks, const choice& rule) {
   const vec infinity = splat(fp32_infinity);
   const vec peak = load(peaks);
   vec scale = load(scales);
@@ -86,7 +92,7 @@ inline i64 choose_affine(extremes ranges, i64 count, const choice& rule, chosen_
     store(out.scales + i, scale);
     if (FEWBITS_RARELY(has_huge)) {
       store(out.zeros + i, peak);
-      keep_finite(out.scales + i, out.zeros + i, rule);
+      leave_headroom(out.scales + i, out.zeros + i, rule);
       scale = load(out.scales + i);
     }
     store(out.zeros + i, zero_point_for(depth, scale, rule));

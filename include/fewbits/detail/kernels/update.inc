@@ -17,6 +17,13 @@ FEWBITS_INLINE vec lerp(vec from, vec to, u32 weight) {
   return fmadd(fsub(splat(weight), splat(fp32_one)), distance, to);
 }
 
+/// A second moment of 0 beside a first one that is not would leave only `eps` to divide the next step by.
+template <class Moment>
+FEWBITS_INLINE vec kept_positive(vec square) {
+  if constexpr (!std::is_same_v<Moment, f16>) return square;
+  return select(above(square, splat(0)), max_signed(square, splat(f16_smallest)), square);
+}
+
 template <class Gradient, class Parameter, class Moment, bool Stochastic>
 void adam(const adam_run& given, const adam_constants& constants) {
   const adam_run work = given;
@@ -44,7 +51,8 @@ void adam(const adam_run& given, const adam_constants& constants) {
     };
     p = each(descend, p, m, v);
     store_results<Moment, Stochastic>(first_moments, m, draws(1), false);
-    store_results<Moment, Stochastic>(second_moments, v, draws(2), false);
+    store_results<Moment, Stochastic>(
+        second_moments, each([](vec x) FEWBITS_HOT { return kept_positive<Moment>(x); }, v), draws(2), false);
     store_results<Parameter, Stochastic>(parameters, p, draws(0), false);
   }
 }

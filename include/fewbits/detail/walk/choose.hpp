@@ -1,6 +1,7 @@
 // Turns each batch's extremes into stored parameters, and quantizes the batch while it is still in the cache.
 #pragma once
 
+#include "../keep_finite.hpp"
 #include "coding.hpp"
 #include "measure.hpp"
 
@@ -11,11 +12,21 @@ struct chooser {
   checked_choice choice;
   checked_scheme scheme;
   recipe_kernel* kernel;
+  decltype(&scalar::any_peak_above) any_peak_above;
   conversion_kernel* store_scales;
   conversion_kernel* store_zero_points;
 };
 
 constexpr i64 stored_at_once = 512;
+
+/// Returns the position of the first scale that is too large to store, or `count`.
+FEWBITS_INLINE i64 apply_recipe(const chooser& plan, extremes ranges, i64 count, chosen_params out) {
+  const i64 valid = plan.kernel(ranges, count, plan.choice.rule, out);
+  if (FEWBITS_RARELY(plan.any_peak_above(ranges, valid, safe_peak(plan.choice)))) {
+    keep_finite(plan.choice, ranges, valid, out);
+  }
+  return valid;
+}
 
 /// Stores 32-bit lanes as elements of `array`.
 FEWBITS_NOINLINE inline void store_lanes(conversion_kernel* kernel, const u32* lanes, const layout& array, i64 first,
@@ -38,7 +49,7 @@ FEWBITS_NOINLINE inline verdict choose_batch(const chooser& plan, const batch& p
     const i64 last_granule = align_down(count - 1, granule);
     clear_bytes(scales + last_granule, 4 * granule);
     clear_bytes(zeros + last_granule, 4 * granule);
-    const i64 valid = plan.kernel(from_group(ranges, done), count, plan.choice.rule, {scales, zeros, exact_scales});
+    const i64 valid = apply_recipe(plan, from_group(ranges, done), count, {scales, zeros, exact_scales});
     if (valid < count) return static_cast<u64>(first + valid) + 1;
     if (plan.choice.method == recipe::executorch && plan.scheme.scales.bits == 64) {
       scatter(plan.scheme.scales, first, count, exact_scales);
@@ -82,7 +93,7 @@ FEWBITS_NOINLINE inline verdict choose_one(const chooser& plan, const element_ty
   u32 scale = 0;
   u32 zero = 0;
   u64 exact = 0;
-  if (plan.kernel(range, 1, plan.choice.rule, {&scale, &zero, &exact}) == 0) return 1;
+  if (apply_recipe(plan, range, 1, {&scale, &zero, &exact}) == 0) return 1;
   if (scale_type.bits != 64) {
     exact = spec::recode(scale, type_of<float>, scale_type);
   } else if (plan.choice.method != recipe::executorch) {
@@ -132,13 +143,14 @@ status choose_all(const job& work, const scheme_arguments& arrays, const chooser
 template <class In, unsigned Given, class Scheme>
 status plan_choice(const element_type& code, const Scheme& scheme, const scheme_arguments& arrays, const job& work,
                    const options& list, chooser& plan) {
-  FEWBITS_TRY(check_choice(code, arrays, list, plan.choice));
+  FEWBITS_TRY(check_choice(type_of<In>, code, arrays, list, plan.choice));
   if constexpr (std::is_same_v<In, range>) {
-    FEWBITS_TRY(check_scheme_for_ranges(arrays, work, plan.scheme));
+    FEWBITS_TRY(check_scheme_for_ranges(arrays, work, plan.choice, plan.scheme));
   } else {
     FEWBITS_TRY(check_scheme(arrays, work, true, plan.scheme));
   }
   set_kernels<(Given & option::rule) != 0>(scheme, work.set, plan);
+  plan.any_peak_above = FEWBITS_KERNEL(work.set, any_peak_above);
   return {};
 }
 

@@ -52,7 +52,7 @@ FEWBITS_COLD inline status find_fault(const job& work, worker body) {
   const auto faults_in = [&](i64 begin, i64 end) { return body.function(body.plan, work, begin, end, pass::dry); };
   const i64 index = first_fault(work.count, faults_in);
   const bool is_non_finite = (faults_in(index, index + 1) & found_non_finite) != 0;
-  return {is_non_finite ? errc::non_finite : errc::out_of_range, static_cast<u64>(index)};
+  return is_non_finite ? non_finite_at(work.layouts[0], index) : status{errc::out_of_range, static_cast<u64>(index)};
 }
 
 /// Clears the rest of the last byte of a whole packed tensor.

@@ -207,7 +207,7 @@ FEWBITS_NOINLINE inline verdict measure_batches(const measurement& task, batch_s
       } else {
         measure_part(task, part, 0, part.rows * part.width, ranges.all());
       }
-      if (task.reports_non_finite && FEWBITS_KERNEL(task.set, any_non_finite)(ranges.all(), part.groups))
+      if (task.reports_non_finite && FEWBITS_KERNEL(task.set, any_peak_above)(ranges.all(), part.groups, fp32_largest))
         return saw_non_finite;
       least = lesser(least, sink.function(sink.context, part, ranges.all()));
     }
@@ -234,9 +234,9 @@ FEWBITS_COLD inline status find_non_finite(measurement task, const tensor& sourc
   const i64 index = first_fault(values.count, [&](i64 begin, i64 end) {
     extremes_buffer<widest_lanes> range(1);
     measure_span(task, begin, end - begin, end - begin, 0, range.all());
-    return scalar::any_non_finite(range.all(), 1);
+    return scalar::any_peak_above(range.all(), 1, fp32_largest);
   });
-  return {errc::non_finite, static_cast<u64>(index)};
+  return non_finite_at(values, index);
 }
 
 /// The measurement of a job's first tensor. `MaySkip` says that the call has the `non_finite` option.

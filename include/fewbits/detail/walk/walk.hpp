@@ -96,6 +96,13 @@ FEWBITS_NOINLINE inline faults walk(const job& work, stage& step, i64 begin, i64
   return 0;
 }
 
+/// The status for an element that a kernel read as NaN or infinite, as it does a finite fp64 number past fp32's range.
+FEWBITS_COLD inline status non_finite_at(const layout& values, i64 index) {
+  const bool is_finite =
+      values.bits == 64 && strict::is_finite(read_as<double>(byte_at(values, row_cursor(values, index).offset())));
+  return {is_finite ? errc::out_of_range : errc::non_finite, static_cast<u64>(index)};
+}
+
 /// Makes streamed stores visible to other threads.
 inline void finish_walking(const job& work) {
   if (work.streams) FEWBITS_KERNEL(work.set, finish_streaming)();

@@ -1,0 +1,79 @@
+// The scale of a group that would otherwise come back as infinity in its values' own type.
+#pragma once
+
+#include "recipes.hpp"
+
+namespace fewbits::detail::spec {
+namespace {
+
+/// Takes the ends of one group there and back.
+struct round_trip {
+  const reach& group;
+  const checked_choice& how;
+  float tensor_scale;
+
+  /// How many steps from the zero point the code of `v` lies. A draw of 0 goes farthest.
+  [[nodiscard]] float steps(float v, i64 zero_point) const {
+    const int draw = how.has_draws ? 0 : no_draw;
+    if (how.code.is_float) {
+      return single_from(recode(encode(number_of(v), how.code, draw, true), how.code, type_of<float>) & fp32_magnitude);
+    }
+    const i64 code = clamped<i64>(whole_number(v, draw) + zero_point, how.rule.qmin, how.rule.qmax);
+    return single_of(static_cast<i64>(absolute(code - zero_point)));
+  }
+
+  [[nodiscard]] float most_steps(float scale, i64 zero_point) const {
+    const float ends[] = {single_from(strict::bits(group.depth) | fp32_sign), group.height};
+    float most = 0;
+    for (const float x : ends) {
+      most = larger(most, steps(strict::div(x, strict::mul(tensor_scale, scale)), zero_point));
+      most = larger(most, steps(strict::mul(x, strict::div(strict::div(1.0F, tensor_scale), scale)), zero_point));
+    }
+    return most;
+  }
+
+  [[nodiscard]] bool stays_finite(float scale, i64 zero_point) const {
+    const float back = strict::mul(most_steps(scale, zero_point), strict::mul(tensor_scale, scale));
+    return !overflows(number_of(back), how.values, no_draw) && strict::is_finite(back);
+  }
+};
+
+/// The largest scale that `stored` holds under which `steps` is at most `limit`, by bisection over its patterns.
+inline float largest_scale(float steps, float limit, const element_type& stored) {
+  const element_type& type = stored.bits == 64 ? type_of<float> : stored;
+  const auto value = [&](u64 pattern) { return single_from(recode(pattern, type, type_of<float>)); };
+  u64 found = 0;
+  for (u64 bit = u64{1} << (type.magnitude_bits - 1); bit != 0; bit /= 2) {
+    if (found + bit <= type.max_code && !is_below(limit, strict::mul(steps, value(found + bit)))) found += bit;
+  }
+  return value(found);
+}
+
+inline chosen kept_finite(chosen entry, const reach& group, const checked_choice& how, const scheme_arguments& scheme) {
+  const element_type& stored = scheme.scale_type;
+  const round_trip trip{group, how, scheme.tensor_scale};
+  const auto scale_of = [&](u64 pattern) { return single_from(recode(pattern, stored, type_of<float>)); };
+  if (scheme.family != scheme_family::affine) {
+    const float least = scheme.family == scheme_family::mx ? 0x1p-126F : 0x1p-6F;
+    while (is_below(least, scale_of(entry.scale)) && !trip.stays_finite(scale_of(entry.scale), 0)) --entry.scale;
+    return entry;
+  }
+  const float first = scale_of(entry.scale);
+  if (trip.stays_finite(first, entry.zero_point)) return entry;
+  float scale = first;
+  while (!trip.stays_finite(scale, entry.zero_point)) {
+    scale = largest_scale(trip.most_steps(scale, entry.zero_point), single_from(largest_in_fp32(how.values)), stored);
+  }
+  const chosen lowered{encode(number_of(scale), stored), entry.zero_point};
+  if (strict::bits(scale) >= how.rule.least_scale && covers(scale, entry.zero_point, group, how.rule)) return lowered;
+  for (u64 pattern = (strict::bits(first) >> 16) + 1; pattern <= type_of<bf16>.max_code; ++pattern) {
+    scale = single_from(pattern << 16);
+    if (is_below(strict::mul(first, 2.0F), scale) || overflows(number_of(scale), stored, no_draw)) break;
+    const i64 zero_point = affine_zero_point(group.depth, scale, how.rule);
+    if (trip.stays_finite(scale, zero_point)) return {encode(number_of(scale), stored), zero_point};
+  }
+  return lowered;
+}
+
+}  // namespace
+}  // namespace fewbits::detail::spec

@@ -1,0 +1,114 @@
+// Schemes and options outlive the temporary containers that they were made from.
+#include <algorithm>
+#include <array>
+#include <fewbits/fewbits.hpp>
+#include <memory>
+#include <optional>
+
+#include "support/paths.hpp"
+
+namespace {
+
+/// Spoils what it frees, so that a read of it shows without a sanitizer.
+template <class T>
+struct spoiling : std::allocator<T> {
+  template <class U>
+  struct rebind {
+    using other = spoiling<U>;
+  };
+
+  void deallocate(T* data, std::size_t count) {
+    std::fill_n(reinterpret_cast<volatile unsigned char*>(data), count * sizeof(T), 0xFF);
+    std::allocator<T>::deallocate(data, count);
+  }
+};
+
+template <class T>
+std::vector<T, spoiling<T>> loaded(std::initializer_list<T> values) {
+  return values;
+}
+
+/// Owns nothing, and does not say so as `std::span` does.
+struct handle {
+  float* start;
+
+  [[nodiscard]] float* data() const { return start; }
+  [[nodiscard]] static std::size_t size() { return 1; }
+};
+
+using floats = std::vector<float>;
+
+template <class Scheme>
+floats dequantized(const Scheme& scheme) {
+  const std::int8_t codes[] = {1, 2, 3, 4};
+  floats values(4);
+  EXPECT_TRUE(gives(fb::dequantize(fb::view(codes, {2, 2}), values, scheme), fb::errc::ok));
+  return values;
+}
+
+TEST(temporaries, schemes_keep_them) {
+  const auto channels = fb::per_channel(loaded({1.0F, 2.0F}), 0);
+  const auto shifted = fb::per_channel(loaded({1.0F, 2.0F}), loaded({1, 2}), 0);
+  const auto tokens = fb::per_token(loaded({1.0F, 2.0F}), loaded({1, 2}));
+  const auto blocks = fb::per_block(loaded({1.0F, 2.0F}), 1, 2);
+  const auto tiles = fb::per_tile(std::array{1.0F, 2.0F}, 1, 2);
+  EXPECT_EQ(dequantized(channels), (floats{1, 2, 6, 8}));
+  EXPECT_EQ(dequantized(shifted), (floats{0, 1, 2, 4}));
+  EXPECT_EQ(dequantized(tokens), (floats{0, 1, 2, 4}));
+  EXPECT_EQ(dequantized(blocks), (floats{1, 2, 6, 8}));
+  EXPECT_EQ(dequantized(tiles), (floats{1, 2, 6, 8}));
+
+  const auto mx = fb::mx(loaded({fb::e8m0fnu{128}}));
+  const auto nvfp4 = fb::nvfp4(loaded({fb::e4m3fn{0x40}}));
+  const std::array<fb::e2m1x2, 1> one_and_two{0x42};
+  floats values(2);
+  ASSERT_OK(fb::reference::dequantize(one_and_two, values, mx));
+  EXPECT_EQ(values, (floats{2, 4}));
+  ASSERT_OK(fb::reference::dequantize(one_and_two, values, nvfp4));
+  EXPECT_EQ(values, (floats{2, 4}));
+}
+
+TEST(temporaries, copies_of_schemes_outlive_the_first) {
+  std::optional channels = fb::per_channel(loaded({1.0F, 2.0F}), 0);
+  std::optional<fb::per_tensor> single = fb::per_tensor(loaded({fb::f16{0x4000}}), std::array{1});
+  const auto other_channels = *channels;
+  const fb::per_tensor other_single = *single;
+  channels.reset();
+  single = fb::per_tensor{};
+  EXPECT_EQ(dequantized(other_channels), (floats{1, 2, 6, 8}));
+  EXPECT_EQ(dequantized(other_single), (floats{0, 2, 4, 6}));
+  static_assert(std::is_trivially_copyable_v<fb::per_tensor>);
+}
+
+TEST(temporaries, choosing_writes_to_what_is_kept_and_through_a_handle) {
+  const floats x{255, 0};
+  const auto kept = fb::per_token(floats(1));
+  fb::per_tensor copied(floats(1), std::vector<int>(1));
+  std::array<float, 2> outside{};
+  ASSERT_OK(fb::choose_qparams<std::int8_t>(x, kept));
+  ASSERT_OK(fb::choose_qparams<std::uint8_t>(x, copied));
+  ASSERT_OK(fb::choose_qparams<std::int8_t>(x, fb::per_token(handle{&outside[0]})));
+  ASSERT_OK(fb::choose_qparams<std::uint8_t>(x, fb::per_tensor(handle{&outside[1]})));
+  EXPECT_EQ(kept.scales.data()[0], 2);
+  EXPECT_EQ(dequantized(copied), (floats{1, 2, 3, 4}));
+  EXPECT_EQ(outside, (std::array{2.0F, 1.0F}));
+}
+
+TEST(temporaries, noise_keeps_them_through_copies) {
+  const auto rounds_up = [](const fb::noise& draws) {
+    std::array<fb::bf16, 2> out{};
+    EXPECT_TRUE(fb::reference::convert(floats(2, 1.00390625F), out, draws).ok());
+    return std::pair{out[0].bits == 0x3F81, out[1].bits == 0x3F81};
+  };
+  std::optional<fb::noise> first(loaded<std::uint16_t>({0, 0xFFFF}));
+  EXPECT_EQ(rounds_up(*first), std::pair(true, false));
+  const fb::noise copy = *first;
+  fb::noise assigned(std::array<std::uint16_t, 2>{0xFFFF, 0});
+  EXPECT_EQ(rounds_up(assigned), std::pair(false, true));
+  assigned = *first;
+  first.reset();
+  EXPECT_EQ(rounds_up(copy), std::pair(true, false));
+  EXPECT_EQ(rounds_up(assigned), std::pair(true, false));
+}
+
+}  // namespace
