@@ -7,20 +7,18 @@ fewbits_require(fmt)
 fewbits_require(nlohmann_json)
 fewbits_require(CLI11)
 
-# Everything that reads or writes a header. It needs no kernel, so the fuzzer builds it alone.
-add_library(checkpoint_format STATIC json_text.cpp model.cpp plan.cpp safetensors.cpp)
-target_include_directories(checkpoint_format PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(checkpoint_format PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
-
 add_library(checkpoint_program STATIC
             quantized_codecs.cpp plain_codecs.cpp atomic_file.cpp builtin_model.cpp command_line.cpp convert_tensor.cpp
-            deviation.cpp jobs.cpp mapped_file.cpp progress.cpp table.cpp)
-target_link_libraries(checkpoint_program PUBLIC checkpoint_format fewbits::fewbits PRIVATE CLI11::CLI11)
+            deviation.cpp file_kind.cpp foreign.cpp foreign_names.cpp jobs.cpp json_text.cpp mapped_file.cpp model.cpp
+            plan.cpp progress.cpp safetensors.cpp scaled_fp8.cpp table.cpp twins.cpp)
+target_include_directories(checkpoint_program PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(checkpoint_program PUBLIC fewbits::fewbits fmt::fmt nlohmann_json::nlohmann_json
+                      PRIVATE CLI11::CLI11)
 
 add_executable(convert_checkpoint main.cpp)
 target_link_libraries(convert_checkpoint PRIVATE checkpoint_program)
 
-foreach(target checkpoint_format checkpoint_program convert_checkpoint)
+foreach(target checkpoint_program convert_checkpoint)
   fewbits_strict(${target})
 endforeach()
 

@@ -9,8 +9,8 @@ namespace checkpoint {
 /// removed on failure, and on a signal that can be caught. A process may have one at a time.
 class atomic_file {
  public:
-  /// Throws if `path` is something other than a regular file, or its folder cannot be written.
-  explicit atomic_file(std::string path);
+  /// Follows symbolic links. Throws if `path` is something other than a regular file, or its folder cannot be written.
+  explicit atomic_file(const std::string& path);
   ~atomic_file();
   atomic_file(const atomic_file&) = delete;
   atomic_file& operator=(const atomic_file&) = delete;
@@ -20,6 +20,9 @@ class atomic_file {
 
   /// Flushes to the disk, then replaces the destination, keeping its permissions.
   void commit();
+
+  /// Removes the temporary file, if there is one, for a process that is about to end without unwinding.
+  static void remove_unfinished();
 
  private:
   [[noreturn]] void fail_with_errno() const;

@@ -24,8 +24,9 @@ fewbits::status narrow_values(std::string_view dtype, const void* in, void* out,
 fewbits::status round_values(std::string_view dtype, const void* in, std::string_view target_dtype, void* out,
                              std::int64_t count, const rounding& mode);
 
-/// A float dtype of 16 or 8 bits to fp32, which is exact.
-fewbits::status widen_values(std::string_view dtype, const void* in, float* out, std::int64_t count);
+/// Any float dtype of whole bytes to fp32, which is exact from all but F64.
+fewbits::status load_values(std::string_view dtype, const void* in, float* out, std::int64_t count,
+                            fewbits::overflow overflow);
 
 /// Whole rows of a quantized tensor. `Data` is `void` or `const void`.
 template <class Data>

@@ -1,11 +1,18 @@
 #include "command_line.hpp"
 
+#include <fnmatch.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <cstdio>
+#include <cstdlib>
 #include <fewbits/isa.hpp>
 #include <filesystem>
 #include <limits>
+#include <new>
 
+#include "atomic_file.hpp"
 #include "builtin_model.hpp"
 #include "error.hpp"
 #include "mapped_file.hpp"
@@ -55,9 +62,11 @@ request parse(CLI::App& app, int argc, const char* const* argv) {
       ->type_name("PATTERN")
       ->allow_extra_args(false);
   app.add_flag("--saturate", chosen.saturate, "Clamp values that are too large for their new type");
+  app.add_flag("--round-all", chosen.rounds_all, "Also convert the fp32 tensors of a 16-bit model");
   app.parse(argc, argv);
 
   if (*model) wanted.input = input;
+  chosen.is_shard = fnmatch("*[0-9]-of-[0-9]*", std::filesystem::path(input).filename().c_str(), 0) == 0;
   if (*out) wanted.output = output;
   if (*out && output.empty()) throw CLI::ValidationError("--out", "the name is empty");
   if (wanted.compare) return wanted;
@@ -83,10 +92,30 @@ std::string run_on(std::string_view bytes, const request& wanted, progress_strea
                         : convert_checkpoint(bytes, wanted.chosen, wanted.output, log);
 }
 
+// Renaming would replace it all the same, and for the superuser so would writing.
+void refuse_read_only(const std::string& path) {
+  using std::filesystem::perms;
+  std::error_code absent;
+  const std::filesystem::file_status status = std::filesystem::status(path, absent);
+  const bool has_no_writer =
+      (status.permissions() & (perms::owner_write | perms::group_write | perms::others_write)) == perms::none;
+  if (is_regular_file(status) && (has_no_writer || access(path.c_str(), W_OK) != 0))
+    fail("cannot write '{}': it is read-only", path);
+}
+
+// An exception would not do: the JSON library allocates in its destructors.
+[[noreturn]] void report_no_memory() {
+  atomic_file::remove_unfinished();
+  std::fputs("error: out of memory; a model with very many tensors needs less when it is split into several files\n",
+             stderr);
+  std::_Exit(1);
+}
+
 std::string carry_out(const request& wanted, progress_stream log) {
   if (const fewbits::status status = fewbits::check_environment(); !status.ok()) {
     log.out << "warning: " << fewbits::message(status) << '\n';
   }
+  if (wanted.output) refuse_read_only(*wanted.output);
   if (!wanted.input) {
     return "No file was named, so this is the built-in model.\n\n" + run_on(builtin_model(), wanted, log);
   }
@@ -101,6 +130,10 @@ std::string carry_out(const request& wanted, progress_stream log) {
 
 int run(int argc, const char* const* argv, std::ostream& out, progress_stream log) {
   CLI::App app("Narrows a checkpoint's 64-bit tensors, and rounds or quantizes its weights.", "examples/run");
+  app.failure_message([](const CLI::App* /*app*/, const CLI::Error& cause) {
+    return printable(cause.what()) + "\nRun with --help for more information.\n";
+  });
+  std::set_new_handler(report_no_memory);
   try {
     out << carry_out(parse(app, argc, argv), log) << std::flush;
     if (!out) fail("cannot print the table");

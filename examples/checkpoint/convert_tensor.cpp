@@ -14,27 +14,54 @@ namespace {
 
 namespace fb = fewbits;
 
+// Counted in elements.
 struct slab {
-  std::int64_t first_row;
-  std::int64_t rows;
+  std::int64_t first;
+  std::int64_t count;
+};
+
+// A tensor as a matrix. Without scales, each element is a row.
+class matrix {
+ public:
+  explicit matrix(const tensor& stored)
+      : rows_(stored.rows != 0 ? stored.rows : element_count(stored.shape)),
+        columns_(element_count(stored.shape) / rows_) {}
+
+  [[nodiscard]] std::int64_t columns() const { return columns_; }
+  [[nodiscard]] std::int64_t rows_in(std::int64_t elements) const { return elements / columns_; }
+
+  [[nodiscard]] std::size_t bytes_in(const entry& array, std::int64_t elements) const {
+    return array.bytes / static_cast<std::size_t>(rows_) * static_cast<std::size_t>(rows_in(elements));
+  }
+
+ private:
+  std::int64_t rows_;
+  std::int64_t columns_;
 };
 
 class tensor_conversion {
  public:
   tensor_conversion(const std::string& name, const tensor& source, std::string_view data, const tensor& target,
-                    const settings& chosen)
-      : name_(name), source_(source), data_(data), target_(target), chosen_(chosen) {
-    const std::int64_t count = element_count(source.shape);
-    rows_ = source.quantized != nullptr || target.quantized != nullptr ? source.shape[0] : count;
-    columns_ = count / rows_;
-    slab_rows_ = std::clamp<std::int64_t>(slab_elements / columns_, 1, rows_);
+                    const settings& chosen, std::uint64_t stream)
+      : name_(name),
+        source_(source),
+        data_(data),
+        target_(target),
+        chosen_(chosen),
+        stream_(stream),
+        from_(source),
+        to_(target),
+        count_(element_count(source.shape)) {
+    // Each row length is a product of the last dimensions, so the longer is a multiple of the other.
+    const std::int64_t unit = std::max(from_.columns(), to_.columns());
+    slab_count_ = std::clamp(slab_elements / unit * unit, unit, count_);
     for (const auto& [part, array] : target.parts) {
-      if (part != role::tensor_scale) output_[part].resize(row_bytes(array, slab_rows_));
+      if (part != role::tensor_scale) output_[part].resize(to_.bytes_in(array, slab_count_));
     }
   }
 
   outcome run(const sinks& out) {
-    outcome result{stored_bytes(source_), stored_bytes(target_), rows_ * columns_, 0, {}};
+    outcome result{stored_bytes(source_), stored_bytes(target_), count_, 0, {}};
     if (const auto scale = target_.parts.find(role::tensor_scale); scale != target_.parts.end()) {
       timed(result.seconds, [&] { choose_tensor_scale(); });
       out.write(scale->second.offset, {reinterpret_cast<const char*>(&tensor_scale_), sizeof tensor_scale_});
@@ -46,9 +73,9 @@ class tensor_conversion {
       if (original != nullptr) result.error += measure(piece, original);
       for (const auto& [part, bytes] : output_) {
         const entry& array = target_.parts.at(part);
-        out.write(array.offset + row_bytes(array, piece.first_row), {bytes.data(), row_bytes(array, piece.rows)});
+        out.write(array.offset + to_.bytes_in(array, piece.first), {bytes.data(), to_.bytes_in(array, piece.count)});
       }
-      out.advance(row_bytes(source_codes, piece.rows));
+      out.advance(from_.bytes_in(source_codes, piece.count));
     });
     out.advance(result.bytes_in - source_codes.bytes);
     return result;
@@ -64,13 +91,8 @@ class tensor_conversion {
 
   template <class Work>
   void for_each_slab(Work work) const {
-    for (std::int64_t row = 0; row < rows_; row += slab_rows_) work(slab{row, std::min(slab_rows_, rows_ - row)});
-  }
-
-  [[nodiscard]] std::int64_t count(slab piece) const { return piece.rows * columns_; }
-
-  [[nodiscard]] std::size_t row_bytes(const entry& array, std::int64_t rows) const {
-    return array.bytes / static_cast<std::size_t>(rows_) * static_cast<std::size_t>(rows);
+    for (std::int64_t first = 0; first < count_; first += slab_count_)
+      work(slab{first, std::min(slab_count_, count_ - first)});
   }
 
   [[nodiscard]] fb::overflow overflow() const {
@@ -80,27 +102,25 @@ class tensor_conversion {
   [[nodiscard]] const void* input(role part, slab piece) const {
     const auto found = source_.parts.find(part);
     if (found == source_.parts.end()) return nullptr;
-    return data_.data() + found->second.offset + row_bytes(found->second, piece.first_row);
+    return data_.data() + found->second.offset + from_.bytes_in(found->second, piece.first);
   }
 
   void* output(role part) { return output_.count(part) != 0 ? output_[part].data() : nullptr; }
 
   template <class Data>
   quantized_rows<Data> output_rows(slab piece) {
-    return {piece.rows,           columns_,
-            target_.group_size,   output(role::codes),
-            output(role::scales), output(role::zero_points),
-            tensor_scale_};
+    return {to_.rows_in(piece.count),  to_.columns(), target_.group_size, output(role::codes), output(role::scales),
+            output(role::zero_points), tensor_scale_};
   }
 
   float* room(std::vector<float>& buffer) const {
-    buffer.resize(static_cast<std::size_t>(slab_rows_ * columns_));
+    buffer.resize(static_cast<std::size_t>(slab_count_));
     return buffer.data();
   }
 
   void check(fb::status status, slab piece) const {
     if (status.ok()) return;
-    const std::uint64_t element = static_cast<std::uint64_t>(piece.first_row * columns_) + status.index;
+    const std::uint64_t element = static_cast<std::uint64_t>(piece.first) + status.index;
     if (status.code == fb::errc::out_of_range) {
       fail("tensor '{}': element {} is too large for its new type (--keep leaves a tensor alone, --saturate clamps)",
            name_, element);
@@ -117,16 +137,20 @@ class tensor_conversion {
     const void* codes = input(role::codes, piece);
     if (dtype == "F32") return static_cast<const float*>(codes);
     float* floats = room(loaded_);
-    if (source_.quantized != nullptr) {
-      quantized_rows<const void> in{
-          piece.rows, columns_, source_.group_size, codes, input(role::scales, piece), input(role::zero_points, piece),
-          1};
+    if (source_.decode) {
+      check(source_.decode(data_, from_.rows_in(piece.first), from_.rows_in(piece.count), floats), piece);
+    } else if (source_.quantized != nullptr) {
+      quantized_rows<const void> in{from_.rows_in(piece.count),
+                                    from_.columns(),
+                                    source_.group_size,
+                                    codes,
+                                    input(role::scales, piece),
+                                    input(role::zero_points, piece),
+                                    1};
       if (const void* scale = input(role::tensor_scale, {0, 0})) std::memcpy(&in.tensor_scale, scale, sizeof(float));
       check(dequantize_rows(*source_.quantized, in, floats), piece);
-    } else if (dtype == "F64") {
-      check(narrow_values(dtype, codes, floats, count(piece), overflow()), piece);
     } else {
-      check(widen_values(dtype, codes, floats, count(piece)), piece);
+      check(load_values(dtype, codes, floats, piece.count, overflow()), piece);
     }
     return floats;
   }
@@ -134,7 +158,7 @@ class tensor_conversion {
   void choose_tensor_scale() {
     fb::range whole{0, 0};
     for_each_slab([&](slab piece) {
-      const fb::view values(load_floats(piece), count(piece));
+      const fb::view values(load_floats(piece), piece.count);
       check(fb::measure_ranges(values, fb::view(&whole, 1), fb::by_tensor{}, fb::accumulate), piece);
     });
     const float ends[] = {whole.lo, whole.hi};
@@ -147,7 +171,7 @@ class tensor_conversion {
     const std::string& to = dtype_of(target_);
     const void* raw = input(role::codes, piece);
     if (dtype_bits(from) == 64 && dtype_bits(to) == 32) {
-      check(narrow_values(from, raw, output(role::codes), count(piece), overflow()), piece);
+      check(narrow_values(from, raw, output(role::codes), piece.count, overflow()), piece);
       return from == "F64" ? raw : nullptr;
     }
     if (target_.quantized != nullptr) {
@@ -156,15 +180,15 @@ class tensor_conversion {
       return from == "F64" ? raw : floats;
     }
     if (to == "F32") {
-      std::memcpy(output(role::codes), load_floats(piece), static_cast<std::size_t>(count(piece)) * sizeof(float));
+      std::memcpy(output(role::codes), load_floats(piece), static_cast<std::size_t>(piece.count) * sizeof(float));
       return nullptr;  // exact, like integers
     }
     rounding mode{overflow(), {}};
     if (chosen_.stochastic) {
-      mode.stochastic = {chosen_.seed, fb::stream_of(name_), static_cast<std::uint64_t>(piece.first_row * columns_)};
+      mode.stochastic = {chosen_.seed, stream_, static_cast<std::uint64_t>(piece.first)};
     }
     const void* values = from == "F64" ? raw : load_floats(piece);
-    check(round_values(from == "F64" ? "F64" : "F32", values, to, output(role::codes), count(piece), mode), piece);
+    check(round_values(from == "F64" ? "F64" : "F32", values, to, output(role::codes), piece.count, mode), piece);
     return values;
   }
 
@@ -174,11 +198,11 @@ class tensor_conversion {
       check(dequantize_rows(*target_.quantized, output_rows<const void>(piece), room(decoded_)), piece);
       decoded = decoded_.data();
     } else if (dtype_of(target_) != "F32") {
-      check(widen_values(dtype_of(target_), output(role::codes), room(decoded_), count(piece)), piece);
+      check(load_values(dtype_of(target_), output(role::codes), room(decoded_), piece.count, overflow()), piece);
       decoded = decoded_.data();
     }
-    return dtype_of(source_) == "F64" ? measure_deviation(static_cast<const double*>(original), decoded, count(piece))
-                                      : measure_deviation(static_cast<const float*>(original), decoded, count(piece));
+    return dtype_of(source_) == "F64" ? measure_deviation(static_cast<const double*>(original), decoded, piece.count)
+                                      : measure_deviation(static_cast<const float*>(original), decoded, piece.count);
   }
 
   const std::string& name_;
@@ -186,9 +210,11 @@ class tensor_conversion {
   std::string_view data_;
   const tensor& target_;
   const settings& chosen_;
-  std::int64_t rows_ = 0;
-  std::int64_t columns_ = 0;
-  std::int64_t slab_rows_ = 0;
+  std::uint64_t stream_;
+  matrix from_;
+  matrix to_;
+  std::int64_t count_;
+  std::int64_t slab_count_ = 0;
   float tensor_scale_ = 1;
   std::map<role, std::vector<char>> output_;
   std::vector<float> loaded_;
@@ -219,9 +245,9 @@ outcome& outcome::operator+=(const outcome& other) {
 }
 
 outcome convert_tensor(const std::string& name, const tensor& source, std::string_view data, const tensor& target,
-                       const settings& chosen, const sinks& out) {
+                       const settings& chosen, std::uint64_t stream, const sinks& out) {
   if (same_storage(source, target)) return copy_tensor(source, data, target, out);
-  return tensor_conversion(name, source, data, target, chosen).run(out);
+  return tensor_conversion(name, source, data, target, chosen, stream).run(out);
 }
 
 }  // namespace checkpoint

@@ -1,4 +1,4 @@
-// Converts one tensor a slab of rows at a time, so that the heap stays small and the slab stays in cache.
+// Converts one tensor a slab at a time, so that the heap stays small and the slab stays in cache.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,7 @@
 
 namespace checkpoint {
 
-/// A slab has about this many elements, but at least one row when either side is quantized.
+/// A slab has about this many elements, but whole rows of each side that has scales.
 inline constexpr std::int64_t slab_elements = std::int64_t{1} << 16;
 
 /// What converting a tensor, or several, cost.
@@ -31,7 +31,8 @@ struct sinks {
 };
 
 /// Turns `source`, whose parts lie in `data`, into `target`. Throws, naming the element, if a value cannot be held.
+/// Stochastic rounding draws from `stream`.
 outcome convert_tensor(const std::string& name, const tensor& source, std::string_view data, const tensor& target,
-                       const settings& chosen, const sinks& out);
+                       const settings& chosen, std::uint64_t stream, const sinks& out);
 
 }  // namespace checkpoint

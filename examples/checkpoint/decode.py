@@ -18,9 +18,9 @@ SMALL_FLOATS = {
 }
 
 
-def code_values(codes: torch.Tensor, format_name: str, columns: int) -> torch.Tensor:
+def code_values(codes: torch.Tensor, format_name: str, rows: int, columns: int) -> torch.Tensor:
     """The codes as a matrix of fp32 numbers, before any scale."""
-    codes = codes.flatten(1)
+    codes = codes.reshape(rows, -1)
     if per_byte := CODES_PER_BYTE.get(format_name):
         bits = 8 // per_byte
         codes = torch.stack([codes >> shift & (2**bits - 1) for shift in range(0, 8, bits)], dim=2)
@@ -33,9 +33,10 @@ def code_values(codes: torch.Tensor, format_name: str, columns: int) -> torch.Te
 def dequantize(name: str, record: dict[str, Any], entries: dict[str, torch.Tensor]) -> torch.Tensor:
     """Takes the parts of one quantized tensor out of `entries`, and returns its values."""
     shape = torch.Size(record["shape"])
-    columns = shape[1:].numel()
+    rows = record.get("rows", shape[0])
+    columns = shape.numel() // rows
     group_of_column = torch.arange(columns) // record["group_size"]
-    values = code_values(entries.pop(name), record["format"], columns)
+    values = code_values(entries.pop(name), record["format"], rows, columns)
     if "zero_points" in record:
         values -= entries.pop(record["zero_points"])[:, group_of_column]
     scales = entries.pop(record["scales"])
@@ -50,8 +51,8 @@ def load(path: Path) -> dict[str, torch.Tensor]:
     with safe_open(path, "pt") as file:
         metadata = file.metadata() or {}
         entries = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-    if (version := metadata.get("fewbits.format_version", "1")) != "1":
-        raise ValueError(f"{path} has fewbits format version {version}; this reads version 1")
+    if (version := metadata.get("fewbits.format_version", "1")) not in ("1", "2"):
+        raise ValueError(f"{path} has fewbits format version {version}; this reads versions 1 and 2")
     for name, record in json.loads(metadata.get("fewbits.quantized", "{}")).items():
         entries[name] = dequantize(name, record, entries)
     return entries

@@ -8,7 +8,7 @@
 
 namespace checkpoint {
 
-/// Which elements share a scale. A tensor is read as a matrix: its first dimension by all the others.
+/// Which elements share a scale. A tensor is read as a matrix of rows.
 enum class grouping {
   none,    // plain floats, no scale
   row,     // one scale per channel
@@ -50,6 +50,17 @@ constexpr const format* find_format(std::string_view name) {
   }
   return nullptr;
 }
+
+/// The format whose codes have this fp8 dtype and take any scale, or null for another dtype.
+constexpr const format* find_fp8_format(std::string_view dtype) {
+  for (const format& candidate : formats) {
+    if (candidate.groups == grouping::row && candidate.code_dtype == dtype && dtype != "I8") return &candidate;
+  }
+  return nullptr;
+}
+
+/// How many groups of `size` hold `count` elements.
+constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
 
 /// How many elements of a row of `columns` share a scale, given the size that the user asked for.
 constexpr std::int64_t group_size(const format& target, std::int64_t columns, std::int64_t chosen) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <fewbits/initializers.hpp>
 #include <fewbits/isa.hpp>
 
 #include "atomic_file.hpp"
@@ -9,12 +10,46 @@
 #include "error.hpp"
 #include "progress.hpp"
 #include "table.hpp"
+#include "twins.hpp"
 
 namespace checkpoint {
 namespace {
 
 std::string storage_name(const tensor& stored) {
   return stored.quantized != nullptr ? std::string(stored.quantized->name) : dtype_of(stored);
+}
+
+std::string fate_of(const tensor& stored, const tensor& wanted) {
+  const std::string fate = same_storage(stored, wanted) ? "kept" : storage_name(wanted);
+  return stored.note == remark::none ? fate : fmt::format("{} ({})", fate, text_of(stored.note).label);
+}
+
+// A line for each remark that any tensor has.
+std::string legend(const model& source) {
+  std::map<remark, std::size_t> counts;
+  for (const auto& [name, stored] : source.tensors) ++counts[stored.note];
+  counts.erase(remark::none);
+  std::string text;
+  for (const auto& [note, count] : counts) {
+    text += fmt::format("({}), {} of {} tensors: {}\n", text_of(note).label, count, source.tensors.size(),
+                        text_of(note).meaning);
+  }
+  return text;
+}
+
+// Calls `report(name, outcome)` for each tensor, and returns the total.
+template <class Report>
+outcome convert_tensors(const model& source, std::string_view data, const model& target, const settings& chosen,
+                        const sinks& out, Report report) {
+  const string_map twins = chosen.stochastic ? find_twins(source, data, target) : string_map{};
+  outcome total;
+  for (const auto& [name, stored] : source.tensors) {
+    const std::uint64_t stream = fewbits::stream_of(twins.count(name) != 0 ? twins.at(name) : name);
+    const outcome result = convert_tensor(name, stored, data, target.tensors.at(name), chosen, stream, out);
+    report(name, result);
+    total += result;
+  }
+  return total;
 }
 
 std::string describe(const settings& chosen) {
@@ -44,8 +79,9 @@ std::vector<settings> all_settings(settings chosen) {
 
 std::string convert_checkpoint(std::string_view bytes, const settings& chosen,
                                const std::optional<std::string>& out_path, progress_stream log) {
-  const safetensors_file file = parse_safetensors(bytes);
-  const model source = read_model(file.contents);
+  safetensors_file file = parse_safetensors(bytes);
+  const model source = survey(std::move(file.contents), chosen);
+  if (out_path) check_plan_fits_a_header(source, chosen);
   model target = plan(source, chosen);
 
   std::optional<atomic_file> output;
@@ -61,27 +97,25 @@ std::string convert_checkpoint(std::string_view bytes, const settings& chosen,
                   [&](std::size_t done) { meter.advance(done); }};
 
   table report({"tensor", "shape", "from", "to"});
-  outcome total;
-  for (const auto& [name, stored] : source.tensors) {
-    const tensor& wanted = target.tensors.at(name);
-    const outcome result = convert_tensor(name, stored, file.data, wanted, chosen, out);
+  const auto add_row = [&](const std::string& name, const outcome& result) {
+    const tensor& stored = source.tensors.at(name);
     report.add({name, fmt::format("[{}]", fmt::join(stored.shape, ", ")), storage_name(stored),
-                same_storage(stored, wanted) ? "kept" : storage_name(wanted)},
+                fate_of(stored, target.tensors.at(name))},
                result);
-    total += result;
-  }
+  };
+  const outcome total = convert_tensors(source, file.data, target, chosen, out, add_row);
   report.add({"total", "", "", ""}, total);
   if (output) output->commit();
 
-  const std::string ending = output
-                                 ? fmt::format("Wrote {} ({})", *out_path, size_text(prefix.size() + total.bytes_out))
-                                 : "Nothing was written: --out FILE saves the result";
-  return fmt::format("{}\nFormat: {}\n{}{}\n", report.text(), describe(chosen), isa_line(), ending);
+  const std::string ending =
+      output ? fmt::format("Wrote {} ({})", printable(*out_path), size_text(prefix.size() + total.bytes_out))
+             : "Nothing was written: --out FILE saves the result";
+  return report.text() + fmt::format("\n{}Format: {}\n{}{}\n", legend(source), describe(chosen), isa_line(), ending);
 }
 
 std::string compare_formats(std::string_view bytes, const settings& common, progress_stream log) {
-  const safetensors_file file = parse_safetensors(bytes);
-  const model source = read_model(file.contents);
+  safetensors_file file = parse_safetensors(bytes);
+  const model source = survey(std::move(file.contents), common);
   const std::vector<settings> candidates = all_settings(common);
   progress meter(log.out, log.is_terminal, std::uint64_t{file.data.size()} * candidates.size());
   std::size_t remaining = 0;
@@ -97,17 +131,14 @@ std::string compare_formats(std::string_view bytes, const settings& common, prog
     const model target = plan(source, chosen);
     remaining = file.data.size();
     try {
-      outcome total;
-      for (const auto& [name, stored] : source.tensors) {
-        total += convert_tensor(name, stored, file.data, target.tensors.at(name), chosen, out);
-      }
-      report.add({describe(chosen)}, total);
+      const auto ignore = [](const std::string& /*name*/, const outcome& /*result*/) {};
+      report.add({describe(chosen)}, convert_tensors(source, file.data, target, chosen, out, ignore));
     } catch (const error& cause) {
       failures += fmt::format("{} failed: {}\n", describe(chosen), printable(cause.what()));
       meter.advance(remaining);
     }
   }
-  return fmt::format("{}\n{}{}", report.text(), failures, isa_line());
+  return fmt::format("{}\n{}{}{}", report.text(), legend(source), failures, isa_line());
 }
 
 }  // namespace checkpoint

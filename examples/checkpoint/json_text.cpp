@@ -78,11 +78,29 @@ void check_json(std::string_view text, std::string_view subject) {
   json::sax_parse(text, &check);
 }
 
-json parse_json_object(std::string_view text, std::string_view subject) {
+void for_each_member(std::string_view text, std::string_view subject,
+                     const std::function<void(const std::string& key, const json& value)>& use) {
   check_json(text, subject);
-  json parsed = json::parse(text);
-  if (!parsed.is_object()) fail("{} is not a JSON object", subject);
-  return parsed;
+  using event = json::parse_event_t;
+  std::string key;
+  // The parser drops each value for which this returns false.
+  const auto take = [&](int depth, event happened, json& parsed) {
+    if (depth == 0 && happened != event::object_start && happened != event::object_end)
+      fail("{} is not a JSON object", subject);
+    if (depth != 1 || happened == event::object_start || happened == event::array_start) return true;
+    if (happened == event::key) {
+      key = parsed.get<std::string>();
+      return true;
+    }
+    use(key, parsed);
+    return false;
+  };
+  const json emptied = json::parse(text, take);
+}
+
+void object_writer::add(const std::string& key, const json& value) {
+  if (text_.size() > 1) text_ += ',';
+  text_.append(json(key).dump()).append(":").append(value.dump());
 }
 
 std::string string_field(const json& object, const char* key, std::string_view subject) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -18,8 +19,21 @@ inline constexpr std::size_t max_json_values = std::size_t{1} << 21;
 /// Throws on bad syntax, a repeated key, or text past either limit; `subject` opens the message.
 void check_json(std::string_view text, std::string_view subject);
 
-/// Parses an object, after `check_json`.
-nlohmann::json parse_json_object(std::string_view text, std::string_view subject);
+/// Parses an object, after `check_json`. Only one member is in memory at a time.
+void for_each_member(std::string_view text, std::string_view subject,
+                     const std::function<void(const std::string& key, const nlohmann::json& value)>& use);
+
+/// The text of an object, likewise a member at a time.
+class object_writer {
+ public:
+  void add(const std::string& key, const nlohmann::json& value);
+
+  /// Gives up the text.
+  std::string finish() { return std::move(text_ += '}'); }
+
+ private:
+  std::string text_ = "{";
+};
 
 /// Each returns `object[key]`, or throws an error that names `subject` if that is missing or of another type.
 /// A count is a whole number from 0 to 2^63 - 1.

@@ -19,21 +19,20 @@ const char* role_name(role part) {
   }
 }
 
-std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
+// Version 2 adds `rows` to a record. Without it, a tensor has a row for each index of its first dimension.
+constexpr const char* first_version = "1";
+constexpr const char* version_with_rows = "2";
 
-// Removes our keys from the metadata and returns the records of the quantized tensors.
-json take_records(string_map& metadata) {
-  const auto version = metadata.extract(version_key);
-  const auto records = metadata.extract(quantized_key);
-  if (version && version.mapped() != format_version) {
-    fail("the file has fewbits format version '{}'; this program reads version {}", version.mapped(), format_version);
+std::int64_t declared_rows(const json& record, const extents& shape, std::string_view subject) {
+  const std::int64_t rows = count_field(record, "rows", subject);
+  std::int64_t product = 1;
+  for (std::size_t d = 0; d + 1 < shape.size(); ++d) {
+    if ((product *= shape[d]) == rows) return rows;
   }
-  if (!records) return json::object();
-  if (!version) fail("the metadata has '{}' but no '{}'", quantized_key, version_key);
-  return parse_json_object(records.mapped(), fmt::format("the metadata's '{}'", quantized_key));
+  fail("{}: {} rows are not a product of its first dimensions", subject, rows);
 }
 
-tensor declared_tensor(const json& record, std::string_view subject) {
+tensor declared_tensor(const json& record, bool may_have_rows, std::string_view subject) {
   const std::string format_name = string_field(record, "format", subject);
   const format* declared = find_format(format_name);
   if (declared == nullptr || declared->groups == grouping::none) fail("{}: unknown format '{}'", subject, format_name);
@@ -41,16 +40,19 @@ tensor declared_tensor(const json& record, std::string_view subject) {
   if (shape.size() < 2 || element_count(shape) == 0) fail("{}: the shape is empty, or of rank under 2", subject);
   const std::int64_t size = count_field(record, "group_size", subject);
   if (size > 0) {
-    tensor result = quantized_tensor(*declared, shape, size);
+    const std::int64_t rows =
+        may_have_rows && record.contains("rows") ? declared_rows(record, shape, subject) : shape[0];
+    tensor result = quantized_tensor(*declared, shape, rows, size);
     if (result.group_size == size) return result;
   }
   fail("{}: {} cannot have groups of {} here", subject, format_name, size);
 }
 
 // Moves the entries that a record names out of `unclaimed`, so that no two tensors can share one.
-tensor claim_parts(const std::string& name, const json& record, std::map<std::string, entry>& unclaimed) {
+tensor claim_parts(const std::string& name, const json& record, bool may_have_rows,
+                   std::map<std::string, entry>& unclaimed) {
   const std::string subject = fmt::format("quantized tensor '{}'", name);
-  tensor result = declared_tensor(record, subject);
+  tensor result = declared_tensor(record, may_have_rows, subject);
   for (auto& [part, expected] : result.parts) {
     const std::string part_name = part == role::codes ? name : string_field(record, role_name(part), subject);
     const auto found = unclaimed.extract(part_name);
@@ -73,12 +75,13 @@ std::string free_name(const std::string& wanted, const model& target, const head
 
 }  // namespace
 
-tensor plain_tensor(const entry& values) { return {values.shape, nullptr, 0, {{role::codes, values}}}; }
+tensor plain_tensor(const entry& values) {
+  return {values.shape, nullptr, 0, 0, {{role::codes, values}}, {}, remark::none};
+}
 
-tensor quantized_tensor(const format& target, const extents& shape, std::int64_t chosen_group_size) {
-  const std::int64_t rows = shape[0];
+tensor quantized_tensor(const format& target, const extents& shape, std::int64_t rows, std::int64_t chosen_group_size) {
   const std::int64_t columns = element_count(shape) / rows;
-  tensor result{shape, &target, group_size(target, columns, chosen_group_size), {}};
+  tensor result{shape, &target, rows, group_size(target, columns, chosen_group_size), {}, {}, remark::none};
   const extents packed{rows, divide_up(columns, target.codes_per_byte)};
   const extents grid{rows, divide_up(columns, result.group_size)};
   result.parts[role::codes] = make_entry(target.code_dtype, target.codes_per_byte > 1 ? packed : shape);
@@ -96,38 +99,58 @@ std::size_t stored_bytes(const tensor& stored) {
   return total;
 }
 
-model read_model(const header& contents) {
-  model result{contents.metadata, {}};
-  const json records = take_records(result.metadata);
-  std::map<std::string, entry> unclaimed = contents.entries;
-  for (const auto& item : records.items())
-    result.tensors[item.key()] = claim_parts(item.key(), item.value(), unclaimed);
-  for (const auto& [name, values] : unclaimed) result.tensors[name] = plain_tensor(values);
+model read_model(header contents) {
+  model result{std::move(contents.metadata), {}};
+  const auto version = result.metadata.extract(version_key);
+  const auto records = result.metadata.extract(quantized_key);
+  if (version && version.mapped() != first_version && version.mapped() != version_with_rows) {
+    fail("the file has fewbits format version '{}'; this program reads versions 1 and 2", version.mapped());
+  }
+  if (records) {
+    if (!version) fail("the metadata has '{}' but no '{}'", quantized_key, version_key);
+    for_each_member(records.mapped(), fmt::format("the metadata's '{}'", quantized_key),
+                    [&](const std::string& name, const json& record) {
+                      result.tensors[name] =
+                          claim_parts(name, record, version.mapped() != first_version, contents.entries);
+                    });
+  }
+  // One at a time, so that the entries are never held twice.
+  while (!contents.entries.empty()) {
+    const auto unclaimed = contents.entries.extract(contents.entries.begin());
+    result.tensors[unclaimed.key()] = plain_tensor(unclaimed.mapped());
+  }
   return result;
 }
 
 header lay_out(model& target) {
   header contents{target.metadata, {}};
-  json records = json::object();
-  std::map<std::string, entry*> placed;
+  object_writer records;
+  const char* version = nullptr;
+  std::vector<std::pair<entry*, const entry*>> copies;
   for (auto& [name, stored] : target.tensors) {
-    if (stored.quantized != nullptr) {
-      records[name] = {{"format", stored.quantized->name}, {"shape", stored.shape}, {"group_size", stored.group_size}};
-    }
+    json record;
     for (auto& [part, array] : stored.parts) {
       const bool is_extra = part != role::codes;
       const std::string part_name = is_extra ? free_name(name + "." + role_name(part), target, contents) : name;
-      if (is_extra) records[name][role_name(part)] = part_name;
-      contents.entries[part_name] = array;
-      placed[part_name] = &array;
+      if (is_extra) record[role_name(part)] = part_name;
+      copies.emplace_back(&array, &(contents.entries[part_name] = array));
     }
+    if (stored.quantized == nullptr) continue;
+    record.update({{"format", stored.quantized->name}, {"shape", stored.shape}, {"group_size", stored.group_size}});
+    if (stored.rows != stored.shape[0]) {
+      record["rows"] = stored.rows;
+      version = version_with_rows;
+    } else if (version == nullptr) {
+      version = first_version;
+    }
+    records.add(name, record);
   }
-  if (!records.empty()) {
-    contents.metadata[version_key] = format_version;
-    contents.metadata[quantized_key] = records.dump();
+  if (version != nullptr) {
+    contents.metadata[version_key] = version;
+    contents.metadata[quantized_key] = records.finish();
   }
   assign_offsets(contents);
-  for (const auto& [name, array] : placed) array->offset = contents.entries.at(name).offset;
+  for (const auto& [array, copy] : copies) array->offset = copy->offset;
   return contents;
 }
 

@@ -2,26 +2,35 @@
 // The metadata that ties those together is a released format, described in docs/checkpoints.md.
 #pragma once
 
+#include <fewbits/status.hpp>
+#include <functional>
 #include <map>
 #include <string>
 
 #include "formats.hpp"
+#include "remarks.hpp"
 #include "safetensors.hpp"
 
 namespace checkpoint {
 
 inline constexpr const char* version_key = "fewbits.format_version";
 inline constexpr const char* quantized_key = "fewbits.quantized";
-inline constexpr const char* format_version = "1";
 
 /// The arrays that a tensor can have. All tensors have `codes`, which for a plain one are its values.
 enum class role { codes, scales, zero_points, tensor_scale };
 
+/// Writes some rows of another tool's tensor, whose parts lie in `data`, as fp32.
+using decoder =
+    std::function<fewbits::status(std::string_view data, std::int64_t first_row, std::int64_t rows, float* out)>;
+
 struct tensor {
   extents shape;
-  const format* quantized = nullptr;
+  const format* quantized = nullptr;  // if it is in one of our formats
+  std::int64_t rows = 0;              // if it has scales: a product of the first dimensions
   std::int64_t group_size = 0;
   std::map<role, entry> parts;
+  decoder decode;  // if it is in another tool's layout
+  remark note = remark::none;
 };
 
 struct model {
@@ -33,7 +42,7 @@ struct model {
 tensor plain_tensor(const entry& values);
 
 /// The parts that `target` needs for `shape`, which has elements and a rank of 2 or more. Offsets are left at 0.
-tensor quantized_tensor(const format& target, const extents& shape, std::int64_t chosen_group_size);
+tensor quantized_tensor(const format& target, const extents& shape, std::int64_t rows, std::int64_t chosen_group_size);
 
 /// The dtype of a tensor's values or codes.
 const std::string& dtype_of(const tensor& stored);
@@ -42,9 +51,10 @@ const std::string& dtype_of(const tensor& stored);
 std::size_t stored_bytes(const tensor& stored);
 
 /// Groups a file's entries into tensors. Throws on another format version, or metadata that contradicts the entries.
-model read_model(const header& contents);
+model read_model(header contents);
 
-/// The inverse: gives every part a name that is free and an offset, and returns the header that says so.
+/// The inverse: gives every part a name that is free and an offset, and returns the header that says so, in the
+/// oldest format version that can.
 header lay_out(model& target);
 
 }  // namespace checkpoint

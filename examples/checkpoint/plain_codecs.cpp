@@ -1,3 +1,4 @@
+#include <cstring>
 #include <fewbits/convert.hpp>
 #include <fewbits/narrow.hpp>
 
@@ -47,7 +48,13 @@ fb::status round_values(std::string_view dtype, const void* in, std::string_view
   return fb::errc::unsupported_type;
 }
 
-fb::status widen_values(std::string_view dtype, const void* in, float* out, std::int64_t count) {
+fb::status load_values(std::string_view dtype, const void* in, float* out, std::int64_t count, fb::overflow overflow) {
+  if (dtype == "F32") {
+    std::memcpy(out, in, static_cast<std::size_t>(count) * sizeof(float));
+    return {};
+  }
+  if (dtype == "F64") return narrow_values(dtype, in, out, count, overflow);
+  if (dtype == "F8_E8M0") return convert_as<fb::e8m0fnu, float>(in, out, count);
   if (dtype == "BF16") return convert_as<fb::bf16, float>(in, out, count);
   if (dtype == "F16") return convert_as<fb::f16, float>(in, out, count);
   if (dtype == "F8_E4M3") return convert_as<fb::e4m3fn, float>(in, out, count);

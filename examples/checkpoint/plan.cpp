@@ -7,6 +7,7 @@
 #include <set>
 
 #include "error.hpp"
+#include "foreign.hpp"
 
 namespace checkpoint {
 namespace {
@@ -15,35 +16,70 @@ bool matches(const std::string& pattern, const std::string& name) {
   return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
 }
 
-bool holds_floats(const tensor& stored) {
-  static const std::set<std::string> readable = {"F64",     "F32",     "F16",         "BF16",
-                                                 "F8_E4M3", "F8_E5M2", "F8_E4M3FNUZ", "F8_E5M2FNUZ"};
-  return stored.quantized != nullptr || readable.count(dtype_of(stored)) != 0;
-}
-
-// Other tools keep `w_scale` or `w_scale_inv` beside 8-bit codes `w`. Rounding it would move a whole channel at once.
-bool is_foreign_scale(const std::string& name, const model& source) {
-  const std::size_t suffix = name.rfind("_scale");
-  if (suffix == std::string::npos) return false;
-  const auto codes = source.tensors.find(name.substr(0, suffix));
-  return codes != source.tensors.end() && codes->second.quantized == nullptr &&
-         dtype_bits(dtype_of(codes->second)) <= 8;
-}
-
-bool is_kept(const std::string& name, const model& source, const settings& chosen) {
-  const extents& shape = source.tensors.at(name).shape;
-  return shape.empty() || element_count(shape) == 0 || is_foreign_scale(name, source) ||
-         std::any_of(chosen.keep.begin(), chosen.keep.end(),
+bool is_chosen_to_keep(const std::string& name, const settings& chosen) {
+  return std::any_of(chosen.keep.begin(), chosen.keep.end(),
                      [&](const auto& pattern) { return matches(pattern, name); });
 }
 
-tensor converted(const tensor& stored, const settings& chosen) {
+bool is_left_alone(const tensor& stored) {
+  return stored.shape.empty() || element_count(stored.shape) == 0 || text_of(stored.note).leaves_untouched;
+}
+
+// The bits of a tensor of unquantized floats that could be converted, and otherwise 0.
+int float_bits(const tensor& stored) {
+  static const std::set<std::string> dtypes = {"F64", "F32", "F16", "BF16"};
+  return !is_left_alone(stored) && dtypes.count(dtype_of(stored)) != 0 ? dtype_bits(dtype_of(stored)) : 0;
+}
+
+bool holds_floats(const tensor& stored) {
+  return stored.quantized != nullptr || float_bits(stored) != 0 || find_fp8_format(dtype_of(stored)) != nullptr;
+}
+
+// Whoever saved a 16-bit model left its few wider tensors so on purpose: a router's bias, a state-space model's decay.
+void mark_wide_tensors(model& source) {
+  struct elements {
+    std::int64_t narrow = 0;
+    std::int64_t wide = 0;
+  } vectors, matrices;
+  for (const auto& [name, stored] : source.tensors) {
+    if (const int bits = float_bits(stored)) {
+      elements& kind = stored.shape.size() < 2 ? vectors : matrices;
+      (bits == 16 ? kind.narrow : kind.wide) += element_count(stored.shape);
+    }
+  }
+  const elements& bulk = matrices.narrow + matrices.wide != 0 ? matrices : vectors;
+  if (bulk.narrow <= bulk.wide) return;
+  const bool has_few_wide_matrices = matrices.wide < matrices.narrow / 100;
+  for (auto& [name, stored] : source.tensors) {
+    if (float_bits(stored) == 32 && (stored.shape.size() < 2 || has_few_wide_matrices))
+      stored.note = remark::wide_on_purpose;
+  }
+}
+
+// A stack of matrices has its rows along the last dimension. A convolution, whose last dimensions are its short
+// kernel, has one for each output channel.
+std::int64_t row_count(const std::string& name, const extents& shape) {
+  constexpr std::int64_t shortest_row = 32;
+  const bool is_stack =
+      (shape.size() == 3 || shape[0] == 1) && shape.back() >= shortest_row && !matches("*[Cc]onv*", name);
+  return is_stack ? element_count(shape) / shape.back() : shape[0];
+}
+
+tensor converted(const std::string& name, const tensor& stored, const settings& chosen) {
   static const std::map<std::string, std::string> narrower = {{"I64", "I32"}, {"U64", "U32"}, {"F64", "F32"}};
   const format& target = *chosen.target;
+  if (is_left_alone(stored) || stored.note == remark::wide_on_purpose || is_chosen_to_keep(name, chosen)) return stored;
+  if (stored.quantized == &target) {
+    // Quantizing it again, only to give it other rows, would add error.
+    const tensor alike = quantized_tensor(target, stored.shape, stored.rows, chosen.group_size);
+    if (same_storage(stored, alike)) return stored;
+  }
   if (holds_floats(stored)) {
     if (target.groups == grouping::none) return plain_tensor(make_entry(target.code_dtype, stored.shape));
+    if (stored.shape.size() >= 2)
+      return quantized_tensor(target, stored.shape, row_count(name, stored.shape), chosen.group_size);
     // Vectors are biases and norms: tiny, and sensitive to error.
-    if (stored.shape.size() >= 2) return quantized_tensor(target, stored.shape, chosen.group_size);
+    if (stored.decode) return plain_tensor(make_entry("F32", stored.shape));
   }
   const auto narrowed = narrower.find(dtype_of(stored));
   return narrowed == narrower.end() ? stored : plain_tensor(make_entry(narrowed->second, stored.shape));
@@ -51,22 +87,37 @@ tensor converted(const tensor& stored, const settings& chosen) {
 
 }  // namespace
 
-model plan(const model& source, const settings& chosen) {
+model survey(header contents, const settings& chosen) {
+  model source = read_model(std::move(contents));
   for (const std::string& pattern : chosen.keep) {
     if (std::none_of(source.tensors.begin(), source.tensors.end(),
                      [&](const auto& named) { return matches(pattern, named.first); })) {
       fail("--keep '{}' matches no tensor", pattern);
     }
   }
+  gather_foreign(
+      source, [&](const std::string& name) { return is_chosen_to_keep(name, chosen); }, chosen.is_shard);
+  if (!chosen.rounds_all) mark_wide_tensors(source);
+  return source;
+}
+
+model plan(const model& source, const settings& chosen) {
   model target{source.metadata, {}};
-  for (const auto& [name, stored] : source.tensors) {
-    target.tensors[name] = is_kept(name, source, chosen) ? stored : converted(stored, chosen);
-  }
+  for (const auto& [name, stored] : source.tensors) target.tensors[name] = converted(name, stored, chosen);
   return target;
 }
 
+void check_plan_fits_a_header(const model& source, const settings& chosen) {
+  std::size_t values = 0;
+  for (const auto& [name, stored] : source.tensors) {
+    const tensor wanted = converted(name, stored, chosen);
+    for (const auto& [part, array] : wanted.parts) values += header_values(array);
+  }
+  check_header_values(values);
+}
+
 bool same_storage(const tensor& a, const tensor& b) {
-  return a.quantized == b.quantized && a.group_size == b.group_size && dtype_of(a) == dtype_of(b);
+  return a.quantized == b.quantized && a.rows == b.rows && a.group_size == b.group_size && dtype_of(a) == dtype_of(b);
 }
 
 }  // namespace checkpoint

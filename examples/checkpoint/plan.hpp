@@ -16,10 +16,19 @@ struct settings {
   std::int64_t group_size = 128;  // for int4 and int2
   bool saturate = false;          // clamp a value that is too large for its new type, instead of failing
   std::vector<std::string> keep;  // shell patterns
+  bool rounds_all = false;        // also the fp32 tensors of a 16-bit model
+  bool is_shard = false;          // the model has other files
 };
 
-/// The model that `source` becomes: the same names, each with its new storage. Throws if a pattern matches nothing.
+/// `read_model`, with other tools' tensors put together and a remark on each that needs care. The target format makes
+/// no difference. Throws if a pattern matches nothing.
+model survey(header contents, const settings& chosen);
+
+/// The model that a surveyed one becomes: the same names, each with its new storage.
 model plan(const model& source, const settings& chosen);
+
+/// Throws if that model would have too many entries to save, without building it.
+void check_plan_fits_a_header(const model& source, const settings& chosen);
 
 /// Whether two forms of one tensor are stored alike, so that copying its bytes converts it.
 bool same_storage(const tensor& a, const tensor& b);

@@ -17,20 +17,20 @@ auto* typed(Data* data) {
 template <class Code, class Data>
 auto codes(const quantized_rows<Data>& in) {
   constexpr std::int64_t per_byte = 8 / fb::limits<Code>::bits;
-  const std::int64_t stride = (in.columns + per_byte - 1) / per_byte * per_byte;
+  const std::int64_t stride = divide_up(in.columns, per_byte) * per_byte;
   return fb::view(typed<Code>(in.codes), {in.rows, in.columns}, {stride, 1});
 }
 
 template <class T, class Data>
 auto one_per_group(Data* data, const quantized_rows<Data>& in) {
-  return fb::view(typed<T>(data), in.rows * ((in.columns + in.group_size - 1) / in.group_size));
+  return fb::view(typed<T>(data), in.rows * divide_up(in.columns, in.group_size));
 }
 
 // Calls `use(codes, scheme, options for quantizing...)` with the types of a format.
 template <class Data, class Use>
 fb::status with_scheme(std::string_view name, const quantized_rows<Data>& in, Use use) {
   const auto scales = one_per_group<float>(in.scales, in);
-  const auto channels = fb::per_channel(scales, 0);
+  const auto channels = fb::per_block(scales, 1, in.group_size);  // whole rows, in our own files
   if (name == "int8") return use(codes<std::int8_t>(in), channels, fb::recipe::symmetric, fb::qrange{-127, 127});
   if (name == "e4m3fn") return use(codes<fb::e4m3fn>(in), channels, fb::recipe::symmetric);
   if (name == "e5m2") return use(codes<fb::e5m2>(in), channels, fb::recipe::symmetric);

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "error.hpp"
+#include "file_kind.hpp"
 #include "json_text.hpp"
 
 namespace checkpoint {
@@ -17,11 +18,16 @@ constexpr const char* metadata_key = "__metadata__";
 
 std::string_view header_text(std::string_view file) {
   if (file.size() < length_bytes) fail("the file has only {} bytes: it is truncated, or not safetensors", file.size());
-  if (file.rfind("version https://git-lfs", 0) == 0) fail("this is a Git LFS pointer, not the model: run git lfs pull");
   std::uint64_t length = 0;
   for (std::size_t i = 0; i < length_bytes; ++i) length |= std::uint64_t{static_cast<std::uint8_t>(file[i])} << (8 * i);
+  // Any signature that is shorter than the length could also be the start of one.
+  const bool opens_an_object = file.substr(length_bytes, 1).find_first_of("{ \t\r\n") == 0;
+  if (length > max_header_bytes || (file.size() > length_bytes && !opens_an_object)) {
+    if (const std::string_view kind = other_file_kind(file); !kind.empty()) fail("this is {}", kind);
+  }
   if (length > max_header_bytes) {
-    fail("the header claims {} bytes, over the limit of {}: is this a safetensors file?", length, max_header_bytes);
+    fail("this is not a safetensors file: its header would have {} bytes, over the limit of {}", length,
+         max_header_bytes);
   }
   const std::string_view text = file.substr(length_bytes, static_cast<std::size_t>(length));
   if (text.size() < length) fail("the file is truncated: it has {} of its header's {} bytes", text.size(), length);
@@ -93,9 +99,10 @@ int dtype_bits(std::string_view dtype) {
 }
 
 std::int64_t element_count(const extents& shape) {
+  if (std::find(shape.begin(), shape.end(), 0) != shape.end()) return 0;
   std::int64_t count = 1;
   for (const std::int64_t extent : shape) {
-    if (extent != 0 && count > max_elements / extent) fail("the shape has more than 2^56 elements");
+    if (count > max_elements / extent) fail("the shape has more than 2^56 elements");
     count *= extent;
   }
   return count;
@@ -108,14 +115,13 @@ entry make_entry(std::string_view dtype, const extents& shape) {
 safetensors_file parse_safetensors(std::string_view file) {
   const std::string_view text = header_text(file);
   safetensors_file parsed{{}, file.substr(length_bytes + text.size())};
-  const json root = parse_json_object(text, "the header");
-  for (const auto& item : root.items()) {
-    if (item.key() == metadata_key) {
-      parsed.contents.metadata = parse_metadata(item.value());
+  for_each_member(text, "the header", [&](const std::string& key, const json& value) {
+    if (key == metadata_key) {
+      parsed.contents.metadata = parse_metadata(value);
     } else {
-      parsed.contents.entries.emplace(item.key(), parse_entry(item.key(), item.value(), parsed.data.size()));
+      parsed.contents.entries.emplace(key, parse_entry(key, value, parsed.data.size()));
     }
-  }
+  });
   check_coverage(parsed.contents, parsed.data.size());
   return parsed;
 }
@@ -132,15 +138,34 @@ void assign_offsets(header& contents) {
   }
 }
 
-std::string serialize_header(const header& contents) {
-  json root = json::object();
-  if (!contents.metadata.empty()) root[metadata_key] = contents.metadata;
-  for (const auto& [name, stored] : contents.entries) {
-    root[name] = {{"dtype", stored.dtype},
-                  {"shape", stored.shape},
-                  {"data_offsets", {stored.offset, stored.offset + stored.bytes}}};
+// The object, the dtype, two lists, two offsets, and the extents.
+std::size_t header_values(const entry& array) { return 6 + array.shape.size(); }
+
+void check_header_values(std::size_t count) {
+  if (count > max_json_values) {
+    fail(
+        "the output would have too many entries: its header needs {} JSON values, over the limit of {}. Split the "
+        "model into several files",
+        count, max_json_values);
   }
-  std::string text = root.dump();
+}
+
+std::string serialize_header(const header& contents) {
+  object_writer root;
+  const auto add_entries = [&](auto begin, auto end) {
+    std::for_each(begin, end, [&](const auto& named) {
+      const entry& stored = named.second;
+      root.add(named.first, {{"dtype", stored.dtype},
+                             {"shape", stored.shape},
+                             {"data_offsets", {stored.offset, stored.offset + stored.bytes}}});
+    });
+  };
+  // Keys are in order, the metadata's too.
+  const auto after_metadata = contents.entries.lower_bound(metadata_key);
+  add_entries(contents.entries.begin(), after_metadata);
+  if (!contents.metadata.empty()) root.add(metadata_key, contents.metadata);
+  add_entries(after_metadata, contents.entries.end());
+  std::string text = root.finish();
   text.append((8 - text.size() % 8) % 8, ' ');
   if (text.size() > max_header_bytes) {
     fail("the output's header would have {} bytes, over the limit of {}", text.size(), max_header_bytes);

@@ -9,7 +9,8 @@
 
 namespace checkpoint {
 
-inline constexpr std::size_t max_header_bytes = std::size_t{32} << 20;
+/// The format's own limit.
+inline constexpr std::size_t max_header_bytes = 100'000'000;
 
 using extents = std::vector<std::int64_t>;
 using string_map = std::map<std::string, std::string>;
@@ -48,6 +49,12 @@ safetensors_file parse_safetensors(std::string_view file);
 
 /// Gives each entry an offset, the widest dtypes first so that all are aligned.
 void assign_offsets(header& contents);
+
+/// How many JSON values an entry adds to a header.
+std::size_t header_values(const entry& array);
+
+/// Throws if a header with so many values could not be read back.
+void check_header_values(std::size_t count);
 
 /// The bytes that precede the data, a multiple of 8. Throws if they would pass a limit of the reader.
 std::string serialize_header(const header& contents);

@@ -9,7 +9,8 @@
 
 namespace checkpoint {
 
-/// Replaces control characters, so that a name from a file cannot drive the terminal.
+/// Escapes whatever Unicode does not print, and bytes that are not UTF-8, so that a name from a file can neither drive
+/// the terminal nor reorder a line.
 std::string printable(std::string_view text);
 
 /// A size in B, kB, MB or GB, which are powers of 1000.
@@ -27,8 +28,11 @@ class table {
   [[nodiscard]] std::string text() const;
 
  private:
+  void add_row(const std::vector<std::string>& row);
+
   std::size_t label_count_;
-  std::vector<std::vector<std::string>> rows_;
+  std::vector<std::size_t> widths_;
+  std::string cells_;  // each ends in a tab, or in a newline if it is the last of its row
 };
 
 }  // namespace checkpoint

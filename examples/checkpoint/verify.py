@@ -41,7 +41,7 @@ class Verifier:
 
     def convert(self, source: Path, *options: str) -> Path:
         out = self.scratch / ("converted" if source == self.model else "converted again")
-        done = subprocess.run([self.converter, source, "--out", out, *options], capture_output=True, text=True)
+        done = subprocess.run([self.converter, source, "--out", out, "--round-all", *options], capture_output=True, text=True)
         if done.returncode != 0:
             sys.exit(done.stderr)
         return out
@@ -81,12 +81,12 @@ class Verifier:
 
         def wrong_codes(name: str, x: torch.Tensor) -> int:
             scales = ours[f"{name}.scales"]
+            rows, codes = x.float().reshape(len(scales), -1), ours[name].reshape(len(scales), -1)
             if dtype.is_floating_point:
-                scaled = x.float().flatten(1) * scales.reciprocal()
-                return differences(ours[name].flatten(1), scaled.clamp(-largest, largest).to(dtype))
-            zero_points = torch.zeros(len(x), dtype=torch.int64)
+                return differences(codes, (rows * scales.reciprocal()).clamp(-largest, largest).to(dtype))
+            zero_points = torch.zeros(len(scales), dtype=torch.int64)
             quantize = torch.ops.quantized_decomposed.quantize_per_channel
-            return differences(ours[name], quantize(x.float(), scales[:, 0], zero_points, 0, -largest, largest, dtype))
+            return differences(codes, quantize(rows, scales[:, 0], zero_points, 0, -largest, largest, dtype))
 
         self.report(f"{target} codes are PyTorch's for the same scales", floats(self.original, 2), wrong_codes)
 

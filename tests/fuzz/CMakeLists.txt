@@ -22,5 +22,5 @@ target_link_libraries(fuzz_operations PRIVATE fewbits::fewbits)
 
 if(FEWBITS_BUILD_EXAMPLES AND UNIX)
   add_fuzz_target(checkpoint_reader checkpoint_reader.cpp)
-  target_link_libraries(fuzz_checkpoint_reader PRIVATE checkpoint_format)
+  target_link_libraries(fuzz_checkpoint_reader PRIVATE checkpoint_program)
 endif()

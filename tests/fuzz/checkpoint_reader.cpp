@@ -1,14 +1,17 @@
 // Any bytes must give the checkpoint example either a clear error, or a model whose every part lies inside the file
-// and whose conversion it can read back.
+// and whose conversion it can carry out and read back.
 #include <cstdint>
+#include <sstream>
 #include <string>
 #include <string_view>
 
 #include "error.hpp"
+#include "jobs.hpp"
 #include "model.hpp"
 #include "plan.hpp"
 #include "require.hpp"
 #include "safetensors.hpp"
+#include "table.hpp"
 
 namespace {
 
@@ -35,21 +38,37 @@ void check_round_trip(const model& source, const settings& chosen) {
   }
 }
 
+// Only printable ASCII, or UTF-8 outside the C1 controls.
+void check_printable(std::string_view text) {
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto code = static_cast<unsigned char>(text[i]);
+    FUZZ_REQUIRE(code == '\n' || (code >= 0x20 && code != 0x7F));
+    FUZZ_REQUIRE(code != 0xC2 || (i + 1 < text.size() && static_cast<unsigned char>(text[i + 1]) >= 0xA0));
+  }
+}
+
 void check_file(std::string_view bytes) {
+  settings chosen;
+  chosen.target = &formats[bytes.size() % formats.size()];
+  chosen.stochastic = chosen.target->name == "bf16";
+  chosen.group_size = 3;
   safetensors_file file;
   model source;
   try {
     file = parse_safetensors(bytes);
-    source = read_model(file.contents);
-  } catch (const error&) {
-    return;
+    source = survey(file.contents, chosen);
+  } catch (const error& cause) {
+    return check_printable(printable(cause.what()));
   }
   FUZZ_REQUIRE(total_bytes(source) == file.data.size());
   for (const auto& [name, array] : file.contents.entries) FUZZ_REQUIRE(array.offset + array.bytes <= file.data.size());
-  settings chosen;
-  chosen.target = &formats[bytes.size() % formats.size()];
-  chosen.group_size = 3;
   check_round_trip(source, chosen);
+  std::ostringstream log;
+  try {
+    check_printable(convert_checkpoint(bytes, chosen, std::nullopt, {log, false}));
+  } catch (const error& cause) {
+    check_printable(printable(cause.what()));  // a value that does not fit
+  }
 }
 
 }  // namespace

@@ -1,4 +1,8 @@
+#include <fmt/core.h>
+#include <sys/resource.h>
+
 #include <fewbits/isa.hpp>
+#include <iostream>
 #include <sstream>
 
 #include "progress.hpp"
@@ -23,6 +27,47 @@ TEST_F(checkpoint_program, reports_the_error_of_each_tensor) {
   put("in", file_of({{"w\x1b", "F32", {5}, bytes_of(values)}}));
   ASSERT_EQ(run_program({path("in"), "--rounding", "nearest"}), 0) << logged;
   EXPECT_THAT(printed, testing::ContainsRegex("w.x1b +.5. +F32 +BF16 +20 B +10 B +9.77e-04 +4.88e-04 +66.2 "));
+}
+
+TEST_F(checkpoint_program, escapes_what_could_drive_the_terminal_or_reorder_a_line) {
+  const std::string name = "caf\u00e9\xC2\x9B-\xE2\x80\xAE";  // NOLINT(misc-misleading-bidirectional)
+  put("in", file_of({{name, "F32", {1}, bytes_of<float>({1e6F})}}));
+  ASSERT_EQ(run_program({path("in"), "--out", path("\x1b\x9b")}), 0) << logged;
+  EXPECT_THAT(printed, HasSubstr("caf\u00e9\\x9b-\\u202e"));
+  EXPECT_THAT(printed, HasSubstr("\\x1b\\x9b"));
+  EXPECT_EQ(run_program({path("in"), "--to", "f16"}), 1);
+  EXPECT_THAT(logged, HasSubstr("'caf\u00e9\\x9b-\\u202e'"));
+}
+
+class checkpoint_memory : public in_folder {
+ protected:
+  void SetUp() override {
+    in_folder::SetUp();
+    std::string text = "{";
+    for (int i = 0; i < 190000; ++i) {
+      text +=
+          fmt::format(R"("layers.{}.w":{{"dtype":"F32","shape":[1,1],"data_offsets":[{},{}]}},)", i, 4 * i, 4 * i + 4);
+    }
+    text.back() = '}';
+    put("in", raw_file(text, std::string(760000, '\0')));
+  }
+
+  void convert_within(rlim_t megabytes, const char* target) {
+    const rlimit room{megabytes << 20, megabytes << 20};
+    setrlimit(RLIMIT_AS, &room);
+    const int status = run_program({path("in"), "--to", target, "--out", path("out")});
+    std::cerr << logged;
+    std::_Exit(status);
+  }
+};
+
+TEST_F(checkpoint_memory, very_many_tensors_get_a_clear_error) {
+#if !defined(__linux__) || defined(__SANITIZE_ADDRESS__)
+  GTEST_SKIP() << "needs a limit on the address space";
+#endif
+  EXPECT_EXIT(convert_within(200, "int4"), testing::ExitedWithCode(1), "error: the output would have too many entries");
+  EXPECT_EXIT(convert_within(100, "bf16"), testing::ExitedWithCode(1), "error: out of memory");
+  EXPECT_THAT(listing(), ElementsAre("in"));
 }
 
 TEST_F(checkpoint_program, compares_all_formats_and_says_which_cannot_hold_the_model) {

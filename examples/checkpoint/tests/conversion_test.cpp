@@ -1,5 +1,6 @@
 #include <cmath>
-#include <fewbits/fewbits.hpp>
+#include <fewbits/initializers.hpp>
+#include <fewbits/reference/reference.hpp>
 
 #include "convert_tensor.hpp"
 #include "support.hpp"
@@ -63,6 +64,61 @@ TEST_F(checkpoint_conversion, rounds_stochastically_as_one_call_on_the_tensor_wo
   std::vector<fb::bf16> expected(values.size());
   ASSERT_TRUE(fb::reference::convert(values, expected, fb::stochastic{42, fb::stream_of("w")}).ok());
   EXPECT_TRUE(convert("in", "out", {"--seed", "42"}).bytes("w") == bytes_of(expected));
+}
+
+TEST_F(checkpoint_conversion, keeps_tied_weights_equal) {
+  std::vector<float> values = weights(300);
+  const array embedding{"embed_tokens", "F32", {3, 100}, bytes_of(values)};
+  values.back() = 0.5F;
+  put("alone", file_of({embedding}));
+  put("in",
+      file_of(
+          {embedding, {"lm_head", "F32", {3, 100}, embedding.bytes}, {"other", "F32", {3, 100}, bytes_of(values)}}));
+  const saved out = convert("in", "out");
+  EXPECT_EQ(out.bytes("lm_head"), out.bytes("embed_tokens"));
+  EXPECT_EQ(out.bytes("embed_tokens"), convert("alone", "expected").bytes("embed_tokens"));
+  EXPECT_NE(out.bytes("other").substr(0, 500), out.bytes("embed_tokens").substr(0, 500));
+}
+
+TEST_F(checkpoint_conversion, keeps_the_few_fp32_tensors_of_a_16_bit_model) {
+  std::vector<float> bias(256);
+  for (std::size_t i = 0; i < bias.size(); ++i) bias[i] = 7 + static_cast<float>(i) / 1000;
+  const array router{"gate.e_score_correction_bias", "F32", {256}, bytes_of(bias)};
+  const array decay{"mixer.A_log", "F32", {2, 2}, bytes_of(weights(4))};
+  put("in", file_of({router, decay, {"w", "BF16", {10, 100}, std::string(2000, '\0')}}));
+  for (const char* target : {"bf16", "f16", "int8"}) {
+    const saved out = convert("in", "out", {"--to", target});
+    EXPECT_EQ(out.bytes(router.name), router.bytes);
+    EXPECT_EQ(out.bytes(decay.name), decay.bytes);
+    EXPECT_THAT(printed, testing::ContainsRegex("correction_bias +.256. +F32 +kept .fp32."));
+    EXPECT_THAT(printed, HasSubstr("--round-all converts it"));
+  }
+  EXPECT_EQ(convert("in", "out", {"--round-all"}).at(router.name).dtype, "BF16");
+  // So many fp32 weights are a part of the model, and no exception.
+  put("mixed", file_of({decay, {"w", "BF16", {10, 10}, std::string(200, '\0')}}));
+  EXPECT_EQ(convert("mixed", "out").at(decay.name).dtype, "BF16");
+}
+
+TEST_F(checkpoint_conversion, gives_each_row_of_a_stack_its_own_scale) {
+  constexpr std::size_t expert = 64 * 128;
+  std::vector<float> values = weights(4 * expert);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] *= i % expert < 128 ? 300.0F : 1.0F;
+  put("in", file_of({{"experts", "F32", {4, 64, 128}, bytes_of(values)}}));
+  EXPECT_EQ(convert("in", "out", {"--to", "int8"}).contents().metadata.at(version_key), "2");
+  const std::vector<float> back = convert("out", "back", {"--to", "f32"}).values<float>("experts");
+  for (std::size_t i = 0; i < values.size(); ++i) ASSERT_NEAR(back[i], values[i], i % expert < 128 ? 1.2 : 0.004) << i;
+
+  const std::vector<std::tuple<std::string, extents, std::int64_t>> rows = {{"position_embeddings", {1, 137, 384}, 137},
+                                                                            {"pos_embed", {1, 4, 4, 64}, 16},
+                                                                            {"stem.weight", {8, 80, 3}, 8},
+                                                                            {"pos_conv.weight", {8, 4, 128}, 8},
+                                                                            {"patch.weight", {8, 3, 32, 32}, 8}};
+  for (const auto& [name, shape, count] : rows) {
+    put("in", file_of({{name, "F32", shape, bytes_of(weights(static_cast<std::size_t>(element_count(shape))))}}));
+    const saved out = convert("in", "out", {"--to", "int8"});
+    EXPECT_EQ(out.at(name + ".scales").shape, (extents{count, 1})) << name;
+    EXPECT_EQ(out.contents().metadata.at(version_key), count == shape[0] ? "1" : "2") << name;
+  }
 }
 
 TEST_F(checkpoint_conversion, writes_int8_per_channel) {
@@ -154,6 +210,25 @@ TEST_F(checkpoint_conversion, opens_format_version_1) {
     EXPECT_EQ(decoded.at(name).shape, stored.shape) << name;
     EXPECT_EQ(decoded.values<float>(name), expected.values<float>(name)) << name;
   }
+}
+
+// The release that wrote version 1 made both files from weights(2 * 3 * 37), as [2, 3, 37]. Never rewrite them.
+TEST_F(checkpoint_conversion, opens_the_stacks_of_format_version_1) {
+  put("old", read_file(FIXTURES "/version_1_stacks.safetensors"));
+  put("expected", read_file(FIXTURES "/version_1_stacks_decoded.safetensors"));
+  convert("old", "decoded", {"--to", "f32"});
+  EXPECT_TRUE(read_file(path("decoded")) == read_file(path("expected")));
+  // Rows of another length: it is requantized as its values would be, but not to its own format.
+  const saved direct = convert("old", "direct", {"--to", "int4"});
+  EXPECT_EQ(direct.bytes("int8"), convert("expected", "again", {"--to", "int4"}).bytes("int8"));
+  EXPECT_EQ(direct.bytes("int4"), saved(path("old")).bytes("int4"));
+}
+
+// The same values in format version 2. Never rewrite these either.
+TEST_F(checkpoint_conversion, opens_format_version_2) {
+  put("old", read_file(FIXTURES "/version_2.safetensors"));
+  convert("old", "decoded", {"--to", "f32"});
+  EXPECT_TRUE(read_file(path("decoded")) == read_file(FIXTURES "/version_2_decoded.safetensors"));
 }
 
 }  // namespace

@@ -23,6 +23,8 @@ class checkpoint_output : public in_folder {
 
   void die_while_writing(int signal_number) const {
     std::signal(signal_number, SIG_DFL);  // a shell ignores some signals in its background jobs
+    const rlimit no_core{0, 0};
+    setrlimit(RLIMIT_CORE, &no_core);
     atomic_file file(path("old"));
     file.write(0, "half");
     std::raise(signal_number);
@@ -57,7 +59,7 @@ TEST_F(checkpoint_output, survives_a_full_disk) {
 }
 
 TEST_F(checkpoint_output, survives_an_interruption) {
-  for (const int signal_number : {SIGINT, SIGTERM, SIGHUP}) {
+  for (const int signal_number : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGABRT}) {
     EXPECT_EXIT(die_while_writing(signal_number), testing::KilledBySignal(signal_number), "");
     expect_only_the_old_file();
   }
@@ -69,6 +71,28 @@ TEST_F(checkpoint_output, survives_a_bad_value) {
   put("in", file_of({{"ids", "I64", {1}, bytes_of<std::int64_t>({INT64_MAX})}}));
   EXPECT_EQ(run_program({path("in"), "--out", path("old")}), 1);
   std::filesystem::remove(path("in"));
+  expect_only_the_old_file();
+}
+
+TEST_F(checkpoint_output, writes_through_symbolic_links) {
+  std::filesystem::create_symlink("old", path("link"));
+  std::filesystem::create_symlink("link", path("outer"));
+  std::filesystem::create_symlink("new", path("dangling"));
+  std::filesystem::create_symlink("loop", path("loop"));
+  put("in", file_of({{"w", "U8", {1}, "x"}}));
+  convert("in", "outer");
+  convert("in", "dangling");
+  EXPECT_EQ(saved(path("old")).bytes("w"), "x");
+  EXPECT_EQ(saved(path("new")).bytes("w"), "x");
+  for (const char* link : {"link", "outer", "dangling"}) EXPECT_TRUE(std::filesystem::is_symlink(path(link))) << link;
+  EXPECT_EQ(run_program({path("in"), "--out", path("loop")}), 1);
+  EXPECT_THAT(logged, HasSubstr("too many levels"));
+}
+
+TEST_F(checkpoint_output, refuses_a_read_only_file) {
+  std::filesystem::permissions(path("old"), std::filesystem::perms::owner_read);
+  EXPECT_EQ(run_program({"--out", path("old")}), 1);
+  EXPECT_THAT(logged, HasSubstr("it is read-only"));
   expect_only_the_old_file();
 }
 

@@ -51,12 +51,23 @@ TEST(checkpoint_reader, names_each_inconsistency) {
       {one_tensor(R"("dtype":4,"shape":[1])" + whole), "'dtype' is not a string"},
       {one_tensor(R"("dtype":"F4","shape":[9])" + whole), "whole number of bytes"},
       {"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"},
+      {std::string("GGUF\3\0\0\0\1\0\0\0", 12), "this is a GGUF file"},
+      {std::string("PK\3\4\0\0\10\10\0\0", 10), "PyTorch .bin"},
+      {std::string("PK\3\4\0\0\0\0\0\0", 10), "PyTorch .bin"},
+      {"\x80\x02\x8a\x0al\xfc\x9c\x46\xf9 j", "old PyTorch .bin"},
+      {"{\n  \"metadata\": {}, \"weight_map\": {}}", "model's index"},
+      {"\xEF\xBB\xBF{\r\n  \"weight_map\": {}}", "model's index"},
+      {"some other kind of file", "not a safetensors file"},
+      // These lengths start as JSON and a pickle do.
+      {raw_file("{}" + std::string('{' - 2, ' ')), "accepted"},
+      {raw_file("{}" + std::string(0x280 - 2, ' ')), "accepted"},
+      {one_tensor(f32 + R"("shape":[1099511627776,1048576,0],"data_offsets":[0,0])", ""), "accepted"},
   };
   for (const auto& [file, words] : cases) EXPECT_THAT(complaint(file), HasSubstr(words));
 }
 
 TEST(checkpoint_reader, limits_the_header_size) {
-  EXPECT_EQ(complaint(raw_file("{}" + std::string(max_header_bytes - 2, ' '))), "accepted");
+  EXPECT_EQ(complaint(raw_file("{}" + std::string(100'000'000 - 2, ' '))), "accepted");
   // The length alone is enough to refuse it.
   EXPECT_THAT(complaint(bytes_of<std::uint64_t>({max_header_bytes + 1})), HasSubstr("over the limit"));
   EXPECT_THAT(complaint(bytes_of<std::uint64_t>({UINT64_MAX})), HasSubstr("over the limit"));
@@ -96,8 +107,20 @@ TEST(checkpoint_reader, checks_the_metadata_against_the_entries) {
   EXPECT_THAT(with(R"("format":"int4","shape":[1,2],"group_size":0,"scales":"s")"), HasSubstr("groups of 0"));
   EXPECT_THAT(with(R"("format":"int8","shape":[0,2],"group_size":2,"scales":"s")"), HasSubstr("shape is empty"));
   EXPECT_THAT(with(R"("format":"int3")"), HasSubstr("unknown format 'int3'"));
-  EXPECT_THAT(complaint(file_of(arrays, {{version_key, "2"}})), HasSubstr("format version '2'"));
+  EXPECT_THAT(complaint(file_of(arrays, {{version_key, "3"}})), HasSubstr("format version '3'"));
   EXPECT_THAT(complaint(file_of(arrays, {{quantized_key, "{}"}})), HasSubstr("but no 'fewbits.format_version'"));
+}
+
+TEST(checkpoint_reader, takes_rows_from_version_2_on) {
+  const auto with = [&](const char* version, const std::string& rows) {
+    const std::string records =
+        R"({"w":{"format":"int8","shape":[2,2,1],"group_size":1,"scales":"s","rows":)" + rows + "}}";
+    return complaint(file_of({{"w", "I8", {2, 2, 1}, "abcd"}, {"s", "F32", {4, 1}, std::string(16, 's')}},
+                             {{version_key, version}, {quantized_key, records}}));
+  };
+  EXPECT_EQ(with("2", "4"), "accepted");
+  EXPECT_THAT(with("1", "4"), HasSubstr("cannot have groups of 1"));
+  for (const char* rows : {"0", "1", "3", "8"}) EXPECT_THAT(with("2", rows), HasSubstr("not a product")) << rows;
 }
 
 TEST(checkpoint_writer, aligns_every_entry) {
