@@ -1,6 +1,5 @@
 #include "delegate.hpp"
 
-#include <algorithm>
 #include <cstring>
 #include <fewbits/narrow.hpp>
 #include <iterator>
@@ -19,12 +18,25 @@ namespace fb = fewbits;
   throw refusal(std::string(name) + "[" + std::to_string(position) + "]: " + cause);
 }
 
+gpu::buffer allocate(gpu::device& device, std::size_t count, const char* name) {
+  if (count == 0) throw refusal(std::string(name) + ": Vulkan has no empty buffers");
+  if (count > device.largest_buffer()) {
+    throw refusal(std::string(name) + ": this device's buffers hold " + std::to_string(device.largest_buffer()) +
+                  " elements at most");
+  }
+  return device.allocate(count);
+}
+
+template <class Narrow, class Wide>
+void narrow_into(const fb::view<Narrow>& target, const std::vector<Wide>& values, const char* name) {
+  const fb::status status = fb::narrow(values, target);
+  if (!status.ok()) refuse(name, status.index, fb::message(status));
+}
+
 template <class Narrow, class Wide>
 gpu::buffer narrow_into_buffer(gpu::device& device, const std::vector<Wide>& values, const char* name) {
-  if (values.empty()) throw refusal(std::string(name) + ": Vulkan has no empty buffers");
-  const gpu::buffer target = device.allocate(values.size());
-  const fb::status status = fb::narrow(values, fb::view(static_cast<Narrow*>(target.mapped), target.count));
-  if (!status.ok()) refuse(name, status.index, fb::message(status));
+  const gpu::buffer target = allocate(device, values.size(), name);
+  narrow_into(fb::view(static_cast<Narrow*>(target.mapped), target.count), values, name);
   return target;
 }
 
@@ -36,11 +48,17 @@ void widen_into(const gpu::buffer& source, std::vector<Wide>& values) {
   check(fb::widen(fb::view(reinterpret_cast<const Narrow*>(values.data()), values.size()), values));
 }
 
-gpu::buffer reciprocals_of(gpu::device& device, const gpu::buffer& scales) {
-  const gpu::buffer reciprocals = device.allocate(scales.count);
-  const auto* first = static_cast<const float*>(scales.mapped);
-  std::transform(first, first + scales.count, static_cast<float*>(reciprocals.mapped), [](float x) { return 1 / x; });
-  return reciprocals;
+// The shaders' `Channel` for each row: a scale, its reciprocal and a zero point.
+gpu::buffer upload_channels(gpu::device& device, const request& wanted) {
+  constexpr std::size_t words = 3;
+  const std::size_t rows = wanted.scales.size();
+  const gpu::buffer channels = allocate(device, words * rows, "scales");
+  auto* const floats = static_cast<float*>(channels.mapped);
+  narrow_into(fb::view(floats, rows, words), wanted.scales, "scales");
+  for (std::size_t row = 0; row < rows; ++row) floats[words * row + 1] = 1 / floats[words * row];
+  narrow_into(fb::view(static_cast<std::int32_t*>(channels.mapped) + 2, rows, words), wanted.zero_points,
+              "zero_points");
+  return channels;
 }
 
 }  // namespace
@@ -50,23 +68,22 @@ gpu::buffer upload(gpu::device& device, const std::vector<double>& values) {
 }
 
 result quantize_and_look_up(gpu::device& device, const gpu::buffer& table, const request& wanted) {
-  const gpu::buffer scales = narrow_into_buffer<float>(device, wanted.scales, "scales");
-  const gpu::buffer zero_points = narrow_into_buffer<std::int32_t>(device, wanted.zero_points, "zero_points");
-  const gpu::buffer indices = narrow_into_buffer<std::int32_t>(device, wanted.indices, "indices");
-  if (zero_points.count != scales.count || table.count % scales.count != 0) {
+  const std::size_t scale_count = wanted.scales.size();
+  if (scale_count == 0 || wanted.zero_points.size() != scale_count || table.count % scale_count != 0) {
     throw refusal("there must be one scale and one zero point for each row");
   }
-  const auto rows = static_cast<std::uint32_t>(scales.count);
+  const gpu::buffer channels = upload_channels(device, wanted);
+  const gpu::buffer indices = narrow_into_buffer<std::int32_t>(device, wanted.indices, "indices");
+  const auto rows = static_cast<std::uint32_t>(scale_count);
   const auto columns = static_cast<std::uint32_t>(table.count / rows);
   for (std::size_t i = 0; i < indices.count; ++i) {
     if (wanted.indices[i] < 0 || wanted.indices[i] >= rows) refuse("indices", i, "the table has no such row");
   }
 
-  const gpu::buffer codes = device.allocate(table.count);
-  const gpu::buffer found = device.allocate(indices.count * columns);
-  device.run({std::begin(quantize_spirv), std::end(quantize_spirv)},
-             {table, reciprocals_of(device, scales), zero_points, codes}, rows, columns);
-  device.run({std::begin(dequantize_spirv), std::end(dequantize_spirv)}, {codes, scales, zero_points, indices, found},
+  const gpu::buffer codes = allocate(device, table.count, "codes");
+  const gpu::buffer found = allocate(device, indices.count * columns, "the rows to look up");
+  device.run({std::begin(quantize_spirv), std::end(quantize_spirv)}, {channels, table, codes}, rows, columns);
+  device.run({std::begin(dequantize_spirv), std::end(dequantize_spirv)}, {channels, codes, indices, found},
              static_cast<std::uint32_t>(indices.count), columns);
 
   result answer;

@@ -1,20 +1,8 @@
 #include "device.hpp"
 
+#include <algorithm>
+
 namespace gpu {
-namespace {
-
-void require(VkResult result, const char* doing) {
-  if (result != VK_SUCCESS) throw std::runtime_error("Vulkan error " + std::to_string(result) + " while " + doing);
-}
-
-template <class Info>
-Info blank(VkStructureType type) {
-  Info info{};
-  info.sType = type;
-  return info;
-}
-
-}  // namespace
 
 template <class Info, class Handle>
 Handle device::make(VkResult (*create)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
@@ -26,52 +14,29 @@ Handle device::make(VkResult (*create)(VkDevice, const Info*, const VkAllocation
 }
 
 device::device() {
-  const auto instance_info = blank<VkInstanceCreateInfo>(VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO);
-  VkInstance instance = VK_NULL_HANDLE;
-  const VkResult created = vkCreateInstance(&instance_info, nullptr, &instance);
-  if (created == VK_ERROR_INCOMPATIBLE_DRIVER) throw unavailable("no Vulkan driver is installed");
-  require(created, "starting");
+  VkInstance instance = make_instance();
   cleanup_.actions.emplace_back([instance] { vkDestroyInstance(instance, nullptr); });
-  choose_physical_device(instance);
+  physical_ = choose_device(instance);
 
   const float priority = 1;
   auto queue = blank<VkDeviceQueueCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO);
-  queue.queueFamilyIndex = queue_family_;
+  queue.queueFamilyIndex = physical_.queue_family;
   queue.queueCount = 1;
   queue.pQueuePriorities = &priority;
   // No features are asked for, so shaders have no 64-bit types.
   auto info = blank<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
   info.queueCreateInfoCount = 1;
   info.pQueueCreateInfos = &queue;
-  require(vkCreateDevice(physical_, &info, nullptr, &device_), "opening the device");
+  info.enabledExtensionCount = static_cast<std::uint32_t>(physical_.extensions.size());
+  info.ppEnabledExtensionNames = physical_.extensions.data();
+  require(vkCreateDevice(physical_.handle, &info, nullptr, &device_), "opening the device");
   cleanup_.actions.emplace_back([opened = device_] { vkDestroyDevice(opened, nullptr); });
-}
-
-void device::choose_physical_device(VkInstance instance) {
-  std::uint32_t count = 0;
-  if (vkEnumeratePhysicalDevices(instance, &count, nullptr) != VK_SUCCESS) count = 0;
-  std::vector<VkPhysicalDevice> candidates(count);
-  if (count != 0) require(vkEnumeratePhysicalDevices(instance, &count, candidates.data()), "listing devices");
-  for (VkPhysicalDevice candidate : candidates) {
-    vkGetPhysicalDeviceQueueFamilyProperties(candidate, &count, nullptr);
-    std::vector<VkQueueFamilyProperties> families(count);
-    vkGetPhysicalDeviceQueueFamilyProperties(candidate, &count, families.data());
-    for (queue_family_ = 0; queue_family_ < count; ++queue_family_) {
-      if ((families[queue_family_].queueFlags & VK_QUEUE_COMPUTE_BIT) == 0) continue;
-      VkPhysicalDeviceProperties properties;
-      vkGetPhysicalDeviceProperties(candidate, &properties);
-      physical_ = candidate;
-      name_ = properties.deviceName;
-      return;
-    }
-  }
-  throw unavailable("no Vulkan device can run compute shaders");
 }
 
 std::uint32_t device::mappable_memory_type(std::uint32_t allowed) const {
   constexpr VkMemoryPropertyFlags wanted = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
   VkPhysicalDeviceMemoryProperties memory;
-  vkGetPhysicalDeviceMemoryProperties(physical_, &memory);
+  vkGetPhysicalDeviceMemoryProperties(physical_.handle, &memory);
   for (std::uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
     if ((allowed >> type & 1U) != 0 && (memory.memoryTypes[type].propertyFlags & wanted) == wanted) return type;
   }
@@ -150,7 +115,7 @@ VkPipeline device::make_pipeline(const std::vector<std::uint32_t>& spirv, VkPipe
 
 void device::submit(const std::function<void(VkCommandBuffer)>& record) {
   auto pool = blank<VkCommandPoolCreateInfo>(VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO);
-  pool.queueFamilyIndex = queue_family_;
+  pool.queueFamilyIndex = physical_.queue_family;
   auto allocation = blank<VkCommandBufferAllocateInfo>(VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO);
   allocation.commandPool = make(vkCreateCommandPool, vkDestroyCommandPool, pool);
   allocation.commandBufferCount = 1;
@@ -170,7 +135,7 @@ void device::submit(const std::function<void(VkCommandBuffer)>& record) {
   require(vkEndCommandBuffer(commands), "recording commands");
 
   VkQueue queue = VK_NULL_HANDLE;
-  vkGetDeviceQueue(device_, queue_family_, 0, &queue);
+  vkGetDeviceQueue(device_, physical_.queue_family, 0, &queue);
   auto submission = blank<VkSubmitInfo>(VK_STRUCTURE_TYPE_SUBMIT_INFO);
   submission.commandBufferCount = 1;
   submission.pCommandBuffers = &commands;
@@ -182,7 +147,8 @@ void device::submit(const std::function<void(VkCommandBuffer)>& record) {
 void device::run(const std::vector<std::uint32_t>& spirv, const std::vector<buffer>& buffers, std::uint32_t rows,
                  std::uint32_t columns) {
   VkDescriptorSetLayout set_layout = make_set_layout(static_cast<std::uint32_t>(buffers.size()));
-  const VkPushConstantRange constant{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof columns};
+  const std::uint32_t shape[] = {rows, columns};
+  const VkPushConstantRange constant{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof shape};
   auto info = blank<VkPipelineLayoutCreateInfo>(VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO);
   info.setLayoutCount = 1;
   info.pSetLayouts = &set_layout;
@@ -195,8 +161,8 @@ void device::run(const std::vector<std::uint32_t>& spirv, const std::vector<buff
   submit([&](VkCommandBuffer commands) {
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
     vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, nullptr);
-    vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof columns, &columns);
-    vkCmdDispatch(commands, rows, 1, 1);
+    vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof shape, shape);
+    vkCmdDispatch(commands, std::min(rows, physical_.properties.limits.maxComputeWorkGroupCount[0]), 1, 1);
   });
 }
 

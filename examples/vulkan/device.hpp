@@ -1,20 +1,14 @@
 // The least Vulkan that runs a compute shader over mapped buffers. Failures throw std::runtime_error.
 #pragma once
 
-#include <vulkan/vulkan.h>
-
 #include <cstdint>
 #include <functional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
-namespace gpu {
+#include "discovery.hpp"
 
-/// Thrown when the machine has no driver, or no device that computes.
-struct unavailable : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+namespace gpu {
 
 /// `count` 32-bit elements that the host and the shaders both see.
 struct buffer {
@@ -23,21 +17,26 @@ struct buffer {
   std::size_t count;
 };
 
-/// The first device that computes. It owns everything made from it, until it is destroyed.
+/// The device that `choose_device` finds. It owns everything made from it, until it is destroyed.
 class device {
  public:
   device();
 
-  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::string name() const { return physical_.properties.deviceName; }
+
+  /// The most elements that a shader can see in one buffer: 2^25 or more.
+  [[nodiscard]] std::size_t largest_buffer() const {
+    return physical_.properties.limits.maxStorageBufferRange / sizeof(std::uint32_t);
+  }
 
   /// How many times work has been submitted.
   [[nodiscard]] int submissions() const { return submissions_; }
 
-  /// A buffer of at least one element.
+  /// A buffer of one element up to `largest_buffer()`.
   buffer allocate(std::size_t count);
 
-  /// Runs a shader with a work group for each of `rows` and waits for it. The buffers are bound in order, and `columns`
-  /// is the push constant.
+  /// Runs a shader with at most a work group for each of `rows`, and waits for it. Up to four buffers are bound in
+  /// order, and `rows` and `columns` are the push constants.
   void run(const std::vector<std::uint32_t>& spirv, const std::vector<buffer>& buffers, std::uint32_t rows,
            std::uint32_t columns);
 
@@ -58,7 +57,6 @@ class device {
   Handle make(VkResult (*create)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
               void (*destroy)(VkDevice, Handle, const VkAllocationCallbacks*), const Info& info);
 
-  void choose_physical_device(VkInstance instance);
   [[nodiscard]] std::uint32_t mappable_memory_type(std::uint32_t allowed) const;
   VkDescriptorSetLayout make_set_layout(std::uint32_t buffer_count);
   VkDescriptorSet bind(VkDescriptorSetLayout layout, const std::vector<buffer>& buffers);
@@ -66,10 +64,8 @@ class device {
   void submit(const std::function<void(VkCommandBuffer)>& record);
 
   cleanup_stack cleanup_;
-  VkPhysicalDevice physical_ = VK_NULL_HANDLE;
+  physical_device physical_;
   VkDevice device_ = VK_NULL_HANDLE;
-  std::uint32_t queue_family_ = 0;
-  std::string name_;
   int submissions_ = 0;
 };
 

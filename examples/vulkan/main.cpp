@@ -14,22 +14,22 @@ constexpr std::size_t columns = 1001;
 constexpr int skipped_status = 77;
 
 // The scales are a little small for a standard normal, so that both ends saturate.
-delegate::request make_request() {
+delegate::request make_request(std::size_t count) {
   delegate::request wanted;
-  for (std::size_t row = 0; row < rows; ++row) {
-    wanted.scales.push_back(0.015 + 0.0001 * static_cast<double>(row));
+  for (std::size_t row = 0; row < count; ++row) {
+    wanted.scales.push_back(0.015 + 0.0001 * static_cast<double>(row % rows));
     wanted.zero_points.push_back(static_cast<std::int64_t>(row % 41) - 20);
-    wanted.indices.push_back(static_cast<std::int64_t>(row * 37 % rows));
+    wanted.indices.push_back(static_cast<std::int64_t>(row * 37 % count));
   }
   return wanted;
 }
 
 // Every other value lies at a tie between two codes, where a shader with other arithmetic would go wrong.
-std::vector<double> make_table(const delegate::request& wanted) {
-  std::vector<double> table(rows * columns);
-  check(fb::materialize(fb::defer({rows, columns}, fb::normal{0.0f, 1.0f}, /*seed=*/1), table));
+std::vector<double> make_table(const delegate::request& wanted, std::size_t width) {
+  std::vector<double> table(wanted.scales.size() * width);
+  check(fb::materialize(fb::defer(table.size(), fb::normal{0.0f, 1.0f}, /*seed=*/1), table));
   for (std::size_t i = 0; i < table.size(); i += 2) {
-    table[i] = (static_cast<double>(i % 301) - 150.5) * wanted.scales[i / columns];
+    table[i] = (static_cast<double>(i % 301) - 150.5) * wanted.scales[i / width];
   }
   return table;
 }
@@ -37,27 +37,29 @@ std::vector<double> make_table(const delegate::request& wanted) {
 bool agrees(const char* label, const delegate::result& answer, const std::vector<double>& table,
             const delegate::request& wanted) {
   const auto scheme = fb::per_channel(wanted.scales, wanted.zero_points, /*axis=*/0);
+  const std::size_t width = table.size() / wanted.scales.size();
+  const fb::dims shape{wanted.scales.size(), width};
   std::vector<std::int8_t> codes(table.size());
   std::vector<double> values(table.size());
-  check(fb::quantize(fb::view(table.data(), {rows, columns}), codes, scheme));
-  check(fb::dequantize(fb::view(codes.data(), {rows, columns}), values, scheme));
+  check(fb::quantize(fb::view(table.data(), shape), codes, scheme));
+  check(fb::dequantize(fb::view(codes.data(), shape), values, scheme));
 
   std::size_t same_codes = 0;
   std::size_t same_values = 0;
   for (std::size_t i = 0; i < table.size(); ++i) {
-    const auto row = static_cast<std::size_t>(wanted.indices[i / columns]);
+    const auto row = static_cast<std::size_t>(wanted.indices[i / width]);
     if (answer.codes[i] == codes[i]) ++same_codes;
-    if (answer.rows[i] == values[row * columns + i % columns]) ++same_values;
+    if (answer.rows[i] == values[row * width + i % width]) ++same_values;
   }
   std::printf("%s: %zu codes and %zu values, of %zu each, equal fewbits'\n", label, same_codes, same_values,
               table.size());
   return same_codes == table.size() && same_values == table.size();
 }
 
-bool runs_fp64_table(gpu::device& device, const delegate::request& wanted) {
-  const std::vector<double> table = make_table(wanted);
+bool runs_fp64_table(const char* label, gpu::device& device, const delegate::request& wanted, std::size_t width) {
+  const std::vector<double> table = make_table(wanted, width);
   const gpu::buffer buffer = delegate::upload(device, table);
-  return agrees("fp64 table", delegate::quantize_and_look_up(device, buffer, wanted), table, wanted);
+  return agrees(label, delegate::quantize_and_look_up(device, buffer, wanted), table, wanted);
 }
 
 bool runs_deferred_table(gpu::device& device, const delegate::request& wanted) {
@@ -70,18 +72,27 @@ bool runs_deferred_table(gpu::device& device, const delegate::request& wanted) {
   return agrees("deferred table", delegate::quantize_and_look_up(device, buffer, wanted), table, wanted);
 }
 
-bool refuses_wide_index(gpu::device& device, delegate::request wanted) {
-  const gpu::buffer buffer = delegate::upload(device, make_table(wanted));
-  wanted.indices[5] = (std::int64_t{1} << 32) + 1;  // a cast would look up row 1
+bool refuses(const char* label, gpu::device& device, const delegate::request& wanted) {
+  const gpu::buffer buffer = delegate::upload(device, make_table(wanted, columns));
   const int before = device.submissions();
   try {
     delegate::quantize_and_look_up(device, buffer, wanted);
   } catch (const delegate::refusal& cause) {
-    std::printf("index 2^32 + 1, after %d submissions: %s\n", device.submissions() - before, cause.what());
+    std::printf("%s, after %d submissions: %s\n", label, device.submissions() - before, cause.what());
     return device.submissions() == before;
   }
-  std::printf("index 2^32 + 1 was not refused\n");
+  std::printf("%s was not refused\n", label);
   return false;
+}
+
+bool refuses_wide_index(gpu::device& device, delegate::request wanted) {
+  wanted.indices[5] = (std::int64_t{1} << 32) + 1;  // a cast would look up row 1
+  return refuses("index 2^32 + 1", device, wanted);
+}
+
+bool refuses_large_result(gpu::device& device, delegate::request wanted) {
+  wanted.indices.resize(device.largest_buffer() / columns + 1);
+  return refuses("too many indices", device, wanted);
 }
 
 }  // namespace
@@ -90,9 +101,11 @@ int main() {
   try {
     gpu::device device;
     std::printf("device: %s\n", device.name().c_str());
-    const delegate::request wanted = make_request();
-    const bool all_well =
-        runs_fp64_table(device, wanted) && runs_deferred_table(device, wanted) && refuses_wide_index(device, wanted);
+    const delegate::request wanted = make_request(rows);
+    const bool all_well = runs_fp64_table("fp64 table", device, wanted, columns) &&
+                          runs_fp64_table("70,000 rows", device, make_request(70000), 3) &&
+                          runs_deferred_table(device, wanted) && refuses_wide_index(device, wanted) &&
+                          refuses_large_result(device, wanted);
     return all_well ? 0 : 1;
   } catch (const gpu::unavailable& cause) {
     std::fprintf(stderr, "skipped: %s\n", cause.what());
