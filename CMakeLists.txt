@@ -3,8 +3,16 @@ cmake_minimum_required(VERSION 3.21...3.25)
 include(${CMAKE_CURRENT_LIST_DIR}/cmake/version.cmake)
 fewbits_read_version(${CMAKE_CURRENT_LIST_DIR}/include/fewbits/version.hpp fewbits_header_version)
 
+set(fewbits_top_version "${CMAKE_PROJECT_VERSION}")
 project(fewbits VERSION ${fewbits_header_version} LANGUAGES CXX
         DESCRIPTION "Rounding, narrowing and quantization of tensors, with the same bits everywhere")
+
+# project() gives its version to a top project that has none, from where CPack would take it.
+if(fewbits_top_version STREQUAL "" AND NOT PROJECT_IS_TOP_LEVEL)
+  foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)
+    unset(CMAKE_PROJECT_VERSION${part} CACHE)
+  endforeach()
+endif()
 
 option(FEWBITS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FEWBITS_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})

@@ -1,11 +1,17 @@
 # The packages that the tests, examples and benchmarks use. The library itself has none.
 include(FetchContent)
 
-set(fewbits_pin_GTest google/googletest v1.14.0)
-set(fewbits_pin_benchmark google/benchmark v1.8.3)
-set(fewbits_pin_fmt fmtlib/fmt 10.2.1)
-set(fewbits_pin_nlohmann_json nlohmann/json v3.11.3)
-set(fewbits_pin_CLI11 CLIUtils/CLI11 v2.4.2)
+# A tag can be moved, so each archive has its SHA-256 too.
+set(fewbits_pin_GTest https://github.com/google/googletest/archive/refs/tags/v1.14.0.tar.gz
+    8ad598c73ad796e0d8280b082cebd82a630d73e73cd3c70057938a6501bba5d7)
+set(fewbits_pin_benchmark https://github.com/google/benchmark/archive/refs/tags/v1.8.3.tar.gz
+    6bc180a57d23d4d9515519f92b0c83d61b05b5bab188961f36ac7b06b0d9e9ce)
+set(fewbits_pin_fmt https://github.com/fmtlib/fmt/archive/refs/tags/10.2.1.tar.gz
+    1250e4cc58bf06ee631567523f48848dc4596133e163f02615c97f78bab6c811)
+set(fewbits_pin_nlohmann_json https://github.com/nlohmann/json/archive/refs/tags/v3.11.3.tar.gz
+    0d8ef5af7f9794e3263480193c491549b2ba6cc74bb018906202ada498a79406)
+set(fewbits_pin_CLI11 https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.4.2.tar.gz
+    f2d893a65c3b1324c50d4e682c0cdc021dd0477ae2c048544f39eed6654b699a)
 
 # Makes the targets of `package` usable in the calling directory: the installed package, or else a pinned download.
 # FETCHCONTENT_SOURCE_DIR_<PACKAGE> names a source tree to build in place of the download.
@@ -18,8 +24,8 @@ function(fewbits_require package)
     return()
   endif()
 
-  list(GET fewbits_pin_${package} 0 repository)
-  list(GET fewbits_pin_${package} 1 tag)
+  list(GET fewbits_pin_${package} 0 address)
+  list(GET fewbits_pin_${package} 1 hash)
   message(STATUS "${package} is not installed: building it from source")
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)  # Lets the plain variables below set the packages' options.
   set(INSTALL_GTEST OFF)
@@ -29,11 +35,10 @@ function(fewbits_require package)
   set(FMT_INSTALL OFF)
   set(FMT_SYSTEM_HEADERS ON)
   set(JSON_SystemInclude ON)
-  # SYSTEM keeps our warnings out of their headers.
+  # SYSTEM keeps our warnings out of their headers. It goes first, or CMake 3.25 reads it as a part of the hash.
   if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.25)
     set(system SYSTEM)
   endif()
-  FetchContent_Declare(${package} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag} GIT_SHALLOW ON
-                       ${system})
+  FetchContent_Declare(${package} ${system} URL ${address} URL_HASH SHA256=${hash})
   FetchContent_MakeAvailable(${package})
 endfunction()

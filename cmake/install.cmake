@@ -9,14 +9,9 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}
 install(TARGETS fewbits EXPORT fewbits INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT fewbits NAMESPACE fewbits:: FILE fewbits-targets.cmake DESTINATION ${fewbits_config_dir})
 
-# Before 1.0 a new minor version may break the API.
-if(PROJECT_VERSION_MAJOR EQUAL 0)
-  set(fewbits_compatibility SameMinorVersion)
-else()
-  set(fewbits_compatibility SameMajorVersion)
-endif()
+# A program keeps working in every later release.
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/fewbits-config-version.cmake
-                                 COMPATIBILITY ${fewbits_compatibility} ARCH_INDEPENDENT)
+                                 COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/fewbits-config.cmake ${PROJECT_BINARY_DIR}/fewbits-config-version.cmake
         DESTINATION ${fewbits_config_dir})
 
@@ -29,7 +24,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_PACKAGE_FILE_NAME fewbits-${PROJECT_VERSION})
   set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
   set(CPACK_SOURCE_GENERATOR TGZ)
-  set(CPACK_SOURCE_IGNORE_FILES /\\.git/ ^${PROJECT_SOURCE_DIR}/build/ /__pycache__/)
+  string(REGEX REPLACE "[][+*?.^$()|\\]" "\\\\\\0" fewbits_source_pattern "${PROJECT_SOURCE_DIR}")
+  set(CPACK_SOURCE_IGNORE_FILES /\\.git/ "^${fewbits_source_pattern}/build/" /__pycache__/)
   set(CPACK_VERBATIM_VARIABLES ON)
   include(CPack)
 endif()
