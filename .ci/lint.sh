@@ -13,18 +13,13 @@ stage_format() {
 }
 
 stage_python() {
-  local pins="${python_linters[*]}" program
-  local environment=$tool_cache/lint-${pins//[= ]/-}
-  if [[ ! -x $environment/bin/mypy ]]; then
-    ensure_packages python3-venv
-    python3 -m venv "$environment"
-    "$environment/bin/pip" install --quiet --disable-pip-version-check "${python_linters[@]}"
-  fi
-  "$environment/bin/ruff" check .
-  "$environment/bin/ruff" format --check .
+  local program
+  ensure_python_tools "${python_linters[@]}"
+  "$python_tools/ruff" check .
+  "$python_tools/ruff" format --check .
   # Folder by folder, because each is a program whose modules import each other by their bare names.
   for program in $(files '*.py' ':!:tests/*' ':!:*/tests/*' | xargs -r dirname | sort -u); do
-    "$environment/bin/mypy" "$program"/*.py
+    "$python_tools/mypy" "$program"/*.py
   done
 }
 

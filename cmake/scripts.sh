@@ -14,6 +14,17 @@ ensure_test_packages() {
     libcli11-dev libdlpack-dev libeigen3-dev libtbb-dev
 }
 
+# ensure_python_tools PIN...: makes, once, an environment with these packages, and sets `python_tools` to its bin folder.
+ensure_python_tools() {
+  local pins="$*"
+  local environment=$tool_cache/tools-${pins//[= ]/-}
+  python_tools=$environment/bin
+  [[ ! -e $environment/complete ]] || return 0
+  python3 -c 'import ensurepip' 2>/dev/null || ensure_packages python3-venv
+  python3 -m venv "$environment" && "$python_tools/pip" install --quiet --disable-pip-version-check --no-compile "$@" &&
+    touch "$environment/complete"
+}
+
 # configure NAME CMAKE_ARGUMENT...: sets up the build folder NAME.
 configure() {
   local generator=()

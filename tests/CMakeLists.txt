@@ -1,7 +1,7 @@
 set(FEWBITS_TEST_SUITES "unit;interop;fuzz;compat;docs;misuse;package;portability" CACHE STRING
     "The suites to build. Beside the default ones: thorough (slow) and threads (unit/threads_test.cpp alone)")
-set(FEWBITS_EXTERNAL_VECTORS_DIR ${PROJECT_SOURCE_DIR}/../shared/vectors CACHE PATH
-    "The folder of onnx.txt, whose cases are skipped without it")
+set(FEWBITS_EXTERNAL_VECTORS_DIR ${CMAKE_CURRENT_BINARY_DIR} CACHE PATH
+    "The folder of onnx.txt, which tests/run writes; its cases are skipped without it")
 
 find_package(Threads REQUIRED)
 fewbits_require(GTest)

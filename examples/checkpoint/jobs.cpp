@@ -85,14 +85,15 @@ std::string convert_checkpoint(std::string_view bytes, const settings& chosen,
   model target = plan(source, chosen);
 
   std::optional<atomic_file> output;
-  std::string prefix;
+  std::size_t data_start = 0;
   if (out_path) {
-    prefix = serialize_header(lay_out(target));
+    const std::string prefix = serialize_header(lay_out(target));
+    data_start = prefix.size();
     output.emplace(*out_path).write(0, prefix);
   }
   progress meter(log.out, log.is_terminal, file.data.size());
   const sinks out{[&](std::size_t offset, std::string_view part) {
-                    if (output) output->write(prefix.size() + offset, part);
+                    if (output) output->write(data_start + offset, part);
                   },
                   [&](std::size_t done) { meter.advance(done); }};
 
@@ -108,7 +109,7 @@ std::string convert_checkpoint(std::string_view bytes, const settings& chosen,
   if (output) output->commit();
 
   const std::string ending =
-      output ? fmt::format("Wrote {} ({})", printable(*out_path), size_text(prefix.size() + total.bytes_out))
+      output ? fmt::format("Wrote {} ({})", printable(*out_path), size_text(data_start + total.bytes_out))
              : "Nothing was written: --out FILE saves the result";
   return report.text() + fmt::format("\n{}Format: {}\n{}{}\n", legend(source), describe(chosen), isa_line(), ending);
 }

@@ -157,6 +157,12 @@ def test_onnxruntime_float8_overflow_without_saturation(fb):
     assert fb.convert(floats(61440), ml.float8_e5m2).item() == np.inf
 
 
+def test_onnx_rounds_e8m0_up_by_default(fb):
+    x, target = floats(1.25), ml.float8_e8m0fnu
+    assert onnx_bridge.evaluate("Cast", [x], [target], to=onnx_bridge.element_type(target))[0].item() == 2
+    assert fb.convert(x, target).item() == 1
+
+
 def test_ml_dtypes_turns_nan_into_negative_zero(fb):
     assert patterns(floats(np.nan).astype(ml.float4_e2m1fn)).item() == 0x8
     assert patterns(fb.convert(floats(np.nan), ml.float4_e2m1fn)).item() == 0
@@ -193,6 +199,19 @@ def test_torchao_mx_gives_infinity_a_finite_scale(fb):
 def test_torchao_mx_ceil_rounds_its_logarithm(fb):
     theirs, ours = mx_round_trips(fb, 448 * 2.0**40 * (1 + 2.0**-22), ceil=True)
     assert (theirs[0], ours[0]) == (127 + 40, 127 + 41)
+
+
+def test_torchao_mx_ceil_overflows_the_largest_values(fb):
+    theirs, ours = mx_round_trips(fb, np.finfo(np.float32).max, ceil=True)
+    assert (theirs, ours) == ((127 + 120, np.inf), (127 + 119, 448 * 2.0**119))
+
+
+def test_torchao_mx_to_fp16_underflows_its_scale(fb):
+    x, element = np.full((1, 32), 2.0**-12, np.float32), torch.float8_e5m2
+    their_scales, data = mx_tensor.to_mx(tensor(x), element, 32)
+    assert mx_tensor.to_dtype(data, their_scales, element, 32, torch.float16)[0, 0].item() == 0
+    codes, scales = fb.quantize_mx(x, ml.float8_e5m2, -1, False)
+    assert fb.dequantize_mx(codes, np.float16, scales, -1)[0, 0] == 2.0**-12
 
 
 def test_torchao_nvfp4_has_no_scale_for_zeros(fb):

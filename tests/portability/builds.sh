@@ -5,7 +5,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/steps.sh"
 
 # shellcheck disable=SC2034  # ./run reads both.
 {
-  quick_builds=(avx512_gcc gcc_fast_math clang_fast_math aarch64_fast_math gcc_mixed headers portable)
+  quick_builds=(avx512_gcc gcc_fast_math clang_fast_math aarch64_fast_math gcc_mixed headers portable no_evex512)
   slow_builds=(gcc_lto gcc_native newest_gcc newest_gcc_mixed clang_mixed clang19_lto clang19_fast_math avx512_clang
     aarch64_clang i686 i686_sse arm32 riscv64 mingw mingw_debug windows_headers cuda)
 }
@@ -72,6 +72,12 @@ build_clang19_fast_math() {
   needs clang++-19:clang-19
   native clang++-19 -std=c++17 -O3 -ffast-math -march=native -DCHECKSUM_REFERENCE
   native clang++-19 -std=c++17 -O3 -ffast-math -march=native
+}
+
+build_no_evex512() {
+  needs_x86_host
+  needs clang++-19:clang-19
+  native clang++-19 -std=c++17 -O0 -mno-evex512
 }
 
 build_clang19_lto() {

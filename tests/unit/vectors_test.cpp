@@ -154,7 +154,8 @@ TEST_P(vectors, recorded_results_match) {
 
 TEST_P(vectors, onnx_conformance_cases_match) {
   const std::vector<recorded_case> cases = read_cases(FEWBITS_EXTERNAL_VECTORS_DIR "/onnx.txt");
-  if (cases.empty()) GTEST_SKIP() << "onnx.txt is absent";
+  if (cases.empty()) GTEST_SKIP() << "onnx.txt is absent: tests/run writes it";
+  EXPECT_GE(cases.size(), 31U);
   for (const recorded_case& c : cases) check(c, path());
 }
 

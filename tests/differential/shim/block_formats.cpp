@@ -12,7 +12,7 @@ template <class Action>
 const char* with_mx(const call& c, const tensor& values, const tensor& codes, Action action) {
   return explain(with<fb::e8m0fnu>(c.scales, [&](auto scales) {
     const auto scheme = fb::mx(scales, c.axis, c.ceil ? fb::mx_rule::ceil : fb::mx_rule::floor);
-    return with<float, fb::bf16>(values, [&](auto x) {
+    return with<float, fb::bf16, fb::f16>(values, [&](auto x) {
       return with<fb::e4m3fn, fb::e5m2, fb::e2m3fn, fb::e3m2fn, fb::e2m1x2>(
           codes, [&](auto elements) { return action(x, elements, scheme); });
     });
