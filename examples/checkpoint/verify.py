@@ -41,7 +41,9 @@ class Verifier:
 
     def convert(self, source: Path, *options: str) -> Path:
         out = self.scratch / ("converted" if source == self.model else "converted again")
-        done = subprocess.run([self.converter, source, "--out", out, "--round-all", *options], capture_output=True, text=True)
+        done = subprocess.run(
+            [self.converter, source, "--out", out, "--round-all", *options], capture_output=True, text=True
+        )
         if done.returncode != 0:
             sys.exit(done.stderr)
         return out

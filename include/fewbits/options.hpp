@@ -49,25 +49,20 @@ struct stochastic {
 /// Rounds stochastically with the caller's draws: one uint16 for each element. It views them, and keeps a container
 /// that is a temporary.
 struct noise {
- private:
-  template <class Container, bool Dies>
-  static constexpr bool takes = detail::is_tensor<Container> && !detail::is_view<detail::bare_t<Container>> &&
-                                detail::kept_draws::must_let_die<Container> == Dies;
-
-  detail::kept_draws kept_;
-
- public:
   view<const std::uint16_t> draws;
 
   FEWBITS_MEMBER explicit noise(const view<const std::uint16_t>& values) : draws(values) {}
 
-  template <class Container, std::enable_if_t<takes<Container, false>, int> = 0>
+  template <class Container, detail::if_container<Container> = 0,
+            std::enable_if_t<!detail::kept_draws::must_let_die<Container>, int> = 0>
   FEWBITS_MEMBER explicit noise(Container&& values) {
     const auto& kept = kept_.keep<Container>(values);
     draws = {kept.data(), kept.size()};
   }
 
-  template <class Container, std::enable_if_t<takes<Container, true>, int> = 0>
+  /// A temporary that is large, or cannot be copied, is only viewed.
+  template <class Container, detail::if_container<Container> = 0,
+            std::enable_if_t<detail::kept_draws::must_let_die<Container>, int> = 0>
   FEWBITS_NOT_KEPT FEWBITS_MEMBER explicit noise(Container&& values) : draws(values.data(), values.size()) {}
 
   FEWBITS_MEMBER noise(const noise& other) { *this = other; }
@@ -78,6 +73,9 @@ struct noise {
   }
 
   FEWBITS_MEMBER ~noise() = default;
+
+ private:
+  detail::kept_draws kept_;
 };
 
 /// Says that the call's tensors are a box of a larger tensor, so that each element gets the random numbers that it

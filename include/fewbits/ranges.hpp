@@ -56,7 +56,8 @@ FEWBITS_NOINLINE status run_measure_ranges(const tensor& values, const tensor& o
 }  // namespace
 }  // namespace detail
 
-/// Writes each group's `range`, which always includes zero. NaN and infinities are an error unless skipped.
+/// Writes each group's `range`, which always includes zero. NaN and infinities are an error unless skipped. To
+/// choose from the ranges of f16 or bf16 values, give `choose_qparams` the option `measured_from`.
 ///
 /// Options: `accumulate` (widens the ranges already there, which an error leaves as they were), `non_finite`, `isa`,
 /// `parallel`.

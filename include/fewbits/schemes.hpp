@@ -37,7 +37,7 @@ struct by_tile {
 /// How the scale of an MX block follows from its largest magnitude.
 enum class mx_rule {
   floor,  ///< The OCP rule, 2^(floor(log2 amax) - emax). The largest elements may saturate.
-  ceil,   ///< The least power of two under which no element saturates.
+  ceil,   ///< The least power of two under which no element saturates, unless one would come back as infinity.
 };
 
 namespace detail {
@@ -151,6 +151,7 @@ class per_tensor {
     take_zero_point<ZeroPoint>(zero_point_tensor);
   }
 
+  /// Any other temporary with a destructor is only viewed.
   template <class Scale, detail::if_lives_are_known<false, Scale> = 0>
   FEWBITS_NOT_KEPT FEWBITS_MEMBER explicit per_tensor(Scale&& scale_tensor) : per_tensor(scale_tensor) {}
 
@@ -239,7 +240,8 @@ static auto mx(Scales&& scales, std::int64_t axis = -1, mx_rule rule = mx_rule::
                                                         detail::no_zero_points{}, rule);
 }
 
-/// NVFP4: an e4m3fn scale for each 16 e2m1 elements along `axis`, under one `tensor_scale` of at least 2^-120.
+/// NVFP4: an e4m3fn scale for each 16 e2m1 elements along `axis`, under one `tensor_scale` of at least 2^-120. Take
+/// that from `nvfp4_tensor_scale`: with the default, blocks whose peak is below 0.09 lose precision.
 template <class Scales>
 static auto nvfp4(Scales&& scales, std::int64_t axis = -1, float tensor_scale = 1) {
   return detail::make_scheme<detail::scheme_family::nvfp4>(by_block{axis, 16}, static_cast<Scales&&>(scales),

@@ -133,8 +133,8 @@ static inline status find_shard(const dims& global_shape, const dims& mesh, cons
   return {};
 }
 
-/// Box `index` of a shard, in row-major order. From `box_count` on, it is empty. The time does not grow with the number
-/// of boxes, unless three strided placements cut one dimension.
+/// Box `index` of a shard, in row-major order. From `box_count` on, it is empty. The time grows with the logarithm of
+/// the shard's size, unless three strided placements cut one dimension.
 static inline box box_of(const shard& piece, std::uint64_t index) {
   box part{piece.global_shape, piece.shape, piece.offsets, piece.shape, 1};
   const bool exists = index < piece.box_count;

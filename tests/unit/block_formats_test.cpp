@@ -79,4 +79,19 @@ TEST_P(block_formats, nvfp4_has_known_scales) {
   EXPECT_EQ(fb::to_float(scales[1]), 0x1p-6F);
 }
 
+// docs/numerics.md gives these figures.
+TEST(nvfp4, needs_its_tensor_scale_for_small_weights) {
+  std::vector<float> x(1 << 14);
+  ASSERT_OK(fb::reference::materialize(fb::defer(x.size(), fb::normal{0, 0.005}, 1), x));
+  float chosen = 0;
+  ASSERT_OK(fb::reference::nvfp4_tensor_scale(x, chosen));
+  for (const auto& [tensor_scale, decibels] : {std::pair{1.0F, 6.9}, {chosen, 20.4}}) {
+    const auto scheme = fb::nvfp4(std::vector<fb::e4m3fn>(x.size() / 16), -1, tensor_scale);
+    fb::error_report report;
+    ASSERT_OK(fb::reference::choose_qparams<fb::e2m1x2>(x, scheme));
+    ASSERT_OK(fb::reference::measure_error<fb::e2m1x2>(x, report, scheme));
+    EXPECT_NEAR(report.snr_db, decibels, 0.1);
+  }
+}
+
 }  // namespace

@@ -6,7 +6,11 @@ import numpy as np
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case import node
 
-OPERATIONS = {"QuantizeLinear": "quantize", "DequantizeLinear": "dequantize", "DynamicQuantizeLinear": "quantize_dynamic"}
+OPERATIONS = {
+    "QuantizeLinear": "quantize",
+    "DequantizeLinear": "dequantize",
+    "DynamicQuantizeLinear": "quantize_dynamic",
+}
 FLOATS = {"float32": "f32", "float16": "f16", "float8_e4m3fn": "e4m3fn", "float8_e5m2": "e5m2", "float4_e2m1fn": "e2m1"}
 
 

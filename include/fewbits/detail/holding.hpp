@@ -8,6 +8,9 @@
 
 namespace fewbits::detail {
 
+template <class Tensor>
+using if_container = std::enable_if_t<is_tensor<Tensor> && !is_view<bare_t<Tensor>>, int>;
+
 /// `std::span` and its likes.
 template <class T, class = void>
 inline constexpr bool is_span = false;

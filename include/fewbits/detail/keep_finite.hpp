@@ -108,10 +108,16 @@ FEWBITS_COLD inline void keep_finite(const checked_choice& how, extremes ranges,
     const group_ends group(how, depth, ranges.highs[i]);
     u32& scale = chosen.scales[i];
     const u32 before = scale;
-    switch (how.family) {
-      case scheme_family::affine: group.keep_finite(scale, chosen.zeros[i]); break;
-      case scheme_family::mx: group.keep_block_finite<e8m0fnu>(scale); break;
-      case scheme_family::nvfp4: group.keep_block_finite<e4m3fn>(scale); break;
+    if (how.family == scheme_family::mx) {
+      group.keep_block_finite<e8m0fnu>(scale);
+    } else if (how.family == scheme_family::nvfp4) {
+      group.keep_block_finite<e4m3fn>(scale);
+    } else if (i > 0 && ranges.lows[i] == ranges.lows[i - 1] && ranges.highs[i] == ranges.highs[i - 1]) {
+      // A mask's groups are mostly alike.
+      scale = chosen.scales[i - 1];
+      chosen.zeros[i] = chosen.zeros[i - 1];
+    } else {
+      group.keep_finite(scale, chosen.zeros[i]);
     }
     if (scale != before) chosen.exact_scales[i] = strict::bits(strict::to_double(bit_cast<float>(scale)));
   }

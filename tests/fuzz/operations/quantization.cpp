@@ -152,7 +152,9 @@ std::vector<scenario> quantization_scenarios() {
           fake_quantize<float, fb::e5m2>,
           choose_qparams<double, fb::uint4x2, fb::bf16, fb::uint4x2>,
           measure_ranges<fb::f16>,
-          measure_round_trip<float, std::int8_t>};
+          measure_round_trip<float, std::int8_t>,
+          quantize_dynamic<fb::f16, std::int8_t, fb::bf16>,
+          mx<fb::f16, fb::e2m1x2>};
 }
 
 }  // namespace fuzz

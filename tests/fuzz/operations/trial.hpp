@@ -31,11 +31,13 @@ class trial : public choices {
     return where.over<T>(allocate(where, element_of<T>(), std::is_const_v<T>));
   }
 
-  /// `count` elements, or rarely one more, which are sometimes strided.
+  /// `count` elements, or rarely one more, which are sometimes strided and sometimes a matrix.
   template <class T>
   fb::view<T> array(std::int64_t count) {
     const std::int64_t given = count + (rarely() ? 1 : 0);
-    const layout where = pick(4) == 3 ? pick_layout(*this, {given}) : layout{{given}, {}, false, 0, given};
+    const int kind = pick(4);
+    layout where = kind == 3 ? pick_layout(*this, {given}) : layout{{given}, {}, false, 0, given};
+    if (kind == 2 && given % 2 == 0) where.shape = given % 4 == 0 ? fb::dims{given / 2, 2} : fb::dims{2, given / 2};
     return where.over<T>(allocate(where, element_of<T>(), std::is_const_v<T>));
   }
 
