@@ -26,8 +26,10 @@ function(add_google_suite suite pattern)
 endfunction()
 
 if(NOT MSVC)
-  # These instantiate much and compute little.
-  set_source_files_properties(unit/promises_test.cpp unit/temporaries_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  # These instantiate much and compute little. The other files hold the optimised kernels to the references.
+  foreach(name arguments cases promises shard temporaries vectors)
+    set_source_files_properties(unit/${name}_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  endforeach()
 endif()
 
 foreach(suite IN LISTS FEWBITS_TEST_SUITES)

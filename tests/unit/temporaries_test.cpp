@@ -60,7 +60,7 @@ TEST(temporaries, schemes_keep_them) {
 
   const auto mx = fb::mx(loaded({fb::e8m0fnu{128}}));
   const auto nvfp4 = fb::nvfp4(loaded({fb::e4m3fn{0x40}}));
-  const std::array<fb::e2m1x2, 1> one_and_two{0x42};
+  const std::array<fb::e2m1x2, 1> one_and_two{{{0x42}}};
   floats values(2);
   ASSERT_OK(fb::reference::dequantize(one_and_two, values, mx));
   EXPECT_EQ(values, (floats{2, 4}));
