@@ -4,6 +4,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_root=${FEWBITS_BUILD_DIR:-$root/build}
 parallel_jobs=${FEWBITS_JOBS:-$(getconf _NPROCESSORS_ONLN)}
 tool_cache=${XDG_CACHE_HOME:-$HOME/.cache}/fewbits
+export CCACHE_DEPEND=1  # A miss then costs no extra run of the preprocessor.
 
 # shellcheck source=cmake/packages.sh
 source "$root/cmake/packages.sh"

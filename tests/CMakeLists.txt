@@ -15,26 +15,37 @@ target_compile_definitions(fewbits_test_support PUBLIC FEWBITS_VECTORS_DIR="${CM
 target_link_libraries(fewbits_test_support PUBLIC fewbits::fewbits GTest::gtest Threads::Threads)
 fewbits_strict(fewbits_test_support)
 
-# One GoogleTest binary from the files that match `pattern`, with one CTest test for each of its tests.
+function(add_google_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  target_link_libraries(${target} PUBLIC fewbits_test_support)
+  target_precompile_headers(${target} PRIVATE <gtest/gtest.h>)
+  fewbits_strict(${target})
+endfunction()
+
+# One GoogleTest binary from the files that match `pattern`, with one CTest test for each of its tests. The names that
+# follow are of files that instantiate much and compute little, which are built without optimisation.
 function(add_google_suite suite pattern)
+  set(program fewbits_${suite}_tests)
   file(GLOB sources CONFIGURE_DEPENDS ${pattern})
-  add_executable(fewbits_${suite}_tests ${sources})
-  target_link_libraries(fewbits_${suite}_tests PRIVATE fewbits_test_support GTest::gtest_main)
-  fewbits_strict(fewbits_${suite}_tests)
-  gtest_discover_tests(fewbits_${suite}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES
+  add_executable(${program})
+  if(ARGN AND NOT MSVC)
+    list(TRANSFORM ARGN REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/${suite}/\\0_test.cpp" OUTPUT_VARIABLE unoptimised)
+    list(REMOVE_ITEM sources ${unoptimised})
+    add_google_objects(${program}_unoptimised ${unoptimised})
+    target_compile_options(${program}_unoptimised PRIVATE -O0)
+    target_link_libraries(${program} PRIVATE ${program}_unoptimised)
+  endif()
+  add_google_objects(${program}_objects ${sources})
+  target_link_libraries(${program} PRIVATE ${program}_objects GTest::gtest_main)
+  gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES
                        PROPERTIES LABELS ${suite})
 endfunction()
 
-if(NOT MSVC)
-  # These instantiate much and compute little. The other files hold the optimised kernels to the references.
-  foreach(name arguments cases promises shard temporaries vectors)
-    set_source_files_properties(unit/${name}_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
-  endforeach()
-endif()
-
 foreach(suite IN LISTS FEWBITS_TEST_SUITES)
-  if(suite STREQUAL "unit" OR suite STREQUAL "thorough")
-    add_google_suite(${suite} ${suite}/*.cpp)
+  if(suite STREQUAL "unit")
+    add_google_suite(unit unit/*.cpp arguments cases isa promises shard temporaries vectors)
+  elseif(suite STREQUAL "thorough")
+    add_google_suite(thorough thorough/*.cpp)
   elseif(suite STREQUAL "threads")
     add_google_suite(threads unit/threads_test.cpp)
   elseif(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)

@@ -25,6 +25,7 @@ function(add_adapter name found needs)
 endfunction()
 
 add_interop_suite(fewbits_interop_tests any_view_test.cpp)
+target_precompile_headers(fewbits_interop_tests PRIVATE <gtest/gtest.h>)
 
 find_package(fmt 9 CONFIG QUIET)
 add_adapter(fmt fmt_FOUND "fmt (libfmt-dev)" fmt::fmt)
