@@ -9,7 +9,15 @@ add_test(NAME misuse.one_message_each
                  -DINCLUDE=${PROJECT_SOURCE_DIR}/include -P ${CMAKE_CURRENT_SOURCE_DIR}/expect_errors.cmake)
 set_tests_properties(misuse.one_message_each PROPERTIES LABELS misuse)
 
-# Without the mistakes the file compiles, so they fail for their own reasons.
-add_library(fewbits_misuse_control OBJECT cases.cpp)
+foreach(mistake RANGE 1 6)
+  add_test(NAME misuse.temporary_${mistake}
+           COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include -DMISTAKE=${mistake}
+                   ${CMAKE_CURRENT_SOURCE_DIR}/temporaries.cpp)
+  set_tests_properties(misuse.temporary_${mistake} PROPERTIES LABELS misuse FAIL_REGULAR_EXPRESSION "error: "
+                       PASS_REGULAR_EXPRESSION "temporary container cannot be kept")
+endforeach()
+
+# Without the mistakes the files compile, so they fail for their own reasons.
+add_library(fewbits_misuse_control OBJECT cases.cpp temporaries.cpp)
 target_link_libraries(fewbits_misuse_control PRIVATE fewbits::fewbits)
 fewbits_strict(fewbits_misuse_control)

@@ -1,6 +1,5 @@
 // Mistakes that must not compile. Each line gives one error: the message in the nearest comment above it.
 // A compiler reports a template's instance only once, so no two lines may make the same mistake with the same types.
-#include <array>
 #include <cstdint>
 #include <fewbits/any_view.hpp>
 #include <fewbits/fewbits.hpp>
@@ -38,28 +37,7 @@ struct fewbits::storage_traits<wrong_size> {
   using type = bf16;
 };
 
-/// It cannot be moved, and nothing says whether it owns its elements.
-template <class T>
-struct pinned {
-  pinned();
-  pinned(const pinned&) = delete;
-  ~pinned();
-  T* data() const;
-  std::size_t size() const;
-};
-
 #ifdef MAKE_MISTAKES
-
-// Warnings, which the test makes errors.
-void lifetime_mistakes(tensors& t) {
-  // fewbits: this temporary container cannot be kept, and dies with the statement: give it a name
-  fb::per_channel(pinned<float>(), 0);
-  fb::per_token(t.f32, pinned<int>());
-  fb::per_tensor{pinned<float>()};
-  fb::per_tensor{t.f32, pinned<int>()};
-  fb::noise{pinned<std::uint16_t>()};
-  fb::noise{std::array<std::uint16_t, 1000>()};
-}
 
 void tensor_mistakes(tensors& t) {
   // fewbits: a tensor is a view, or has data() and size()

@@ -34,9 +34,8 @@ function(read_errors output result)
     if(line MATCHES "cases\\.cpp:([0-9]+):[0-9]+: ")
       set(number ${CMAKE_MATCH_1})
     endif()
-    if(line MATCHES ": error: (static.assert|.*is deprecated).*(fewbits: [^\"]*)")
-      string(REGEX REPLACE " -Werror.*" "" text "${CMAKE_MATCH_2}")
-      list(APPEND found "${number}: ${text}")
+    if(line MATCHES ": error: static.assert.*(fewbits: [^\"]*)")
+      list(APPEND found "${number}: ${CMAKE_MATCH_1}")
     elseif(line MATCHES "error: (.*)")
       list(APPEND found "${number}: ${CMAKE_MATCH_1}")
     endif()
@@ -51,8 +50,7 @@ else()
   set(flags -fno-diagnostics-show-caret)
 endif()
 set(ENV{LC_ALL} C)
-execute_process(COMMAND ${COMPILER} -std=c++17 -fsyntax-only -Wno-unused -Wno-unused-result
-                        -Werror=deprecated-declarations ${flags} -I${INCLUDE} -DMAKE_MISTAKES ${source}
+execute_process(COMMAND ${COMPILER} -std=c++17 -fsyntax-only -w ${flags} -I${INCLUDE} -DMAKE_MISTAKES ${source}
                 ERROR_VARIABLE output)
 
 read_expected(${source} expected)
