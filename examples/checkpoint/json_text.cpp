@@ -59,6 +59,73 @@ class structure_check final : public json::json_sax_t {
   std::vector<std::set<std::string>> open_keys_;
 };
 
+// Builds each member of an object in turn, from text that is already checked. The parser callback would be quadratic
+// here too: it searches an object's parent each time that one ends.
+class member_reader final : public json::json_sax_t {
+ public:
+  member_reader(std::string_view subject, const member_sink& use) : subject_(subject), use_(use) {}
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(number_integer_t value) override { return add(value); }
+  bool number_unsigned(number_unsigned_t value) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
+  bool string(string_t& value) override { return add(std::move(value)); }
+  bool binary(binary_t& value) override { return add(std::move(value)); }
+  bool start_object(std::size_t /*size*/) override { return enter(json::object()); }
+  bool start_array(std::size_t /*size*/) override { return enter(json::array()); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+
+  bool key(string_t& name) override {
+    open_.back().key = std::move(name);
+    return true;
+  }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const json::exception& /*cause*/) override {
+    return false;
+  }
+
+ private:
+  struct container {
+    json value;
+    std::string key;  // of the member that is being read
+  };
+
+  void require_inside_object() const {
+    if (open_.empty()) fail("{} is not a JSON object", subject_);
+  }
+
+  bool enter(json empty) {
+    if (!empty.is_object()) require_inside_object();
+    open_.push_back({std::move(empty), {}});
+    return true;
+  }
+
+  bool leave() {
+    json whole = std::move(open_.back().value);
+    open_.pop_back();
+    return open_.empty() || add(std::move(whole));
+  }
+
+  bool add(json value) {
+    require_inside_object();
+    container& parent = open_.back();
+    if (open_.size() == 1) {
+      use_(parent.key, value);
+    } else if (parent.value.is_object()) {
+      parent.value[parent.key] = std::move(value);
+    } else {
+      parent.value.push_back(std::move(value));
+    }
+    return true;
+  }
+
+  std::string_view subject_;
+  const member_sink& use_;
+  std::vector<container> open_;
+};
+
 bool is_count(const json& value) {
   return value.is_number_unsigned() &&
          value.get<std::uint64_t>() <= std::uint64_t{std::numeric_limits<std::int64_t>::max()};
@@ -78,24 +145,10 @@ void check_json(std::string_view text, std::string_view subject) {
   json::sax_parse(text, &check);
 }
 
-void for_each_member(std::string_view text, std::string_view subject,
-                     const std::function<void(const std::string& key, const json& value)>& use) {
+void for_each_member(std::string_view text, std::string_view subject, const member_sink& use) {
   check_json(text, subject);
-  using event = json::parse_event_t;
-  std::string key;
-  // The parser drops each value for which this returns false.
-  const auto take = [&](int depth, event happened, json& parsed) {
-    if (depth == 0 && happened != event::object_start && happened != event::object_end)
-      fail("{} is not a JSON object", subject);
-    if (depth != 1 || happened == event::object_start || happened == event::array_start) return true;
-    if (happened == event::key) {
-      key = parsed.get<std::string>();
-      return true;
-    }
-    use(key, parsed);
-    return false;
-  };
-  const json emptied = json::parse(text, take);
+  member_reader reader(subject, use);
+  json::sax_parse(text, &reader);
 }
 
 void object_writer::add(const std::string& key, const json& value) {

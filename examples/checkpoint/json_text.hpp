@@ -19,9 +19,10 @@ inline constexpr std::size_t max_json_values = std::size_t{1} << 21;
 /// Throws on bad syntax, a repeated key, or text past either limit; `subject` opens the message.
 void check_json(std::string_view text, std::string_view subject);
 
+using member_sink = std::function<void(const std::string& key, const nlohmann::json& value)>;
+
 /// Parses an object, after `check_json`. Only one member is in memory at a time.
-void for_each_member(std::string_view text, std::string_view subject,
-                     const std::function<void(const std::string& key, const nlohmann::json& value)>& use);
+void for_each_member(std::string_view text, std::string_view subject, const member_sink& use);
 
 /// The text of an object, likewise a member at a time.
 class object_writer {

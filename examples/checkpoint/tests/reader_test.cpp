@@ -36,6 +36,7 @@ TEST(checkpoint_reader, names_each_inconsistency) {
       {raw_file("{\"\xff\":1}"), "not valid JSON"},
       {raw_file(R"({"a":1e999})"), "not valid JSON"},
       {raw_file("[]"), "not a JSON object"},
+      {raw_file("7"), "not a JSON object"},
       {raw_file(R"({"w":7})"), "tensor 'w' has no 'data_offsets'"},
       {raw_file(R"({"__metadata__":{"k":1}})"), "'k' is not a string"},
       {raw_file(R"({"__metadata__":[]})"), "metadata is not a JSON object"},
@@ -82,6 +83,14 @@ TEST(checkpoint_reader, limits_nesting) {
   EXPECT_EQ(complaint(nested(max_json_nesting)), "accepted");
   EXPECT_THAT(complaint(nested(max_json_nesting + 1)), HasSubstr("nests deeper"));
   EXPECT_THAT(complaint(nested(1000000)), HasSubstr("nests deeper"));
+}
+
+// A reader that searched the list after each of them would take most of an hour.
+TEST(checkpoint_reader, takes_a_long_list_of_objects) {
+  std::string list = "[{}";
+  for (std::size_t i = 0; i < max_json_values - 100; ++i) list += ",{}";
+  EXPECT_EQ(complaint(one_tensor(R"("dtype":"F32","shape":[],"data_offsets":[0,4],"extra":)" + list + "]")),
+            "accepted");
 }
 
 TEST(checkpoint_reader, limits_the_number_of_values) {
