@@ -24,8 +24,7 @@ table::table(std::vector<std::string> label_headings) : label_count_(label_headi
   add_row(label_headings);
 }
 
-void table::add(std::vector<std::string> labels, const outcome& result) {
-  std::vector<std::string> row = std::move(labels);
+void table::add(std::vector<std::string> row, const outcome& result) {
   for (std::string& label : row) label = printable(label);
   row.insert(row.end(), {size_text(result.bytes_in), size_text(result.bytes_out)});
   if (result.converted_elements == 0) return add_row(row);

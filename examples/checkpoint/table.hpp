@@ -22,7 +22,7 @@ class table {
   explicit table(std::vector<std::string> label_headings);
 
   /// Adds a row, with one label for each heading.
-  void add(std::vector<std::string> labels, const outcome& result);
+  void add(std::vector<std::string> row, const outcome& result);
 
   /// The table with its columns aligned.
   [[nodiscard]] std::string text() const;

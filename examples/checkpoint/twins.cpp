@@ -1,29 +1,34 @@
 #include "twins.hpp"
 
-#include <algorithm>
 #include <set>
 #include <tuple>
 
 #include "plan.hpp"
 
 namespace checkpoint {
+namespace {
+
+// An order in which twins are equal. It reads their bytes once, and only as far as they agree.
+bool comes_before(const tensor& a, const tensor& b, std::string_view data) {
+  const auto form = [](const tensor& stored) { return std::tie(stored.shape, stored.quantized, stored.group_size); };
+  if (form(a) != form(b)) return form(a) < form(b);
+  if (a.parts.size() != b.parts.size()) return a.parts.size() < b.parts.size();
+  for (auto first = a.parts.begin(), second = b.parts.begin(); first != a.parts.end(); ++first, ++second) {
+    const entry& x = first->second;
+    const entry& y = second->second;
+    if (std::tie(x.dtype, x.shape) != std::tie(y.dtype, y.shape))
+      return std::tie(x.dtype, x.shape) < std::tie(y.dtype, y.shape);
+    if (const int order = data.substr(x.offset, x.bytes).compare(data.substr(y.offset, y.bytes))) return order < 0;
+  }
+  return false;
+}
+
+}  // namespace
 
 std::map<std::string, std::string> find_twins(const model& source, std::string_view data, const model& target) {
   using named_tensor = decltype(source.tensors)::value_type;
-  const auto part_is_less = [data](const auto& a, const auto& b) {
-    const auto key = [data](const entry& array) {
-      return std::tuple<const std::string&, const extents&, std::string_view>(array.dtype, array.shape,
-                                                                              data.substr(array.offset, array.bytes));
-    };
-    return key(a.second) < key(b.second);
-  };
-  // In order of their bytes, so that tensors which differ are read only as far as they agree.
-  const auto is_less = [&](const named_tensor* first, const named_tensor* second) {
-    const tensor& a = first->second;
-    const tensor& b = second->second;
-    const auto form = [](const tensor& stored) { return std::tie(stored.shape, stored.quantized, stored.group_size); };
-    if (form(a) != form(b)) return form(a) < form(b);
-    return std::lexicographical_compare(a.parts.begin(), a.parts.end(), b.parts.begin(), b.parts.end(), part_is_less);
+  const auto is_less = [data](const named_tensor* a, const named_tensor* b) {
+    return comes_before(a->second, b->second, data);
   };
   std::set<const named_tensor*, decltype(is_less)> seen(is_less);
   std::map<std::string, std::string> twins;

@@ -102,10 +102,9 @@ class group_ends {
 /// Corrects what a recipe's kernel chose for `count` groups.
 FEWBITS_COLD inline void keep_finite(const checked_choice& how, extremes ranges, i64 count, chosen_params chosen) {
   for (i64 i = 0; i < count; ++i) {
-    const u32 depth = ranges.lows[i] & fp32_magnitude;
-    const u32 peak = greater(depth, ranges.highs[i]);
+    const u32 peak = scalar::peak_at(ranges, i).raw;
     if (peak <= safe_peak(how) || peak > fp32_largest) continue;
-    const group_ends group(how, depth, ranges.highs[i]);
+    const group_ends group(how, ranges.lows[i] & fp32_magnitude, ranges.highs[i]);
     u32& scale = chosen.scales[i];
     const u32 before = scale;
     if (how.family == scheme_family::mx) {

@@ -101,12 +101,14 @@ void measure(const byte* in, i64 groups, i64 length, extremes out) {
   }
 }
 
+FEWBITS_INLINE vec peak_at(extremes ranges, i64 i) {
+  return max_signed(magnitude(load(ranges.lows + i)), load(ranges.highs + i));
+}
+
 /// Whether any group, in `count` rounded up to whole vectors, has a magnitude above `limit`, as NaN always is.
 inline bool any_peak_above(extremes ranges, i64 count, u32 limit) {
   vec largest = splat(0);
-  for (i64 i = 0; i < count; i += lanes) {
-    largest = max_signed(largest, max_signed(magnitude(load(ranges.lows + i)), load(ranges.highs + i)));
-  }
+  for (i64 i = 0; i < count; i += lanes) largest = max_signed(largest, peak_at(ranges, i));
   return any(above(largest, splat(limit)));
 }
 

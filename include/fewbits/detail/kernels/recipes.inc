@@ -141,10 +141,6 @@ inline i64 choose_executorch(extremes ranges, i64 count, const choice& rule, cho
   return first_fault;
 }
 
-FEWBITS_INLINE vec peak_at(extremes ranges, i64 i) {
-  return max_signed(magnitude(load(ranges.lows + i)), load(ranges.highs + i));
-}
-
 /// Writes e8m0 patterns.
 inline i64 choose_mx(extremes ranges, i64 count, const choice& rule, chosen_params out) {
   // Carries into the exponent exactly when the peak's mantissa is above that of the largest code.
