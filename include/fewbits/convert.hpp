@@ -1,8 +1,8 @@
 // Conversion between float types.
 #pragma once
 
-#include "detail/checks/signatures.hpp"
-#include "detail/walk/stages.hpp"
+#include "detail/describe/signatures.hpp"
+#include "detail/run/stages.hpp"
 #include "value.hpp"
 
 namespace fewbits {

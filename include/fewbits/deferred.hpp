@@ -1,9 +1,9 @@
 // Filling any part of a deferred tensor.
 #pragma once
 
-#include "detail/checks/distributions.hpp"
-#include "detail/checks/signatures.hpp"
-#include "detail/walk/generate.hpp"
+#include "detail/describe/distributions.hpp"
+#include "detail/describe/signatures.hpp"
+#include "detail/run/generate.hpp"
 #include "value.hpp"
 
 namespace fewbits {

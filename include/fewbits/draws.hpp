@@ -1,8 +1,8 @@
 // The random stream itself.
 #pragma once
 
-#include "detail/checks/signatures.hpp"
-#include "detail/walk/generate.hpp"
+#include "detail/describe/signatures.hpp"
+#include "detail/run/generate.hpp"
 
 namespace fewbits {
 

@@ -1,7 +1,7 @@
 // How much a conversion or a quantization loses.
 #pragma once
 
-#include "detail/walk/compare.hpp"
+#include "detail/run/compare.hpp"
 
 namespace fewbits {
 

@@ -1,8 +1,8 @@
 // Tensors that are recorded without storage, for `materialize` to fill any part of.
 #pragma once
 
-#include "detail/basics.hpp"
-#include "detail/tensor_traits.hpp"
+#include "detail/describe/tensor_traits.hpp"
+#include "detail/platform/basics.hpp"
 
 namespace fewbits {
 

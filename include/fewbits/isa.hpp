@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
-#include "detail/atomic.hpp"
-#include "detail/cpu.hpp"
+#include "detail/platform/atomic.hpp"
+#include "detail/platform/cpu.hpp"
 #include "status.hpp"
 
 namespace fewbits {

@@ -1,8 +1,8 @@
 // 64-bit tensors to 32 bits and back, for back ends that have no 64-bit types.
 #pragma once
 
-#include "detail/checks/signatures.hpp"
-#include "detail/walk/stages.hpp"
+#include "detail/describe/signatures.hpp"
+#include "detail/run/stages.hpp"
 
 namespace fewbits {
 

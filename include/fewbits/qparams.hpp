@@ -1,7 +1,7 @@
 // Choosing scales and zero points from the data.
 #pragma once
 
-#include "detail/walk/choose.hpp"
+#include "detail/run/choose.hpp"
 
 namespace fewbits {
 

@@ -1,7 +1,7 @@
 // Quantize and dequantize with given parameters.
 #pragma once
 
-#include "detail/walk/coding.hpp"
+#include "detail/run/coding.hpp"
 
 namespace fewbits {
 

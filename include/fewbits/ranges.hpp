@@ -1,10 +1,10 @@
 // Measuring ranges apart from choosing, so that batches or shards calibrate to the parameters of the whole.
 #pragma once
 
-#include "detail/checks/codes.hpp"
-#include "detail/checks/signatures.hpp"
-#include "detail/walk/measure.hpp"
-#include "detail/walk/stages.hpp"
+#include "detail/describe/codes.hpp"
+#include "detail/describe/signatures.hpp"
+#include "detail/run/measure.hpp"
+#include "detail/run/stages.hpp"
 
 namespace fewbits {
 namespace detail {

@@ -1,9 +1,9 @@
 // Moving sub-byte codes between the orders that other libraries pack them in.
 #pragma once
 
-#include "detail/checks/packings.hpp"
-#include "detail/checks/signatures.hpp"
-#include "detail/walk/stages.hpp"
+#include "detail/describe/packings.hpp"
+#include "detail/describe/signatures.hpp"
+#include "detail/run/stages.hpp"
 
 namespace fewbits {
 namespace detail {

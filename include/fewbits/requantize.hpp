@@ -1,7 +1,7 @@
 // Quantize and dequantize joined into one pass, in either order.
 #pragma once
 
-#include "detail/walk/coding.hpp"
+#include "detail/run/coding.hpp"
 
 namespace fewbits {
 namespace detail {

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "detail/holding.hpp"
+#include "detail/describe/holding.hpp"
 
 namespace fewbits {
 

@@ -1,8 +1,8 @@
 // Which part of a tensor each rank of a mesh holds, by the rule of PyTorch's DTensor.
 #pragma once
 
-#include "detail/checks/tensors.hpp"
-#include "detail/cuts.hpp"
+#include "detail/describe/cuts.hpp"
+#include "detail/describe/tensors.hpp"
 #include "options.hpp"
 
 namespace fewbits {

@@ -1,7 +1,7 @@
 // What every operation returns.
 #pragma once
 
-#include "detail/compiler.hpp"
+#include "detail/platform/compiler.hpp"
 
 namespace fewbits {
 

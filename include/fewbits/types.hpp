@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "detail/compiler.hpp"
+#include "detail/platform/compiler.hpp"
 
 namespace fewbits {
 

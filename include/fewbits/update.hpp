@@ -1,8 +1,8 @@
 // Training updates in one pass. They take fp32, bf16 or f16 tensors, compute in fp32, and round each output once.
 #pragma once
 
-#include "detail/checks/signatures.hpp"
-#include "detail/walk/updating.hpp"
+#include "detail/describe/signatures.hpp"
+#include "detail/run/updating.hpp"
 
 namespace fewbits {
 

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "detail/compiler.hpp"
+#include "detail/platform/compiler.hpp"
 
 namespace fewbits {
 namespace detail {

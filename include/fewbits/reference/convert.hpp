@@ -1,7 +1,7 @@
 // References for the operations that take no parameters.
 #pragma once
 
-#include "../detail/checks/packings.hpp"
+#include "../detail/describe/packings.hpp"
 #include "stream.hpp"
 
 namespace fewbits::detail::spec {

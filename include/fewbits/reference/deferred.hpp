@@ -1,8 +1,8 @@
 // The reference for `materialize`. It shares only the polynomials' coefficients with the kernels.
 #pragma once
 
-#include "../detail/checks/distributions.hpp"
-#include "../detail/polynomials.hpp"
+#include "../detail/describe/distributions.hpp"
+#include "../detail/element/polynomials.hpp"
 #include "recipes.hpp"
 
 namespace fewbits::detail::spec {

@@ -1,10 +1,10 @@
 // Reading and writing one element at a time, by its row-major position.
 #pragma once
 
-#include "../detail/checks/job.hpp"
-#include "../detail/checks/signatures.hpp"
-#include "../detail/float_mode.hpp"
-#include "../detail/strict.hpp"
+#include "../detail/describe/call.hpp"
+#include "../detail/describe/signatures.hpp"
+#include "../detail/platform/float_mode.hpp"
+#include "../detail/platform/strict.hpp"
 #include "numbers.hpp"
 
 namespace fewbits::detail::spec {

@@ -1,7 +1,7 @@
 // References for the error report.
 #pragma once
 
-#include "../detail/error_totals.hpp"
+#include "../detail/element/error_totals.hpp"
 #include "quantize.hpp"
 
 namespace fewbits::detail::spec {

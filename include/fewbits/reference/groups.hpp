@@ -1,7 +1,7 @@
 // Which group each element belongs to. Every grouping cuts the tensor into boxes, which are numbered row-major.
 #pragma once
 
-#include "../detail/checks/groups.hpp"
+#include "../detail/describe/groups.hpp"
 #include "elements.hpp"
 
 namespace fewbits::detail::spec {

@@ -2,8 +2,8 @@
 // or compiler flag has a say.
 #pragma once
 
-#include "../detail/basics.hpp"
-#include "../detail/element_type.hpp"
+#include "../detail/element/element_type.hpp"
+#include "../detail/platform/basics.hpp"
 
 namespace fewbits::detail::spec {
 namespace {

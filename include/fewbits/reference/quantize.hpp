@@ -1,7 +1,7 @@
 // References for quantizing and dequantizing with given parameters.
 #pragma once
 
-#include "../detail/checks/codes.hpp"
+#include "../detail/describe/codes.hpp"
 #include "groups.hpp"
 #include "stream.hpp"
 

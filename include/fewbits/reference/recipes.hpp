@@ -1,7 +1,7 @@
 // From one group's range to its scale and zero point.
 #pragma once
 
-#include "../detail/functions.hpp"
+#include "../detail/element/functions.hpp"
 #include "quantize.hpp"
 
 namespace fewbits::detail::spec {

@@ -1,7 +1,7 @@
 // The random stream, one block at a time.
 #pragma once
 
-#include "../detail/checks/randomness.hpp"
+#include "../detail/describe/randomness.hpp"
 #include "elements.hpp"
 
 namespace fewbits::detail::spec {

@@ -1,7 +1,7 @@
 // References for the training updates.
 #pragma once
 
-#include "../detail/checks/updates.hpp"
+#include "../detail/describe/updates.hpp"
 #include "stream.hpp"
 
 namespace fewbits::detail::spec {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #define __APPLE__ 1
-#include <fewbits/detail/cpu.hpp>
+#include <fewbits/detail/platform/cpu.hpp>
 
 namespace {
 

@@ -1,0 +1,142 @@
+// Checks a grouping against a shape, and puts every kind of grouping in one form.
+#pragma once
+
+#include "../../schemes.hpp"
+#include "../../status.hpp"
+#include "../platform/basics.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+enum class grouping_kind { tensor, channel, token, block, tile };
+
+struct grouping {
+  grouping_kind kind;
+  i64 axis;
+  i64 rows;  // a block's size
+  i64 columns;
+};
+
+constexpr grouping describe_grouping(by_tensor /*by*/) { return {grouping_kind::tensor, 0, 1, 1}; }
+constexpr grouping describe_grouping(by_channel by) { return {grouping_kind::channel, by.axis, 1, 1}; }
+constexpr grouping describe_grouping(by_token /*by*/) { return {grouping_kind::token, 0, 1, 1}; }
+constexpr grouping describe_grouping(by_block by) { return {grouping_kind::block, by.axis, by.size, 1}; }
+constexpr grouping describe_grouping(by_tile by) { return {grouping_kind::tile, 0, by.rows, by.columns}; }
+
+/// The tensor as planes of rows, cut into rectangles. The groups of a band of rows are consecutive in the arrays.
+struct grid {
+  i64 planes;
+  i64 plane_rows;
+  i64 row_length;
+  i64 group_rows;
+  i64 group_length;
+  i64 plane_bands;
+  i64 row_groups;
+  i64 groups;
+};
+
+inline grid make_grid(i64 planes, i64 rows, i64 length, i64 group_rows, i64 group_length) {
+  group_rows = clamped<i64>(group_rows, 1, greater<i64>(rows, 1));
+  group_length = clamped<i64>(group_length, 1, greater<i64>(length, 1));
+  if (group_rows == 1 && length % group_length == 0) {
+    length *= planes * rows;
+    planes = rows = 1;
+  } else if (group_length == length && rows % group_rows == 0) {
+    group_length *= group_rows;
+    length *= planes * rows;
+    planes = rows = group_rows = 1;
+  }
+  const i64 bands = divide_up(rows, group_rows);
+  const i64 row_groups = divide_up(length, group_length);
+  return {planes, rows, length, group_rows, group_length, bands, row_groups, planes * bands * row_groups};
+}
+
+inline i64 product_of(const dims& shape, i64 begin, i64 end) {
+  i64 product = 1;
+  for (i64 d = begin; d < end; ++d) product *= shape[d];
+  return product;
+}
+
+/// Makes the axis positive. Of an empty tensor's grid, only `groups` means anything.
+FEWBITS_NOINLINE inline status check_grouping(grouping& by, const dims& shape, grid& result) {
+  const auto rank = static_cast<i64>(shape.size());
+  const bool has_axis = by.kind == grouping_kind::channel || by.kind == grouping_kind::block;
+  if (has_axis ? by.axis < -rank || by.axis >= rank : by.kind == grouping_kind::tile && rank < 2) {
+    return errc::invalid_axis;
+  }
+  if (by.rows < 1 || by.columns < 1) return errc::invalid_block_size;
+  if (by.axis < 0) by.axis += rank;
+  const i64 axis = has_axis ? by.axis : rank - (by.kind == grouping_kind::tile ? 2 : 1);
+  const i64 outer = product_of(shape, 0, axis);
+  const i64 length = rank == 0 ? 1 : shape[axis];
+  const i64 inner = product_of(shape, axis + 1, rank);
+  if (by.kind == grouping_kind::tensor) {
+    result = make_grid(1, 1, outer * length, 1, outer * length);
+    result.groups = 1;
+  } else if (by.kind == grouping_kind::channel) {
+    result = make_grid(1, outer, length * inner, outer, inner);
+    result.groups = length;
+  } else if (by.kind == grouping_kind::token) {
+    result = make_grid(1, outer, length, 1, length);
+    result.groups = outer;
+  } else if (by.kind == grouping_kind::block && inner == 1) {
+    result = make_grid(1, outer, length, 1, by.rows);
+  } else {
+    result = make_grid(outer, length, inner, by.rows, by.columns);
+  }
+  return {};
+}
+
+/// Whether merging neighbouring dimensions of `fine` gives `coarse`, lengths of 1 aside. They have one product, not 0.
+inline bool merges_into(const dims& fine, const dims& coarse) {
+  std::size_t next = 0;
+  for (const i64 length : coarse) {
+    i64 merged = 1;
+    while (merged < length) merged *= fine[next++];
+    if (merged != length) return false;
+  }
+  return true;
+}
+
+/// Whether an array with an entry for each group is shaped as their grid, or as a regrouping of it. `by` is checked.
+inline bool is_shaped_as_grid(const dims& array, const grouping& by, const dims& shape) {
+  if (by.kind == grouping_kind::tensor || by.kind == grouping_kind::channel || shape.size() == 0) return true;
+  dims counts = shape;
+  const std::size_t last = shape.size() - 1;
+  if (by.kind == grouping_kind::token) {
+    counts[last] = 1;
+  } else if (by.kind == grouping_kind::block) {
+    counts[by.axis] = divide_up(shape[by.axis], by.rows);
+  } else {
+    counts[last - 1] = divide_up(shape[last - 1], by.rows);
+    counts[last] = divide_up(shape[last], by.columns);
+  }
+  return merges_into(array, counts) || merges_into(counts, array);
+}
+
+/// The same for an argument, which may be flat or empty.
+FEWBITS_INLINE bool suits_grid(const tensor& array, i64 groups, const grouping& by, const dims& shape) {
+  return array.shape == nullptr || array.shape->size() < 2 || groups == 0 || is_shaped_as_grid(*array.shape, by, shape);
+}
+
+/// Where an element lies in a grid.
+struct grid_place {
+  i64 column;
+  i64 first_group;  // of its row
+  i64 band_rows;    // from its row to the end of the band
+};
+
+FEWBITS_NOINLINE inline grid_place place_in(const grid& groups, i64 position) {
+  if (position < groups.row_length) return {position, 0, groups.group_rows};
+  const i64 row = position / groups.row_length;
+  const i64 column = position % groups.row_length;
+  if (groups.group_rows == 1) return {column, row * groups.row_groups, 1};
+  if (row < groups.group_rows) return {column, 0, groups.group_rows - row};
+  const i64 in_plane = row % groups.plane_rows;
+  const i64 band = row / groups.plane_rows * groups.plane_bands + in_plane / groups.group_rows;
+  return {column, band * groups.row_groups,
+          lesser(groups.group_rows - in_plane % groups.group_rows, groups.plane_rows - in_plane)};
+}
+
+}  // namespace
+}  // namespace fewbits::detail

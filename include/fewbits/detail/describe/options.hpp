@@ -1,0 +1,173 @@
+// Checks a call's options at compile time, and gathers them into one struct.
+#pragma once
+
+#include "../../isa.hpp"
+#include "../../options.hpp"
+
+namespace fewbits::detail {
+
+namespace option {
+constexpr unsigned set = 1U << 0;
+constexpr unsigned threads = 1U << 1;
+constexpr unsigned on_overflow = 1U << 2;
+constexpr unsigned on_non_finite = 1U << 3;
+constexpr unsigned scaling = 1U << 4;
+constexpr unsigned rule = 1U << 5;
+constexpr unsigned rounds = 1U << 6;
+constexpr unsigned random = 1U << 7;
+constexpr unsigned own_draws = 1U << 8;
+constexpr unsigned box = 1U << 9;
+constexpr unsigned codes = 1U << 10;
+constexpr unsigned least_scale = 1U << 11;
+constexpr unsigned step_number = 1U << 12;
+constexpr unsigned adds = 1U << 13;
+constexpr unsigned origin = 1U << 14;
+constexpr unsigned unknown = 1U << 31;
+
+constexpr unsigned execution = set | threads;
+constexpr unsigned stream = random | rounds | box;
+constexpr unsigned draws = random | own_draws;
+constexpr unsigned rounding = stream | own_draws;
+}  // namespace option
+
+/// The caller's parallel-for with its type erased.
+struct executor {
+  void (*function)(const void* context, std::size_t count, task work);
+  const void* context;
+};
+
+/// Pointers are null for absent options, and otherwise point at the call's arguments.
+struct options {
+  unsigned given;
+  isa set;
+  overflow on_overflow;
+  non_finite on_non_finite;
+  arithmetic scaling;
+  recipe rule;
+  generator rounds;
+  int origin_mantissa_bits;  // of `measured_from`'s type
+  executor threads;
+  const stochastic* random;
+  const noise* own_draws;
+  const within* box;
+  const qrange* codes;
+  const min_scale* least_scale;
+  const step* step_number;
+};
+
+template <class T>
+inline constexpr unsigned option_bit = option::unknown;
+
+#define FEWBITS_OPTION(type, field, value)                    \
+  template <>                                                 \
+  inline constexpr unsigned option_bit<type> = option::field; \
+  static FEWBITS_INLINE void take(options& list, const type& item) { list.field = value; }
+
+FEWBITS_OPTION(isa, set, item)
+FEWBITS_OPTION(overflow, on_overflow, item)
+FEWBITS_OPTION(non_finite, on_non_finite, item)
+FEWBITS_OPTION(arithmetic, scaling, item)
+FEWBITS_OPTION(recipe, rule, item)
+FEWBITS_OPTION(generator, rounds, item)
+FEWBITS_OPTION(stochastic, random, &item)
+FEWBITS_OPTION(noise, own_draws, &item)
+FEWBITS_OPTION(within, box, &item)
+FEWBITS_OPTION(qrange, codes, &item)
+FEWBITS_OPTION(min_scale, least_scale, &item)
+FEWBITS_OPTION(step, step_number, &item)
+
+#undef FEWBITS_OPTION
+
+template <>
+inline constexpr unsigned option_bit<accumulate_t> = option::adds;
+static FEWBITS_INLINE void take(options& /*list*/, accumulate_t /*item*/) {}
+
+template <class Value>
+inline constexpr unsigned option_bit<measured_from<Value>> = option::origin;
+
+template <class Value>
+static FEWBITS_INLINE void take(options& list, measured_from<Value> /*item*/) {
+  constexpr bool is_value = is_value_type<storage_t<Value>>;
+  static_assert(is_value, "fewbits: values are fp64, fp32, bf16 or f16");
+  if constexpr (is_value) list.origin_mantissa_bits = format<storage_t<Value>>::mantissa_bits;
+}
+
+template <class ParallelFor>
+inline constexpr unsigned option_bit<parallel<ParallelFor>> = option::threads;
+
+template <class ParallelFor>
+static void take(options& list, const parallel<ParallelFor>& item) {
+  const auto forward = [](const void* context, std::size_t count, task work) {
+    static_cast<const parallel<ParallelFor>*>(context)->for_each(count, work);
+  };
+  list.threads = {forward, &item};
+}
+
+template <class... Options>
+constexpr unsigned option_bits = (option_bit<Options> | ... | 0U);
+
+/// Whether any of the options in `Wanted` is among `Options`.
+template <unsigned Wanted, class... Options>
+constexpr bool has_option = (option_bits<Options...> & Wanted) != 0;
+
+/// Names the first of the options in `Unusable`.
+template <unsigned Unusable>
+static constexpr bool check_usable() {
+  constexpr unsigned first = Unusable & (0 - Unusable);
+#define FEWBITS_NAME(field, text) static_assert(first != option::field, "fewbits: this call cannot use " text)
+  FEWBITS_NAME(set, "isa");
+  FEWBITS_NAME(threads, "parallel");
+  FEWBITS_NAME(on_overflow, "overflow");
+  FEWBITS_NAME(on_non_finite, "non_finite");
+  FEWBITS_NAME(scaling, "arithmetic");
+  FEWBITS_NAME(rule, "recipe");
+  FEWBITS_NAME(rounds, "generator");
+  FEWBITS_NAME(random, "stochastic");
+  FEWBITS_NAME(own_draws, "noise");
+  FEWBITS_NAME(box, "within");
+  FEWBITS_NAME(codes, "qrange");
+  FEWBITS_NAME(least_scale, "min_scale");
+  FEWBITS_NAME(step_number, "step");
+  FEWBITS_NAME(adds, "accumulate");
+  FEWBITS_NAME(origin, "measured_from");
+#undef FEWBITS_NAME
+  static_assert(first != option::unknown, "fewbits: one of the last arguments is not an option");
+  return Unusable == 0;
+}
+
+/// Asserts that `Options` are among `Allowed` and agree. Callers stop on `false`, so one message is printed.
+template <unsigned Allowed, class... Options>
+static constexpr bool check_options() {
+  constexpr unsigned given = option_bits<Options...>;
+  constexpr bool allowed = check_usable<given & ~Allowed>();
+  constexpr bool once = (u64{option_bit<Options>} + ... + 0) == given;
+  constexpr bool one_source = (given & option::draws) != option::draws;
+  constexpr bool has_stream =
+      (given & option::stream) == 0 || (given & option::random) != 0 || (Allowed & option::random) == 0;
+  static_assert(!allowed || once, "fewbits: an option is given twice");
+  static_assert(!allowed || one_source, "fewbits: give stochastic or noise, not both");
+  static_assert(!allowed || has_stream, "fewbits: within and generator need stochastic");
+  return allowed && once && one_source && has_stream;
+}
+
+template <class... Options>
+static FEWBITS_INLINE options gather_options(const Options&... items) {
+  options list{};
+  list.given = option_bits<Options...>;
+  list.on_overflow = overflow::unchecked;
+  list.on_non_finite = non_finite::allow;
+  if constexpr (!has_option<option::set, Options...>) list.set = active_isa();
+  (take(list, items), ...);
+  return list;
+}
+
+/// Options that are enumerations can hold any number.
+static FEWBITS_INLINE status check_values(const options& list) {
+  if ((list.given & option::set) != 0 && !supported(list.set)) return errc::unsupported_isa;
+  const bool known = static_cast<unsigned>(list.on_overflow) < 3 && static_cast<unsigned>(list.on_non_finite) < 3 &&
+                     static_cast<unsigned>(list.scaling) < 2 && static_cast<unsigned>(list.rule) < 3 &&
+                     static_cast<unsigned>(list.rounds) < 2;
+  return known ? errc::ok : errc::invalid_option;
+}
+
+}  // namespace fewbits::detail

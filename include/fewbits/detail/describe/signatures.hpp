@@ -1,0 +1,275 @@
+// Compile-time checks of each operation's arguments, shared with its reference. Each returns whether to go on, and
+// asserts only if the checks before it passed, so that a mistake gives one message.
+#pragma once
+
+#include "../../optimizers.hpp"
+#include "../../schemes.hpp"
+#include "options.hpp"
+
+// Asserts `condition`, and otherwise returns the value that follows.
+#define FEWBITS_REQUIRE(condition, text, ...) \
+  static_assert(condition, "fewbits: " text); \
+  if constexpr (condition) {                  \
+    return __VA_ARGS__;                       \
+  } else {                                    \
+    return false;                             \
+  }
+
+namespace fewbits::detail {
+namespace {
+
+template <class Scheme>
+struct scheme_traits {
+  static constexpr bool is_scheme = std::is_same_v<Scheme, per_tensor>;
+  static constexpr scheme_family family = scheme_family::affine;
+  static constexpr bool has_writable_arrays = true;
+};
+
+template <class Grouping, class Scales, class ZeroPoints, scheme_family Family>
+struct scheme_traits<grouped_scheme<Grouping, Scales, ZeroPoints, Family>> {
+  static constexpr bool is_scheme = true;
+  static constexpr scheme_family family = Family;
+  static constexpr bool has_writable_arrays = is_writable<Scales> && is_writable<ZeroPoints>;
+};
+
+template <class Scheme>
+constexpr scheme_family family_of = scheme_traits<bare_t<Scheme>>::family;
+
+template <class Tensor>
+using row_of = format<element_t<Tensor>>;
+
+template <class Tensor>
+constexpr bool holds_values = is_value_type<element_t<Tensor>>;
+
+template <class Tensor>
+constexpr bool holds_ranges = std::is_same_v<element_t<Tensor>, range>;
+
+/// `Extra` is `option::execution`, or 0 for a reference.
+template <unsigned Extra, class... Options>
+struct signature {
+  template <unsigned Allowed>
+  static constexpr bool takes() {
+    return check_options<Allowed | Extra, Options...>();
+  }
+
+  template <unsigned Wanted>
+  static constexpr bool has = has_option<Wanted, Options...>;
+
+  template <class In, class Out, bool Typed, unsigned Allowed>
+  static constexpr bool tensors() {
+    constexpr bool are_tensors = is_tensor<In> && is_tensor<Out>;
+    static_assert(are_tensors, "fewbits: a tensor is a view, or has data() and size()");
+    static_assert(!are_tensors || !Typed || is_writable<Out>, "fewbits: the output is const");
+    if constexpr (are_tensors && Typed && is_writable<Out>) {
+      return takes<Allowed>();
+    } else {
+      return false;
+    }
+  }
+
+  /// A wrong element type is reported only for real tensors.
+  template <class In, class Out>
+  static constexpr bool unless_tensors = !is_tensor<In> || !is_tensor<Out>;
+
+  template <class In, class Out>
+  static constexpr bool convert() {
+    constexpr bool floats = unless_tensors<In, Out> || (row_of<In>::is_float && row_of<Out>::is_float);
+    constexpr bool may_round = row_of<Out>::bits < 32 || row_of<Out>::bits < row_of<In>::bits;
+    constexpr unsigned allowed = option::on_overflow | option::on_non_finite | (may_round ? option::rounding : 0);
+    FEWBITS_REQUIRE(floats, "convert takes float types; use narrow, widen or quantize for integers",
+                    tensors<In, Out, true, allowed>())
+  }
+
+  template <class Wide, class Narrow>
+  static constexpr bool halves =
+      row_of<Wide>::bits == 64 && row_of<Narrow>::bits == 32 && !holds_ranges<Wide> &&
+      row_of<Wide>::is_float == row_of<Narrow>::is_float && row_of<Wide>::is_signed == row_of<Narrow>::is_signed &&
+      (row_of<Wide>::is_float || (row_of<Wide>::is_integer && row_of<Narrow>::is_integer));
+
+  template <class In, class Out>
+  static constexpr bool narrow() {
+    constexpr bool typed = unless_tensors<In, Out> || halves<In, Out>;
+    FEWBITS_REQUIRE(typed, "narrow takes int64 to int32, uint64 to uint32 or fp64 to fp32",
+                    tensors<In, Out, true, option::on_overflow>())
+  }
+
+  template <class In, class Out>
+  static constexpr bool widen() {
+    constexpr bool typed = unless_tensors<In, Out> || halves<Out, In>;
+    FEWBITS_REQUIRE(typed, "widen takes int32 to int64, uint32 to uint64 or fp32 to fp64", tensors<In, Out, true, 0>())
+  }
+
+  template <class Out>
+  static constexpr bool draws() {
+    constexpr bool typed = !is_tensor<Out> || (std::is_same_v<element_t<Out>, u16> && has<option::random>);
+    FEWBITS_REQUIRE(typed, "draws takes a tensor of uint16, and stochastic", tensors<Out, Out, true, option::stream>())
+  }
+
+  /// `Values` is a tensor, and `Code` a storage type.
+  template <class Values, class Code, class Scheme>
+  static constexpr bool coding() {
+    constexpr bool values = !is_tensor<Values> || holds_values<Values>;
+    constexpr bool code = is_code_type<Code> || std::is_same_v<Code, not_a_tensor>;
+    constexpr bool scheme = scheme_traits<bare_t<Scheme>>::is_scheme;
+    constexpr bool suits =
+        family_of<Scheme> == scheme_family::affine ||
+        (family_of<Scheme> == scheme_family::mx ? format<Code>::is_float : std::is_same_v<Code, e2m1x2>);
+    static_assert(values, "fewbits: values are fp64, fp32, bf16 or f16");
+    static_assert(!values || code, "fewbits: codes are integers of up to 16 bits, int32, fp8, fp6 or fp4");
+    static_assert(!values || !code || scheme, "fewbits: a scheme, such as per_tensor, follows the tensors");
+    static_assert(!values || !code || suits, "fewbits: MX takes fp8, fp6 or fp4 codes, and NVFP4 takes e2m1x2");
+    return values && code && scheme && suits;
+  }
+
+  template <class Code>
+  static constexpr unsigned narrowing = option::scaling | (format<Code>::is_integer ? option::codes : 0);
+
+  template <class Code>
+  static constexpr unsigned quantizing = narrowing<Code> | option::on_non_finite | option::rounding;
+
+  template <class Code, class Scheme>
+  static constexpr unsigned choosing = (narrowing<Code> & option::codes) |
+                                       (family_of<Scheme> == scheme_family::affine ? option::rule | option::least_scale
+                                                                                   : 0);
+
+  template <class Values, class Code, class Scheme, class In, class Out, unsigned Allowed>
+  static constexpr bool coded_tensors() {
+    if constexpr (coding<Values, Code, Scheme>()) {
+      return tensors<In, Out, true, Allowed>();
+    } else {
+      return false;
+    }
+  }
+
+  template <class In, class Out, class Scheme>
+  static constexpr bool quantize() {
+    return coded_tensors<In, element_t<Out>, Scheme, In, Out, quantizing<element_t<Out>>>();
+  }
+
+  template <class In, class Out, class Scheme>
+  static constexpr bool dequantize() {
+    return coded_tensors<Out, element_t<In>, Scheme, In, Out, option::adds>();
+  }
+
+  template <class Code, class In, class Out, class Scheme>
+  static constexpr bool fake_quantize() {
+    constexpr bool typed = !is_tensor<Out> || holds_values<Out>;
+    FEWBITS_REQUIRE(typed, "values are fp64, fp32, bf16 or f16",
+                    coded_tensors<In, Code, Scheme, In, Out, quantizing<Code>>())
+  }
+
+  template <class In, class Out, class From, class To>
+  static constexpr bool requantize() {
+    constexpr bool typed =
+        unless_tensors<In, Out> || (row_of<In>::is_integer && is_code_type<element_t<In>> && row_of<Out>::is_integer &&
+                                    scheme_traits<From>::is_scheme && family_of<From> == scheme_family::affine);
+    FEWBITS_REQUIRE(typed, "requantize takes two tensors of integer codes, then their two schemes",
+                    coded_tensors<view<float>, element_t<Out>, To, In, Out, narrowing<element_t<Out>>>())
+  }
+
+  template <class Scheme>
+  static constexpr bool is_choosable = scheme_traits<bare_t<Scheme>>::has_writable_arrays &&
+                                       !std::is_same_v<std::remove_reference_t<Scheme>, const per_tensor>;
+
+  template <class Code, class In, class Scheme>
+  static constexpr bool choose_qparams() {
+    using values = std::conditional_t<holds_ranges<In>, view<float>, In>;
+    constexpr unsigned allowed = choosing<Code, Scheme> | (holds_ranges<In> ? option::origin : option::on_non_finite);
+    FEWBITS_REQUIRE(is_choosable<Scheme>, "the scheme is const, or views const arrays",
+                    coded_tensors<values, Code, Scheme, In, view<float>, allowed>())
+  }
+
+  template <class In, class Out, class Scheme>
+  static constexpr bool quantize_dynamic() {
+    using code = element_t<Out>;
+    FEWBITS_REQUIRE(is_choosable<Scheme>, "the scheme is const, or views const arrays",
+                    coded_tensors<In, code, Scheme, In, Out, quantizing<code> | choosing<code, Scheme>>())
+  }
+
+  template <class In, unsigned Allowed, class Out = view<float>>
+  static constexpr bool values() {
+    constexpr bool typed = !is_tensor<In> || holds_values<In>;
+    FEWBITS_REQUIRE(typed, "values are fp64, fp32, bf16 or f16", tensors<In, Out, true, Allowed>())
+  }
+
+  template <class In, class Out, class By>
+  static constexpr bool measure_ranges() {
+    constexpr bool typed = holds_ranges<Out> && (std::is_same_v<By, by_tensor> || std::is_same_v<By, by_channel> ||
+                                                 std::is_same_v<By, by_token> || std::is_same_v<By, by_block> ||
+                                                 std::is_same_v<By, by_tile>);
+    FEWBITS_REQUIRE(typed, "measure_ranges takes values, a tensor of range, then a grouping such as by_token",
+                    values<In, option::on_non_finite | option::adds, Out>())
+  }
+
+  template <class In, class Out>
+  static constexpr bool merge_ranges() {
+    constexpr bool typed = holds_ranges<In> && holds_ranges<Out>;
+    FEWBITS_REQUIRE(typed, "merge_ranges takes two tensors of range", tensors<In, Out, true, 0>())
+  }
+
+  template <class Exact, class Approximate>
+  static constexpr bool compare() {
+    FEWBITS_REQUIRE(holds_values<Approximate>, "values are fp64, fp32, bf16 or f16", values<Exact, option::adds>())
+  }
+
+  template <class Code, class In, class Scheme>
+  static constexpr bool measure_error() {
+    return coded_tensors<In, Code, Scheme, In, view<float>, narrowing<Code> | option::adds>();
+  }
+
+  template <class In, class Out>
+  static constexpr bool repack() {
+    constexpr bool typed =
+        unless_tensors<In, Out> || (row_of<In>::bits < 8 && std::is_same_v<element_t<In>, element_t<Out>>);
+    FEWBITS_REQUIRE(typed, "repack takes two tensors of one packed type", tensors<In, Out, true, 0>())
+  }
+
+  template <class Out>
+  static constexpr bool materialize() {
+    return values<Out, option::box, Out>();
+  }
+
+  template <class Tensor>
+  static constexpr bool is_trainable = holds_values<Tensor>&& row_of<Tensor>::bits <= 32;
+
+  template <class X, class Y>
+  static constexpr bool add_scaled() {
+    constexpr bool typed = unless_tensors<X, Y> || (is_trainable<X> && is_trainable<Y>);
+    constexpr bool stepped = has<option::random> == has<option::step_number>;
+    static_assert(!typed || stepped,
+                  "fewbits: add_scaled takes stochastic and step together, so that noise is not reused");
+    constexpr unsigned allowed = row_of<Y>::bits == 16 ? option::stream | option::step_number : 0;
+    FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16", tensors<X, Y, stepped, allowed>())
+  }
+
+  template <class Gradients, class Parameters, class First, class Second>
+  static constexpr bool adam_tensors() {
+    constexpr bool typed = is_trainable<Gradients> && is_trainable<Parameters> && is_trainable<First> &&
+                           std::is_same_v<element_t<First>, element_t<Second>>;
+    constexpr bool usable = has<option::step_number> && is_writable<First> && is_writable<Second>;
+    static_assert(!typed || has<option::step_number>, "fewbits: adam_step needs step");
+    static_assert(!typed || !has<option::step_number> || usable, "fewbits: the output is const");
+    constexpr unsigned allowed =
+        option::step_number | (row_of<Parameters>::bits == 16 || row_of<First>::bits == 16 ? option::stream : 0);
+    FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16, and both moments in one type",
+                    tensors<Gradients, Parameters, usable, allowed>())
+  }
+
+  template <class Gradients, class Parameters, class First, class Second, class Optimizer>
+  static constexpr bool adam_step() {
+    constexpr bool known = std::is_same_v<Optimizer, adam> || std::is_same_v<Optimizer, adamw>;
+    FEWBITS_REQUIRE(known, "adam or adamw follows the four tensors",
+                    adam_tensors<Gradients, Parameters, First, Second>())
+  }
+};
+
+template <class... Options>
+using accepts = signature<option::execution, Options...>;
+
+template <class... Options>
+using reference_accepts = signature<0, Options...>;
+
+}  // namespace
+}  // namespace fewbits::detail
+
+#undef FEWBITS_REQUIRE

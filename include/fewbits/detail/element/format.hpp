@@ -1,0 +1,151 @@
+// One row of traits for each element type. Kernels and references derive everything else from the row.
+#pragma once
+
+#include <type_traits>
+
+#include "../../types.hpp"
+#include "../platform/compiler.hpp"
+
+namespace fewbits::detail {
+
+/// What a float format does with its spare patterns.
+enum class specials {
+  ieee,       // the top exponent holds the infinities and NaNs
+  top_nan,    // the top magnitude is NaN
+  zero_nan,   // the pattern of -0 is NaN
+  none,       // every pattern is finite
+  power_nan,  // no sign, zero or subnormals; the top pattern is NaN
+};
+
+template <int Bits, int Exponent, int Mantissa, int Bias, specials Specials>
+struct float_format {
+  static constexpr bool is_float = true;
+  static constexpr bool is_integer = false;
+  static constexpr int bits = Bits;
+  static constexpr int mantissa_bits = Mantissa;
+  static constexpr int magnitude_bits = Exponent + Mantissa;
+  static constexpr int bias = Bias;
+  static constexpr bool has_infinity = Specials == specials::ieee;
+  static constexpr bool has_nan = Specials != specials::none;
+  static constexpr bool is_signed = Specials != specials::power_nan;
+  static constexpr bool has_negative_zero = is_signed && Specials != specials::zero_nan;
+  static constexpr u64 magnitude_mask = (u64{1} << magnitude_bits) - 1;
+  /// The pattern of the largest finite value. The next one up is infinity or NaN, where the format has them.
+  static constexpr u64 max_code = has_infinity                                 ? magnitude_mask - (u64{1} << Mantissa)
+                                  : Specials == specials::zero_nan || !has_nan ? magnitude_mask
+                                                                               : magnitude_mask - 1;
+  static constexpr u64 nan_code = !has_nan ? 0 : max_code + 1 + (has_infinity ? (u64{1} << Mantissa) / 2 : 0);
+  static constexpr int min_exponent = (is_signed ? 1 : 0) - Bias;
+  static constexpr int max_exponent = static_cast<int>(max_code >> Mantissa) - Bias;
+};
+
+template <int Bits, bool Signed>
+struct integer_format {
+  static constexpr bool is_float = false;
+  static constexpr bool is_integer = true;
+  static constexpr int bits = Bits;
+  static constexpr bool is_signed = Signed;
+  /// uint64 is cut at INT64_MAX, which is past every code.
+  static constexpr i64 highest = INT64_MAX >> (Signed || Bits == 64 ? 64 - Bits : 63 - Bits);
+  static constexpr i64 lowest = Signed ? -highest - 1 : 0;
+};
+
+template <class T>
+struct format {
+  static constexpr bool is_float = false;
+  static constexpr bool is_integer = false;
+  static constexpr bool is_signed = false;
+  static constexpr int bits = 8 * static_cast<int>(sizeof(T));
+};
+
+#define FEWBITS_FORMAT(type, text, ...)       \
+  template <>                                 \
+  struct format<type> : __VA_ARGS__ {         \
+    static constexpr const char* name = text; \
+  }
+
+FEWBITS_FORMAT(double, "fp64", float_format<64, 11, 52, 1023, specials::ieee>);
+FEWBITS_FORMAT(float, "fp32", float_format<32, 8, 23, 127, specials::ieee>);
+FEWBITS_FORMAT(bf16, "bf16", float_format<16, 8, 7, 127, specials::ieee>);
+FEWBITS_FORMAT(f16, "f16", float_format<16, 5, 10, 15, specials::ieee>);
+FEWBITS_FORMAT(e4m3fn, "e4m3fn", float_format<8, 4, 3, 7, specials::top_nan>);
+FEWBITS_FORMAT(e5m2, "e5m2", float_format<8, 5, 2, 15, specials::ieee>);
+FEWBITS_FORMAT(e4m3fnuz, "e4m3fnuz", float_format<8, 4, 3, 8, specials::zero_nan>);
+FEWBITS_FORMAT(e5m2fnuz, "e5m2fnuz", float_format<8, 5, 2, 16, specials::zero_nan>);
+FEWBITS_FORMAT(e2m3fn, "e2m3fn", float_format<8, 2, 3, 1, specials::none>);
+FEWBITS_FORMAT(e3m2fn, "e3m2fn", float_format<8, 3, 2, 3, specials::none>);
+FEWBITS_FORMAT(e2m1x2, "e2m1", float_format<4, 2, 1, 1, specials::none>);
+FEWBITS_FORMAT(e8m0fnu, "e8m0fnu", float_format<8, 8, 0, 127, specials::power_nan>);
+FEWBITS_FORMAT(int2x4, "int2", integer_format<2, true>);
+FEWBITS_FORMAT(uint2x4, "uint2", integer_format<2, false>);
+FEWBITS_FORMAT(int4x2, "int4", integer_format<4, true>);
+FEWBITS_FORMAT(uint4x2, "uint4", integer_format<4, false>);
+FEWBITS_FORMAT(std::int8_t, "int8", integer_format<8, true>);
+FEWBITS_FORMAT(std::uint8_t, "uint8", integer_format<8, false>);
+FEWBITS_FORMAT(std::int16_t, "int16", integer_format<16, true>);
+FEWBITS_FORMAT(std::uint16_t, "uint16", integer_format<16, false>);
+FEWBITS_FORMAT(std::int32_t, "int32", integer_format<32, true>);
+FEWBITS_FORMAT(std::uint32_t, "uint32", integer_format<32, false>);
+FEWBITS_FORMAT(std::int64_t, "int64", integer_format<64, true>);
+FEWBITS_FORMAT(std::uint64_t, "uint64", integer_format<64, false>);
+
+#undef FEWBITS_FORMAT
+
+template <int Bits>
+using unsigned_of = std::conditional_t<Bits <= 8, std::uint8_t,
+                                       std::conditional_t<Bits == 16, u16, std::conditional_t<Bits == 32, u32, u64>>>;
+
+// A function, because clang follows a failed assertion in a class with an error for each use of the class.
+template <class T, class Named>
+static constexpr bool check_storage() {
+  static_assert(sizeof(Named) == sizeof(T), "fewbits: storage_traits must name a type of the same size");
+  return true;
+}
+
+template <class T, bool = std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8>
+struct storage {
+  using type = typename storage_traits<T>::type;
+  static_assert(check_storage<T, type>());
+};
+
+// `long` and `long long`, like `char` and `signed char`, are different types that share a row.
+template <class T>
+struct storage<T, true> {
+  using bits = unsigned_of<8 * static_cast<int>(sizeof(T))>;
+  using type = std::conditional_t<std::is_signed_v<T>, std::make_signed_t<bits>, bits>;
+};
+
+/// The type whose row describes `T`.
+template <class T>
+using storage_t = typename storage<std::remove_cv_t<T>>::type;
+
+/// Types that hold unquantized values and scales.
+template <class T>
+constexpr bool is_value_type = format<T>::is_float&& format<T>::bits >= 16;
+
+/// Types that `quantize` can produce.
+template <class T>
+constexpr bool is_code_type = format<T>::is_float
+                                  ? format<T>::bits <= 8 && format<T>::is_signed
+                                  : format<T>::is_integer && (format<T>::bits <= 16 || std::is_same_v<T, i32>);
+
+/// The fp32 pattern of 2^`Exponent`.
+template <int Exponent>
+constexpr u32 power_of_two = static_cast<u32>(127 + Exponent) << 23;
+
+/// The fp32 pattern of the normal value that `Code` stands for in `T`.
+template <class T, u64 Code>
+constexpr u32 fp32_pattern =
+    (static_cast<u32>(Code) << (23 - format<T>::mantissa_bits)) + power_of_two<-format<T>::bias>;
+
+template <class T>
+constexpr u32 largest_pattern = fp32_pattern<T, format<T>::max_code>;
+
+constexpr u32 fp32_sign = 0x80000000;
+constexpr u32 fp32_magnitude = 0x7FFFFFFF;
+constexpr u32 fp32_infinity = 0x7F800000;
+constexpr u32 fp32_largest = 0x7F7FFFFF;
+constexpr u32 fp32_nan = 0x7FC00000;
+constexpr u32 fp32_one = power_of_two<0>;
+
+}  // namespace fewbits::detail

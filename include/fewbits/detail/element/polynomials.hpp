@@ -1,0 +1,23 @@
+// The approximations behind the random initialisers, as fp32 patterns, highest power first. They are part of the
+// frozen stream: changing a bit changes users' weights. Each is a minimax fit, with the absolute error shown.
+#pragma once
+
+#include "../platform/compiler.hpp"
+
+namespace fewbits::detail::polynomial {
+
+/// -2 ln(1 + f) / f, for 1 + f in [sqrt(1/2), sqrt(2)]; 5e-8.
+constexpr u32 logarithm[] = {0xBE377F2C, 0x3E944C0D, 0xBE98C10E, 0x3EA96870, 0xBECC5FCA,
+                             0x3F0003DC, 0xBF2AABC0, 0x3F7FFFF9, 0xC0000000};
+constexpr u32 root_of_half = 0x3F3504F3;
+constexpr u32 minus_two_ln2 = 0xBFB17218;
+
+/// sin(x pi / 4) / x and cos(x pi / 4) in powers of x^2, for x in [-1, 1]; 3e-9.
+constexpr u32 sine[] = {0xB816CDDC, 0x3B232F63, 0xBDA55DDD, 0x3F490FDB};
+constexpr u32 cosine[] = {0x366CE1B2, 0xB9AAE2BE, 0x3C81E0EE, 0xBE9DE9E6, 0x3F800000};
+
+/// With t = sqrt(-2 ln p), the normal's tail holds p beyond t - numerator(t) / denominator(t), for p <= 1/2; 4e-8.
+constexpr u32 quantile_numerator[] = {0x397CE808, 0x3E0F74BA, 0x40358F1E, 0x41155988, 0x404DC62E};
+constexpr u32 quantile_denominator[] = {0x3CD0B3D6, 0x3F51E08E, 0x409841F5, 0x40B3D48D, 0x3F800000};
+
+}  // namespace fewbits::detail::polynomial
