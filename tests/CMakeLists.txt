@@ -10,6 +10,8 @@ include(GoogleTest)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(fewbits_test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
 target_include_directories(fewbits_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+# With this the library asserts its preconditions, and a test may lower its thresholds.
+target_compile_definitions(fewbits_test_support PUBLIC FEWBITS_TESTING FEWBITS_INCLUDE_DIR="${PROJECT_SOURCE_DIR}/include")
 target_compile_definitions(fewbits_test_support PUBLIC FEWBITS_VECTORS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/vectors"
                                                        FEWBITS_EXTERNAL_VECTORS_DIR="${FEWBITS_EXTERNAL_VECTORS_DIR}")
 target_link_libraries(fewbits_test_support PUBLIC fewbits::fewbits GTest::gtest Threads::Threads)
@@ -43,7 +45,7 @@ endfunction()
 
 foreach(suite IN LISTS FEWBITS_TEST_SUITES)
   if(suite STREQUAL "unit")
-    add_google_suite(unit unit/*.cpp arguments cases isa promises shard temporaries vectors)
+    add_google_suite(unit unit/*.cpp arguments cases includes isa layers promises shard temporaries vectors)
   elseif(suite STREQUAL "thorough")
     add_google_suite(thorough thorough/*.cpp)
   elseif(suite STREQUAL "threads")

@@ -1,8 +1,7 @@
 // The random stream itself.
 #pragma once
 
-#include "detail/describe/signatures.hpp"
-#include "detail/run/generate.hpp"
+#include "detail/plan/generate.hpp"
 
 namespace fewbits {
 
@@ -10,15 +9,10 @@ namespace fewbits {
 ///
 /// Options: `stochastic` (required), `generator`, `within`, `isa`, `parallel`.
 template <class Out, class... Options>
-static status draws(Out&& out, const Options&... options) {
-  if constexpr (detail::accepts<Options...>::template draws<Out>()) {
-    const detail::options list = detail::gather_options(options...);
-    const detail::operand target = detail::operand_of(out, detail::role::output, list.set);
-    detail::job work;
-    FEWBITS_TRY(detail::check_job(work, &target, 1, list));
-    detail::random_source random;
-    FEWBITS_TRY(detail::prepare_draws<true>(list, work, random));
-    return detail::execute<detail::draws_stage>(work, random);
+static FEWBITS_INLINE status draws(Out&& out, const Options&... options) {
+  using namespace detail;
+  if constexpr (accepts<Options...>::template draws<Out>()) {
+    return perform<plan_write_draws<option_bits<Options...>>>({output_operand(out)}, gather_options(options...));
   } else {
     return {};
   }

@@ -1,8 +1,7 @@
 // 64-bit tensors to 32 bits and back, for back ends that have no 64-bit types.
 #pragma once
 
-#include "detail/describe/signatures.hpp"
-#include "detail/run/stages.hpp"
+#include "detail/plan/convert.hpp"
 
 namespace fewbits {
 
@@ -12,17 +11,11 @@ namespace fewbits {
 ///
 /// Options: `overflow` (by default `error`), `isa`, `parallel`.
 template <class In, class Out, class... Options>
-static status narrow(In&& in, Out&& out, const Options&... options) {
-  if constexpr (detail::accepts<Options...>::template narrow<In, Out>()) {
-    detail::options list = detail::gather_options(options...);
-    if constexpr (!detail::has_option<detail::option::on_overflow, Options...>) list.on_overflow = overflow::error;
-    if constexpr (detail::row_of<In>::is_float) {
-      return detail::run_conversion<false>(in, out, list,
-                                           FEWBITS_KERNEL(list.set, convert<double, float, false, true>));
-    } else {
-      return detail::run_conversion<false>(in, out, list,
-                                           FEWBITS_KERNEL(list.set, narrow<detail::row_of<In>::is_signed>));
-    }
+static FEWBITS_INLINE status narrow(In&& in, Out&& out, const Options&... options) {
+  using namespace detail;
+  if constexpr (accepts<Options...>::template narrow<In, Out>()) {
+    return perform<plan_convert<In, Out, option_bits<Options...>, true>>({input_operand(in), output_operand(out)},
+                                                                         gather_options(options...));
   } else {
     return {};
   }
@@ -33,16 +26,11 @@ static status narrow(In&& in, Out&& out, const Options&... options) {
 ///
 /// Options: `isa`, `parallel`.
 template <class In, class Out, class... Options>
-static status widen(In&& in, Out&& out, const Options&... options) {
-  if constexpr (detail::accepts<Options...>::template widen<In, Out>()) {
-    const detail::options list = detail::gather_options(options...);
-    if constexpr (detail::row_of<In>::is_float) {
-      return detail::run_conversion<false>(in, out, list,
-                                           FEWBITS_KERNEL(list.set, convert<float, double, false, false>));
-    } else {
-      return detail::run_conversion<false>(in, out, list,
-                                           FEWBITS_KERNEL(list.set, resize_integers<detail::element_t<Out>>));
-    }
+static FEWBITS_INLINE status widen(In&& in, Out&& out, const Options&... options) {
+  using namespace detail;
+  if constexpr (accepts<Options...>::template widen<In, Out>()) {
+    return perform<plan_convert<In, Out, option_bits<Options...>>>({input_operand(in), output_operand(out)},
+                                                                   gather_options(options...));
   } else {
     return {};
   }

@@ -1,7 +1,7 @@
 // Choosing scales and zero points from the data.
 #pragma once
 
-#include "detail/run/choose.hpp"
+#include "detail/plan/choose.hpp"
 
 namespace fewbits {
 
@@ -12,20 +12,11 @@ namespace fewbits {
 /// Options: `recipe` (by default `minmax`; `symmetric` for float codes and for schemes without zero points), `qrange`,
 /// `min_scale`, `non_finite` for values or `measured_from` for ranges, `isa`, `parallel`.
 template <class Code, class In, class Scheme, class... Options>
-static status choose_qparams(In&& in, Scheme&& scheme, const Options&... options) {
-  using code = detail::storage_t<Code>;
-  if constexpr (detail::accepts<Options...>::template choose_qparams<code, In, Scheme>()) {
-    using value = detail::element_t<In>;
-    constexpr unsigned given = detail::option_bits<Options...> & (detail::option::rule | detail::option::on_non_finite);
-    const detail::default_float_mode mode;
-    const detail::options list = detail::gather_options(options...);
-    const detail::operand source{detail::describe(in), detail::role::input, nullptr};
-    detail::job work;
-    FEWBITS_TRY(detail::check_job(work, &source, 1, list));
-    const detail::scheme_arguments arrays = detail::describe_scheme(scheme);
-    detail::chooser plan;
-    FEWBITS_TRY(detail::plan_choice<value, given>(detail::type_of<code>, scheme, arrays, work, list, plan));
-    return detail::choose_all<value, given, detail::bare_t<Scheme>>(work, arrays, plan);
+static FEWBITS_INLINE status choose_qparams(In&& in, Scheme&& scheme, const Options&... options) {
+  using namespace detail;
+  if constexpr (accepts<Options...>::template choose_qparams<storage_t<Code>, In, Scheme>()) {
+    return perform<plan_choosing<element_t<In>, storage_t<Code>, false, bare_t<Scheme>, option_bits<Options...>>>(
+        {input_operand(in)}, gather_options(options...), scheme);
   } else {
     return {};
   }
@@ -34,18 +25,11 @@ static status choose_qparams(In&& in, Scheme&& scheme, const Options&... options
 /// `choose_qparams` and then `quantize`, with each token or block quantized while it is still in the cache. It takes
 /// the options of both, and works in place.
 template <class In, class Out, class Scheme, class... Options>
-static status quantize_dynamic(In&& in, Out&& out, Scheme&& scheme, const Options&... options) {
-  if constexpr (detail::accepts<Options...>::template quantize_dynamic<In, Out, Scheme>()) {
-    using value = detail::element_t<In>;
-    using code = detail::element_t<Out>;
-    constexpr unsigned given = detail::option_bits<Options...> & ~detail::option::execution;
-    constexpr unsigned features = detail::features_for<Options...> & ~detail::feature::reporting;
-    const detail::default_float_mode mode;
-    const detail::options list = detail::gather_options(options...);
-    const detail::operand operands[] = {detail::operand_of(in, detail::role::input, list.set),
-                                        detail::operand_of(out, detail::role::output, list.set)};
-    return detail::run_dynamic_job<value, code, given>(
-        operands, scheme, list, detail::quantize_kernels<value, code, features, detail::bare_t<Scheme>>(list.set));
+static FEWBITS_INLINE status quantize_dynamic(In&& in, Out&& out, Scheme&& scheme, const Options&... options) {
+  using namespace detail;
+  if constexpr (accepts<Options...>::template quantize_dynamic<In, Out, Scheme>()) {
+    return perform<plan_choosing<element_t<In>, element_t<Out>, true, bare_t<Scheme>, option_bits<Options...>>>(
+        {input_operand(in), output_operand(out)}, gather_options(options...), scheme);
   } else {
     return {};
   }

@@ -1,7 +1,7 @@
 // Quantize and dequantize with given parameters.
 #pragma once
 
-#include "detail/run/coding.hpp"
+#include "detail/plan/quantize.hpp"
 
 namespace fewbits {
 
@@ -12,13 +12,11 @@ namespace fewbits {
 /// Options: `arithmetic` (by default `reciprocal`), `qrange`, `non_finite`, `stochastic` with `generator` and `within`,
 /// `noise`, `isa`, `parallel`.
 template <class In, class Out, class Scheme, class... Options>
-static status quantize(In&& in, Out&& out, const Scheme& scheme, const Options&... options) {
-  if constexpr (detail::accepts<Options...>::template quantize<In, Out, Scheme>()) {
-    using code = detail::element_t<Out>;
-    const detail::options list = detail::gather_options(options...);
-    return detail::run_coding<code, detail::has_option<detail::option::draws, Options...>, detail::role::output>(
-        in, out, scheme, list, true,
-        detail::quantize_kernels<detail::element_t<In>, code, detail::features_for<Options...>, Scheme>(list.set));
+static FEWBITS_INLINE status quantize(In&& in, Out&& out, const Scheme& scheme, const Options&... options) {
+  using namespace detail;
+  if constexpr (accepts<Options...>::template quantize<In, Out, Scheme>()) {
+    return perform<plan_quantize<In, Out, Scheme, option_bits<Options...>>>({input_operand(in), output_operand(out)},
+                                                                            gather_options(options...), scheme);
   } else {
     return {};
   }
@@ -29,14 +27,12 @@ static status quantize(In&& in, Out&& out, const Scheme& scheme, const Options&.
 ///
 /// Options: `accumulate` (adds to `out`), `isa`, `parallel`.
 template <class In, class Out, class Scheme, class... Options>
-static status dequantize(In&& in, Out&& out, const Scheme& scheme, const Options&... options) {
-  if constexpr (detail::accepts<Options...>::template dequantize<In, Out, Scheme>()) {
-    using code = detail::element_t<In>;
-    constexpr bool adds = detail::has_option<detail::option::adds, Options...>;
-    constexpr detail::role use = adds ? detail::role::update : detail::role::output;
-    const detail::options list = detail::gather_options(options...);
-    return detail::run_coding<code, false, use>(
-        in, out, scheme, list, false, detail::dequantize_kernels<code, detail::element_t<Out>, adds, Scheme>(list.set));
+static FEWBITS_INLINE status dequantize(In&& in, Out&& out, const Scheme& scheme, const Options&... options) {
+  using namespace detail;
+  if constexpr (accepts<Options...>::template dequantize<In, Out, Scheme>()) {
+    constexpr bool adds = has_option<option::adds, Options...>;
+    return perform<plan_dequantize<In, Out, Scheme, option_bits<Options...>>>(
+        {input_operand(in), output_operand(out, adds)}, gather_options(options...), scheme);
   } else {
     return {};
   }

@@ -57,8 +57,8 @@ struct grouped_scheme {
 };
 
 template <scheme_family Family = scheme_family::affine, class Grouping, class Scales, class ZeroPoints>
-static auto make_scheme(Grouping grouping, Scales&& scales, ZeroPoints&& zero_points, mx_rule rule = mx_rule::floor,
-                        float tensor_scale = 1) {
+static FEWBITS_INLINE auto make_scheme(Grouping grouping, Scales&& scales, ZeroPoints&& zero_points,
+                                       mx_rule rule = mx_rule::floor, float tensor_scale = 1) {
   using scale = element_t<Scales>;
   constexpr bool has_scales =
       Family == scheme_family::affine
@@ -190,52 +190,53 @@ class per_tensor {
 
 /// A scale and a zero point for each index along `axis`.
 template <class Scales, class ZeroPoints>
-static auto per_channel(Scales&& scales, ZeroPoints&& zero_points, std::int64_t axis) {
+static FEWBITS_INLINE auto per_channel(Scales&& scales, ZeroPoints&& zero_points, std::int64_t axis) {
   return detail::make_scheme(by_channel{axis}, static_cast<Scales&&>(scales), static_cast<ZeroPoints&&>(zero_points));
 }
 
 /// A scale for each index along `axis`.
 template <class Scales>
-static auto per_channel(Scales&& scales, std::int64_t axis) {
+static FEWBITS_INLINE auto per_channel(Scales&& scales, std::int64_t axis) {
   return per_channel(static_cast<Scales&&>(scales), detail::no_zero_points{}, axis);
 }
 
 /// A scale, and optionally a zero point, for each row along the last axis.
 template <class Scales, class ZeroPoints = detail::no_zero_points>
-static auto per_token(Scales&& scales, ZeroPoints&& zero_points = {}) {
+static FEWBITS_INLINE auto per_token(Scales&& scales, ZeroPoints&& zero_points = {}) {
   return detail::make_scheme(by_token{}, static_cast<Scales&&>(scales), static_cast<ZeroPoints&&>(zero_points));
 }
 
 /// A scale and a zero point for each `size` elements along `axis`. The arrays have the tensor's shape, with
 /// `ceil(length / size)` in place of that axis's length.
 template <class Scales, class ZeroPoints>
-static auto per_block(Scales&& scales, ZeroPoints&& zero_points, std::int64_t axis, std::int64_t size) {
+static FEWBITS_INLINE auto per_block(Scales&& scales, ZeroPoints&& zero_points, std::int64_t axis, std::int64_t size) {
   return detail::make_scheme(by_block{axis, size}, static_cast<Scales&&>(scales),
                              static_cast<ZeroPoints&&>(zero_points));
 }
 
 /// A scale for each `size` elements along `axis`.
 template <class Scales>
-static auto per_block(Scales&& scales, std::int64_t axis, std::int64_t size) {
+static FEWBITS_INLINE auto per_block(Scales&& scales, std::int64_t axis, std::int64_t size) {
   return per_block(static_cast<Scales&&>(scales), detail::no_zero_points{}, axis, size);
 }
 
 /// A scale and a zero point for each `rows` x `columns` tile of the last two dimensions.
 template <class Scales, class ZeroPoints>
-static auto per_tile(Scales&& scales, ZeroPoints&& zero_points, std::int64_t rows, std::int64_t columns) {
+static FEWBITS_INLINE auto per_tile(Scales&& scales, ZeroPoints&& zero_points, std::int64_t rows,
+                                    std::int64_t columns) {
   return detail::make_scheme(by_tile{rows, columns}, static_cast<Scales&&>(scales),
                              static_cast<ZeroPoints&&>(zero_points));
 }
 
 /// A scale for each `rows` x `columns` tile of the last two dimensions.
 template <class Scales>
-static auto per_tile(Scales&& scales, std::int64_t rows, std::int64_t columns) {
+static FEWBITS_INLINE auto per_tile(Scales&& scales, std::int64_t rows, std::int64_t columns) {
   return per_tile(static_cast<Scales&&>(scales), detail::no_zero_points{}, rows, columns);
 }
 
 /// OCP microscaling: an e8m0fnu scale for each 32 elements along `axis`. The code type makes it MXFP8, MXFP6 or MXFP4.
 template <class Scales>
-static auto mx(Scales&& scales, std::int64_t axis = -1, mx_rule rule = mx_rule::floor) {
+static FEWBITS_INLINE auto mx(Scales&& scales, std::int64_t axis = -1, mx_rule rule = mx_rule::floor) {
   return detail::make_scheme<detail::scheme_family::mx>(by_block{axis, 32}, static_cast<Scales&&>(scales),
                                                         detail::no_zero_points{}, rule);
 }
@@ -243,7 +244,7 @@ static auto mx(Scales&& scales, std::int64_t axis = -1, mx_rule rule = mx_rule::
 /// NVFP4: an e4m3fn scale for each 16 e2m1 elements along `axis`, under one `tensor_scale` of at least 2^-120. Take
 /// that from `nvfp4_tensor_scale`: with the default, blocks whose peak is below 0.09 lose precision.
 template <class Scales>
-static auto nvfp4(Scales&& scales, std::int64_t axis = -1, float tensor_scale = 1) {
+static FEWBITS_INLINE auto nvfp4(Scales&& scales, std::int64_t axis = -1, float tensor_scale = 1) {
   return detail::make_scheme<detail::scheme_family::nvfp4>(by_block{axis, 16}, static_cast<Scales&&>(scales),
                                                            detail::no_zero_points{}, mx_rule::floor, tensor_scale);
 }

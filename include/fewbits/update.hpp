@@ -1,8 +1,7 @@
 // Training updates in one pass. They take fp32, bf16 or f16 tensors, compute in fp32, and round each output once.
 #pragma once
 
-#include "detail/describe/signatures.hpp"
-#include "detail/run/updating.hpp"
+#include "detail/plan/update.hpp"
 
 namespace fewbits {
 
@@ -11,14 +10,11 @@ namespace fewbits {
 /// Options: `stochastic` and `step` together, with `generator` and `within`, for a 16-bit `y`; `isa`, `parallel`. Give
 /// each tensor its own stream; each step then has its own noise.
 template <class X, class Y, class... Options>
-static status add_scaled(X&& x, Y&& y, double a, const Options&... options) {
-  if constexpr (detail::accepts<Options...>::template add_scaled<X, Y>()) {
-    constexpr bool draws = detail::has_option<detail::option::random, Options...>;
-    const detail::options list = detail::gather_options(options...);
-    const detail::operand operands[] = {detail::operand_of(x, detail::role::input, list.set),
-                                        detail::operand_of(y, detail::role::update, list.set)};
-    return detail::run_add_scaled<draws>(
-        operands, a, list, FEWBITS_KERNEL(list.set, add_scaled<detail::element_t<X>, detail::element_t<Y>, draws>));
+static FEWBITS_INLINE status add_scaled(X&& x, Y&& y, double a, const Options&... options) {
+  using namespace detail;
+  if constexpr (accepts<Options...>::template add_scaled<X, Y>()) {
+    return perform<plan_add_scaled<X, Y, option_bits<Options...>>>({input_operand(x), output_operand(y, true)},
+                                                                   gather_options(options...), a);
   } else {
     return {};
   }
@@ -30,20 +26,15 @@ static status add_scaled(X&& x, Y&& y, double a, const Options&... options) {
 /// Options: `step` (required, from 1), `stochastic` with `generator` and `within`, `isa`, `parallel`. Under
 /// `stochastic` each 16-bit output has its own noise, which changes with the step. Give each tensor its own stream.
 template <class Gradients, class Parameters, class First, class Second, class Optimizer, class... Options>
-static status adam_step(Gradients&& gradients, Parameters&& parameters, First&& first_moments, Second&& second_moments,
-                        const Optimizer& optimizer, const Options&... options) {
-  if constexpr (detail::accepts<Options...>::template adam_step<Gradients, Parameters, First, Second, Optimizer>()) {
-    using parameter = detail::element_t<Parameters>;
-    using moment = detail::element_t<First>;
-    constexpr bool draws = detail::has_option<detail::option::random, Options...>;
-    const detail::options list = detail::gather_options(options...);
-    const detail::operand operands[] = {detail::operand_of(gradients, detail::role::input, list.set),
-                                        detail::operand_of(parameters, detail::role::update, list.set),
-                                        detail::operand_of(first_moments, detail::role::update, list.set),
-                                        detail::operand_of(second_moments, detail::role::update, list.set)};
-    return detail::run_adam<(draws && sizeof(parameter) == 2), (draws && sizeof(moment) == 2)>(
-        operands, optimizer, list,
-        FEWBITS_KERNEL(list.set, adam<detail::element_t<Gradients>, parameter, moment, draws>));
+static FEWBITS_INLINE status adam_step(Gradients&& gradients, Parameters&& parameters, First&& first_moments,
+                                       Second&& second_moments, const Optimizer& optimizer, const Options&... options) {
+  using namespace detail;
+  if constexpr (accepts<Options...>::template adam_step<Gradients, Parameters, First, Second, Optimizer>()) {
+    return perform<
+        plan_adam<element_t<Gradients>, element_t<Parameters>, element_t<First>, Optimizer, option_bits<Options...>>>(
+        {input_operand(gradients), output_operand(parameters, true), output_operand(first_moments, true),
+         output_operand(second_moments, true)},
+        gather_options(options...), optimizer);
   } else {
     return {};
   }

@@ -1,8 +1,8 @@
 // Converting single values. This header has no intrinsics, and is quick to compile.
 #pragma once
 
+#include "detail/element/convert.hpp"
 #include "options.hpp"
-#include "reference/numbers.hpp"
 
 namespace fewbits {
 
@@ -16,8 +16,8 @@ static To value_cast(From value, overflow on_overflow = overflow::unchecked) {
   std::uint64_t pattern = 0;
   if constexpr (are_floats) {
     std::memcpy(&pattern, &value, sizeof value);
-    pattern = detail::spec::encode(detail::spec::decode(pattern, detail::type_of<From>), detail::type_of<To>,
-                                   detail::spec::no_draw, on_overflow == overflow::saturate);
+    pattern = detail::from_fp64(detail::to_fp64(pattern, detail::type_of<From>), detail::type_of<To>,
+                                on_overflow == overflow::saturate);
   }
   To result{};
   std::memcpy(static_cast<void*>(&result), &pattern, sizeof result);
@@ -30,8 +30,8 @@ static bf16 to_bf16(From value) {
   if constexpr (std::is_same_v<From, float>) {
     const auto bits = detail::bit_cast<std::uint32_t>(value);
     const bool is_nan = (bits & detail::fp32_magnitude) > detail::fp32_infinity;
-    return bf16{
-        static_cast<std::uint16_t>((is_nan ? bits | detail::fp32_nan : bits + 0x7FFF + (bits >> 16 & 1)) >> 16)};
+    const std::uint32_t rounded = bits + 0x7FFF + (bits >> 16 & 1);  // ties to even, as in `from_fp64`
+    return bf16{static_cast<std::uint16_t>((is_nan ? bits | detail::fp32_nan : rounded) >> 16)};
   } else {
     return value_cast<bf16>(value);
   }

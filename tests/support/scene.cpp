@@ -4,8 +4,12 @@
 #include <atomic>
 #include <cmath>
 #include <deque>
+#include <fewbits/detail/platform/thresholds.hpp>
+#include <fewbits/initializers.hpp>
+#include <fewbits/reference/numbers.hpp>
 #include <numeric>
 #include <thread>
+#include <utility>
 
 #include "guarded.hpp"
 
@@ -30,14 +34,33 @@ std::string text_of(const fb::dims& list) {
 /// Hands out the tasks last first, so that an operation that relies on their order fails.
 void run_on_threads(int thread_count, std::size_t count, fb::task task) {
   std::atomic<std::size_t> taken{0};
+  const auto drain = [&] {
+    for (std::size_t i = taken++; i < count; i = taken++) task(count - 1 - i);
+  };
+  if (thread_count == 0) return drain();
   std::vector<std::thread> workers(static_cast<std::size_t>(thread_count));
-  for (std::thread& worker : workers) {
-    worker = std::thread([&] {
-      for (std::size_t i = taken++; i < count; i = taken++) task(count - 1 - i);
-    });
-  }
+  for (std::thread& worker : workers) worker = std::thread(drain);
   for (std::thread& worker : workers) worker.join();
 }
+
+/// Changes the library's thresholds for its lifetime.
+class changed_thresholds {
+ public:
+  /// With `is_lowered`, a few hundred elements take the routes of the largest tensors.
+  changed_thresholds(bool is_lowered, bool has_threads) {
+    fb::detail::thresholds& least = fb::detail::least;
+    if (is_lowered) {
+      least.uncached_bytes = 1200;
+      least.halved_run = least.threaded_call = 256;
+      least.halves_skew = 20;
+      least.aligned_pass = 192;
+      least.task_length = least.batch_length = 64;
+    }
+    if (!has_threads) least.threaded_call = INT64_MAX;
+  }
+
+  ~changed_thresholds() { fb::detail::least = {}; }
+};
 
 bool is_data_fault(fb::errc code) {
   return code == fb::errc::out_of_range || code == fb::errc::non_finite || code == fb::errc::scale_overflow;
@@ -188,16 +211,17 @@ std::vector<std::string> scene::snapshot() const {
 }
 
 testing::AssertionResult scene::agrees(const std::function<fb::status()>& reference,
-                                       const std::function<fb::status(fb::isa, const threads*)>& kernels) {
+                                       const std::function<fb::status(fb::isa, const threads&)>& kernels) {
   const auto failure = [&] { return testing::AssertionFailure() << "seed " << seed_ << description_ << "\n"; };
   const std::vector<std::string> before = snapshot();
   outcome = reference();
   if (!outcome.ok() && !is_data_fault(outcome.code)) return failure() << "bad arguments: " << fb::message(outcome);
   const std::vector<std::string> wanted = outcome.ok() ? snapshot() : before;
   for (std::size_t k = 0; k < regions_.size(); ++k) std::memcpy(regions_[k].start, before[k].data(), regions_[k].size);
+  // One trial in three has low thresholds. Half of those have tasks, on this thread unless the test asked for more.
+  const changed_thresholds changed(seed_ % 3 == 0, thread_count_ != 0 || seed_ % 6 == 0);
   const threads pool([&](std::size_t count, fb::task task) { run_on_threads(thread_count_, count, task); });
-  const testing::AssertionResult same =
-      gives(kernels(set_, thread_count_ == 0 ? nullptr : &pool), outcome.code, outcome.index);
+  const testing::AssertionResult same = gives(kernels(set_, pool), outcome.code, outcome.index);
   if (!same) return failure() << same.message();
   const std::vector<std::string> found = snapshot();
   for (std::size_t k = 0; k < regions_.size(); ++k) {
@@ -210,9 +234,15 @@ testing::AssertionResult scene::agrees(const std::function<fb::status()>& refere
 }
 
 void for_lengths_and_shapes(fb::isa set, int shapes, const std::function<void(scene&, const fb::dims&)>& trial) {
-  // Each call in a test goes on from the seeds of the one before.
+  // Seeds follow from the test's name and its calls so far, whichever other tests run.
+  const testing::TestInfo* const test = testing::UnitTest::GetInstance()->current_test_info();
+  static const testing::TestInfo* seeded_test = nullptr;
   static std::int64_t seed = 0;
-  const testing::TestResult& result = *testing::UnitTest::GetInstance()->current_test_info()->result();
+  if (std::exchange(seeded_test, test) != test) {
+    const std::string name = test->name();
+    seed = static_cast<std::int64_t>(fb::stream_of(test->test_suite_name() + name.substr(0, name.find('/'))) >> 34);
+  }
+  const testing::TestResult& result = *test->result();
   const int earlier_failures = result.total_part_count();
   for (std::int64_t i = 0; i <= longest_tail + shapes && result.total_part_count() == earlier_failures; ++i) {
     scene s(set, ++seed, i > longest_tail);

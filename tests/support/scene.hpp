@@ -86,7 +86,7 @@ class scene {
 
   /// Whether both calls give one status and leave the same bytes. Bad arguments count as a failure.
   testing::AssertionResult agrees(const std::function<fb::status()>& reference,
-                                  const std::function<fb::status(fb::isa, const threads*)>& kernels);
+                                  const std::function<fb::status(fb::isa, const threads&)>& kernels);
 
   /// The status of the last comparison.
   fb::status outcome;
@@ -147,12 +147,15 @@ class scene {
 };
 
 /// Asserts that `fb::name(...)` does what `fb::reference::name(...)` does.
-#define ASSERT_AGREES(trial, name, ...)                                                       \
-  ASSERT_TRUE((trial).agrees([&] { return fb::reference::name(__VA_ARGS__); },                \
-                             [&](fb::isa forced, const threads* pool) {                       \
-                               return pool == nullptr ? fb::name(__VA_ARGS__, forced)         \
-                                                      : fb::name(__VA_ARGS__, forced, *pool); \
-                             }))
+#define ASSERT_AGREES(trial, name, ...)                                \
+  ASSERT_TRUE(                                                         \
+      (trial).agrees([&] { return fb::reference::name(__VA_ARGS__); }, \
+                     [&](fb::isa forced, const threads& pool) { return fb::name(__VA_ARGS__, forced, pool); }))
+
+/// The same without `parallel`, which is when the library inlines a call.
+#define ASSERT_AGREES_INLINED(trial, name, ...)                                \
+  ASSERT_TRUE((trial).agrees([&] { return fb::reference::name(__VA_ARGS__); }, \
+                             [&](fb::isa forced, const threads& /*pool*/) { return fb::name(__VA_ARGS__, forced); }))
 
 /// Two steps of the widest kernel and a tail.
 constexpr std::int64_t longest_tail = 131;

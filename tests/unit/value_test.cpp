@@ -1,7 +1,8 @@
-// Single values, and so the model of each format that all references use.
+// Single values, and the references' model of each format, which is written apart from them.
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <fewbits/reference/numbers.hpp>
 #include <fewbits/value.hpp>
 
 #include "support/patterns.hpp"
@@ -63,6 +64,44 @@ TEST(value, fp64_rounds_to_fp32_as_the_cpu_does) {
     const double x = std::ldexp(static_cast<double>(state >> (i % 2 == 0 ? 11 : 39)), i % 300 - 210);
     ASSERT_EQ(bits_of(fb::value_cast<float>(x)), bits_of(static_cast<float>(x))) << x;
   }
+}
+
+/// Every pattern of a narrow type. Of a wide one, every short mantissa at each exponent, and its neighbours.
+template <class From, class To>
+void compare_with_model() {
+  namespace detail = fb::detail;
+  constexpr int bits = detail::format<From>::magnitude_bits + (detail::format<From>::is_signed ? 1 : 0);
+  constexpr int unused = std::max(bits - 16, 0);
+  for (std::uint64_t high = 0; high < std::uint64_t{1} << (bits - unused); ++high) {
+    // The middle bits reach the ties of f16 and fp32, and the lowest go either side of them.
+    const std::uint64_t middle = unused == 0 ? 0
+                                             : (high * 0x9E3779B97F4A7C15 >> (64 - std::max(unused, 1))) &
+                                                   ~std::uint64_t{0} << high % std::max(unused, 1);
+    const std::uint64_t pattern =
+        ((high << unused | middle) + (unused == 0 ? 0 : high % 3 - 1)) << (64 - bits) >> (64 - bits);
+    for (const bool saturates : {false, true}) {
+      const std::uint64_t wanted = detail::spec::encode(detail::spec::decode(pattern, detail::type_of<From>),
+                                                        detail::type_of<To>, detail::spec::no_draw, saturates);
+      const To found =
+          fb::value_cast<To>(from_bits<From>(pattern), saturates ? fb::overflow::saturate : fb::overflow::unchecked);
+      if (bits_of(found) != wanted) FAIL() << fb::type_name<From>() << " " << pattern << " to " << fb::type_name<To>();
+    }
+  }
+}
+
+template <class... Types>
+struct all_pairs {
+  template <class From>
+  static void from() {
+    (compare_with_model<From, Types>(), ...);
+  }
+
+  static void compare() { (from<Types>(), ...); }
+};
+
+TEST(value, casts_equal_the_references_model) {
+  all_pairs<double, float, fb::bf16, fb::f16, fb::e4m3fn, fb::e5m2, fb::e4m3fnuz, fb::e5m2fnuz, fb::e2m3fn, fb::e3m2fn,
+            fb::e2m1x2, fb::e8m0fnu>::compare();
 }
 
 TEST(value, bf16_shortcuts_equal_value_cast) {

@@ -8,7 +8,7 @@ namespace fewbits::detail::spec {
 namespace {
 
 inline status convert_floats(const array& in, const array& out, const options& list) {
-  call made(list);
+  checked_call made(list);
   FEWBITS_TRY(made.check(in, out));
   FEWBITS_TRY(check_draws(made));
   const auto fault_at = [&](i64 i) {
@@ -16,8 +16,8 @@ inline status convert_floats(const array& in, const array& out, const options& l
     const bool is_reported = list.on_overflow == overflow::error && overflows(in.exact(i), out.type, draw_at(made, i));
     return is_reported ? errc::out_of_range : errc::ok;
   };
-  FEWBITS_TRY(first_fault(made.work.count, fault_at));
-  return write_all(made.work, out, [&](i64 i) {
+  FEWBITS_TRY(first_fault(made.count, fault_at));
+  return write_all(made, out, [&](i64 i) {
     return encode(in.exact(i), out.type, draw_at(made, i), list.on_overflow == overflow::saturate);
   });
 }
@@ -26,23 +26,23 @@ inline status convert_floats(const array& in, const array& out, const options& l
 inline status resize(const array& in, const array& out, options list) {
   if ((list.given & option::on_overflow) == 0) list.on_overflow = overflow::error;
   if (in.type.is_float) return convert_floats(in, out, list);
-  call made(list);
+  checked_call made(list);
   FEWBITS_TRY(made.check(in, out));
   const auto nearest = [&](i64 i) { return clamped(in.integer(i), out.type.lowest, out.type.highest); };
   if (list.on_overflow == overflow::error) {
-    FEWBITS_TRY(first_fault(made.work.count,
-                            [&](i64 i) { return nearest(i) == in.integer(i) ? errc::ok : errc::out_of_range; }));
+    FEWBITS_TRY(
+        first_fault(made.count, [&](i64 i) { return nearest(i) == in.integer(i) ? errc::ok : errc::out_of_range; }));
   }
-  return write_all(made.work, out, [&](i64 i) {
+  return write_all(made, out, [&](i64 i) {
     return list.on_overflow == overflow::unchecked ? in.pattern(i) : static_cast<u64>(nearest(i));
   });
 }
 
 inline status write_draws(const array& out, const options& list) {
-  call made(list);
+  checked_call made(list);
   FEWBITS_TRY(made.with(out, role::output).check());
   FEWBITS_TRY(check_draws(made));
-  return write_all(made.work, out, [&](i64 i) { return static_cast<u64>(draw_at(made, i)); });
+  return write_all(made, out, [&](i64 i) { return static_cast<u64>(draw_at(made, i)); });
 }
 
 /// Where an order puts element `i`, counted as `packing::low_first` counts.
@@ -52,14 +52,14 @@ inline i64 packed_position(packing order, int bits, i64 i) {
 }
 
 inline status reorder(const array& in, const array& out, packing from, packing to, const options& list) {
-  call made(list);
+  checked_call made(list);
   FEWBITS_TRY(made.check(in, out));
-  FEWBITS_TRY(check_packings(made.work, from, to));
+  FEWBITS_TRY(check_packings(made, from, to));
   const int bits = in.type.bits;
-  const i64 padded = round_up(made.work.count, 8 / bits);
+  const i64 padded = round_up(made.count, 8 / bits);
   for (i64 first = 0; first < padded; first += ggml_block) {
     u64 codes[ggml_block] = {};
-    for (i64 i = first; i < lesser(first + ggml_block, made.work.count); ++i)
+    for (i64 i = first; i < lesser(first + ggml_block, made.count); ++i)
       codes[i - first] = in.pattern(packed_position(from, bits, i));
     for (i64 i = first; i < lesser(first + ggml_block, padded); ++i)
       out.set(packed_position(to, bits, i), codes[i - first]);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../detail/describe/distributions.hpp"
-#include "../detail/element/polynomials.hpp"
+#include "../detail/element/distributions.hpp"
 #include "recipes.hpp"
 
 namespace fewbits::detail::spec {
@@ -67,19 +67,19 @@ inline u32 random_pattern(const deferred& tensor, const distribution& law, u64 g
   return order(value) < order(law.lowest) ? law.lowest : order(value) > order(law.highest) ? law.highest : value;
 }
 
-inline status fill(const call& made, const deferred& tensor, const array& out) {
+inline status fill(const checked_call& made, const deferred& tensor, const array& out) {
   distribution law{};
   if (tensor.is_random()) FEWBITS_TRY(check_distribution(tensor, law));
-  return write_all(made.work, out, [&](i64 i) {
+  return write_all(made, out, [&](i64 i) {
     if (!tensor.is_random()) return recode(strict::bits(tensor.source.numbers[0]), type_of<double>, out.type);
     return recode(random_pattern(tensor, law, global_position(made, i)), type_of<float>, out.type);
   });
 }
 
 template <class Function>
-status fill(const call& made, const deferred_function<Function>& tensor, const array& out) {
+status fill(const checked_call& made, const deferred_function<Function>& tensor, const array& out) {
   using result = result_of_index<Function>;
-  return write_all(made.work, out, [&](i64 i) {
+  return write_all(made, out, [&](i64 i) {
     return recode(strict::bits(static_cast<result>(tensor.function(global_position(made, i)))), type_of<result>,
                   out.type);
   });
@@ -87,10 +87,10 @@ status fill(const call& made, const deferred_function<Function>& tensor, const a
 
 template <class Deferred>
 status fill_box(const Deferred& tensor, const array& out, const options& list) {
-  call made(list);
+  checked_call made(list);
   FEWBITS_TRY(made.with(out, role::output).check());
   layout places{};
-  FEWBITS_TRY(check_deferred_box(tensor.shape, list, made.work, places));
+  FEWBITS_TRY(check_deferred_box(tensor.shape, list, made, places));
   return spec::fill(made, tensor, out);
 }
 

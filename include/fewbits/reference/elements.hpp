@@ -13,6 +13,11 @@ namespace {
 inline float single_from(u64 pattern) { return bit_cast<float>(static_cast<u32>(pattern)); }
 inline number number_of(float value) { return decode(strict::bits(value), type_of<float>); }
 
+/// The largest number that both fp32 and a float type hold.
+inline float largest_single(const element_type& type) {
+  return single_from(encode(decode(type.max_code, type), type_of<float>, no_draw, true));
+}
+
 /// The result of arithmetic, in which every NaN is the positive one.
 inline number result_of(float value) {
   return strict::is_nan(value) ? number{kind::nan, false, 0, 0} : number_of(value);
@@ -54,31 +59,25 @@ struct array {
 
 template <class Tensor>
 array array_of(Tensor& source) {
-  if constexpr (holds_ranges<Tensor>) {
-    return {describe(source), type_of<u64>};
-  } else {
-    return {describe(source), type_of<element_t<Tensor>>};
-  }
+  return {describe(source), type_of<std::conditional_t<holds_ranges<Tensor>, u64, element_t<Tensor>>>};
 }
 
-/// A call's tensors and options, with the checks that the kernels' callers make. Its scope has the default mode.
-struct call {
-  options list;
-  operand operands[max_operands] = {};
-  int operand_count = 0;
-  job work{};
+/// A call's tensors and options, with the checks that `perform` makes. Its scope has the default mode.
+struct checked_call : call {
+  const options* list;
+  operand given[max_operands] = {};
   default_float_mode mode;
 
-  explicit call(const options& given) : list(given) {}
+  explicit checked_call(const options& all) : call{}, list(&all) {}
 
-  call& with(const array& argument, role use) {
-    operands[operand_count++] = {argument.source, use, nullptr};
+  checked_call& with(const array& argument, role use) {
+    given[operand_count++] = {argument.source, use};
     return *this;
   }
 
-  status check() { return check_job(work, operands, operand_count, list); }
+  status check() { return check_call(*this, given, operand_count, *list); }
   status check(const array& in, const array& out) { return with(in, role::input).with(out, role::output).check(); }
-  [[nodiscard]] bool has(unsigned wanted) const { return (list.given & wanted) != 0; }
+  [[nodiscard]] bool has(unsigned wanted) const { return (list->given & wanted) != 0; }
 };
 
 /// The first of `count` positions at which `fault_at` is not ok.
@@ -92,13 +91,13 @@ status first_fault(i64 count, Fault fault_at) {
 
 /// Sets each element to `pattern_at(i)`, in the direction that suits a call in place.
 template <class Pattern>
-status write_all(const job& work, const array& out, Pattern pattern_at) {
-  const bool is_backward = out.source.bits > work.layouts[0].bits;
-  for (i64 k = 0; k < work.count; ++k) {
-    const i64 i = is_backward ? work.count - 1 - k : k;
+status write_all(const call& made, const array& out, Pattern pattern_at) {
+  const bool is_backward = out.source.bits > made.layouts[0].bits;
+  for (i64 k = 0; k < made.count; ++k) {
+    const i64 i = is_backward ? made.count - 1 - k : k;
     out.set(i, pattern_at(i));
   }
-  out.pad(work.count);
+  out.pad(made.count);
   return {};
 }
 

@@ -1,54 +1,85 @@
 // References for the error report.
 #pragma once
 
-#include "../detail/element/error_totals.hpp"
+#include "../detail/element/functions.hpp"
 #include "quantize.hpp"
 
 namespace fewbits::detail::spec {
 namespace {
 
-inline error_totals totals_of_one(double exact, double approximate) {
+struct totals {
+  double noise;
+  double signal;
+  u64 largest;  // a pattern
+  u64 count;
+  u64 clipped;
+};
+
+inline void add_to(totals& sum, const totals& more) {
+  sum = {strict::add(sum.noise, more.noise), strict::add(sum.signal, more.signal), greater(sum.largest, more.largest),
+         sum.count + more.count, sum.clipped + more.clipped};
+}
+
+inline double snr_of(const totals& sum) {
+  const bool is_silent = strict::bits(sum.signal) == 0 || !strict::is_finite(sum.noise);
+  if (strict::bits(sum.noise) == 0 || (!is_silent && !strict::is_finite(sum.signal)))
+    return bit_cast<double>(fp64_infinity);
+  if (is_silent) return bit_cast<double>(fp64_infinity | fp64_sign);
+  return strict::mul(strict::sub(strict::log(sum.signal), strict::log(sum.noise)), 4.342944819032518);  // 10 / ln 10
+}
+
+inline totals totals_of_one(double exact, double approximate) {
   if (!strict::is_finite(exact)) return {};
-  const u64 size = lesser(strict::bits(strict::sub(exact, approximate)) & ~strict::fp64_sign, strict::fp64_infinity);
+  const u64 size = lesser(strict::bits(strict::sub(exact, approximate)) & ~fp64_sign, fp64_infinity);
   return {strict::mul(bit_cast<double>(size), bit_cast<double>(size)), strict::mul(exact, exact), size, 1, 0};
 }
 
 /// Cuts the elements into at most 64 segments. In each, element `i` adds to slot `i % 16`; then the slots are added in
 /// order, and then the segments.
 template <class Totals>
-status report_errors(const call& made, error_report& report, Totals totals_at) {
+status report_errors(const checked_call& made, error_report& report, Totals totals_at) {
   constexpr i64 slot_count = 16;
-  const i64 count = made.work.count;
+  const i64 count = made.count;
   const i64 length = round_up(greater<i64>(divide_up(count, 64), 16384), 64);
-  error_totals whole{};
+  totals whole{};
   for (i64 begin = 0; begin < count; begin += length) {
-    error_totals slots[slot_count] = {};
-    for (i64 i = begin; i < lesser(count, begin + length); ++i) add_totals(slots[i % slot_count], totals_at(i));
-    error_totals segment{};
-    for (const error_totals& slot : slots) add_totals(segment, slot);
-    add_totals(whole, segment);
+    totals slots[slot_count] = {};
+    for (i64 i = begin; i < lesser(count, begin + length); ++i) add_to(slots[i % slot_count], totals_at(i));
+    totals segment{};
+    for (const totals& slot : slots) add_to(segment, slot);
+    add_to(whole, segment);
   }
-  write_report(whole, made.has(option::adds), report);
+  if (made.has(option::adds))
+    add_to(whole,
+           {report.noise_energy, report.signal_energy, strict::bits(report.max_error), report.count, report.clipped});
+  report.max_error = bit_cast<double>(whole.largest);
+  report.rms_error =
+      strict::sqrt(strict::div(whole.noise, strict::from_integer(static_cast<i64>(greater<u64>(whole.count, 1)))));
+  report.snr_db = snr_of(whole);
+  report.clipped = whole.clipped;
+  report.count = whole.count;
+  report.signal_energy = whole.signal;
+  report.noise_energy = whole.noise;
   return {};
 }
 
 inline status compare_values(const array& exact, const array& approximate, error_report& report, const options& list) {
-  call made(list);
+  checked_call made(list);
   FEWBITS_TRY(made.with(exact, role::input).with(approximate, role::input).check());
   return report_errors(made, report, [&](i64 i) { return totals_of_one(exact.wide(i), approximate.wide(i)); });
 }
 
-inline status compare_round_trip(const array& in, const element_type& code, const any_scheme& scheme,
+inline status compare_round_trip(const array& in, const element_type& code, const scheme_arguments& scheme,
                                  error_report& report, const options& list) {
-  call made(list);
+  checked_call made(list);
   FEWBITS_TRY(made.with(in, role::input).check());
   coder codes(code, scheme);
   FEWBITS_TRY(codes.check_for_quantizing(made));
   return report_errors(made, report, [&](i64 i) {
     const float restored = codes.dequantized(codes.quantized(in.single(i), i, no_draw), i);
-    error_totals totals = totals_of_one(in.wide(i), strict::to_double(restored));
-    totals.clipped = codes.clips(in.single(i), i) ? 1 : 0;
-    return totals;
+    totals one = totals_of_one(in.wide(i), strict::to_double(restored));
+    one.clipped = codes.clips(in.single(i), i) ? 1 : 0;
+    return one;
   });
 }
 

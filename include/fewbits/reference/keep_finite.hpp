@@ -9,17 +9,20 @@ namespace {
 /// Takes the ends of one group there and back.
 struct round_trip {
   const reach& group;
-  const checked_choice& how;
+  const grading& rule;
+  const element_type& values;
+  const element_type& code;
   float tensor_scale;
+  bool has_draws;
 
   /// How many steps from the zero point the code of `v` lies. A draw of 0 goes farthest.
   [[nodiscard]] float steps(float v, i64 zero_point) const {
-    const int draw = how.has_draws ? 0 : no_draw;
-    if (how.code.is_float) {
-      return single_from(recode(encode(number_of(v), how.code, draw, true), how.code, type_of<float>) & fp32_magnitude);
+    const int draw = has_draws ? 0 : no_draw;
+    if (code.is_float) {
+      return single_from(recode(encode(number_of(v), code, draw, true), code, type_of<float>) & fp32_magnitude);
     }
-    const i64 code = clamped<i64>(whole_number(v, draw) + zero_point, how.rule.qmin, how.rule.qmax);
-    return single_of(static_cast<i64>(absolute(code - zero_point)));
+    const i64 whole = clamped<i64>(whole_number(v, draw) + zero_point, rule.qmin, rule.qmax);
+    return single_of(static_cast<i64>(absolute(whole - zero_point)));
   }
 
   [[nodiscard]] float most_steps(float scale, i64 zero_point) const {
@@ -34,7 +37,7 @@ struct round_trip {
 
   [[nodiscard]] bool stays_finite(float scale, i64 zero_point) const {
     const float back = strict::mul(most_steps(scale, zero_point), strict::mul(tensor_scale, scale));
-    return !overflows(number_of(back), how.values, no_draw) && strict::is_finite(back);
+    return !overflows(number_of(back), values, no_draw) && strict::is_finite(back);
   }
 };
 
@@ -49,9 +52,8 @@ inline float largest_scale(float steps, float limit, const element_type& stored)
   return value(found);
 }
 
-inline chosen kept_finite(chosen entry, const reach& group, const checked_choice& how, const scheme_arguments& scheme) {
-  const element_type& stored = scheme.scale_type;
-  const round_trip trip{group, how, scheme.tensor_scale};
+inline chosen kept_finite(chosen entry, const round_trip& trip, const scheme_arguments& scheme) {
+  const element_type& stored = *scheme.scale_type;
   const auto scale_of = [&](u64 pattern) { return single_from(recode(pattern, stored, type_of<float>)); };
   if (scheme.family != scheme_family::affine) {
     const float least = scheme.family == scheme_family::mx ? 0x1p-126F : 0x1p-6F;
@@ -62,14 +64,14 @@ inline chosen kept_finite(chosen entry, const reach& group, const checked_choice
   if (trip.stays_finite(first, entry.zero_point)) return entry;
   float scale = first;
   while (!trip.stays_finite(scale, entry.zero_point)) {
-    scale = largest_scale(trip.most_steps(scale, entry.zero_point), single_from(largest_in_fp32(how.values)), stored);
+    scale = largest_scale(trip.most_steps(scale, entry.zero_point), largest_single(trip.values), stored);
   }
   const chosen lowered{encode(number_of(scale), stored), entry.zero_point};
-  if (strict::bits(scale) >= how.rule.least_scale && covers(scale, entry.zero_point, group, how.rule)) return lowered;
+  if (!is_below(scale, trip.rule.least_scale) && covers(scale, entry.zero_point, trip.group, trip.rule)) return lowered;
   for (u64 pattern = (strict::bits(first) >> 16) + 1; pattern <= type_of<bf16>.max_code; ++pattern) {
     scale = single_from(pattern << 16);
     if (is_below(strict::mul(first, 2.0F), scale) || overflows(number_of(scale), stored, no_draw)) break;
-    const i64 zero_point = affine_zero_point(group.depth, scale, how.rule);
+    const i64 zero_point = affine_zero_point(trip.group.depth, scale, trip.rule);
     if (trip.stays_finite(scale, zero_point)) return {encode(number_of(scale), stored), zero_point};
   }
   return lowered;

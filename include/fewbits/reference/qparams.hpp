@@ -22,6 +22,17 @@ inline u64 range_pattern(const reach& group) {
   return u64{strict::bits(group.height)} << 32 | (is_zero(group.depth) ? 0 : strict::bits(group.depth) | fp32_sign);
 }
 
+/// Checks ranges that are about to be used or added to, for values of `type`.
+inline status check_pairs(const array& ranges, i64 count, const element_type& type = type_of<float>) {
+  return first_fault(count, [&](i64 i) {
+    const float lo = single_from(ranges.pattern(i));
+    const float hi = single_from(ranges.pattern(i) >> 32);
+    if (!strict::is_finite(lo) || !strict::is_finite(hi)) return errc::non_finite;
+    if (is_below(largest_single(type), peak_of(with_range({}, ranges.pattern(i))))) return errc::out_of_range;
+    return strict::is_less(strict::to_double(hi), strict::to_double(lo)) ? errc::reversed_range : errc::ok;
+  });
+}
+
 constexpr reach only_zero{0, 0, true};
 
 inline reach reach_of(const array& values, const boxes& groups, i64 group, non_finite handling) {
@@ -37,25 +48,29 @@ inline reach reach_of(const array& values, const boxes& groups, i64 group, non_f
 }
 
 /// Checks the scheme and fills it from the call's first tensor. Ranges are read as integers.
-inline status choose_parameters(const call& made, const array& in, const element_type& code,
+inline status choose_parameters(const checked_call& made, const array& in, const element_type& code,
                                 const scheme_arguments& scheme, const random_source& random) {
-  checked_choice how{};
-  FEWBITS_TRY(check_choice(in.type, code, scheme, made.list, how));
+  checked_recipe how{};
+  FEWBITS_TRY(check_codes(code, *made.list, how.codes));
+  FEWBITS_TRY(check_recipe(code, scheme, *made.list, how));
   checked_scheme checked{};
   const bool has_values = in.type.is_float;
-  FEWBITS_TRY(has_values ? check_scheme(scheme, made.work, true, checked)
-                         : check_scheme_for_ranges(scheme, made.work, how, checked));
+  const element_type& values = value_type_for(in.type, *made.list);
+  FEWBITS_TRY(has_values ? check_scheme(scheme, made, true, checked) : check_scheme_for_ranges(scheme, made, checked));
+  if (!has_values) FEWBITS_TRY(check_pairs(in, made.count, values));
   FEWBITS_TRY(check_noise_apart(random, checked));
-  if (has_values && how.on_non_finite == non_finite::error) FEWBITS_TRY(check_finite(in, made.work.count));
-  const boxes groups = has_values ? boxes(checked.by, made.work.shape) : boxes();
-  const array scales{scheme.scales, scheme.scale_type};
-  const array zero_points{scheme.zero_points, scheme.zero_point_type};
+  if (has_values && how.on_non_finite == non_finite::error) FEWBITS_TRY(check_finite(in, made.count));
+  const boxes groups = has_values ? boxes(checked.by, shape_of(made)) : boxes();
+  const array scales = scales_of(scheme);
+  const array zero_points = zero_points_of(scheme);
+  const grading rule = grading_of(code, how, *made.list);
   for (i64 group = 0; group < checked.groups.groups; ++group) {
     const reach found =
         has_values ? reach_of(in, groups, group, how.on_non_finite) : with_range(only_zero, in.pattern(group));
-    chosen entry = choose(found, how, scheme);
+    chosen entry = choose(found, how.method, rule, scheme);
     if (decode(entry.scale, scales.type).what == kind::infinite) return {errc::scale_overflow, static_cast<u64>(group)};
-    if (found.is_finite) entry = kept_finite(entry, found, how, scheme);
+    const round_trip trip{found, rule, values, code, single_from(scheme.tensor_scale), made.has(option::draws)};
+    if (found.is_finite) entry = kept_finite(entry, trip, scheme);
     scales.set(group, entry.scale);
     if (checked.has_zero_points) zero_points.set(group, static_cast<u64>(entry.zero_point));
   }
@@ -63,35 +78,37 @@ inline status choose_parameters(const call& made, const array& in, const element
   return {};
 }
 
-inline status choose_only(const array& in, const element_type& code, const any_scheme& scheme, const options& list) {
-  call made(list);
+inline status choose_only(const array& in, const element_type& code, const scheme_arguments& scheme,
+                          const options& list) {
+  checked_call made(list);
   FEWBITS_TRY(made.with(in, role::input).check());
-  return choose_parameters(made, in, code, scheme.arrays, {});
+  return choose_parameters(made, in, code, scheme, {});
 }
 
-inline status choose_and_quantize(const array& in, const array& out, const any_scheme& scheme, const options& list) {
-  call made(list);
+inline status choose_and_quantize(const array& in, const array& out, const scheme_arguments& scheme,
+                                  const options& list) {
+  checked_call made(list);
   FEWBITS_TRY(made.check(in, out));
   coder codes(out.type, scheme);
   FEWBITS_TRY(codes.check_options(made));
   random_source random{};
   FEWBITS_TRY(check_draws(made, random));
-  FEWBITS_TRY(choose_parameters(made, in, out.type, scheme.arrays, random));
-  FEWBITS_TRY(codes.check_parameters(made.work, true));
-  return write_all(made.work, out, [&](i64 i) { return codes.quantized(in.single(i), i, draw_at(made, i)); });
+  FEWBITS_TRY(choose_parameters(made, in, out.type, scheme, random));
+  FEWBITS_TRY(codes.check_parameters(made, true));
+  return write_all(made, out, [&](i64 i) { return codes.quantized(in.single(i), i, draw_at(made, i)); });
 }
 
 inline status measure_groups(const array& in, const array& ranges, grouping by, const options& list) {
-  call made(list);
+  checked_call made(list);
   FEWBITS_TRY(made.with(in, role::input).check());
   non_finite handling{};
   FEWBITS_TRY(check_non_finite(list, scheme_family::affine, handling));
   grid checked{};
-  FEWBITS_TRY(check_grouping(by, made.work.shape, checked));
   layout output{};
-  FEWBITS_TRY(check_range_array(ranges.source, made.work, made.has(option::adds), by, checked, output));
-  if (handling == non_finite::error) FEWBITS_TRY(check_finite(in, made.work.count));
-  const boxes groups(by, made.work.shape);
+  FEWBITS_TRY(check_range_array(ranges.source, made, by, checked, output));
+  if (made.has(option::adds)) FEWBITS_TRY(check_pairs(ranges, checked.groups));
+  if (handling == non_finite::error) FEWBITS_TRY(check_finite(in, made.count));
+  const boxes groups(by, shape_of(made));
   for (i64 group = 0; group < checked.groups; ++group) {
     const u64 held = made.has(option::adds) ? ranges.pattern(group) : 0;
     ranges.set(group, range_pattern(with_range(reach_of(in, groups, group, handling), held)));
@@ -100,11 +117,11 @@ inline status measure_groups(const array& in, const array& ranges, grouping by, 
 }
 
 inline status merge_groups(const array& from, const array& into, const options& list) {
-  call made(list);
+  checked_call made(list);
   FEWBITS_TRY(made.with(from, role::input).with(into, role::update).check());
-  FEWBITS_TRY(check_ranges(made.work.layouts[0]));
-  FEWBITS_TRY(check_ranges(made.work.layouts[1]));
-  return write_all(made.work, into, [&](i64 i) {
+  FEWBITS_TRY(check_pairs(from, made.count));
+  FEWBITS_TRY(check_pairs(into, made.count));
+  return write_all(made, into, [&](i64 i) {
     return range_pattern(with_range(with_range(only_zero, from.pattern(i)), into.pattern(i)));
   });
 }

@@ -8,18 +8,8 @@
 namespace fewbits::detail::spec {
 namespace {
 
-/// A scheme with its types erased. `single` is set for `per_tensor`, which is read before anything is written.
-struct any_scheme {
-  scheme_arguments arrays;
-  const per_tensor* single;
-};
-
-inline any_scheme scheme_of(const per_tensor& scheme) { return {describe_scheme(scheme), &scheme}; }
-
-template <class Scheme>
-any_scheme scheme_of(const Scheme& scheme) {
-  return {describe_scheme(scheme), nullptr};
-}
+inline array scales_of(const scheme_arguments& scheme) { return {scheme.scales, *scheme.scale_type}; }
+inline array zero_points_of(const scheme_arguments& scheme) { return {scheme.zero_points, zero_point_type(scheme)}; }
 
 /// `v` as a whole number, cut off far beyond every code. NaN counts as 0.
 inline i64 whole_number(float v, int draw) {
@@ -33,27 +23,33 @@ inline i64 whole_number(float v, int draw) {
 /// Codes one element at a time under a scheme.
 class coder {
  public:
-  coder(const element_type& code, const any_scheme& scheme) : code_(code), scheme_(scheme) {}
+  coder(const element_type& code, const scheme_arguments& scheme) : code_(code), scheme_(scheme) {}
 
   /// Checks the options, the draws, and the scheme with all its values.
-  status check_for_quantizing(const call& made) {
+  status check_for_quantizing(const checked_call& made) {
     FEWBITS_TRY(check_options(made));
     FEWBITS_TRY(check_draws(made));
-    return check_parameters(made.work, true);
+    return check_parameters(made, true);
   }
 
-  status check_options(const call& made) { return check_codes(code_, made.list, rule_); }
+  status check_options(const checked_call& made) {
+    divides_ = made.list->scaling == arithmetic::divide;
+    return check_codes(code_, *made.list, codes_);
+  }
 
-  status check_parameters(const job& work, bool quantizes) {
+  status check_parameters(const call& made, bool quantizes) {
     checked_scheme checked{};
-    if (scheme_.single != nullptr) {
-      FEWBITS_TRY(read_per_tensor(*scheme_.single, single_scale_, single_zero_point_));
+    if (is_single()) {
+      // Read now, since the output may overlap them.
+      FEWBITS_TRY(check_slots(scheme_));
+      single_scale_ = scales_of(scheme_).single(0);
+      single_zero_point_ = zero_points_of(scheme_).integer(0);
       checked.groups.groups = 1;
     } else {
-      FEWBITS_TRY(check_scheme(scheme_.arrays, work, false, checked));
+      FEWBITS_TRY(check_scheme(scheme_, made, false, checked));
     }
-    groups_ = boxes(checked.by, work.shape);
-    const bool is_affine = scheme_.arrays.family == scheme_family::affine;
+    groups_ = boxes(checked.by, shape_of(made));
+    const bool is_affine = scheme_.family == scheme_family::affine;
     FEWBITS_TRY(first_fault(checked.groups.groups, [&](i64 group) {
       const u32 size = strict::bits(scale(group)) & fp32_magnitude;
       const u32 least = !quantizes ? 0 : is_affine ? power_of_two<-126> : 1;
@@ -73,7 +69,7 @@ class coder {
       return encode(strict::is_nan(v) ? number{kind::nan, number_of(x).is_negative, 0, 0} : number_of(v), code_, draw,
                     true);
     }
-    const i64 code = clamped<i64>(whole_number(v, draw) + zero_point(group), rule_.qmin, rule_.qmax);
+    const i64 code = clamped<i64>(whole_number(v, draw) + zero_point(group), codes_.qmin, codes_.qmax);
     return low_bits(static_cast<u64>(code), code_.bits);
   }
 
@@ -81,9 +77,9 @@ class coder {
     const i64 group = groups_.group_of(i);
     const float v = scaled(x, group);
     if (code_.is_float)
-      return !strict::is_nan(v) && (strict::bits(v) & fp32_magnitude) > fp32_pattern_of(code_, code_.max_code);
+      return !strict::is_nan(v) && (strict::bits(v) & fp32_magnitude) > strict::bits(largest_single(code_));
     const i64 code = whole_number(v, no_draw) + zero_point(group);
-    return code < rule_.qmin || code > rule_.qmax;
+    return code < codes_.qmin || code > codes_.qmax;
   }
 
   [[nodiscard]] float dequantized(u64 pattern, i64 i) const {
@@ -91,31 +87,29 @@ class coder {
     const float difference =
         code_.is_float ? single_from(recode(pattern, code_, type_of<float>))
                        : strict::to_single(strict::from_integer(integer_value(pattern, code_) - zero_point(group)));
-    return strict::mul(difference, strict::mul(scheme_.arrays.tensor_scale, scale(group)));
+    return strict::mul(difference, strict::mul(single_from(scheme_.tensor_scale), scale(group)));
   }
 
  private:
-  [[nodiscard]] float scale(i64 group) const {
-    if (scheme_.single != nullptr) return strict::to_single(single_scale_);
-    return array{scheme_.arrays.scales, scheme_.arrays.scale_type}.single(group);
-  }
+  [[nodiscard]] bool is_single() const { return scheme_.by.kind == grouping_kind::tensor; }
+  [[nodiscard]] float scale(i64 group) const { return is_single() ? single_scale_ : scales_of(scheme_).single(group); }
 
   [[nodiscard]] i64 zero_point(i64 group) const {
-    if (scheme_.single != nullptr || scheme_.arrays.zero_point_type.bits == 0) return single_zero_point_;
-    return array{scheme_.arrays.zero_points, scheme_.arrays.zero_point_type}.integer(group);
+    return is_single() || scheme_.zero_points.bits == 0 ? single_zero_point_ : zero_points_of(scheme_).integer(group);
   }
 
   [[nodiscard]] float scaled(float x, i64 group) const {
-    const float outer = scheme_.arrays.tensor_scale;
-    if (rule_.divides) return strict::div(x, strict::mul(outer, scale(group)));
+    const float outer = single_from(scheme_.tensor_scale);
+    if (divides_) return strict::div(x, strict::mul(outer, scale(group)));
     return strict::mul(x, strict::div(strict::div(1.0F, outer), scale(group)));
   }
 
   element_type code_;
-  any_scheme scheme_;
-  code_rule rule_{};
+  scheme_arguments scheme_;
+  qrange codes_{};
+  bool divides_ = false;
   boxes groups_;
-  double single_scale_ = 1;
+  float single_scale_ = 1;
   i64 single_zero_point_ = 0;
 };
 
@@ -127,27 +121,27 @@ inline status check_finite(const array& values, i64 count) {
 }
 
 /// Quantizes to `code`, and dequantizes again if `out` holds values.
-inline status quantize_values(const array& in, const array& out, const element_type& code, const any_scheme& scheme,
-                              const options& list) {
-  call made(list);
+inline status quantize_values(const array& in, const array& out, const element_type& code,
+                              const scheme_arguments& scheme, const options& list) {
+  checked_call made(list);
   FEWBITS_TRY(made.check(in, out));
   coder codes(code, scheme);
   FEWBITS_TRY(codes.check_for_quantizing(made));
-  if (list.on_non_finite == non_finite::error) FEWBITS_TRY(check_finite(in, made.work.count));
+  if (list.on_non_finite == non_finite::error) FEWBITS_TRY(check_finite(in, made.count));
   const bool is_fake = out.type.is_float && out.type.bits >= 16;
-  return write_all(made.work, out, [&](i64 i) {
+  return write_all(made, out, [&](i64 i) {
     const u64 pattern = codes.quantized(in.single(i), i, draw_at(made, i));
     return is_fake ? encode(result_of(codes.dequantized(pattern, i)), out.type) : pattern;
   });
 }
 
-inline status dequantize_codes(const array& in, const array& out, const any_scheme& scheme, const options& list) {
-  call made(list);
+inline status dequantize_codes(const array& in, const array& out, const scheme_arguments& scheme, const options& list) {
+  checked_call made(list);
   const bool adds = made.has(option::adds);
   FEWBITS_TRY(made.with(in, role::input).with(out, adds ? role::update : role::output).check());
   coder codes(in.type, scheme);
-  FEWBITS_TRY(codes.check_parameters(made.work, false));
-  return write_all(made.work, out, [&](i64 i) {
+  FEWBITS_TRY(codes.check_parameters(made, false));
+  return write_all(made, out, [&](i64 i) {
     const float x = codes.dequantized(in.pattern(i), i);
     if (!adds || out.type.bits < 64) return encode(result_of(adds ? strict::add(out.single(i), x) : x), out.type);
     const double sum = strict::add(out.wide(i), strict::to_double(x));
@@ -155,16 +149,16 @@ inline status dequantize_codes(const array& in, const array& out, const any_sche
   });
 }
 
-inline status requantize_codes(const array& in, const array& out, const any_scheme& from, const any_scheme& to,
-                               const options& list) {
-  call made(list);
+inline status requantize_codes(const array& in, const array& out, const scheme_arguments& from,
+                               const scheme_arguments& to, const options& list) {
+  checked_call made(list);
   FEWBITS_TRY(made.check(in, out));
   coder source(in.type, from);
   coder target(out.type, to);
   FEWBITS_TRY(target.check_options(made));
-  FEWBITS_TRY(source.check_parameters(made.work, false));
-  FEWBITS_TRY(target.check_parameters(made.work, true));
-  return write_all(made.work, out,
+  FEWBITS_TRY(source.check_parameters(made, false));
+  FEWBITS_TRY(target.check_parameters(made, true));
+  return write_all(made, out,
                    [&](i64 i) { return target.quantized(source.dequantized(in.pattern(i), i), i, no_draw); });
 }
 

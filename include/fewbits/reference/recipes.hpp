@@ -26,6 +26,34 @@ struct chosen {
   i64 zero_point;
 };
 
+/// The codes that a group is to be spread over, and the limits on its scale.
+struct grading {
+  i64 qmin;
+  i64 qmax;
+  bool is_symmetric;
+  float divisor;     // of the peak if symmetric, and otherwise of the width
+  float code_reach;  // for float codes, the value one gap past the largest; otherwise 0
+  float least_scale;
+  float empty_scale;
+};
+
+inline grading grading_of(const element_type& code, const checked_recipe& how, const options& list) {
+  grading rule{how.codes.qmin, how.codes.qmax, how.method == recipe::symmetric, 0, 0, 0x1p-126F, 1};
+  rule.divisor = strict::div(single_of(rule.qmax - rule.qmin), rule.is_symmetric ? 2.0F : 1.0F);
+  if (code.is_float) {
+    number largest = decode(code.max_code, code);
+    rule.divisor = single_from(encode(largest, type_of<float>));
+    ++largest.significand;
+    rule.code_reach = single_from(encode(largest, type_of<float>));
+  }
+  if (list.least_scale != nullptr) {
+    const float wanted = strict::to_single(list.least_scale->value);
+    if (!number_of(wanted).is_negative) rule.least_scale = larger(rule.least_scale, wanted);
+    rule.empty_scale = rule.least_scale;
+  }
+  return rule;
+}
+
 /// The nearest scale above zero that `stored` holds, or infinity.
 inline float as_stored(float scale, const element_type& stored) {
   return single_from(recode(greater<u64>(encode(number_of(scale), stored), 1), stored, type_of<float>));
@@ -36,25 +64,24 @@ inline float neighbour(float scale, const element_type& stored, int steps) {
   return single_from(recode(encode(number_of(scale), type) + static_cast<u64>(steps), type, type_of<float>));
 }
 
-inline i64 affine_zero_point(float depth, float scale, const choice& rule) {
-  if (rule.is_symmetric) return rule.middle;
+inline i64 affine_zero_point(float depth, float scale, const grading& rule) {
+  if (rule.is_symmetric) return (rule.qmin + rule.qmax + 1) / 2;
   return clamped<i64>(rule.qmin + whole_number(strict::div(depth, scale), no_draw), rule.qmin, rule.qmax);
 }
 
 /// Whether the codes come within one step of both ends of the group.
-inline bool covers(float scale, i64 zero_point, const reach& group, const choice& rule) {
+inline bool covers(float scale, i64 zero_point, const reach& group, const grading& rule) {
   const float zero = single_of(zero_point);
-  const bool is_float = rule.code_reach != 0;
-  const float down =
-      is_float ? single_from(rule.code_reach) : strict::add(strict::sub(zero, single_of(rule.qmin)), 1.0F);
-  const float up = is_float ? single_from(rule.code_reach) : strict::add(strict::sub(single_of(rule.qmax), zero), 1.0F);
+  const bool is_float = !is_zero(rule.code_reach);
+  const float down = is_float ? rule.code_reach : strict::add(strict::sub(zero, single_of(rule.qmin)), 1.0F);
+  const float up = is_float ? rule.code_reach : strict::add(strict::sub(single_of(rule.qmax), zero), 1.0F);
   return !is_below(strict::mul(down, scale), group.depth) && !is_below(strict::mul(up, scale), group.height);
 }
 
 /// The nearest scale under which a peak near FLT_MAX cannot pass it.
-inline float with_headroom(float scale, float peak, const choice& rule, const element_type& stored) {
-  if (rule.code_reach != 0) {
-    return strict::is_finite(strict::mul(single_from(rule.divisor), scale)) ? scale : neighbour(scale, stored, -1);
+inline float with_headroom(float scale, float peak, const grading& rule, const element_type& stored) {
+  if (!is_zero(rule.code_reach)) {
+    return strict::is_finite(strict::mul(rule.divisor, scale)) ? scale : neighbour(scale, stored, -1);
   }
   while (strict::is_finite(scale)) {
     const float steps = larger(strict::div(peak, scale), strict::mul(peak, strict::div(1.0F, scale)));
@@ -65,16 +92,16 @@ inline float with_headroom(float scale, float peak, const choice& rule, const el
 }
 
 /// `minmax` and `symmetric`.
-inline chosen choose_affine(const reach& group, const choice& rule, const element_type& stored) {
+inline chosen choose_affine(const reach& group, const grading& rule, const element_type& stored) {
   const float peak = peak_of(group);
-  const float divisor = single_from(rule.divisor);
   const float width = rule.is_symmetric ? peak : strict::add(group.height, group.depth);
-  float scale = strict::div(width, divisor);
+  float scale = strict::div(width, rule.divisor);
   if (!strict::is_finite(width)) {
     const float half_width = strict::add(strict::mul(group.height, 0.5F), strict::mul(group.depth, 0.5F));
-    scale = strict::mul(strict::div(half_width, divisor), 2.0F);
+    scale = strict::mul(strict::div(half_width, rule.divisor), 2.0F);
   }
-  scale = single_from(is_zero(peak) ? rule.empty_scale : clamped(strict::bits(scale), rule.least_scale, fp32_largest));
+  scale = is_zero(peak) ? rule.empty_scale
+                        : larger(single_from(lesser(strict::bits(scale), fp32_largest)), rule.least_scale);
   scale = as_stored(scale, stored);
   if (stored.bits == 16 && strict::is_finite(scale) &&
       !covers(scale, affine_zero_point(group.depth, scale, rule), group, rule))
@@ -83,7 +110,7 @@ inline chosen choose_affine(const reach& group, const choice& rule, const elemen
   return {encode(number_of(scale), stored), affine_zero_point(group.depth, scale, rule)};
 }
 
-inline chosen choose_executorch(reach group, const choice& rule, const element_type& stored) {
+inline chosen choose_executorch(reach group, const grading& rule, const element_type& stored) {
   const float threshold = single_from(0x387FDA40);  // 6.1e-5f
   const double qmin = strict::from_integer(rule.qmin);
   const double qmax = strict::from_integer(rule.qmax);
@@ -91,14 +118,13 @@ inline chosen choose_executorch(reach group, const choice& rule, const element_t
                              strict::sub(qmax, qmin));
   if (!strict::is_finite(strict::div(1.0F, strict::to_single(scale)))) scale = 0x1.999999999999ap-4;  // 0.1
   if (strict::is_less(scale, strict::to_double(threshold))) {
-    const float full = strict::mul(threshold, single_from(rule.divisor));
+    const float full = strict::mul(threshold, rule.divisor);
     const float stretch = strict::div(threshold, strict::to_single(scale));
     group = {is_zero(group.height) ? full : strict::mul(group.depth, stretch),
              is_zero(group.depth) ? full : strict::mul(group.height, stretch), true};
     scale = strict::to_double(threshold);
   }
-  if (const double least = strict::to_double(single_from(rule.least_scale)); strict::is_less(scale, least))
-    scale = least;
+  if (const double least = strict::to_double(rule.least_scale); strict::is_less(scale, least)) scale = least;
   const double below = strict::div(strict::to_double(group.depth), scale);
   const double above = strict::div(strict::to_double(group.height), scale);
   const auto size_of = [](i64 code) { return strict::from_integer(static_cast<i64>(absolute(code))); };
@@ -110,27 +136,26 @@ inline chosen choose_executorch(reach group, const choice& rule, const element_t
           clamped<i64>(whole_number(zero, no_draw), rule.qmin, rule.qmax)};
 }
 
-inline chosen choose_mx(const reach& group, const choice& rule) {
+inline chosen choose_mx(const reach& group, const grading& rule, bool rounds_up) {
   if (!group.is_finite) return {type_of<e8m0fnu>.nan_code, 0};
   const number peak = number_of(peak_of(group));
-  const number largest = number_of(single_from(rule.divisor));
+  const number largest = number_of(rule.divisor);
   // Subnormal peaks are far under the least scale, so only normal ones need their exponents compared.
-  const int exponent =
-      peak.exponent - largest.exponent + (rule.rounds_up && peak.significand > largest.significand ? 1 : 0);
+  const int exponent = peak.exponent - largest.exponent + (rounds_up && peak.significand > largest.significand ? 1 : 0);
   return {static_cast<u64>(greater(exponent + 127, 0)), 0};
 }
 
-inline chosen choose_nvfp4(const reach& group, const choice& rule) {
+inline chosen choose_nvfp4(const reach& group, float tensor_scale) {
   if (!group.is_finite) return {type_of<e4m3fn>.nan_code, 0};
-  const float scale = strict::div(strict::div(peak_of(group), 6.0F), single_from(rule.tensor_scale));
+  const float scale = strict::div(strict::div(peak_of(group), 6.0F), tensor_scale);
   return {encode(number_of(larger(scale, 0x1p-6F)), type_of<e4m3fn>, no_draw, true), 0};
 }
 
-inline chosen choose(const reach& group, const checked_choice& how, const scheme_arguments& scheme) {
-  if (scheme.family == scheme_family::mx) return choose_mx(group, how.rule);
-  if (scheme.family == scheme_family::nvfp4) return choose_nvfp4(group, how.rule);
-  if (how.method == recipe::executorch) return choose_executorch(group, how.rule, scheme.scale_type);
-  return choose_affine(group, how.rule, scheme.scale_type);
+inline chosen choose(const reach& group, recipe method, const grading& rule, const scheme_arguments& scheme) {
+  if (scheme.family == scheme_family::mx) return choose_mx(group, rule, scheme.rule == mx_rule::ceil);
+  if (scheme.family == scheme_family::nvfp4) return choose_nvfp4(group, single_from(scheme.tensor_scale));
+  if (method == recipe::executorch) return choose_executorch(group, rule, *scheme.scale_type);
+  return choose_affine(group, rule, *scheme.scale_type);
 }
 
 }  // namespace

@@ -57,42 +57,42 @@ static status repack(In&& in, Out&& out, packing from, packing to, const Options
 template <class In, class Out, class Scheme, class... Options>
 static status quantize(In&& in, Out&& out, const Scheme& scheme, const Options&... items) {
   FEWBITS_SPECIFIED_BY((accepted::template quantize<In, Out, Scheme>()), quantize_values, array_of(in), array_of(out),
-                       array_of(out).type, scheme_of(scheme))
+                       array_of(out).type, describe_scheme(scheme))
 }
 
 /// Specifies `fewbits::dequantize`.
 template <class In, class Out, class Scheme, class... Options>
 static status dequantize(In&& in, Out&& out, const Scheme& scheme, const Options&... items) {
   FEWBITS_SPECIFIED_BY((accepted::template dequantize<In, Out, Scheme>()), dequantize_codes, array_of(in),
-                       array_of(out), scheme_of(scheme))
+                       array_of(out), describe_scheme(scheme))
 }
 
 /// Specifies `fewbits::fake_quantize`.
 template <class Code, class In, class Out, class Scheme, class... Options>
 static status fake_quantize(In&& in, Out&& out, const Scheme& scheme, const Options&... items) {
   FEWBITS_SPECIFIED_BY((accepted::template fake_quantize<storage_t<Code>, In, Out, Scheme>()), quantize_values,
-                       array_of(in), array_of(out), type_of<Code>, scheme_of(scheme))
+                       array_of(in), array_of(out), type_of<Code>, describe_scheme(scheme))
 }
 
 /// Specifies `fewbits::requantize`.
 template <class In, class Out, class From, class To, class... Options>
 static status requantize(In&& in, Out&& out, const From& from, const To& to, const Options&... items) {
   FEWBITS_SPECIFIED_BY((accepted::template requantize<In, Out, From, To>()), requantize_codes, array_of(in),
-                       array_of(out), scheme_of(from), scheme_of(to))
+                       array_of(out), describe_scheme(from), describe_scheme(to))
 }
 
 /// Specifies `fewbits::choose_qparams`.
 template <class Code, class In, class Scheme, class... Options>
 static status choose_qparams(In&& in, Scheme&& scheme, const Options&... items) {
   FEWBITS_SPECIFIED_BY((accepted::template choose_qparams<storage_t<Code>, In, Scheme>()), choose_only, array_of(in),
-                       type_of<Code>, scheme_of(scheme))
+                       type_of<Code>, describe_scheme(scheme))
 }
 
 /// Specifies `fewbits::quantize_dynamic`.
 template <class In, class Out, class Scheme, class... Options>
 static status quantize_dynamic(In&& in, Out&& out, Scheme&& scheme, const Options&... items) {
   FEWBITS_SPECIFIED_BY((accepted::template quantize_dynamic<In, Out, Scheme>()), choose_and_quantize, array_of(in),
-                       array_of(out), scheme_of(scheme))
+                       array_of(out), describe_scheme(scheme))
 }
 
 /// Specifies `fewbits::measure_ranges`.
@@ -126,7 +126,7 @@ static status measure_error(Exact&& exact, Approximate&& approximate, error_repo
 template <class Code, class In, class Scheme, class... Options>
 static status measure_error(In&& in, error_report& report, const Scheme& scheme, const Options&... items) {
   FEWBITS_SPECIFIED_BY((accepted::template measure_error<storage_t<Code>, In, Scheme>()), compare_round_trip,
-                       array_of(in), type_of<Code>, scheme_of(scheme), report)
+                       array_of(in), type_of<Code>, describe_scheme(scheme), report)
 }
 
 /// Specifies `fewbits::materialize`.

@@ -7,55 +7,69 @@
 namespace fewbits::detail::spec {
 namespace {
 
-/// Rounds element `i` of the output that has `slot`.
-inline u64 rounded_update(const call& made, const array& out, noise_slot slot, i64 i, float value) {
-  if (made.list.random == nullptr) return encode(result_of(value), out.type);
-  const block own = philox(made.list.random->seed, made.list.random->stream, made.list.step_number->number, 10);
+/// Rounds element `i` of an output. `slot` is 0 for a sum, 1 for parameters, and 2 and 3 for the moments.
+inline u64 rounded_update(const checked_call& made, const array& out, u64 slot, i64 i, float value) {
+  if (made.list->random == nullptr) return encode(result_of(value), out.type);
+  const block own = philox(made.list->random->seed, made.list->random->stream, made.list->step_number->number, 10);
   const u64 seed = u64{own.words[1]} << 32 | own.words[0];
   const u64 stream = u64{own.words[3]} << 32 | own.words[2];
   return encode(result_of(value), out.type, draw_from(seed, stream + slot, made, i));
 }
 
 inline status add_multiple(const array& x, const array& y, double given, const options& list) {
-  call made(list);
+  checked_call made(list);
   FEWBITS_TRY(made.with(x, role::input).with(y, role::update).check());
   FEWBITS_TRY(check_draws(made));
-  float a = 0;
-  FEWBITS_TRY(check_factor(given, a));
-  return write_all(made.work, y, [&](i64 i) {
-    return rounded_update(made, y, sum_slot, i, strict::add(y.single(i), strict::mul(a, x.single(i))));
+  FEWBITS_TRY(check_factor(given));
+  const float a = strict::to_single(given);
+  return write_all(made, y, [&](i64 i) {
+    return rounded_update(made, y, 0, i, strict::add(y.single(i), strict::mul(a, x.single(i))));
   });
 }
 
-/// PyTorch's `lerp`.
-inline float towards(float from, float to, u32 weight) {
+/// PyTorch's `lerp`, by `1 - beta`.
+inline float towards(float from, float to, double beta) {
+  const float weight = strict::to_single(strict::sub(1.0, beta));
   const float distance = strict::sub(to, from);
-  if (weight < power_of_two<-1>) return strict::fma(single_from(weight), distance, from);
-  return strict::fma(strict::sub(single_from(weight), 1.0F), distance, to);
+  if (strict::is_less(strict::to_double(weight), 0.5)) return strict::fma(weight, distance, from);
+  return strict::fma(strict::sub(weight, 1.0F), distance, to);
+}
+
+/// `1 - beta^step`, with beta as fp32 and its power by squaring in fp64, from the step's lowest bit.
+inline float bias_correction(double beta, u64 step_number) {
+  double square = strict::to_double(strict::to_single(beta));
+  double product = 1;
+  for (int bit = 0; bit < 64; ++bit, square = strict::mul(square, square)) {
+    if ((step_number >> bit & 1) != 0) product = strict::mul(product, square);
+  }
+  return strict::sub(1.0F, strict::to_single(product));
 }
 
 template <class Optimizer>
 status step_adam(const array& gradients, const array& parameters, const array& first, const array& second,
                  const Optimizer& optimizer, const options& list) {
-  call made(list);
+  checked_call made(list);
   made.with(gradients, role::input).with(parameters, role::update).with(first, role::update).with(second, role::update);
   FEWBITS_TRY(made.check());
   FEWBITS_TRY(check_draws(made));
-  adam_constants c{};
-  FEWBITS_TRY(check_adam(optimizer, list.step_number->number, c));
-  for (i64 i = 0; i < made.work.count; ++i) {
-    const float decay = strict::mul(single_from(c.decay), parameters.single(i));
-    const float p = c.is_decoupled ? strict::sub(parameters.single(i), decay) : parameters.single(i);
-    const float g = c.is_decoupled ? gradients.single(i) : strict::add(gradients.single(i), decay);
-    const float m = towards(first.single(i), g, c.weight1);
-    const float v = towards(second.single(i), strict::mul(g, g), c.weight2);
+  FEWBITS_TRY(check_adam(optimizer, list.step_number->number));
+  constexpr bool is_decoupled = std::is_same_v<Optimizer, adamw>;
+  const float lr = strict::to_single(optimizer.lr);
+  const float weight_decay = strict::to_single(optimizer.weight_decay);
+  const float correction1 = bias_correction(optimizer.beta1, list.step_number->number);
+  const float correction2 = bias_correction(optimizer.beta2, list.step_number->number);
+  for (i64 i = 0; i < made.count; ++i) {
+    const float decay = strict::mul(is_decoupled ? strict::mul(lr, weight_decay) : weight_decay, parameters.single(i));
+    const float p = is_decoupled ? strict::sub(parameters.single(i), decay) : parameters.single(i);
+    const float g = is_decoupled ? gradients.single(i) : strict::add(gradients.single(i), decay);
+    const float m = towards(first.single(i), g, optimizer.beta1);
+    const float v = towards(second.single(i), strict::mul(g, g), optimizer.beta2);
     const float denominator =
-        strict::add(strict::div(strict::sqrt(v), single_from(c.root_correction2)), single_from(c.epsilon));
-    const float numerator = strict::mul(single_from(c.learning_rate), strict::div(m, single_from(c.correction1)));
-    parameters.set(
-        i, rounded_update(made, parameters, parameter_slot, i, strict::sub(p, strict::div(numerator, denominator))));
-    first.set(i, rounded_update(made, first, first_moment_slot, i, m));
-    const u64 square = rounded_update(made, second, second_moment_slot, i, v);
+        strict::add(strict::div(strict::sqrt(v), strict::sqrt(correction2)), strict::to_single(optimizer.eps));
+    const float numerator = strict::mul(lr, strict::div(m, correction1));
+    parameters.set(i, rounded_update(made, parameters, 1, i, strict::sub(p, strict::div(numerator, denominator))));
+    first.set(i, rounded_update(made, first, 2, i, m));
+    const u64 square = rounded_update(made, second, 3, i, v);
     const bool is_lost = square == 0 && strict::bits(v) != 0;
     second.set(i, is_lost && second.type.mantissa_bits == type_of<f16>.mantissa_bits ? 1 : square);
   }

@@ -2,23 +2,22 @@
 #pragma once
 
 #include "../../initializers.hpp"
+#include "../element/distributions.hpp"
 #include "../element/functions.hpp"
 #include "randomness.hpp"
 
 namespace fewbits::detail {
 namespace {
 
-/// Sets `places` to the job's positions in a deferred tensor, of which `within` may name a box or a flat range.
-inline status check_deferred_box(const dims& shape, const options& list, const job& work, layout& places) {
+/// Sets `places` to the call's positions in a deferred tensor, of which `within` may name a box or a flat range.
+inline status check_deferred_box(const dims& shape, const options& list, call_size made, layout& places) {
   u64 count = 0;
   FEWBITS_TRY(check_shape(shape, count, UINT64_MAX));
   if (list.box == nullptr) {
-    make_dense(places, nullptr, 0, 0, work.count);
-    return count == static_cast<u64>(work.count) && (work.is_flat || shape.size() == 1 || work.shape == shape)
-               ? errc::ok
-               : errc::shape_mismatch;
+    make_dense(places, nullptr, 0, 0, made.count);
+    return count == static_cast<u64>(made.count) && suits_call(shape, made) ? errc::ok : errc::shape_mismatch;
   }
-  FEWBITS_TRY(check_box(*list.box, work, places));
+  FEWBITS_TRY(check_box(*list.box, made, places));
   const dims& global = list.box->global_shape;
   return global == shape || (global.size() == 1 && global.product() == count) ? errc::ok : errc::shape_mismatch;
 }
@@ -31,21 +30,15 @@ inline status check_uniform(double from, double to, distribution& law) {
   const u32 top = strict::bits(hi);
   const u32 below_top = top == 0 ? fp32_sign + 1 : top >= fp32_sign ? top + 1 : top - 1;
   const u32 start = strict::bits(lo);
-  law = {distribution_kind::uniform,
-         start,
-         strict::bits(width),
-         start,
-         strict::bits(width) << 1 == 0 ? start : below_top,
-         0,
-         0,
-         0};
+  law = {distribution_kind::uniform, start, strict::bits(width), start,
+         strict::bits(width) << 1 == 0 ? start : below_top};
   return {};
 }
 
 inline status check_normal(double mean, double stddev, distribution& law) {
   const float location = strict::to_single(mean);
   const float deviation = strict::to_single(stddev);
-  law = {distribution_kind::normal, strict::bits(location), strict::bits(deviation), 0, 0, 0, 0, 0};
+  law = {distribution_kind::normal, strict::bits(location), strict::bits(deviation)};
   const bool is_valid = strict::is_finite(location) && strict::is_finite(deviation) && !strict::is_less(stddev, 0.0);
   return is_valid ? errc::ok : errc::invalid_distribution;
 }

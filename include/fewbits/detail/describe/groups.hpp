@@ -2,8 +2,7 @@
 #pragma once
 
 #include "../../schemes.hpp"
-#include "../../status.hpp"
-#include "../platform/basics.hpp"
+#include "call.hpp"
 
 namespace fewbits::detail {
 namespace {
@@ -35,31 +34,29 @@ struct grid {
   i64 groups;
 };
 
-inline grid make_grid(i64 planes, i64 rows, i64 length, i64 group_rows, i64 group_length) {
-  group_rows = clamped<i64>(group_rows, 1, greater<i64>(rows, 1));
-  group_length = clamped<i64>(group_length, 1, greater<i64>(length, 1));
-  if (group_rows == 1 && length % group_length == 0) {
-    length *= planes * rows;
-    planes = rows = 1;
-  } else if (group_length == length && rows % group_rows == 0) {
-    group_length *= group_rows;
-    length *= planes * rows;
-    planes = rows = group_rows = 1;
-  }
-  const i64 bands = divide_up(rows, group_rows);
-  const i64 row_groups = divide_up(length, group_length);
-  return {planes, rows, length, group_rows, group_length, bands, row_groups, planes * bands * row_groups};
+/// Groups of one length that follow each other.
+FEWBITS_INLINE grid flat_grid(i64 groups, i64 length) {
+  return {1, 1, groups * length, 1, greater<i64>(length, 1), 1, groups, groups};
 }
 
-inline i64 product_of(const dims& shape, i64 begin, i64 end) {
-  i64 product = 1;
-  for (i64 d = begin; d < end; ++d) product *= shape[d];
-  return product;
+FEWBITS_INLINE bool is_flat(const grid& groups) { return groups.planes * groups.plane_rows == 1; }
+
+FEWBITS_NOINLINE inline grid make_grid(i64 planes, i64 rows, i64 length, i64 group_rows, i64 group_length) {
+  group_rows = clamped<i64>(group_rows, 1, greater<i64>(rows, 1));
+  group_length = clamped<i64>(group_length, 1, greater<i64>(length, 1));
+  const i64 bands = group_rows == 1 ? rows : divide_up(rows, group_rows);
+  const i64 row_groups = divide_up(length, group_length);
+  const i64 groups = planes * bands * row_groups;
+  if (group_rows == 1 ? row_groups * group_length == length : group_length == length && bands * group_rows == rows) {
+    return flat_grid(groups, group_rows * group_length);
+  }
+  return {planes, rows, length, group_rows, group_length, bands, row_groups, groups};
 }
 
 /// Makes the axis positive. Of an empty tensor's grid, only `groups` means anything.
-FEWBITS_NOINLINE inline status check_grouping(grouping& by, const dims& shape, grid& result) {
-  const auto rank = static_cast<i64>(shape.size());
+FEWBITS_INLINE status check_grouping(grouping& by, call_size made, grid& result) {
+  const dims* const shape = made.shape;
+  const auto rank = shape == nullptr ? 1 : static_cast<i64>(shape->size());
   const bool has_axis = by.kind == grouping_kind::channel || by.kind == grouping_kind::block;
   if (has_axis ? by.axis < -rank || by.axis >= rank : by.kind == grouping_kind::tile && rank < 2) {
     return errc::invalid_axis;
@@ -67,18 +64,18 @@ FEWBITS_NOINLINE inline status check_grouping(grouping& by, const dims& shape, g
   if (by.rows < 1 || by.columns < 1) return errc::invalid_block_size;
   if (by.axis < 0) by.axis += rank;
   const i64 axis = has_axis ? by.axis : rank - (by.kind == grouping_kind::tile ? 2 : 1);
-  const i64 outer = product_of(shape, 0, axis);
-  const i64 length = rank == 0 ? 1 : shape[axis];
-  const i64 inner = product_of(shape, axis + 1, rank);
+  const i64 length = shape == nullptr || rank == 0 ? made.count : (*shape)[axis];
+  i64 outer = 1;
+  i64 inner = 1;
+  for (i64 d = 0; d < axis; ++d) outer *= (*shape)[d];
+  for (i64 d = axis + 1; d < rank; ++d) inner *= (*shape)[d];
   if (by.kind == grouping_kind::tensor) {
-    result = make_grid(1, 1, outer * length, 1, outer * length);
-    result.groups = 1;
-  } else if (by.kind == grouping_kind::channel) {
-    result = make_grid(1, outer, length * inner, outer, inner);
-    result.groups = length;
+    result = flat_grid(1, made.count);
   } else if (by.kind == grouping_kind::token) {
-    result = make_grid(1, outer, length, 1, length);
-    result.groups = outer;
+    result = flat_grid(outer, length);
+  } else if (by.kind == grouping_kind::channel) {
+    result = outer == 1 ? flat_grid(length, inner) : make_grid(1, outer, length * inner, outer, inner);
+    result.groups = length;
   } else if (by.kind == grouping_kind::block && inner == 1) {
     result = make_grid(1, outer, length, 1, by.rows);
   } else {
@@ -99,7 +96,7 @@ inline bool merges_into(const dims& fine, const dims& coarse) {
 }
 
 /// Whether an array with an entry for each group is shaped as their grid, or as a regrouping of it. `by` is checked.
-inline bool is_shaped_as_grid(const dims& array, const grouping& by, const dims& shape) {
+FEWBITS_NOINLINE inline bool is_shaped_as_grid(dims array, grouping by, dims shape) {
   if (by.kind == grouping_kind::tensor || by.kind == grouping_kind::channel || shape.size() == 0) return true;
   dims counts = shape;
   const std::size_t last = shape.size() - 1;
@@ -115,8 +112,9 @@ inline bool is_shaped_as_grid(const dims& array, const grouping& by, const dims&
 }
 
 /// The same for an argument, which may be flat or empty.
-FEWBITS_INLINE bool suits_grid(const tensor& array, i64 groups, const grouping& by, const dims& shape) {
-  return array.shape == nullptr || array.shape->size() < 2 || groups == 0 || is_shaped_as_grid(*array.shape, by, shape);
+FEWBITS_INLINE bool suits_grid(const tensor& array, i64 groups, const grouping& by, call_size made) {
+  return array.shape == nullptr || array.shape->size() < 2 || groups == 0 ||
+         is_shaped_as_grid(*array.shape, by, shape_of(made));
 }
 
 /// Where an element lies in a grid.
@@ -126,7 +124,7 @@ struct grid_place {
   i64 band_rows;    // from its row to the end of the band
 };
 
-FEWBITS_NOINLINE inline grid_place place_in(const grid& groups, i64 position) {
+FEWBITS_INLINE grid_place place_in(const grid& groups, i64 position) {
   if (position < groups.row_length) return {position, 0, groups.group_rows};
   const i64 row = position / groups.row_length;
   const i64 column = position % groups.row_length;

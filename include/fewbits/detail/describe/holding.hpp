@@ -57,7 +57,9 @@ using held_t = std::conditional_t<is_view<bare_t<Tensor>>, bare_t<Tensor>,
 template <class Tensor>
 FEWBITS_MEMBER held_t<Tensor> hold(Tensor& source) {
   if constexpr (is_view<bare_t<Tensor>>) {
-    return source;
+    // Built anew, which the compiler does in place. Copying the bytes of a view that was just made stalls the CPU.
+    if (source.is_slice() || source.shape().size() != 1) return source;
+    return {source.data(), source.shape()[0]};
   } else if constexpr (is_moved_in<Tensor>) {
     return {static_cast<Tensor&&>(source)};
   } else {

@@ -90,24 +90,5 @@ class row_cursor {
   i64 index_[max_rank + 1];
 };
 
-/// Elements that follow each other in memory.
-struct span {
-  byte* start;
-  i64 length;
-};
-
-/// The longest span from `position`. It is empty if the row is strided or the element starts inside a byte.
-FEWBITS_INLINE span span_at(const layout& source, i64 position) {
-  if (row_stride(source) != 1) return {nullptr, 0};
-  i64 offset = source.first + position;
-  i64 left = source.count - position;
-  if (source.rank > 1) {
-    const row_cursor row(source, position);
-    offset = row.offset();
-    left = row.left();
-  }
-  return {byte_at(source, offset), (offset * source.bits & 7) == 0 ? left : 0};
-}
-
 }  // namespace
 }  // namespace fewbits::detail

@@ -39,7 +39,7 @@ struct executor {
 /// Pointers are null for absent options, and otherwise point at the call's arguments.
 struct options {
   unsigned given;
-  isa set;
+  isa set;  // `perform` fills it in if it is not given
   overflow on_overflow;
   non_finite on_non_finite;
   arithmetic scaling;
@@ -58,25 +58,29 @@ struct options {
 template <class T>
 inline constexpr unsigned option_bit = option::unknown;
 
-#define FEWBITS_OPTION(type, field, value)                    \
+// Each plain option's type, its name in `option` and `options`, and what that field takes.
+// clang-format off
+#define FEWBITS_OPTIONS(row)           \
+  row(isa, set, item)                  \
+  row(overflow, on_overflow, item)     \
+  row(non_finite, on_non_finite, item) \
+  row(arithmetic, scaling, item)       \
+  row(recipe, rule, item)              \
+  row(generator, rounds, item)         \
+  row(stochastic, random, &item)       \
+  row(noise, own_draws, &item)         \
+  row(within, box, &item)              \
+  row(qrange, codes, &item)            \
+  row(min_scale, least_scale, &item)   \
+  row(step, step_number, &item)
+// clang-format on
+
+#define FEWBITS_ROW(type, field, value)                       \
   template <>                                                 \
   inline constexpr unsigned option_bit<type> = option::field; \
   static FEWBITS_INLINE void take(options& list, const type& item) { list.field = value; }
-
-FEWBITS_OPTION(isa, set, item)
-FEWBITS_OPTION(overflow, on_overflow, item)
-FEWBITS_OPTION(non_finite, on_non_finite, item)
-FEWBITS_OPTION(arithmetic, scaling, item)
-FEWBITS_OPTION(recipe, rule, item)
-FEWBITS_OPTION(generator, rounds, item)
-FEWBITS_OPTION(stochastic, random, &item)
-FEWBITS_OPTION(noise, own_draws, &item)
-FEWBITS_OPTION(within, box, &item)
-FEWBITS_OPTION(qrange, codes, &item)
-FEWBITS_OPTION(min_scale, least_scale, &item)
-FEWBITS_OPTION(step, step_number, &item)
-
-#undef FEWBITS_OPTION
+FEWBITS_OPTIONS(FEWBITS_ROW)
+#undef FEWBITS_ROW
 
 template <>
 inline constexpr unsigned option_bit<accumulate_t> = option::adds;
@@ -114,23 +118,13 @@ constexpr bool has_option = (option_bits<Options...> & Wanted) != 0;
 template <unsigned Unusable>
 static constexpr bool check_usable() {
   constexpr unsigned first = Unusable & (0 - Unusable);
-#define FEWBITS_NAME(field, text) static_assert(first != option::field, "fewbits: this call cannot use " text)
-  FEWBITS_NAME(set, "isa");
-  FEWBITS_NAME(threads, "parallel");
-  FEWBITS_NAME(on_overflow, "overflow");
-  FEWBITS_NAME(on_non_finite, "non_finite");
-  FEWBITS_NAME(scaling, "arithmetic");
-  FEWBITS_NAME(rule, "recipe");
-  FEWBITS_NAME(rounds, "generator");
-  FEWBITS_NAME(random, "stochastic");
-  FEWBITS_NAME(own_draws, "noise");
-  FEWBITS_NAME(box, "within");
-  FEWBITS_NAME(codes, "qrange");
-  FEWBITS_NAME(least_scale, "min_scale");
-  FEWBITS_NAME(step_number, "step");
-  FEWBITS_NAME(adds, "accumulate");
-  FEWBITS_NAME(origin, "measured_from");
-#undef FEWBITS_NAME
+#define FEWBITS_ROW(type, field, value) static_assert(first != option::field, "fewbits: this call cannot use " #type);
+  FEWBITS_OPTIONS(FEWBITS_ROW)
+#undef FEWBITS_ROW
+#undef FEWBITS_OPTIONS
+  static_assert(first != option::threads, "fewbits: this call cannot use parallel");
+  static_assert(first != option::adds, "fewbits: this call cannot use accumulate");
+  static_assert(first != option::origin, "fewbits: this call cannot use measured_from");
   static_assert(first != option::unknown, "fewbits: one of the last arguments is not an option");
   return Unusable == 0;
 }
@@ -156,7 +150,6 @@ static FEWBITS_INLINE options gather_options(const Options&... items) {
   list.given = option_bits<Options...>;
   list.on_overflow = overflow::unchecked;
   list.on_non_finite = non_finite::allow;
-  if constexpr (!has_option<option::set, Options...>) list.set = active_isa();
   (take(list, items), ...);
   return list;
 }

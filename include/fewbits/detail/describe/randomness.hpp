@@ -1,7 +1,7 @@
 // Checks the options that say where random numbers come from.
 #pragma once
 
-#include "call.hpp"
+#include "rows.hpp"
 
 namespace fewbits::detail {
 namespace {
@@ -14,23 +14,24 @@ struct random_source {
   layout places;  // of the caller's draws, or else of each element's index in the stream
 };
 
-/// Sets `places` to the positions of the job's elements in the global tensor.
-FEWBITS_NOINLINE inline status check_box(const within& box, const job& work, layout& places) {
+/// Sets `places` to the positions of the call's elements in the global tensor.
+FEWBITS_NOINLINE inline status check_box(const within& box, call_size made, layout& places) {
   u64 count = 0;
   FEWBITS_TRY(check_shape(box.global_shape, count, UINT64_MAX));
   if (!box.is_one_box) return errc::several_boxes;
   const std::size_t rank = box.global_shape.size();
-  dims local = box.has_shape ? box.shape : work.shape;
+  dims local = box.has_shape ? box.shape : shape_of(made);
   if (box.has_shape) {
     FEWBITS_TRY(check_shape(local, count));
-    if (static_cast<i64>(count) != work.count || (!work.is_flat && local != work.shape)) return errc::shape_mismatch;
+    if (static_cast<i64>(count) != made.count || (made.shape != nullptr && local != *made.shape))
+      return errc::shape_mismatch;
   } else if (rank == 1) {
-    local = dims(work.count);
-  } else if (work.is_flat && work.count <= 1) {
+    local = dims(made.count);
+  } else if (made.shape == nullptr && made.count <= 1) {
     local = box.global_shape;
-    for (std::size_t d = 0; d < rank; ++d) local[d] = work.count;
+    for (std::size_t d = 0; d < rank; ++d) local[d] = made.count;
   }
-  if (box.offsets.size() != rank || local.size() != rank || static_cast<i64>(local.product()) != work.count) {
+  if (box.offsets.size() != rank || local.size() != rank || static_cast<i64>(local.product()) != made.count) {
     return errc::box_rank;
   }
   make_dense(places, nullptr, 0, 0, 1);
@@ -44,24 +45,28 @@ FEWBITS_NOINLINE inline status check_box(const within& box, const job& work, lay
   return {};
 }
 
-FEWBITS_COLD inline status check_noise(const noise& given, const job& work, layout& places) {
-  const dims& shape = given.draws.shape();
+FEWBITS_NOINLINE inline status check_noise(const noise& given, const call& made, layout& places) {
   FEWBITS_TRY(check_tensor(describe(given.draws), false, places));
-  if (places.count != work.count || (shape.size() != 1 && !work.is_flat && shape != work.shape)) {
-    return errc::shape_mismatch;
-  }
-  return check_apart(work, places, false);
+  if (places.count != made.count || !suits_call(given.draws.shape(), made)) return errc::shape_mismatch;
+  return check_apart(made, places, false);
 }
 
-inline status check_randomness(const options& list, const job& work, random_source& source) {
+FEWBITS_INLINE status check_noise(const noise& given, const plain_call& made, layout& places) {
+  const bool is_plain = is_plain_array(made, rows_of(describe(given.draws), false), made.count, places);
+  return is_plain && suits_call(given.draws.shape(), made) ? errc::ok : declined;
+}
+
+/// `Given` has the bits of the options that the call may have, so that the checks of others are not compiled.
+template <unsigned Given, class Call>
+FEWBITS_INLINE status check_randomness(const options& list, const Call& made, random_source& source) {
   const stochastic random = list.random == nullptr ? stochastic{0, 0, 0} : *list.random;
   source.seed = random.seed;
   source.stream = random.stream;
   source.rounds = list.rounds == generator::philox7 ? 7 : 10;
-  source.is_callers = list.own_draws != nullptr;
-  if (source.is_callers) return check_noise(*list.own_draws, work, source.places);
-  make_dense(source.places, nullptr, 0, 0, work.count);
-  if (list.box != nullptr) FEWBITS_TRY(check_box(*list.box, work, source.places));
+  source.is_callers = (Given & option::own_draws) != 0 && list.own_draws != nullptr;
+  if (source.is_callers) return check_noise(*list.own_draws, made, source.places);
+  make_dense(source.places, nullptr, 0, 0, made.count);
+  if ((Given & option::box) != 0 && list.box != nullptr) FEWBITS_TRY(check_box(*list.box, made, source.places));
   source.places.first = wrapped_sum(source.places.first, static_cast<i64>(random.offset));
   return {};
 }

@@ -1,10 +1,10 @@
 // Erases a scheme's types, and checks its arrays against the tensors. Their values are checked when they are read.
 #pragma once
 
-#include "../../reference/numbers.hpp"
+#include "../element/element_type.hpp"
 #include "../platform/strict.hpp"
-#include "call.hpp"
 #include "groups.hpp"
+#include "rows.hpp"
 
 namespace fewbits::detail {
 
@@ -19,24 +19,27 @@ struct scheme_arguments {
   grouping by;
   scheme_family family;
   mx_rule rule;
-  float tensor_scale;
+  u32 tensor_scale;  // an fp32 pattern
   bool is_writable;
   tensor scales;
-  tensor zero_points;
-  element_type scale_type;
-  element_type zero_point_type;  // of 0 bits when there are none
+  tensor zero_points;  // of 0 bits when there are none
+  const element_type* scale_type;
+  bool has_signed_zero_points;
 };
 
 template <class Grouping, class Scales, class ZeroPoints, scheme_family Family>
-scheme_arguments describe_scheme(const grouped_scheme<Grouping, Scales, ZeroPoints, Family>& scheme) {
-  scheme_arguments result{
-      describe_grouping(scheme.grouping), Family, scheme.rule, scheme.tensor_scale, true, describe(scheme.scales), {},
-      type_of<element_t<Scales>>,         {}};
-  if constexpr (!std::is_same_v<ZeroPoints, no_zero_points>) {
-    result.zero_points = describe(scheme.zero_points);
-    result.zero_point_type = type_of<element_t<ZeroPoints>>;
-  }
-  return result;
+FEWBITS_INLINE scheme_arguments describe_scheme(const grouped_scheme<Grouping, Scales, ZeroPoints, Family>& scheme) {
+  tensor zero_points{};
+  if constexpr (is_tensor<ZeroPoints>) zero_points = describe(scheme.zero_points);
+  return {describe_grouping(scheme.grouping),
+          Family,
+          Family == scheme_family::mx ? scheme.rule : mx_rule::floor,
+          Family == scheme_family::nvfp4 ? strict::bits(scheme.tensor_scale) : fp32_one,
+          true,
+          describe(scheme.scales),
+          zero_points,
+          &type_of<element_t<Scales>>,
+          format<element_t<ZeroPoints>>::is_signed};
 }
 
 /// The slot, or else the member, as a slice of one element.
@@ -47,18 +50,23 @@ inline tensor describe_slot(const scalar_slot& slot, const void* member) {
   return {slot.is_copied ? bytes_of(&slot.copy) : slot.data, slot.first, 0, &scalar, &scalar, slot.bits};
 }
 
-FEWBITS_NOINLINE inline scheme_arguments describe_scheme(const per_tensor& scheme) {
+inline scheme_arguments describe_scheme(const per_tensor& scheme) {
   const scalar_slot& scale = per_tensor_access::scale(scheme);
   const scalar_slot& zero_point = per_tensor_access::zero_point(scheme);
   return {describe_grouping(by_tensor{}),
           scheme_family::affine,
           mx_rule::floor,
-          1,
+          fp32_one,
           (scale.bits == 0 || scale.is_writable) && (zero_point.bits == 0 || zero_point.is_writable),
           describe_slot(scale, &scheme.scale),
           describe_slot(zero_point, &scheme.zero_point),
-          value_type_with(scale.mantissa_bits),
-          zero_point.bits == 0 ? type_of<i64> : integer_type(zero_point.bits, zero_point.is_signed)};
+          &value_type_with(scale.mantissa_bits),
+          zero_point.bits == 0 || zero_point.is_signed};
+}
+
+FEWBITS_INLINE element_type zero_point_type(const scheme_arguments& scheme) {
+  return scheme.zero_points.bits == 0 ? element_type{}
+                                      : integer_type(scheme.zero_points.bits, scheme.has_signed_zero_points);
 }
 
 struct checked_scheme {
@@ -69,56 +77,85 @@ struct checked_scheme {
   bool has_zero_points;
 };
 
-/// Below this, NVFP4's factors would overflow.
+/// NVFP4's least block scale is 2^-6, so under this the product of the two would be subnormal.
 constexpr u32 least_tensor_scale = power_of_two<-120>;
 
-/// Checks the arrays, once `result.by` and `result.groups` are known.
-FEWBITS_NOINLINE inline status check_arrays(const scheme_arguments& scheme, const job& work, bool is_chosen,
-                                            checked_scheme& result) {
-  FEWBITS_TRY(check_tensor(scheme.scales, is_chosen, result.scales));
-  if (work.count == 0 && result.scales.count == 0 && result.by.kind != grouping_kind::tensor) result.groups.groups = 0;
-  if (result.scales.count != result.groups.groups) return errc::scale_count;
-  if (!suits_grid(scheme.scales, result.groups.groups, result.by, work.shape)) return errc::scale_shape;
-  FEWBITS_TRY(check_apart(work, result.scales, is_chosen));
-  result.has_zero_points = scheme.zero_point_type.bits != 0;
-  if (result.has_zero_points) {
-    FEWBITS_TRY(check_tensor(scheme.zero_points, is_chosen, result.zero_points));
-    if (!fit_count(scheme.zero_points, result.groups.groups, result.zero_points)) return errc::zero_point_count;
-    if (!suits_grid(scheme.zero_points, result.groups.groups, result.by, work.shape)) return errc::zero_point_shape;
-    FEWBITS_TRY(check_apart(work, result.zero_points, is_chosen));
-    if (is_chosen && overlaps(result.scales, result.zero_points)) return errc::overlap;
-  }
+FEWBITS_INLINE status check_settings(const scheme_arguments& scheme, bool is_chosen) {
   if (is_chosen && !scheme.is_writable) return errc::read_only;
   if (scheme.rule != mx_rule::floor && scheme.rule != mx_rule::ceil) return errc::invalid_option;
-  const u32 tensor_scale = strict::bits(scheme.tensor_scale);
-  return tensor_scale < least_tensor_scale || tensor_scale > fp32_largest ? errc::invalid_scale : errc::ok;
+  return scheme.tensor_scale < least_tensor_scale || scheme.tensor_scale > fp32_largest ? errc::invalid_scale
+                                                                                        : errc::ok;
 }
 
-inline status check_scheme(const scheme_arguments& scheme, const job& work, bool is_chosen, checked_scheme& result) {
+/// Checks the arrays, once `result.by` and `result.groups` are known.
+FEWBITS_NOINLINE inline status check_arrays(const scheme_arguments& scheme, const call& made, bool is_chosen,
+                                            checked_scheme& result) {
+  FEWBITS_TRY(check_tensor(scheme.scales, is_chosen, result.scales));
+  if (made.count == 0 && result.scales.count == 0 && result.by.kind != grouping_kind::tensor) result.groups.groups = 0;
+  if (result.scales.count != result.groups.groups) return errc::scale_count;
+  if (!suits_grid(scheme.scales, result.groups.groups, result.by, made)) return errc::scale_shape;
+  FEWBITS_TRY(check_apart(made, result.scales, is_chosen));
+  result.has_zero_points = scheme.zero_points.bits != 0;
+  if (scheme.zero_points.bits != 0) {
+    FEWBITS_TRY(check_tensor(scheme.zero_points, is_chosen, result.zero_points));
+    if (!fit_count(scheme.zero_points, result.groups.groups, result.zero_points)) return errc::zero_point_count;
+    if (!suits_grid(scheme.zero_points, result.groups.groups, result.by, made)) return errc::zero_point_shape;
+    FEWBITS_TRY(check_apart(made, result.zero_points, is_chosen));
+    if (is_chosen && overlaps(result.scales, result.zero_points)) return errc::overlap;
+  }
+  return check_settings(scheme, is_chosen);
+}
+
+FEWBITS_NOINLINE inline status check_scheme(const scheme_arguments& scheme, const call& made, bool is_chosen,
+                                            checked_scheme& result) {
   result.by = scheme.by;
-  FEWBITS_TRY(check_grouping(result.by, work.shape, result.groups));
-  return check_arrays(scheme, work, is_chosen, result);
+  FEWBITS_TRY(check_grouping(result.by, made, result.groups));
+  return check_arrays(scheme, made, is_chosen, result);
 }
 
-FEWBITS_COLD inline status read_slots(const per_tensor& scheme, double& scale, i64& zero_point) {
-  const scheme_arguments arrays = describe_scheme(scheme);
-  if (arrays.scales.data == nullptr) return errc::scale_count;
-  if (arrays.zero_points.data == nullptr) return errc::zero_point_count;
-  layout checked;
-  FEWBITS_TRY(check_tensor(arrays.scales, false, checked));
-  const u64 pattern = spec::load_bits(arrays.scales.data, arrays.scales.first, arrays.scales.bits);
-  scale = bit_cast<double>(spec::recode(pattern, arrays.scale_type, type_of<double>));
-  FEWBITS_TRY(check_tensor(arrays.zero_points, false, checked));
-  const tensor& zero = arrays.zero_points;
-  zero_point = spec::integer_value(spec::load_bits(zero.data, zero.first, zero.bits), arrays.zero_point_type);
-  return {};
+FEWBITS_INLINE status check_scheme(const scheme_arguments& scheme, const plain_call& made, bool is_chosen,
+                                   checked_scheme& result) {
+  grouping by = scheme.by;
+  FEWBITS_TRY(check_grouping(by, made, result.groups));
+  const i64 groups = result.groups.groups;
+  const rows scales = rows_of(scheme.scales, is_chosen);
+  if (!is_plain_array(made, scales, groups, result.scales) || !suits_grid(scheme.scales, groups, by, made))
+    return declined;
+  result.has_zero_points = scheme.zero_points.bits != 0;
+  make_dense(result.zero_points, nullptr, 0, 0, 0);
+  if (scheme.zero_points.bits == 0) return check_settings(scheme, is_chosen);
+  const rows zero_points = rows_of(scheme.zero_points, is_chosen);
+  const bool is_plain = is_plain_array(made, zero_points, groups, result.zero_points) &&
+                        suits_grid(scheme.zero_points, groups, by, made) && are_apart(scales, zero_points);
+  return is_plain ? check_settings(scheme, is_chosen) : declined;
 }
 
-/// Reads the numbers, from the tensors if it has any. Their values are not checked.
-FEWBITS_INLINE status read_per_tensor(const per_tensor& scheme, double& scale, i64& zero_point) {
-  scale = scheme.scale;
-  zero_point = scheme.zero_point;
-  return FEWBITS_RARELY(per_tensor_access::scale(scheme).bits != 0) ? read_slots(scheme, scale, zero_point) : status{};
+/// Checks a scheme that is chosen from the call's one input, which is ranges.
+inline status check_scheme_for_ranges(const scheme_arguments& scheme, const call& made, checked_scheme& result) {
+  // Each range is a group of two floats, so the grid has their shape.
+  result.by = scheme.by.kind == grouping_kind::tensor ? scheme.by : describe_grouping(by_block{0, 1});
+  result.groups = flat_grid(made.count, 2);
+  const status arrays = check_arrays(scheme, made, true, result);
+  return arrays.code == errc::scale_count ? errc::range_count : arrays;
+}
+
+/// Checks a `per_tensor` that is only read, which may overlap anything because it is read first.
+inline status check_slots(const scheme_arguments& scheme) {
+  if (scheme.scales.data == nullptr) return errc::scale_count;
+  if (scheme.zero_points.data == nullptr) return errc::zero_point_count;
+  layout unused;
+  FEWBITS_TRY(check_tensor(scheme.scales, false, unused));
+  return check_tensor(scheme.zero_points, false, unused);
+}
+
+/// Checks `measure_ranges`' grouping and output, and that the call's one input is apart from it.
+inline status check_range_array(const tensor& ranges, const call& made, grouping& by, grid& groups, layout& result) {
+  FEWBITS_TRY(check_grouping(by, made, groups));
+  FEWBITS_TRY(check_tensor(ranges, true, result));
+  if (made.count == 0 && result.count == 0) groups.groups = 0;
+  if (result.count != groups.groups) return errc::range_count;
+  if (!suits_grid(ranges, groups.groups, by, made)) return errc::range_shape;
+  return check_apart(made, result, true);
 }
 
 }  // namespace

@@ -23,6 +23,9 @@ struct scheme_traits {
   static constexpr bool is_scheme = std::is_same_v<Scheme, per_tensor>;
   static constexpr scheme_family family = scheme_family::affine;
   static constexpr bool has_writable_arrays = true;
+  using scale = double;
+  using zero_point = i64;
+  static constexpr bool has_only_views = false;
 };
 
 template <class Grouping, class Scales, class ZeroPoints, scheme_family Family>
@@ -30,10 +33,25 @@ struct scheme_traits<grouped_scheme<Grouping, Scales, ZeroPoints, Family>> {
   static constexpr bool is_scheme = true;
   static constexpr scheme_family family = Family;
   static constexpr bool has_writable_arrays = is_writable<Scales> && is_writable<ZeroPoints>;
+  using scale = element_t<Scales>;
+  using zero_point = element_t<ZeroPoints>;
+  static constexpr bool has_only_views = is_view<Scales> && (is_view<ZeroPoints> || !is_tensor<ZeroPoints>);
 };
 
 template <class Scheme>
 constexpr scheme_family family_of = scheme_traits<bare_t<Scheme>>::family;
+
+template <class Scheme>
+using scale_of = typename scheme_traits<Scheme>::scale;
+
+template <class Scheme>
+using zero_point_of = typename scheme_traits<Scheme>::zero_point;
+
+template <class Scheme>
+constexpr bool has_zero_points = format<zero_point_of<Scheme>>::is_integer;
+
+template <class Scheme>
+constexpr bool is_per_tensor = std::is_same_v<bare_t<Scheme>, per_tensor>;
 
 template <class Tensor>
 using row_of = format<element_t<Tensor>>;

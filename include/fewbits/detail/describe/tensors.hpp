@@ -43,7 +43,7 @@ FEWBITS_NOINLINE inline extent extent_of(const layout& source) {
 }
 
 /// Whether each stride is past the reach of all that are no longer, which keeps the elements apart.
-FEWBITS_COLD inline bool has_distinct_elements(const layout& source) {
+inline bool has_distinct_elements(const layout& source) {
   for (int d = 0; d < source.rank; ++d) {
     u64 reach = 0;
     for (int other = 0; other < source.rank; ++other) {
@@ -55,7 +55,7 @@ FEWBITS_COLD inline bool has_distinct_elements(const layout& source) {
   return true;
 }
 
-FEWBITS_COLD inline status check_strides(const tensor& source, bool is_written, layout& result) {
+FEWBITS_NOINLINE inline status check_strides(const tensor& source, bool is_written, layout& result) {
   make_dense(result, source.data, source.first, source.bits, 1);
   u64 reach = absolute(source.first);
   for (std::size_t d = 0; d < source.shape->size(); ++d) {

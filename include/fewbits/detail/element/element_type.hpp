@@ -7,28 +7,25 @@ namespace fewbits::detail {
 namespace {
 
 struct element_type {
-  int bits;
-  bool is_float;
-  bool is_signed;
-  i64 lowest;  // of an integer type
-  i64 highest;
-  int mantissa_bits;  // of a float type, as are the rest
-  int magnitude_bits;
-  int min_exponent;
-  u64 max_code;
-  u64 nan_code;
-  bool has_infinity;
-  bool has_nan;
-  bool has_negative_zero;
+  int bits = 0;
+  bool is_float = false;
+  bool is_signed = false;
+  i64 lowest = 0;  // of an integer type
+  i64 highest = 0;
+  int mantissa_bits = 0;  // of a float type, as are the rest
+  int magnitude_bits = 0;
+  int min_exponent = 0;
+  u64 max_code = 0;
+  u64 nan_code = 0;
+  bool has_infinity = false;
+  bool has_nan = false;
+  bool has_negative_zero = false;
 };
 
+/// uint64 is cut at INT64_MAX, as its row is.
 constexpr element_type integer_type(int bits, bool is_signed) {
-  element_type type{};
-  type.bits = bits;
-  type.is_signed = is_signed;
-  type.highest = INT64_MAX >> (is_signed || bits == 64 ? 64 - bits : 63 - bits);
-  type.lowest = is_signed ? -type.highest - 1 : 0;
-  return type;
+  const i64 highest = INT64_MAX >> (is_signed || bits == 64 ? 64 - bits : 63 - bits);
+  return {bits, false, is_signed, is_signed ? -highest - 1 : 0, highest};
 }
 
 template <class Row>

@@ -23,9 +23,9 @@ inline void add_totals(error_totals& sum, const error_totals& more) {
 
 /// The pattern of the ratio in decibels.
 inline u64 decibels(double signal, double noise) {
-  if (strict::bits(noise) == 0) return strict::fp64_infinity;
-  if (strict::bits(signal) == 0 || !strict::is_finite(noise)) return strict::fp64_infinity | strict::fp64_sign;
-  if (!strict::is_finite(signal)) return strict::fp64_infinity;
+  if (strict::bits(noise) == 0) return fp64_infinity;
+  if (strict::bits(signal) == 0 || !strict::is_finite(noise)) return fp64_infinity | fp64_sign;
+  if (!strict::is_finite(signal)) return fp64_infinity;
   constexpr double ten_over_ln10 = 0x1.15f2ced384f29p+2;
   return strict::bits(strict::mul(strict::sub(strict::log(signal), strict::log(noise)), ten_over_ln10));
 }

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "../../types.hpp"
-#include "../platform/compiler.hpp"
+#include "../platform/basics.hpp"
 
 namespace fewbits::detail {
 
@@ -129,10 +129,6 @@ constexpr bool is_code_type = format<T>::is_float
                                   ? format<T>::bits <= 8 && format<T>::is_signed
                                   : format<T>::is_integer && (format<T>::bits <= 16 || std::is_same_v<T, i32>);
 
-/// The fp32 pattern of 2^`Exponent`.
-template <int Exponent>
-constexpr u32 power_of_two = static_cast<u32>(127 + Exponent) << 23;
-
 /// The fp32 pattern of the normal value that `Code` stands for in `T`.
 template <class T, u64 Code>
 constexpr u32 fp32_pattern =
@@ -140,12 +136,5 @@ constexpr u32 fp32_pattern =
 
 template <class T>
 constexpr u32 largest_pattern = fp32_pattern<T, format<T>::max_code>;
-
-constexpr u32 fp32_sign = 0x80000000;
-constexpr u32 fp32_magnitude = 0x7FFFFFFF;
-constexpr u32 fp32_infinity = 0x7F800000;
-constexpr u32 fp32_largest = 0x7F7FFFFF;
-constexpr u32 fp32_nan = 0x7FC00000;
-constexpr u32 fp32_one = power_of_two<0>;
 
 }  // namespace fewbits::detail

@@ -7,8 +7,6 @@ namespace fewbits::detail::strict {
 namespace {
 
 constexpr double ln2 = 0x1.62e42fefa39efp-1;
-constexpr u64 fp64_infinity = u64{0x7FF} << 52;
-constexpr u64 fp64_sign = u64{1} << 63;
 
 inline double negated(double x) { return bit_cast<double>(bits(x) ^ fp64_sign); }
 

@@ -1,43 +1,51 @@
-// The plain data that passes between the walk, which knows no instruction set, and the kernels, which know no shapes.
+// The plain data that passes between the routes, which know no instruction set, and the kernels, which know no shapes.
 #pragma once
 
-#include <utility>
-
 #include "../element/format.hpp"
-#include "../platform/basics.hpp"
+#include "../platform/thresholds.hpp"
 
 namespace fewbits::detail {
 namespace {
 
-/// Kernels take whole multiples of this many elements: one tile of the widest layer.
-constexpr i64 granule = 64;
-constexpr i64 widest_lanes = granule / 4;
+/// The widest layer's vector and tile. Runs are multiples of `max_tile`, so they are whole tiles on every layer.
+constexpr i64 max_lanes = 16;
+constexpr i64 max_tile = 4 * max_lanes;
 
 /// What a kernel found in its data, as a set of bits.
 using faults = unsigned;
 constexpr faults found_overflow = 1;
 constexpr faults found_non_finite = 2;
 
-/// How a kernel should treat tensors that are too large for the cache.
-struct traffic {
-  bool streams;      // the output is aligned to a cache line, and written past the caches
-  bool interleaves;  // the elements may be taken in any order
+/// Consecutive positions, for an element-wise kernel. In memory they follow each other, except that two tensors may
+/// skip `gaps` bytes at the end of each row.
+struct run {
+  byte* at[4];  // in the order of the call's tensors
+  i64 count;
+  const u16* draws[3];  // for each output, if it is rounded stochastically
+  i64 position;
+  i64 horizon;          // where the pass ends: nothing past it is worth preparing
+  byte bits[4];         // of each tensor's elements; 0 past the last
+  bool is_uncached;     // the tensors are too large for the cache
+  bool reads_halves;    // and their elements may be taken in any order
+  bool bypasses_cache;  // the output is aligned to a cache line, and is stored past the caches
+  bool has_gaps;        // without which the rest is unset
+  i64 left_in_row;
+  i64 row_length;
+  i64 gaps[2];
 };
 
-/// Memory serves two streams faster than one, if they are pages apart but not a power of two. This is the length of
-/// each, in whole granules, or 0.
-FEWBITS_INLINE constexpr i64 stream_length(i64 count) {
-  return count < 8192 ? 0 : align_down((count >> 1) - 1300, granule);
+FEWBITS_INLINE void start_run(run& part, const void* in, void* out, i64 count) {
+  part.at[0] = bytes_of(in);
+  part.at[1] = bytes_of(out);
+  part.count = count;
+  part.bits[0] = part.bits[1] = part.bits[2] = part.bits[3] = 0;
+  part.is_uncached = part.reads_halves = part.bypasses_cache = part.has_gaps = false;
 }
 
-/// Contiguous elements for an element-wise kernel.
-struct run {
-  const byte* in;
-  byte* out;
-  i64 count;
-  const u16* draws;  // null for nearest rounding
-  traffic memory;
-};
+/// Memory serves two distant places by turns faster than one. This is the length of each half, or 0.
+FEWBITS_INLINE i64 half_length(i64 count) {
+  return count < least.halved_run ? 0 : align_down((count >> 1) - least.halves_skew, max_tile);
+}
 
 struct conversion {
   bool saturates;
@@ -45,31 +53,41 @@ struct conversion {
   bool reports_non_finite;
 };
 
-/// How the elements of a run share the entries of a parameter table.
+using conversion_kernel = faults(const run&, const conversion&);
+using transpose_kernel = void(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns,
+                              i64 size);
+
+// Quantizing and dequantizing.
+
+/// How the elements of a run share entries.
 enum class spread {
-  uniform,  // one entry
   each,     // an entry for each element
   aligned,  // groups of whole vectors
   ragged,   // groups of `shortest_ragged_group` elements or more
+  uniform,  // one entry; a per_tensor scheme compiles this in place of the other three
 };
 
-/// With shorter groups, one vector of entries would not cover a tile.
+/// A tile of 4 * lanes elements that starts anywhere in a group of 5 ends within `lanes` entries, which is one lookup.
 constexpr i64 shortest_ragged_group = 5;
 
-/// Element `i` uses entry `(position + i * step) >> 32`.
-struct param_run {
-  const u32* factors;
-  const u32* zeros;
-  u64 position;
+/// Parameters as the kernels read them. Element `i` of a run uses entry `(start + i * step) >> 32`.
+struct entries {
+  const u32* factors;  // scales, or their reciprocals
+  const u32* zeros;    // zero points, less the rule's bias
+  u64 start;
   u64 step;
+  spread kind;
 };
 
-/// Adding 1.5 * 2^23 rounds an fp32 number to an integer, which then lies in the low bits of the sum.
-constexpr u32 integer_magic = 0x4B400000;
+// A step is 2^32 / length rounded up, so it gains under 1 an element. Over 2^18 elements that is under half of a step
+// for these lengths, and the fixed point stays in the right group.
+constexpr i64 longest_stepped_group = 8192;
+constexpr i64 longest_stepped_run = i64{1} << 18;
 
-/// Tables for quantizing to these codes hold the zero point less `integer_magic`, which saves an operation.
-template <class Code>
-constexpr bool is_small_integer = format<Code>::is_integer&& format<Code>::bits <= 16;
+/// 0 for a longer group, whose runs must end with it.
+FEWBITS_INLINE u64 step_for(i64 length) {
+  return length > longest_stepped_group ? 0 : u64{UINT32_MAX / static_cast<u32>(length)} + 1;
+}
 
 struct code_rule {
   i32 qmin;
@@ -78,121 +96,155 @@ struct code_rule {
   bool reports_non_finite;
 };
 
+using coding_kernel = faults(const run&, const entries&, const code_rule&);
+
+struct coding_kernels {
+  coding_kernel* by_spread[3];
+
+  FEWBITS_INLINE faults operator()(const run& part, const entries& found, const code_rule& rule) const {
+    return by_spread[static_cast<int>(found.kind)](part, found, rule);
+  }
+};
+
 // Parts of the quantize kernel that are compiled only for calls whose options may need them.
 namespace feature {
 constexpr unsigned draws = 1;
 constexpr unsigned division = 2;
 constexpr unsigned clamping = 4;
 constexpr unsigned reporting = 8;
+constexpr unsigned zero_points = 16;  // only the fused kernel does without these two
+constexpr unsigned both_ends = 32;    // of a group, and not just its peak
 }  // namespace feature
 
-/// How stored scales become table entries.
-struct scale_rule {
-  u32 least;          // the smallest valid magnitude
-  u32 outer;          // multiplies every scale
-  u32 outer_inverse;  // or, for reciprocals, is divided by it
+/// How scales and zero points become entries. Floats are fp32 patterns, here and below.
+struct entry_rule {
+  u32 least_scale;   // the smallest valid magnitude
+  u32 tensor_scale;  // multiplies every scale
+  u32 tensor_inverse;
+  i32 lowest_zero;
+  i32 highest_zero;
+  u32 bias;  // `integer_magic` when quantizing to integers of up to 16 bits, which saves that kernel an operation
   bool inverts;
 };
 
-struct zero_point_rule {
-  i32 lowest;
-  i32 highest;
-  u32 bias;  // subtracted from each entry
-};
+/// Fills `count` entries, rounded up to whole tiles at most. Returns the position of the first invalid one, if less.
+using loading_kernel = i64(const byte* in, u32* out, i64 count, const entry_rule&);
 
-/// Running extremes as fp32 patterns: the unsigned maximum from -0, and the signed maximum from +0. In that order
-/// NaN and infinity win, so finding them costs nothing extra.
+// Measuring and choosing.
+
+/// How far each group reaches below and above zero. Magnitudes compare as integers, and then NaN and infinity win.
 struct extremes {
-  u32* lows;
-  u32* highs;
+  u32* depths;
+  u32* heights;
 };
 
-/// Everything that the recipes need. Floats are fp32 patterns.
-struct choice {
+enum class reading { all, finite, magnitudes };
+
+using measure_kernel = void(const byte* in, i64 groups, i64 length, extremes out);
+
+/// `affine` is minmax and symmetric, and `any_affine` is also executorch.
+enum class recipe_kind { affine, any_affine, mx, nvfp4 };
+
+struct recipe_constants {
+  entry_rule to_entries;
   i32 qmin;
   i32 qmax;
-  i32 middle;        // the symmetric zero point
-  u32 divisor;       // the codes' span, half of it if symmetric, or a float code's largest value
-  u32 code_reach;    // for float codes, one gap past the largest value; otherwise 0
-  u32 least_scale;   // the larger of min_scale and 2^-126
-  u32 empty_scale;   // for an all-zero range
-  u32 tensor_scale;  // NVFP4's
-  u32 stored_unit;   // the last place of the type that stores scales: 1 for fp32 and fp64
+  i32 middle;       // the symmetric zero point
+  u32 divisor;      // qmax - qmin, half of it if symmetric, or a float code's largest value
+  u32 code_reach;   // for float codes, one gap past the largest value; otherwise 0
+  u32 code_normal;  // the code's least normal number, and the bits of its mantissa
+  u32 code_digits;
+  u32 least_scale;
+  u32 empty_scale;  // for an all-zero group
+  u32 stored_unit;  // the last place of the type that stores scales: 1 for fp32 and fp64
   u32 stored_largest;
+  u32 largest_value;  // of the type in which the groups must come back finite
+  u32 safe_peak;      // up to which they certainly do
   bool stores_f16;
   bool is_symmetric;
+  bool is_executorch;
   bool rounds_up;  // MX's rule
+  bool has_draws;
+  bool reports_non_finite;
 };
 
-/// Chosen parameters. `exact_scales` is written only by the recipe that works in fp64.
-struct chosen_params {
+/// What a recipe writes, in whole vectors. Scales are fp32 numbers that their stored type holds.
+struct parameters {
   u32* scales;
-  u32* zeros;
-  u64* exact_scales;
+  u32* zero_points;
+  u64* exact_scales;  // from the recipe that works in fp64
 };
 
-using conversion_kernel = faults(const run&, conversion);
-using coding_kernel = faults(const run&, const param_run&, code_rule);
-using measure_kernel = void(const byte* in, i64 groups, i64 length, extremes out);
-using recipe_kernel = i64(extremes, i64 count, const choice&, chosen_params);
-using transpose_kernel = void(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns,
-                              i64 size);
+/// Returns `count`, the position of the first scale that is too large to store, or `recipe_saw_non_finite`.
+using recipe_kernel = i64(extremes, i64 count, const recipe_constants&, const parameters&);
+constexpr i64 recipe_saw_non_finite = -1;
 
-/// Element `i` adds to slot `i % error_slots`, which fixes the order of the sums on every instruction set.
-constexpr i64 error_slots = widest_lanes;
+/// The draws of the positions from `begin` to `end`.
+struct draw_window {
+  const u16* draws;
+  i64 begin;
+  i64 end;
+  void (*move_to)(draw_window&, i64 position);
 
-/// fp64 patterns.
+  FEWBITS_INLINE const u16* at(i64 position, i64 count) {
+    if (position < begin || position + count > end) move_to(*this, position);
+    return draws + (position - begin);
+  }
+};
+
+/// Up to `max_tile` groups for the fused kernel. They are a tile or longer, or else whole vectors that fill tiles.
+struct group_run {
+  const byte* in;
+  byte* out;
+  i64 groups;
+  i64 length;
+  i64 pitches[2];  // in bytes, from one group to the next
+  i64 position;
+  draw_window* draws;
+};
+
+struct fused_parameters {
+  u32 scales[max_tile + max_lanes];
+  u32 zero_points[max_tile + max_lanes];
+  u64 exact_scales[max_tile + max_lanes];
+};
+
+/// Measures, chooses and quantizes. It gives up, and returns false, at a group that needs `keep_finite`.
+using fused_kernel = bool(const group_run&, const recipe_constants&, fused_parameters&);
+
+/// Element `i` adds to slot `i % max_lanes`, which fixes the order of the sums on every layer. Sums are fp64 patterns.
 struct error_sums {
-  u64 noise[error_slots];
-  u64 signal[error_slots];
-  u64 largest[error_slots];
+  u64 noise[max_lanes];
+  u64 signal[max_lanes];
+  u64 largest[max_lanes];
   u64 left_out;
   u64 clipped;
 };
 
-/// Memory that is read once the draws are made. Philox reads none itself, so it can fetch this meanwhile.
-struct lookahead {
-  u64 address;
-  u64 bytes_per_block;
-};
+// Random numbers and training.
 
-/// The parts of Philox's input that consecutive blocks share.
+/// What consecutive blocks share. Philox reads no memory, so meanwhile it fetches `ahead_bytes` a block from `ahead`.
 struct philox_input {
-  u32 keys[10][2];
-  u32 block_high;
-  u32 stream_low;
-  u32 stream_high;
+  u64 seed;
+  u64 stream;
   int rounds;
-  lookahead ahead;
+  u32 block_high;
+  u64 ahead;
+  u64 ahead_bytes;
 };
-
-constexpr u32 philox_multipliers[2] = {0xD2511F53, 0xCD9E8D57};
 
 /// Blocks with consecutive counters.
-struct block_run {
+struct block_range {
   u32 first;
   u32 count;
 };
+
+using philox_kernel = void(const philox_input&, const block_range* ranges, int range_count, u32* out);
 
 /// The most blocks in one call of the Philox kernel, and how many more it may write.
 constexpr i64 max_blocks = 272;
 constexpr i64 spare_blocks = 32;
 
-enum class distribution_kind { uniform, normal, truncated_normal };
-
-/// A distribution, as fp32 patterns: `location + spread * z`, kept in [`lowest`, `highest`] unless it is normal.
-struct distribution {
-  distribution_kind kind;
-  u32 location;
-  u32 spread;
-  u32 lowest;
-  u32 highest;
-  u32 mass_below;  // the standard normal's mass below, between and above the cuts
-  u32 mass;
-  u32 mass_above;
-};
-
-/// One step's constants, as fp32 patterns.
 struct adam_constants {
   u32 learning_rate;
   u32 decay;  // times the learning rate if `is_decoupled`
@@ -202,13 +254,6 @@ struct adam_constants {
   u32 root_correction2;
   u32 epsilon;
   bool is_decoupled;
-};
-
-struct adam_run {
-  const byte* gradients;
-  byte* states[3];  // parameters, first moments, second moments
-  const u16* draws[3];
-  i64 count;
 };
 
 }  // namespace

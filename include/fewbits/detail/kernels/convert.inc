@@ -1,32 +1,28 @@
 // Float conversion: a short path for ordinary values, and the whole rule for tiles that hold anything else.
 
-/// Converts `count` elements by the whole rule, through fp64.
+/// Converts a tile by the whole rule, through fp64.
 template <class In, class Out>
-FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, i64 count, const u16* draws, conversion rule) {
+FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, const u16* draws, conversion rule) {
   faults found = 0;
-  for (i64 i = 0; i < count; i += tile) {
-    u64 values[tile];
-    u32 codes[tile];
-    if constexpr (std::is_same_v<In, double>) {
-      copy_bytes(values, in + bytes_for<In>(i), sizeof values);
+  u64 values[tile];
+  u32 codes[tile];
+  if constexpr (std::is_same_v<In, double>) {
+    copy_bytes(values, in, sizeof values);
+  } else {
+    put(bytes_of(values), false, to_doubles(load_floats<In>(in)));
+  }
+  for (int start = 0; start < tile; start += lanes) {
+    const wide x = load_wide(values + start);
+    const vec key = sticky_high(low_words(x), high_words(x));
+    if (rule.reports_non_finite && any(above(key, splat(fp64_infinity_high - 1)))) found |= found_non_finite;
+    if constexpr (std::is_same_v<Out, double>) {
+      const vec quiet = select(above(key, splat(fp64_infinity_high)), splat(fp64_quiet_high), splat(0));
+      store_wide(out + bytes_for<Out>(start), join(low_words(x), high_words(x) | quiet));
     } else {
-      put(bytes_of(values), false, to_doubles(load_floats<In>(in + bytes_for<In>(i))));
-    }
-    for (int start = 0; start < tile; start += lanes) {
-      const wide x = load_wide(values + start);
-      const vec key = sticky_high(low_words(x), high_words(x));
-      if (rule.reports_non_finite && any(above(key, splat(fp64_infinity_high - 1)))) found |= found_non_finite;
-      if constexpr (std::is_same_v<Out, double>) {
-        const vec quiet = select(above(key, splat(fp64_infinity_high)), splat(fp64_quiet_high), splat(0));
-        store_wide(out + bytes_for<Out>(i + start), join(low_words(x), high_words(x) | quiet));
-      } else {
-        store(codes + start, encode_any<Out>(x, draws == nullptr ? nullptr : draws + i + start, rule, found));
-      }
-    }
-    if constexpr (!std::is_same_v<Out, double>) {
-      store_codes<Out>(out + bytes_for<Out>(i), load_codes<u32>(bytes_of(codes)), false);
+      store(codes + start, encode_any<Out>(x, draws == nullptr ? nullptr : draws + start, rule, found));
     }
   }
+  if constexpr (!std::is_same_v<Out, double>) store_codes<Out>(out, load_codes<u32>(bytes_of(codes)), false);
   return found;
 }
 
@@ -34,7 +30,7 @@ FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, i64 count, const 
 /// mantissa, rounded to odd.
 FEWBITS_INLINE vec to_odd_single(wide x) {
   const vec high = high_words(x) | min_unsigned(low_words(x), splat(1));
-  const vec dropped = splat(0xFF);
+  const vec dropped = splat(0xFF);  // adding this to the dropped byte carries into the last place unless it is 0
   return to_single(join(splat(0), (high | ((high & dropped) + dropped)) & splat(~0xFFU)));
 }
 
@@ -50,13 +46,18 @@ FEWBITS_INLINE quad load_for_narrowing(const byte* in) {
 
 /// `MayCheck` says that the call has an option which concerns large or non-finite values.
 template <class In, class Out, bool Stochastic, bool MayCheck>
-faults convert(const run& work, conversion rule) {
+faults convert(const run& work, const conversion& given) {
+  const conversion rule = given;
   constexpr bool from_double = std::is_same_v<In, double>;
   // Rounding fp64 to fp32 leaves bf16's 16-bit fraction in the low half. No other target's fraction survives it.
   constexpr bool needs_double =
       from_double && (std::is_same_v<Out, double> || (Stochastic && !std::is_same_v<Out, bf16>));
+  const u16* const draws = Stochastic ? work.draws[0] : nullptr;
+  faults found = 0;
   if constexpr (needs_double || !format<Out>::is_signed) {
-    return convert_any<In, Out>(work.in, work.out, work.count, work.draws, rule);
+    for_each_tile<In, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
+      found |= convert_any<In, Out>(in, out, Stochastic ? draws + i : nullptr, rule);
+    });
   } else {
     constexpr bool rounds_twice = from_double && !Stochastic && format<Out>::bits < 32;
     constexpr bool loads_quiet_nan = !std::is_same_v<In, float> && !std::is_same_v<In, bf16>;
@@ -68,20 +69,23 @@ faults convert(const run& work, conversion rule) {
     const bool saturates = MayCheck && rule.saturates;
     const bool checks_size =
         MayCheck && (rule.reports_overflow || rule.reports_non_finite || (saturates && format<Out>::bits >= 16));
-    const u16* const draws = work.draws;
-    const bool streams = work.memory.streams;
-    faults found = 0;
+    const bool bypasses = work.bypasses_cache;
     for_each_tile<In, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-      const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
+      quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
       const u16* tile_draws = Stochastic ? draws + i : nullptr;
-      if constexpr (MayCheck || (!keeps_nan && !overflows_to_nan)) {
+      if constexpr (!MayCheck && std::is_same_v<Out, bf16>) {
+        // With its low half cleared, no rounding carries into a NaN's payload.
+        const auto quiet = [](vec v)
+                               FEWBITS_HOT { return select(is_nan(v), (v | splat(fp32_nan)) & splat(0xFFFF0000), v); };
+        if (FEWBITS_RARELY(any_nan(x))) x = each(quiet, x);
+      } else if constexpr (MayCheck || (!keeps_nan && !overflows_to_nan)) {
         if (FEWBITS_RARELY(checks_size ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && any_nan(x))) {
-          found |= convert_any<In, Out>(in, out, tile, tile_draws, rule);
+          found |= convert_any<In, Out>(in, out, tile_draws, rule);
           return;
         }
       }
-      store_floats<Out, Stochastic, false>(out, x, tile_draws, saturates, streams);
+      store_floats<Out, Stochastic, false>(out, x, tile_draws, saturates, bypasses);
     });
-    return found;
   }
+  return found;
 }

@@ -16,11 +16,12 @@ FEWBITS_INLINE quad load_codes(const byte* from) {
   using row = format<T>;
   if constexpr (row::bits >= 8) {
     return each([&](int start) FEWBITS_HOT { return load_code<T>(from + bytes_for<T>(start)); }, starts);
-  } else if constexpr (row::is_integer && row::is_signed) {
-    const vec sign = splat(1U << (row::bits - 1));
-    return each([&](vec field) FEWBITS_HOT { return (field ^ sign) - sign; }, load_fields<row::bits>(from));
   } else {
-    return load_fields<row::bits>(from);
+    // Flipping the sign's bit and subtracting it extends it.
+    const vec sign = splat(row::is_integer && row::is_signed ? 1U << (row::bits - 1) : 0);
+    const auto field = [&](int k)
+                           FEWBITS_HOT { return load_fields<row::bits>(from, k) & splat((1U << row::bits) - 1); };
+    return each([&](int k) FEWBITS_HOT { return (field(k) ^ sign) - sign; }, four<int>{0, 1, 2, 3});
   }
 }
 
@@ -29,13 +30,13 @@ template <class T>
 FEWBITS_INLINE vec decode(vec code) {
   using row = format<T>;
   if constexpr (row::bias == 127 && row::is_signed) {
-    return shift_left<32 - row::bits>(code);
+    return code << (32 - row::bits);
   } else if constexpr (!row::is_signed) {
-    const vec power = max_signed(shift_left<23>(code), splat(power_of_two<-126> / 2));
+    const vec power = max_signed(code << 23, splat(power_of_two<-126> / 2));
     return select(equal(code, splat(row::nan_code)), splat(fp32_nan), power);
   } else {
     const vec field = code & splat(row::magnitude_mask);
-    const vec aligned = shift_left<23 - row::mantissa_bits>(field);
+    const vec aligned = field << (23 - row::mantissa_bits);
     const vec as_normal = aligned + splat(power_of_two<-row::bias>);
     // A subnormal read as normal has a false leading bit. Taking it away gives less only in that case.
     const vec as_subnormal = fsub(aligned + splat(power_of_two<1 - row::bias>), splat(power_of_two<row::min_exponent>));
@@ -47,7 +48,7 @@ FEWBITS_INLINE vec decode(vec code) {
     } else if constexpr (row::has_nan) {
       value = select(equal(row::has_negative_zero ? field : code, splat(row::nan_code)), splat(fp32_nan), value);
     }
-    return value | sign_of(shift_left<31 - row::magnitude_bits>(code));
+    return value | sign_of(code << (31 - row::magnitude_bits));
   }
 }
 

@@ -2,8 +2,11 @@
 // them at run time.
 #pragma once
 
+#include <utility>
+
 #include "../../isa.hpp"
-#include "../element/polynomials.hpp"
+#include "../element/distributions.hpp"
+#include "../element/philox.hpp"
 #include "../platform/strict.hpp"
 #include "arguments.hpp"
 
@@ -16,9 +19,11 @@
 
 namespace fewbits::detail::scalar {
 namespace {
+inline i64 keep_finite(recipe_kind, extremes, i64 count, const recipe_constants&, const parameters&);
 #include "../simd/scalar.inc"
 // The kernels need the layer above.
 #include "all.inc"
+#include "keep_finite.inc"
 }  // namespace
 }  // namespace fewbits::detail::scalar
 
@@ -63,6 +68,8 @@ vmovup\type \operands
 #define FEWBITS_CLOSE_TARGET FEWBITS_PRAGMA(GCC pop_options)
 #endif
 
+#define FEWBITS_AVX2 "avx2,fma,f16c"
+
 // These compilers can be told to leave 512-bit vectors out of AVX-512. Apple's clang 17 is LLVM's 19.
 #if defined(__apple_build_version__) ? __clang_major__ >= 17 && __clang_major__ <= 21 \
 : defined(__clang__)                 ? __clang_major__ >= 18 && __clang_major__ <= 21 \
@@ -73,7 +80,7 @@ vmovup\type \operands
 #endif
 
 // NOLINTBEGIN(readability-duplicate-include)
-FEWBITS_OPEN_TARGET("avx2,fma,f16c")
+FEWBITS_OPEN_TARGET(FEWBITS_AVX2)
 namespace fewbits::detail::avx2 {
 namespace {
 #include "../simd/avx2.inc"
@@ -94,16 +101,11 @@ namespace {
 FEWBITS_CLOSE_TARGET
 // NOLINTEND(readability-duplicate-include)
 
-#undef FEWBITS_AVX512
-#undef FEWBITS_PRAGMA
-#undef FEWBITS_OPEN_TARGET
-#undef FEWBITS_CLOSE_TARGET
-
 #ifndef __clang__
 #pragma GCC diagnostic pop
 #endif
 
-/// The address of a kernel for the instruction set `set`, which must be supported.
+/// The address of a kernel, or of a set of kernels, for the instruction set `set`, which must be supported.
 #define FEWBITS_KERNEL(set, ...)                                             \
   ((set) == ::fewbits::isa::avx512 ? &::fewbits::detail::avx512::__VA_ARGS__ \
    : (set) == ::fewbits::isa::avx2 ? &::fewbits::detail::avx2::__VA_ARGS__   \

@@ -16,10 +16,9 @@ FEWBITS_INLINE quad evaluate(const u32 (&coefficients)[Terms], const quad& x) {
 /// sqrt(-2 ln p), for normal numbers up to 1.
 FEWBITS_INLINE quad radius(const quad& p) {
   const quad exponents =
-      each([](vec v) FEWBITS_HOT { return shift_right_signed<23>(v - splat(polynomial::root_of_half)); }, p);
+      each([](vec v) FEWBITS_HOT { return shift_signed(v - splat(polynomial::root_of_half), 23); }, p);
   const quad fractions =
-      each([](vec v, vec exponent) FEWBITS_HOT { return fsub(v - shift_left<23>(exponent), splat(fp32_one)); }, p,
-           exponents);
+      each([](vec v, vec exponent) FEWBITS_HOT { return fsub(v - (exponent << 23), splat(fp32_one)); }, p, exponents);
   const auto root = [](vec exponent, vec fraction, vec slope) FEWBITS_HOT {
     return fsqrt(fadd(fmul(fraction, slope), fmul(to_float(exponent), splat(polynomial::minus_two_ln2))));
   };
@@ -27,16 +26,14 @@ FEWBITS_INLINE quad radius(const quad& p) {
 }
 
 /// A number in [2^-31, 1].
-FEWBITS_INLINE vec open_unit(vec word) {
-  return fmul(to_float(shift_right<1>(word) | splat(1)), splat(power_of_two<-31>));
-}
+FEWBITS_INLINE vec open_unit(vec word) { return fmul(to_float((word >> 1) | splat(1)), splat(power_of_two<-31>)); }
 
 FEWBITS_INLINE vec located(vec z, const distribution& law) {
   return fadd(splat(law.location), fmul(splat(law.spread), z));
 }
 
 /// Maps floats to integers in the same order, and back.
-FEWBITS_INLINE vec in_order(vec x) { return x ^ shift_right<1>(shift_right_signed<31>(x)); }
+FEWBITS_INLINE vec in_order(vec x) { return x ^ (shift_signed(x, 31) >> 1); }
 
 FEWBITS_INLINE vec bounded(vec x, const distribution& law) {
   return in_order(clamp_signed(in_order(x), in_order(splat(law.lowest)), in_order(splat(law.highest))));
@@ -47,12 +44,12 @@ FEWBITS_INLINE four<wide> normal_pairs(const four<wide>& words, const distributi
   const quad turns = each([](wide w) FEWBITS_HOT { return high_words(w); }, words);
   const quad lengths = radius(each([](wide w) FEWBITS_HOT { return open_unit(low_words(w)); }, words));
   const quad angles =
-      each([](vec turn) FEWBITS_HOT { return fmul(to_float(shift_left<2>(turn)), splat(power_of_two<-31>)); }, turns);
+      each([](vec turn) FEWBITS_HOT { return fmul(to_float(turn << 2), splat(power_of_two<-31>)); }, turns);
   const quad squares = scaled(angles, angles, false);
   const quad sines = scaled(angles, evaluate(polynomial::sine, squares), false);
   const auto pair = [&](vec turn, vec length, vec sine, vec cosine) FEWBITS_HOT {
     // The top two bits count quarter turns.
-    const mask is_odd = is_negative(shift_left<1>(turn));
+    const mask is_odd = is_negative(turn << 1);
     const vec signed_length = length ^ sign_of(turn);
     const vec x = fmul(signed_length, select(is_odd, sine ^ splat(fp32_sign), cosine));
     return join(located(x, law), located(fmul(signed_length, select(is_odd, cosine, sine)), law));
@@ -86,7 +83,7 @@ inline void distribute(u32* words, i64 count, const distribution& given) {
     }
   } else {
     for (i64 i = 0; i < count; i += lanes) {
-      const vec unit = fmul(to_float(shift_right<8>(load(words + i))), splat(power_of_two<-24>));
+      const vec unit = fmul(to_float(load(words + i) >> 8), splat(power_of_two<-24>));
       store(words + i, bounded(located(unit, law), law));
     }
   }

@@ -5,20 +5,19 @@
 
 /// Stores a tile of integers or patterns. 8-bit and 16-bit integers saturate; everything else must already fit.
 template <class T>
-FEWBITS_INLINE void store_codes(byte* to, const quad& codes, bool streams) {
+FEWBITS_INLINE void store_codes(byte* to, const quad& codes, bool bypasses) {
   using row = format<T>;
   using lane = std::conditional_t<row::is_integer && row::is_signed, std::make_signed_t<unsigned_of<row::bits>>,
                                   unsigned_of<row::bits>>;
   if constexpr (row::bits == 64) {
-    const auto extend = [](vec v)
-                            FEWBITS_HOT { return join(v, row::is_signed ? shift_right_signed<31>(v) : splat(0)); };
-    put(to, streams, each(extend, codes));
+    const auto extend = [](vec v) FEWBITS_HOT { return join(v, row::is_signed ? shift_signed(v, 31) : splat(0)); };
+    put(to, bypasses, each(extend, codes));
   } else if constexpr (row::bits == 32) {
-    put(to, streams, codes.a, codes.b, codes.c, codes.d);
+    put(to, bypasses, codes.a, codes.b, codes.c, codes.d);
   } else if constexpr (row::bits == 16) {
-    put(to, streams, pack<lane>(codes.a, codes.b), pack<lane>(codes.c, codes.d));
+    put(to, bypasses, pack<lane>(codes.a, codes.b), pack<lane>(codes.c, codes.d));
   } else if constexpr (row::bits == 8) {
-    put(to, streams, pack<lane>(codes));
+    put(to, bypasses, pack<lane>(codes));
   } else {
     store_fields<row::bits>(to, pack<lane>(codes) & splat(0x01010101U * ((1U << row::bits) - 1)));
   }
@@ -28,7 +27,8 @@ FEWBITS_INLINE void store_codes(byte* to, const quad& codes, bool streams) {
 template <class T>
 FEWBITS_INLINE vec with_sign(vec code, vec x) {
   using row = format<T>;
-  vec sign = shift_right<31 - row::magnitude_bits>(x);
+  vec sign = x >> (31 - row::magnitude_bits);
+  // Adding the mask carries into the sign's bit unless the code is 0.
   if constexpr (!row::has_negative_zero) sign = sign & (code + splat(row::magnitude_mask));
   return code | (sign & splat(1U << row::magnitude_bits));
 }
@@ -52,31 +52,32 @@ FEWBITS_INLINE vec encode_size(vec x, vec draw, bool saturates) {
   if constexpr (!Stochastic && mantissa < 7) {
     // The sum holds both fields. The magic's low byte cancels what its exponent adds to the pattern.
     const vec sum = fadd(size, exponent + splat(lift + ((0 - ((least + lift) >> (23 - mantissa))) & 0xFF)));
-    return (sum + shift_right<23 - mantissa>(sum)) & splat(0xFF);
+    return (sum + (sum >> (23 - mantissa))) & splat(0xFF);
   }
   const vec magic = exponent + splat(lift);
   const vec sum = fadd(size, magic);
   vec gaps = sum - magic;
   if constexpr (Stochastic && extra_bits == 0) {
+    // 1.5 * 2^-16 of the magic: it counts 65536ths of a gap in a remainder of either sign.
     const vec fine_magic = magic - splat((16U << 23) - (1U << 22));
-    gaps = shift_left<16>(gaps) + (fadd(fsub(size, fsub(sum, magic)), fine_magic) - fine_magic);
+    gaps = (gaps << 16) + (fadd(fsub(size, fsub(sum, magic)), fine_magic) - fine_magic);
   }
-  if constexpr (Stochastic) gaps = shift_right<16>(with_draw(gaps, draw));
-  return gaps + shift_right<23 - mantissa>(exponent - splat(least));
+  if constexpr (Stochastic) gaps = with_draw(gaps, draw) >> 16;
+  return gaps + ((exponent - splat(least)) >> (23 - mantissa));
 }
 
 /// Stores magnitudes' patterns of up to a byte with the signs of `x`, which cost less to add once both are bytes.
 template <class T>
-FEWBITS_INLINE void store_signed(byte* to, const quad& sizes, const quad& x, bool streams) {
+FEWBITS_INLINE void store_signed(byte* to, const quad& sizes, const quad& x, bool bypasses) {
   using row = format<T>;
   constexpr u32 each_byte = 0x01010101;
   const vec codes = pack<std::uint8_t>(sizes);
   vec signs = pack<std::int8_t>(x);
-  if constexpr (row::magnitude_bits < 7) signs = shift_right<7 - row::magnitude_bits>(signs);
+  if constexpr (row::magnitude_bits < 7) signs = signs >> (7 - row::magnitude_bits);
   if constexpr (!row::has_negative_zero) signs = signs & (codes + splat(each_byte * row::magnitude_mask));
   const vec bytes = codes | (signs & splat(each_byte << row::magnitude_bits));
   if constexpr (row::bits == 8) {
-    put(to, streams, bytes);
+    put(to, bypasses, bytes);
   } else {
     store_fields<row::bits>(to, bytes);
   }
@@ -90,43 +91,43 @@ FEWBITS_INLINE vec encode_nan(vec x) {
 
 /// Rounds and stores a tile. It may hold NaNs only if `HasNaN`, and then only ones without a payload.
 template <class T, bool Stochastic, bool HasNaN>
-FEWBITS_INLINE void store_floats(byte* to, const quad& x, const u16* draws, bool saturates, bool streams) {
+FEWBITS_INLINE void store_floats(byte* to, const quad& x, const u16* draws, bool saturates, bool bypasses) {
   if constexpr (std::is_same_v<T, double>) {
-    put(to, streams, to_doubles(x));
+    put(to, bypasses, to_doubles(x));
   } else if constexpr (std::is_same_v<T, float>) {
-    put(to, streams, x.a, x.b, x.c, x.d);
+    put(to, bypasses, x.a, x.b, x.c, x.d);
   } else if constexpr (std::is_same_v<T, bf16>) {
     const auto round = [&](vec v, int start) FEWBITS_HOT {
       if constexpr (Stochastic) return with_draw(v, draws_at(draws + start));
-      return v + splat(0x7FFF) + (shift_right<16>(v) & splat(1));
+      return v + splat(0x7FFF) + ((v >> 16) & splat(1));  // a tie carries only from an odd last place
     };
     const quad rounded = each(round, x, starts);
-    put(to, streams, pack_high_halves(rounded.a, rounded.b), pack_high_halves(rounded.c, rounded.d));
+    put(to, bypasses, pack_high_halves(rounded.a, rounded.b), pack_high_halves(rounded.c, rounded.d));
   } else if constexpr (is_native<T> && !Stochastic) {
-    put(to, streams, pack_native<T>(x.a, x.b), pack_native<T>(x.c, x.d));
+    put(to, bypasses, pack_native<T>(x.a, x.b), pack_native<T>(x.c, x.d));
   } else {
     const auto round = [&](vec v, int start) FEWBITS_HOT {
       return encode_size<T, Stochastic>(v, Stochastic ? draws_at(draws + start) : v, saturates);
     };
     const quad sizes = each(round, x, starts);
     if constexpr (format<T>::bits <= 8 && !HasNaN) {
-      store_signed<T>(to, sizes, x, streams);
+      store_signed<T>(to, sizes, x, bypasses);
     } else {
       const auto finish = [](vec size, vec v) FEWBITS_HOT {
         return HasNaN ? select(is_nan(v), encode_nan<T>(v), with_sign<T>(size, v)) : with_sign<T>(size, v);
       };
-      store_codes<T>(to, each(finish, sizes, x), streams);
+      store_codes<T>(to, each(finish, sizes, x), bypasses);
     }
   }
 }
 
 /// Stores the results of arithmetic. CPUs disagree about which NaN it gives, so every NaN becomes the positive one.
 template <class T, bool Stochastic>
-FEWBITS_INLINE void store_results(byte* to, quad x, const u16* draws, bool streams) {
+FEWBITS_INLINE void store_results(byte* to, quad x, const u16* draws, bool bypasses) {
   if (FEWBITS_RARELY(any_nan(x))) {
     x = each([](vec v) FEWBITS_HOT { return select(is_nan(v), splat(fp32_nan), v); }, x);
   }
-  store_floats<T, Stochastic, true>(to, x, draws, false, streams);
+  store_floats<T, Stochastic, true>(to, x, draws, false, bypasses);
 }
 
 constexpr u32 fp64_infinity_high = 0x7FF00000;
@@ -150,10 +151,10 @@ FEWBITS_INLINE vec encode_magnitude(vec low, vec high, const u16* draws) {
   const wide sum = fadd(join(select(equal(size, splat(cap)), splat(0), low), size), join(splat(0), magic));
   vec gaps = low_words(sum);
   if (draws != nullptr) {
-    const vec carry = shift_right<16>(with_draw(gaps & splat(0xFFFF), draws_at(draws)));
-    gaps = (shift_left<16>(high_words(sum)) | shift_right<16>(gaps)) + carry;
+    const vec carry = with_draw(gaps & splat(0xFFFF), draws_at(draws)) >> 16;
+    gaps = ((high_words(sum) << 16) | (gaps >> 16)) + carry;
   }
-  vec code = gaps + shift_left<row::mantissa_bits>(shift_right<20>(exponent - splat(least)));
+  vec code = gaps + (((exponent - splat(least)) >> 20) << row::mantissa_bits);
   if constexpr (!row::is_signed) code = max_signed(code - splat(1), splat(0));  // it has no pattern for zero
   return min_signed(code, splat(row::max_code + 1));
 }
@@ -179,8 +180,8 @@ FEWBITS_INLINE vec encode_any(wide x, const u16* draws, conversion rule, faults&
   if constexpr (row::is_signed) {
     vec nan_code = encode_nan<T>(high);
     if constexpr (row::bits >= 16) {
-      const vec payload = shift_left<12>(high) | shift_right<20>(low);
-      nan_code = nan_code | shift_right<32 - row::mantissa_bits>(payload);
+      const vec payload = (high << 12) | (low >> 20);
+      nan_code = nan_code | (payload >> (32 - row::mantissa_bits));
     }
     return select(nan, nan_code, with_sign<T>(code, high));
   } else {

@@ -8,7 +8,7 @@ FEWBITS_INLINE bool add_to_slots(const byte* exact, const byte* approximate, i64
   wide noise = load_wide(sums.noise + slot);
   wide signal = load_wide(sums.signal + slot);
   wide largest = load_wide(sums.largest + slot);
-  for (i64 i = slot; i < count; i += error_slots) {
+  for (i64 i = slot; i < count; i += max_lanes) {
     wide x = load_double<Exact>(exact + bytes_for<Exact>(i));
     wide error = fsub(x, load_double<Approximate>(approximate + bytes_for<Approximate>(i)));
     error = {error.first & unsigned_part.first, error.second & unsigned_part.second};
@@ -36,7 +36,7 @@ void add_errors(const byte* exact, const byte* approximate, i64 count, error_sum
   constexpr i64 part = 1024;
   for (; count > 0; count -= part) {
     const i64 length = lesser(count, part);
-    for (i64 slot = 0; slot < error_slots; slot += lanes) {
+    for (i64 slot = 0; slot < max_lanes; slot += lanes) {
       if (FEWBITS_RARELY((!add_to_slots<Exact, Approximate, false>(exact, approximate, slot, length, sums)))) {
         add_to_slots<Exact, Approximate, true>(exact, approximate, slot, length, sums);
       }

@@ -3,18 +3,19 @@
 /// Not zero where a 64-bit integer does not fit 32 bits of the same signedness.
 template <bool Signed>
 FEWBITS_INLINE vec excess(vec low, vec high) {
-  return Signed ? high ^ shift_right_signed<31>(low) : high;
+  return Signed ? high ^ shift_signed(low, 31) : high;
 }
 
 template <bool Signed>
 FEWBITS_INLINE vec saturate_to_32(vec low, vec high) {
-  const vec limit = Signed ? shift_right_signed<31>(high) ^ splat(INT32_MAX) : splat(UINT32_MAX);
+  const vec limit = Signed ? shift_signed(high, 31) ^ splat(INT32_MAX) : splat(UINT32_MAX);
   return select(equal(excess<Signed>(low, high), splat(0)), low, limit);
 }
 
 template <bool Signed>
-faults narrow(const run& work, conversion rule) {
-  const bool streams = work.memory.streams;
+faults narrow(const run& work, const conversion& given) {
+  const conversion rule = given;
+  const bool bypasses = work.bypasses_cache;
   vec lost = splat(0);
   for_each_tile<u64, u32>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
     const four<wide> x = load_wides(in);
@@ -25,16 +26,16 @@ faults narrow(const run& work, conversion rule) {
       const quad over = each([](vec v, wide w) FEWBITS_HOT { return excess<Signed>(v, high_words(w)); }, low, x);
       lost = lost | (over.a | over.b) | (over.c | over.d);
     }
-    store_codes<u32>(out, low, streams);
+    store_codes<u32>(out, low, bypasses);
   });
   return any_bit(lost) ? found_overflow : 0;
 }
 
 /// Stores 32-bit integers as `Out`, which must hold them.
 template <class Out>
-faults resize_integers(const run& work, conversion /*rule*/) {
-  const bool streams = work.memory.streams;
+faults resize_integers(const run& work, const conversion& /*rule*/) {
+  const bool bypasses = work.bypasses_cache;
   for_each_tile<u32, Out>(work, [&](const byte* in, byte* out, i64 /*i*/)
-                                    FEWBITS_HOT { store_codes<Out>(out, load_codes<u32>(in), streams); });
+                                    FEWBITS_HOT { store_codes<Out>(out, load_codes<u32>(in), bypasses); });
   return 0;
 }

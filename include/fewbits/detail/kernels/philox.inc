@@ -8,10 +8,11 @@ struct philox_start {
 };
 
 FEWBITS_INLINE philox_start start_philox(const philox_input& input) {
-  const u64 first = u64{philox_multipliers[1]} * input.stream_low;
-  const u64 second = u64{philox_multipliers[0]} * (static_cast<u32>(first >> 32) ^ input.block_high ^ input.keys[0][0]);
-  return {input.stream_high ^ input.keys[0][1],
-          {static_cast<u32>(first) ^ input.keys[1][0], static_cast<u32>(second >> 32) ^ input.keys[1][1]},
+  const auto key = [&](int round, int k) FEWBITS_HOT { return philox_key(input.seed, round, k); };
+  const u64 first = u64{philox_multipliers[1]} * static_cast<u32>(input.stream);
+  const u64 second = u64{philox_multipliers[0]} * (static_cast<u32>(first >> 32) ^ input.block_high ^ key(0, 0));
+  return {static_cast<u32>(input.stream >> 32) ^ key(0, 1),
+          {static_cast<u32>(first) ^ key(1, 0), static_cast<u32>(second >> 32) ^ key(1, 1)},
           static_cast<u32>(second)};
 }
 
@@ -50,24 +51,29 @@ FEWBITS_INLINE void philox_batch(std::integer_sequence<int, Chain...> /*chains*/
   finish_blocks(keys, rounds, out, first_rounds(start, counters + Chain * philox_lanes)...);
 }
 
-/// Writes the blocks of all runs one after another, four words each.
-inline void philox(const philox_input& input, const block_run* runs, int run_count, u32* out) {
+/// Writes the blocks of all ranges one after another, four words each.
+inline void philox(const philox_input& input, const block_range* ranges, int range_count, u32* out) {
   constexpr int batch = philox_chains * philox_lanes;
   u32 counters[max_blocks + 2 * spare_blocks];
   i64 total = 0;
-  for (const block_run* blocks = runs; blocks < runs + run_count; ++blocks) {
+  for (const block_range* blocks = ranges; blocks < ranges + range_count; ++blocks) {
+    FEWBITS_ASSERT(total + blocks->count <= max_blocks);
     vec next = lane_numbers() + splat(blocks->first);
     for (u32 i = 0; i < blocks->count; i += lanes, next = next + splat(lanes)) store(counters + total + i, next);
     total += blocks->count;
   }
   for (int i = 0; i < batch; i += lanes) store(counters + total + i, splat(0));
   wide keys[10];
-  for (int round = 2; round < 10; ++round) keys[round] = {splat(input.keys[round][0]), splat(input.keys[round][1])};
+  keys[0] = {splat(philox_key(input.seed, 0, 0)), splat(philox_key(input.seed, 0, 1))};
+  FEWBITS_UNROLL
+  for (int round = 1; round < 10; ++round)
+    keys[round] = {keys[round - 1].first + splat(philox_key(0, 1, 0)),
+                   keys[round - 1].second + splat(philox_key(0, 1, 1))};
   const philox_start start = start_philox(input);
-  u64 wanted = input.ahead.address;
-  const u64 batch_bytes = lanes > 1 ? input.ahead.bytes_per_block * batch : 0;
+  u64 wanted = input.ahead;
+  const u64 batch_bytes = lanes > 1 ? input.ahead_bytes * batch : 0;
   for (i64 i = 0; i < total; i += batch, wanted += batch_bytes) {
-    for (u64 line = 0; line < batch_bytes; line += 64) prefetch(wanted + line);
+    for (u64 line = 0; line < batch_bytes; line += cache_line) prefetch(wanted + line);
     philox_batch(std::make_integer_sequence<int, philox_chains>{}, start, keys, input.rounds, counters + i,
                  out + 4 * i);
   }

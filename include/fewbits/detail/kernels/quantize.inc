@@ -1,8 +1,11 @@
 // Quantize and dequantize.
 
+template <class Code>
+constexpr bool is_small_integer = format<Code>::is_integer&& format<Code>::bits <= 16;
+
 FEWBITS_INLINE quad scaled(const quad& x, const quad& factors, bool divides) {
   if (divides) return each([](vec v, vec scale) FEWBITS_HOT { return fdiv(v, scale); }, x, factors);
-  return each([](vec v, vec reciprocal) FEWBITS_HOT { return fmul(v, reciprocal); }, x, factors);
+  return each([](vec v, vec reciprocal) FEWBITS_HOT { return fmul(reciprocal, v); }, x, factors);
 }
 
 /// The whole number that stochastic rounding picks.
@@ -30,6 +33,7 @@ FEWBITS_INLINE wide biased_double(vec value) { return join(value ^ splat(fp32_si
 /// `rne(v) + zero` as a 64-bit integer, exact for 32-bit codes. NaN counts as 0.
 FEWBITS_INLINE product large_sum(vec v, vec zero) {
   const vec bounded = select(is_nan(v), splat(0), sign_of(v) | min_signed(magnitude(v), splat(power_of_two<34>)));
+  // 1.5 * 2^52 rounds in fp64 as `integer_magic` does in fp32.
   const vec magic_high = splat(fp64_power_high<52> | fp64_quiet_high);
   const wide rounded = fadd(to_double(bounded), join(splat(0), magic_high));
   const wide sum = fadd(rounded, fsub(biased_double(zero), biased_double(splat(0))));
@@ -41,48 +45,48 @@ FEWBITS_INLINE vec large_code(vec v, vec zero, i32 qmin, i32 qmax) {
   return clamp_signed(saturate_to_32<true>(sum.low, sum.high), splat_signed(qmin), splat_signed(qmax));
 }
 
-template <class In, class Code, spread Spread, unsigned Features>
-faults quantize(const run& work, const param_run& table, code_rule rule) {
+/// Quantizes and stores a tile. It `IsBounded` if its scales were chosen from it, and then its zeros have no bias.
+template <class Code, unsigned Features, bool IsBounded>
+FEWBITS_INLINE void quantize_tile(byte* out, const quad& x, const quad& factors, const quad& zeros, const u16* draws,
+                                  code_rule rule, bool bypasses) {
   constexpr bool stochastic = (Features & feature::draws) != 0;
-  const bool divides = (Features & feature::division) != 0 && rule.divides;
+  quad v = scaled(x, factors, (Features & feature::division) != 0 && rule.divides);
+  if constexpr (format<Code>::is_float) {
+    if (IsBounded || !FEWBITS_RARELY(any_nan(v)))
+      return store_floats<Code, stochastic, false>(out, v, draws, true, bypasses);
+    const auto signed_nan = [](vec a, vec b) FEWBITS_HOT { return select(is_nan(a), sign_of(b) | splat(fp32_nan), a); };
+    store_floats<Code, stochastic, true>(out, each(signed_nan, v, x), draws, true, bypasses);
+  } else {
+    if constexpr (stochastic)
+      v = each([&](vec a, int start) FEWBITS_HOT { return round_by_draw(a, draws_at(draws + start)); }, v, starts);
+    if constexpr (is_small_integer<Code>) {
+      v = IsBounded ? each([](vec a, vec zero) FEWBITS_HOT { return to_integer(a) + zero; }, v, zeros)
+                    : small_sums(v, zeros);
+      const auto clamp = [&](vec a)
+                             FEWBITS_HOT { return clamp_signed(a, splat_signed(rule.qmin), splat_signed(rule.qmax)); };
+      if constexpr ((Features & feature::clamping) != 0 || format<Code>::bits < 8) v = each(clamp, v);
+    } else {
+      v = each([&](vec a, vec zero) FEWBITS_HOT { return large_code(a, zero, rule.qmin, rule.qmax); }, v, zeros);
+    }
+    store_codes<Code>(out, v, bypasses);
+  }
+}
+
+template <class In, class Code, spread Spread, unsigned Features>
+faults quantize(const run& work, const entries& table, const code_rule& given) {
+  const code_rule rule = given;
   const bool reports = (Features & feature::reporting) != 0 && rule.reports_non_finite;
-  table_column factors = column_of(table.factors, table, Spread);
-  table_column zero_points = column_of(table.zeros, table, Spread);
-  const u16* const draws = work.draws;
-  const bool streams = work.memory.streams;
+  entry_reader factors = reader_of(table.factors, table, Spread);
+  entry_reader zero_points = reader_of(table.zeros, table, Spread);
+  const u16* const draws = (Features & feature::draws) != 0 ? work.draws[0] : nullptr;
+  const bool bypasses = work.bypasses_cache;
   faults found = 0;
   for_each_tile<In, Code>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
     const quad x = load_floats<In>(in);
     if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;
-    quad v = scaled(x, entries<Spread>(factors, i), divides);
-    if constexpr (format<Code>::is_float) {
-      const u16* tile_draws = stochastic ? draws + i : nullptr;
-      if (FEWBITS_RARELY(any_nan(v))) {
-        const auto signed_nan = [](vec a, vec b)
-                                    FEWBITS_HOT { return select(is_nan(a), sign_of(b) | splat(fp32_nan), a); };
-        store_floats<Code, stochastic, true>(out, each(signed_nan, v, x), tile_draws, true, streams);
-      } else {
-        store_floats<Code, stochastic, false>(out, v, tile_draws, true, streams);
-      }
-    } else {
-      if constexpr (stochastic) {
-        v = each([&](vec a, int start) FEWBITS_HOT { return round_by_draw(a, draws_at(draws + i + start)); }, v,
-                 starts);
-      }
-      const quad zeros = entries<Spread>(zero_points, i);
-      if constexpr (is_small_integer<Code>) {
-        quad codes = small_sums(v, zeros);
-        if constexpr ((Features & feature::clamping) != 0 || format<Code>::bits < 8) {
-          codes =
-              each([&](vec a) FEWBITS_HOT { return clamp_signed(a, splat_signed(rule.qmin), splat_signed(rule.qmax)); },
-                   codes);
-        }
-        store_codes<Code>(out, codes, streams);
-      } else {
-        const auto code = [&](vec a, vec zero) FEWBITS_HOT { return large_code(a, zero, rule.qmin, rule.qmax); };
-        store_codes<Code>(out, each(code, v, zeros), streams);
-      }
-    }
+    quantize_tile<Code, Features, false>(out, x, entries_at<Spread>(factors, i),
+                                         format<Code>::is_float ? x : entries_at<Spread>(zero_points, i),
+                                         (Features & feature::draws) != 0 ? draws + i : nullptr, rule, bypasses);
   });
   return found;
 }
@@ -108,13 +112,14 @@ FEWBITS_INLINE quad clipped(const quad& v, const quad& zeros, code_rule rule) {
 
 /// How many elements `quantize` would clamp. The count may end inside a tile, which is still read whole.
 template <class In, class Code, spread Spread>
-unsigned count_clipped(const run& work, const param_run& table, code_rule rule) {
-  table_column factors = column_of(table.factors, table, Spread);
-  table_column zero_points = column_of(table.zeros, table, Spread);
+unsigned count_clipped(const run& work, const entries& table, const code_rule& given) {
+  const code_rule rule = given;
+  entry_reader factors = reader_of(table.factors, table, Spread);
+  entry_reader zero_points = reader_of(table.zeros, table, Spread);
   vec counts = splat(0);
   for (i64 i = 0; i < work.count; i += tile) {
-    const quad v = scaled(load_floats<In>(work.in + bytes_for<In>(i)), entries<Spread>(factors, i), rule.divides);
-    quad flags = clipped<Code>(v, entries<Spread>(zero_points, i), rule);
+    const quad v = scaled(load_floats<In>(work.at[0] + bytes_for<In>(i)), entries_at<Spread>(factors, i), rule.divides);
+    quad flags = clipped<Code>(v, entries_at<Spread>(zero_points, i), rule);
     if (FEWBITS_RARELY(work.count - i < tile)) {
       const auto real = [&](vec flag, int start)
                             FEWBITS_HOT { return select(first_lanes(work.count - i - start), flag, splat(0)); };
@@ -127,7 +132,7 @@ unsigned count_clipped(const run& work, const param_run& table, code_rule rule) 
 
 /// `float(code - zero point)` for a tile.
 template <class Code, spread Spread>
-FEWBITS_INLINE quad load_differences(const byte* in, const table_column& zero_points, i64 i) {
+FEWBITS_INLINE quad load_differences(const byte* in, const entry_reader& zero_points, i64 i) {
   if constexpr (format<Code>::is_float) {
     return load_floats<Code>(in);
   } else {
@@ -135,7 +140,7 @@ FEWBITS_INLINE quad load_differences(const byte* in, const table_column& zero_po
       if constexpr (is_small_integer<Code>) return to_float(code - zero);
       return to_single(fsub(biased_double(code), biased_double(zero)));
     };
-    return each(difference, load_codes<Code>(in), entries<Spread>(zero_points, i));
+    return each(difference, load_codes<Code>(in), entries_at<Spread>(zero_points, i));
   }
 }
 
@@ -147,31 +152,43 @@ FEWBITS_INLINE wide add_to_double(wide held, vec x) {
 }
 
 template <class Code, class Out, spread Spread, bool Adds>
-faults dequantize(const run& work, const param_run& table, code_rule /*rule*/) {
-  table_column factors = column_of(table.factors, table, Spread);
-  table_column zero_points = column_of(table.zeros, table, Spread);
-  const bool streams = work.memory.streams;
+faults dequantize(const run& work, const entries& table, const code_rule& /*rule*/) {
+  entry_reader factors = reader_of(table.factors, table, Spread);
+  entry_reader zero_points = reader_of(table.zeros, table, Spread);
+  const bool bypasses = work.bypasses_cache;
   for_each_tile<Code, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-    const quad x = scaled(load_differences<Code, Spread>(in, zero_points, i), entries<Spread>(factors, i), false);
+    const quad x = scaled(load_differences<Code, Spread>(in, zero_points, i), entries_at<Spread>(factors, i), false);
     if constexpr (Adds && std::is_same_v<Out, double>) {
       put(out, false, each([](wide held, vec v) FEWBITS_HOT { return add_to_double(held, v); }, load_wides(out), x));
     } else if constexpr (Adds) {
       const auto add = [](vec held, vec v) FEWBITS_HOT { return fadd(held, v); };
       store_results<Out, false>(out, each(add, load_floats<Out>(out), x), nullptr, false);
     } else if constexpr (format<Code>::is_float) {
-      store_results<Out, false>(out, x, nullptr, streams);
+      store_results<Out, false>(out, x, nullptr, bypasses);
     } else {
-      store_floats<Out, false, false>(out, x, nullptr, false, streams);
+      store_floats<Out, false, false>(out, x, nullptr, false, bypasses);
     }
   });
   return 0;
 }
 
-template <class In, class Code, unsigned Features, spread Spread>
-constexpr auto& quantize_for = quantize<In, Code, compiled<Spread>, Features>;
+/// What is compiled for `Spread`. With one lane, `ragged` is as quick as the others.
+template <spread Spread, bool IsUniform>
+constexpr spread compiled = IsUniform    ? spread::uniform
+                            : lanes == 1 ? spread::ragged
+                                         : Spread;
 
-template <class In, class Code, spread Spread>
-constexpr auto& count_clipped_for = count_clipped<In, Code, compiled<Spread>>;
+template <class In, class Code, unsigned Features, bool IsUniform>
+constexpr coding_kernels quantizers = {{quantize<In, Code, compiled<spread::each, IsUniform>, Features>,
+                                        quantize<In, Code, compiled<spread::aligned, IsUniform>, Features>,
+                                        quantize<In, Code, compiled<spread::ragged, IsUniform>, Features>}};
 
-template <class Code, class Out, bool Adds, spread Spread>
-constexpr auto& dequantize_for = dequantize<Code, Out, compiled<Spread>, Adds>;
+template <class In, class Code, bool IsUniform>
+constexpr coding_kernels clip_counters = {{count_clipped<In, Code, compiled<spread::each, IsUniform>>,
+                                           count_clipped<In, Code, compiled<spread::aligned, IsUniform>>,
+                                           count_clipped<In, Code, compiled<spread::ragged, IsUniform>>}};
+
+template <class Code, class Out, bool Adds, bool IsUniform>
+constexpr coding_kernels dequantizers = {{dequantize<Code, Out, compiled<spread::each, IsUniform>, Adds>,
+                                          dequantize<Code, Out, compiled<spread::aligned, IsUniform>, Adds>,
+                                          dequantize<Code, Out, compiled<spread::ragged, IsUniform>, Adds>}};

@@ -1,11 +1,12 @@
 // The least and greatest values of groups. These kernels take any length, since reading an element twice changes no
 // extreme. Under `lanes` elements they read a whole vector, and they always update whole vectors of extremes.
 
+/// Running extremes of raw patterns: the unsigned maximum is the most negative number, and the signed one the most
+/// positive. So they take one operation each.
 struct bounds {
   vec low, high;
 };
 
-FEWBITS_INLINE bounds no_bounds() { return {splat(fp32_sign), splat(0)}; }
 FEWBITS_INLINE bounds merged(bounds a, bounds b) { return {max_unsigned(a.low, b.low), max_signed(a.high, b.high)}; }
 
 /// Halves the lanes that each group of `a` and then of `b` takes.
@@ -13,10 +14,11 @@ FEWBITS_INLINE bounds folded(bounds a, bounds b) {
   return merged({evens(a.low, b.low), evens(a.high, b.high)}, {odds(a.low, b.low), odds(a.high, b.high)});
 }
 
-template <class In, bool Skips>
+template <class In, reading Reads>
 FEWBITS_INLINE bounds bounds_at(const byte* in, i64 i) {
   vec x = load_float<In>(in + bytes_for<In>(i));
-  if constexpr (Skips) x = select(is_non_finite(x), splat(0), x);
+  if constexpr (Reads == reading::magnitudes) return {splat(0), magnitude(x)};
+  if constexpr (Reads == reading::finite) x = select(is_non_finite(x), splat(0), x);
   return {x, x};
 }
 
@@ -24,111 +26,109 @@ FEWBITS_INLINE bounds only_first(bounds b, i64 count) {
   return {select(first_lanes(count), b.low, splat(0)), select(first_lanes(count), b.high, splat(0))};
 }
 
+/// Flipping the sign leaves a negative number's magnitude, and makes any other number lose to 0.
 FEWBITS_INLINE void merge_into(extremes out, i64 i, bounds b) {
-  const bounds total = merged({load(out.lows + i), load(out.highs + i)}, b);
-  store(out.lows + i, total.low);
-  store(out.highs + i, total.high);
+  store(out.depths + i, max_signed(load(out.depths + i), b.low ^ splat(fp32_sign)));
+  store(out.heights + i, max_signed(load(out.heights + i), b.high));
 }
 
 /// Element `i` belongs to group `i`.
-template <class In, bool Skips>
+template <class In, reading Reads>
 FEWBITS_INLINE void measure_each(const byte* in, i64 count, extremes out) {
-  if (count < lanes) return merge_into(out, 0, only_first(bounds_at<In, Skips>(in, 0), count));
-  for (i64 i = 0; i < count - lanes; i += lanes) merge_into(out, i, bounds_at<In, Skips>(in, i));
-  merge_into(out, count - lanes, bounds_at<In, Skips>(in, count - lanes));
+  if (count < lanes) return merge_into(out, 0, only_first(bounds_at<In, Reads>(in, 0), count));
+  for (i64 i = 0; i < count - lanes; i += lanes) merge_into(out, i, bounds_at<In, Reads>(in, i));
+  merge_into(out, count - lanes, bounds_at<In, Reads>(in, count - lanes));
 }
 
-/// Each lane's bounds over a group of at least a tile.
-template <class In, bool Skips>
-FEWBITS_INLINE bounds long_group(const byte* in, i64 length) {
-  const auto tile_at = [&](i64 i) FEWBITS_HOT {
-    const four<bounds> b = each([&](int start) FEWBITS_HOT { return bounds_at<In, Skips>(in, i + start); }, starts);
-    return merged(merged(b.a, b.b), merged(b.c, b.d));
+/// The bounds of a group of at least `max_tile`, in every lane. It starts with two halves of `half` by turns.
+template <class In, reading Reads>
+FEWBITS_INLINE bounds long_group(const byte* in, i64 length, i64 half) {
+  bounds total = {splat(0), splat(0)};
+  const auto take = [&](i64 i) FEWBITS_HOT {
+    const four<bounds> b = each([&](int start) FEWBITS_HOT { return bounds_at<In, Reads>(in, i + start); }, starts);
+    total = merged(total, merged(merged(b.a, b.b), merged(b.c, b.d)));
   };
-  const i64 half = stream_length(length);
-  bounds total = tile_at(length - tile);
-  for (i64 i = 0; i < half; i += tile) total = merged(total, merged(tile_at(i), tile_at(half + i)));
-  for (i64 i = 2 * half; i < length - tile; i += tile) total = merged(total, tile_at(i));
-  return total;
+  for (i64 i = 0; i < half; i += tile) {
+    take(i);
+    take(half + i);
+  }
+  for_each_step(2 * half, length, take);
+  return {largest_lane(total.low), largest_lane(total.high)};
+}
+
+/// Sets lane `k` and those after it.
+FEWBITS_INLINE bounds with_group(bounds earlier, i64 k, bounds b) {
+  const mask keeps = above(splat(static_cast<u32>(k)), lane_numbers());
+  return {select(keeps, earlier.low, b.low), select(keeps, earlier.high, b.high)};
 }
 
 /// Each lane's bounds over four groups side by side, repeating group `last` in place of any past it.
-template <class In, bool Skips>
+template <class In, reading Reads>
 FEWBITS_INLINE four<bounds> short_groups(const byte* in, i64 first, i64 last, i64 length) {
   const four<i64> begins =
       each([&](int k) FEWBITS_HOT { return lesser(first + k, last) * length; }, four<int>{0, 1, 2, 3});
   const i64 end = greater<i64>(length - lanes, 0);
-  four<bounds> total = each([&](i64 begin) FEWBITS_HOT { return bounds_at<In, Skips>(in, begin + end); }, begins);
+  four<bounds> total = each([&](i64 begin) FEWBITS_HOT { return bounds_at<In, Reads>(in, begin + end); }, begins);
   if (length < lanes) return each([&](bounds b) FEWBITS_HOT { return only_first(b, length); }, total);
   for (i64 i = 0; i < end; i += lanes) {
-    total = each([&](bounds b, i64 begin) FEWBITS_HOT { return merged(b, bounds_at<In, Skips>(in, begin + i)); }, total,
+    total = each([&](bounds b, i64 begin) FEWBITS_HOT { return merged(b, bounds_at<In, Reads>(in, begin + i)); }, total,
                  begins);
   }
   return total;
 }
 
-/// `groups` consecutive groups of `length` elements. `lanes` groups fold into one vector together, which costs far
-/// less than reducing each alone.
-template <class In, bool Skips>
-void measure(const byte* in, i64 groups, i64 length, extremes out) {
-  if (length == 1) return measure_each<In, Skips>(in, groups, out);
-  constexpr int quarters = lanes < 4 ? 1 : lanes / 4;
-  for (i64 first = 0; first < groups; first += lanes) {
-    bounds parts[quarters];
-    for (int quarter = 0; quarter < quarters; ++quarter) {
-      const i64 group = first + 4 * quarter;
-      four<bounds> b;
-      if (lanes > 1 && length < 4 * granule) {
-        b = short_groups<In, Skips>(in, group, groups - 1, length);
-      } else if (lanes == 1) {
-        b.a = no_bounds();
-        for (i64 i = 0; i < length; ++i) b.a = merged(b.a, bounds_at<In, Skips>(in, group * length + i));
-      } else {
-        bounds whole[4] = {no_bounds(), no_bounds(), no_bounds(), no_bounds()};
-        for (i64 k = 0; k < 4 && group + k < groups; ++k) {
-          whole[k] = long_group<In, Skips>(in + bytes_for<In>((group + k) * length), length);
-        }
-        b = {whole[0], whole[1], whole[2], whole[3]};
-      }
-      parts[quarter] = lanes == 1 ? b.a : folded(folded(b.a, b.b), folded(b.c, b.d));
-    }
-    FEWBITS_UNROLL
-    for (int count = quarters / 2; count > 0; count /= 2) {
-      FEWBITS_UNROLL
-      for (int k = 0; k < count; ++k) parts[k] = folded(parts[2 * k], parts[2 * k + 1]);
-    }
-    merge_into(out, first, only_first(parts[0], groups - first));
+/// The bounds of `Count` groups from `first`, each folded into `lanes / Count` lanes.
+template <class In, reading Reads, int Count>
+FEWBITS_INLINE bounds folded_groups(const byte* in, i64 first, i64 last, i64 length) {
+  if constexpr (Count > 4) {
+    return folded(folded_groups<In, Reads, Count / 2>(in, first, last, length),
+                  folded_groups<In, Reads, Count / 2>(in, first + Count / 2, last, length));
+  } else {
+    const four<bounds> b = short_groups<In, Reads>(in, first, last, length);
+    return Count == 1 ? b.a : folded(folded(b.a, b.b), folded(b.c, b.d));
   }
 }
 
-FEWBITS_INLINE vec peak_at(extremes ranges, i64 i) {
-  return max_signed(magnitude(load(ranges.lows + i)), load(ranges.highs + i));
+/// `groups` consecutive groups of `length` elements. Folding a vector of short groups together costs far less than
+/// reducing each alone.
+template <class In, reading Reads>
+void measure(const byte* in, i64 groups, i64 length, extremes out) {
+  if (length == 1) return measure_each<In, Reads>(in, groups, out);
+  for (i64 first = 0; first < groups; first += lanes) {
+    const i64 count = lesser<i64>(groups - first, lanes);
+    bounds found = {splat(0), splat(0)};
+    if (length < (count > 2 ? 4 * max_tile : max_tile)) {
+      found = folded_groups<In, Reads, lanes>(in, first, groups - 1, length);
+    } else {
+      for (i64 k = 0; k < count; ++k) {
+        found = with_group(
+            found, k, long_group<In, Reads>(in + bytes_for<In>((first + k) * length), length, half_length(length)));
+      }
+    }
+    merge_into(out, first, only_first(found, count));
+  }
 }
 
-/// Whether any group, in `count` rounded up to whole vectors, has a magnitude above `limit`, as NaN always is.
-inline bool any_peak_above(extremes ranges, i64 count, u32 limit) {
-  vec largest = splat(0);
-  for (i64 i = 0; i < count; i += lanes) largest = max_signed(largest, peak_at(ranges, i));
-  return any(above(largest, splat(limit)));
-}
-
-/// `range`s, with +0 for an absent end.
-FEWBITS_INLINE wide as_ranges(bounds b) {
-  return join(select(equal(b.low, splat(fp32_sign)), splat(0), b.low), b.high);
-}
-
-inline void store_ranges(extremes ranges, i64 count, u32* pairs) {
-  for (i64 i = 0; i < count; i += lanes)
-    store_wide(pairs + 2 * i, as_ranges({load(ranges.lows + i), load(ranges.highs + i)}));
+/// Writes `range`s, with +0 for an absent end, and reports any that is not finite.
+inline faults store_ranges(extremes ranges, i64 count, u32* pairs) {
+  vec peak = splat(0);
+  for (i64 i = 0; i < count; i += lanes) {
+    const vec depth = load(ranges.depths + i);
+    const vec height = load(ranges.heights + i);
+    peak = max_signed(peak, max_signed(depth, height));
+    store_wide(pairs + 2 * i, join(select(equal(depth, splat(0)), depth, depth | splat(fp32_sign)), height));
+  }
+  return any(is_non_finite(peak)) ? found_non_finite : 0;
 }
 
 /// Widens the output's `range`s to cover zero and the input's.
-inline faults merge_pairs(const run& work, conversion /*rule*/) {
+inline faults merge_pairs(const run& work, const conversion& /*rule*/) {
   for (i64 i = 0; i < work.count; i += lanes) {
-    const wide from = load_wide(work.in + 8 * i);
-    const wide into = load_wide(work.out + 8 * i);
+    const wide from = load_wide(work.at[0] + 8 * i);
+    const wide into = load_wide(work.at[1] + 8 * i);
     const bounds both = merged({low_words(from), high_words(from)}, {low_words(into), high_words(into)});
-    store_wide(work.out + 8 * i, as_ranges(merged(both, no_bounds())));
+    const vec low = select(above(both.low ^ splat(fp32_sign), splat(0)), both.low, splat(0));
+    store_wide(work.at[1] + 8 * i, join(low, max_signed(both.high, splat(0))));
   }
   return 0;
 }

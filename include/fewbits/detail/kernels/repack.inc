@@ -3,18 +3,24 @@
 /// Swaps each field selected by `fields` with the one `Distance` bits above it.
 template <int Distance>
 FEWBITS_INLINE vec swap_fields(vec word, u32 fields) {
-  const vec difference = (word ^ shift_right<Distance>(word)) & splat(fields);
-  return word ^ difference ^ shift_left<Distance>(difference);
+  const vec difference = (word ^ (word >> Distance)) & splat(fields);
+  return word ^ difference ^ (difference << Distance);
 }
 
 /// Reverses the order of the fields in each byte. The run counts bytes.
 template <int Bits>
-faults reverse_fields(const run& work, conversion /*rule*/) {
-  const bool streams = work.memory.streams;
+faults reverse_fields(const run& work, const conversion& /*rule*/) {
+  const bool bypasses = work.bypasses_cache;
   for_each_tile<byte, byte>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
     const vec swapped = swap_fields<4>(load(in), 0x0F0F0F0F);
-    put(out, streams, Bits == 2 ? swap_fields<2>(swapped, 0x33333333) : swapped);
+    put(out, bypasses, Bits == 2 ? swap_fields<2>(swapped, 0x33333333) : swapped);
   });
+  return 0;
+}
+
+/// For a repacking that keeps the order. The run counts bytes.
+inline faults copy_run(const run& work, const conversion& /*rule*/) {
+  std::memmove(work.at[1], work.at[0], static_cast<std::size_t>(work.count));
   return 0;
 }
 
@@ -32,26 +38,26 @@ FEWBITS_INLINE quad by_block(const quad& q) {
 
 /// Swaps the high half of `a` with the low half of `b`.
 FEWBITS_INLINE void swap_halves(vec& a, vec& b) {
-  const vec difference = (shift_right<16>(a) ^ b) & splat(0xFFFF);
-  a = a ^ shift_left<16>(difference);
+  const vec difference = ((a >> 16) ^ b) & splat(0xFFFF);
+  a = a ^ (difference << 16);
   b = b ^ difference;
 }
 
 /// Moves blocks of 32 nibbles to or from the order that puts element j beside j + 16. The run counts blocks, and
 /// `HighFirst` describes the other side.
 template <bool ToSplit, bool HighFirst>
-faults split_blocks(const run& work, conversion /*rule*/) {
+faults split_blocks(const run& work, const conversion& /*rule*/) {
   const auto flip = [](vec word) FEWBITS_HOT { return HighFirst ? swap_fields<4>(word, 0x0F0F0F0F) : word; };
   // These interleave the nibbles of a word's two halves, and take them apart.
   const auto zip = [](vec word) FEWBITS_HOT { return swap_fields<4>(swap_fields<8>(word, 0x0000FF00), 0x00F000F0); };
   const auto unzip = [](vec word) FEWBITS_HOT { return swap_fields<8>(swap_fields<4>(word, 0x00F000F0), 0x0000FF00); };
   for (i64 block = 0; block < work.count; block += lanes) {
-    quad words = by_word(load_codes<u32>(work.in + 16 * block));
+    quad words = by_word(load_codes<u32>(work.at[0] + 16 * block));
     words = ToSplit ? each(flip, words) : each(unzip, quad{words.a, words.c, words.b, words.d});
     swap_halves(words.a, words.c);
     swap_halves(words.b, words.d);
     words = ToSplit ? each(zip, quad{words.a, words.c, words.b, words.d}) : each(flip, words);
-    store_codes<u32>(work.out + 16 * block, by_block(words), work.memory.streams);
+    store_codes<u32>(work.at[1] + 16 * block, by_block(words), work.bypasses_cache);
   }
   return 0;
 }

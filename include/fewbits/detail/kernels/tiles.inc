@@ -16,41 +16,68 @@ FEWBITS_INLINE auto each(Function function, const Fours&... tiles) -> four<declt
 /// Each vector's first element within its tile, to pass to `each`.
 constexpr four<int> starts = {0, lanes, 2 * lanes, 3 * lanes};
 
-/// Calls `step(in, out, index)` for each tile of the run. Where it may, it takes turns between two streams.
+/// Calls `step(in, out, index)` for each tile of the run: row by row, or by turns from its two halves.
 template <class In, class Out, class Step>
 FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
-  constexpr i64 turn = granule;
   const i64 count = work.count;
-  const i64 half = lanes > 1 && work.memory.interleaves ? stream_length(count) : 0;
-  for (i64 done = 0; done < count;) {
-    const bool is_paired = done < 2 * half;
-    i64 i = is_paired ? align_down(done >> 1, turn) + ((done & turn) != 0 ? half : 0) : done;
-    const i64 end = is_paired ? i + turn : count;
+  const i64 half = lanes > 1 && work.reads_halves ? half_length(count) : 0;
+  FEWBITS_ASSERT(count > 0 && count % max_tile == 0);
+  i64 done = 0;
+  for (i64 row = 0;; ++row) {
+    i64 i = done;
+    i64 end = count;
+    const byte* in = work.at[0];
+    byte* out = work.at[1];
+    if (done < 2 * half) {
+      i = align_down(done >> 1, max_tile) + ((done & max_tile) != 0 ? half : 0);
+      end = i + max_tile;
+    } else if (FEWBITS_RARELY(work.has_gaps)) {
+      FEWBITS_ASSERT((work.left_in_row | work.row_length) % max_tile == 0 && half == 0);
+      end = lesser(count, work.left_in_row + row * work.row_length);
+      in += row * work.gaps[0];
+      out += row * work.gaps[1];
+    }
     done += end - i;
-    const byte* in = work.in + bytes_for<In>(i);
-    byte* out = work.out + bytes_for<Out>(i);
+    in += bytes_for<In>(i);
+    out += bytes_for<Out>(i);
     do {
       step(in, out, i);
       in += bytes_for<In>(tile);
       out += bytes_for<Out>(tile);
     } while ((i += tile) < end);
+    if (done == count) return;
   }
 }
 
-inline void finish_streaming() { fence(); }
+/// Calls `step(i)` for each tile from `begin`, `max_tile` elements at a time. The last end at `end`, and may overlap.
+template <class Step>
+FEWBITS_INLINE void for_each_step(i64 begin, i64 end, Step step) {
+  constexpr i64 stride = lanes > 1 ? max_tile : tile;
+  const i64 last = end - stride;
+  FEWBITS_ASSERT(last >= 0);
+  // The inner loop runs again for the last ones, so that its body is compiled once.
+  for (i64 i = lesser(begin, last);; i = last) {
+    do {
+      FEWBITS_UNROLL
+      for (i64 start = 0; start < stride; start += tile) step(i + start);
+    } while ((i += stride) <= last);
+    if (!FEWBITS_RARELY(i != end)) return;
+  }
+}
 
 /// Stores consecutive vectors.
 template <class... Vectors>
-FEWBITS_INLINE void put(byte* to, bool streams, Vectors... vectors) {
-  if (streams) {
-    ((stream(to, vectors), to += sizeof(vec)), ...);
+FEWBITS_INLINE void put(byte* to, bool bypasses, Vectors... vectors) {
+  if (bypasses) {
+    FEWBITS_ASSERT(address_of(to) % sizeof(vec) == 0);
+    ((store_past_cache(to, vectors), to += sizeof(vec)), ...);
   } else {
     ((store(to, vectors), to += sizeof(vec)), ...);
   }
 }
 
-FEWBITS_INLINE void put(byte* to, bool streams, const four<wide>& w) {
-  put(to, streams, w.a.first, w.a.second, w.b.first, w.b.second, w.c.first, w.c.second, w.d.first, w.d.second);
+FEWBITS_INLINE void put(byte* to, bool bypasses, const four<wide>& w) {
+  put(to, bypasses, w.a.first, w.a.second, w.b.first, w.b.second, w.c.first, w.c.second, w.d.first, w.d.second);
 }
 
 FEWBITS_INLINE wide load_wide(const void* from) {

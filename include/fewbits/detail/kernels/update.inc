@@ -1,13 +1,15 @@
 // Training updates: computed in fp32, and each output rounded once.
 
 template <class X, class Y, bool Stochastic>
-void add_scaled(const run& work, u32 factor) {
-  const u16* const draws = work.draws;
+faults add_scaled(const run& work, const u32& given) {
+  const u32 factor = given;
+  const u16* const draws = work.draws[0];
   for_each_tile<X, Y>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
     const auto update = [&](vec y, vec x) FEWBITS_HOT { return fadd(y, fmul(splat(factor), x)); };
     const quad sums = each(update, load_floats<Y>(out), load_floats<X>(in));
     store_results<Y, Stochastic>(out, sums, Stochastic ? draws + i : nullptr, false);
   });
+  return 0;
 }
 
 /// PyTorch's `lerp`: one fused step from the nearer end.
@@ -25,17 +27,18 @@ FEWBITS_INLINE vec kept_positive(vec square) {
 }
 
 template <class Gradient, class Parameter, class Moment, bool Stochastic>
-void adam(const adam_run& given, const adam_constants& constants) {
-  const adam_run work = given;
+void adam(const run& given, const adam_constants& constants) {
+  // Copies, since any store might be thought to change the originals.
+  const run work = given;
   const adam_constants c = constants;
   for (i64 i = 0; i < work.count; i += tile) {
-    byte* const parameters = work.states[0] + bytes_for<Parameter>(i);
-    byte* const first_moments = work.states[1] + bytes_for<Moment>(i);
-    byte* const second_moments = work.states[2] + bytes_for<Moment>(i);
+    byte* const parameters = work.at[1] + bytes_for<Parameter>(i);
+    byte* const first_moments = work.at[2] + bytes_for<Moment>(i);
+    byte* const second_moments = work.at[3] + bytes_for<Moment>(i);
     const auto draws = [&](int state)
                            FEWBITS_HOT { return work.draws[state] == nullptr ? nullptr : work.draws[state] + i; };
     quad p = load_floats<Parameter>(parameters);
-    quad g = load_floats<Gradient>(work.gradients + bytes_for<Gradient>(i));
+    quad g = load_floats<Gradient>(work.at[0] + bytes_for<Gradient>(i));
     if (c.is_decoupled) {
       p = each([&](vec x) FEWBITS_HOT { return fsub(x, fmul(splat(c.decay), x)); }, p);
     } else {

@@ -34,5 +34,12 @@ inline bool replace_shared(byte& target, byte expected, byte desired) {
 
 #endif
 
+/// Makes stores that bypassed the cache visible to other threads.
+FEWBITS_INLINE void finish_bypassing() {
+#if FEWBITS_X86_LAYERS
+  __asm__ volatile("sfence" : : : "memory");
+#endif
+}
+
 }  // namespace
 }  // namespace fewbits::detail

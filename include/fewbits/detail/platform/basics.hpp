@@ -1,4 +1,5 @@
-// Stand-ins for std::min, std::bit_cast and the like, which would leave weak symbols in unoptimised builds.
+// Float patterns, and stand-ins for std::min, std::bit_cast and the like, which would leave weak symbols in unoptimised
+// builds.
 #pragma once
 
 #include <cstring>
@@ -6,6 +7,24 @@
 #include "compiler.hpp"
 
 namespace fewbits::detail {
+
+/// The fp32 pattern of 2^`Exponent`.
+template <int Exponent>
+constexpr u32 power_of_two = static_cast<u32>(127 + Exponent) << 23;
+
+constexpr u32 fp32_sign = 0x80000000;
+constexpr u32 fp32_magnitude = 0x7FFFFFFF;
+constexpr u32 fp32_infinity = 0x7F800000;
+constexpr u32 fp32_largest = 0x7F7FFFFF;
+constexpr u32 fp32_nan = 0x7FC00000;
+constexpr u32 fp32_one = power_of_two<0>;
+constexpr u64 fp64_sign = u64{1} << 63;
+constexpr u64 fp64_infinity = u64{0x7FF} << 52;
+
+/// 1.5 * 2^23. Sums with it have a last place of 1, so adding it rounds a number under 2^22 to an integer, which is
+/// then the difference of the two patterns.
+constexpr u32 integer_magic = 0x4B400000;
+
 namespace {
 
 template <class T>
@@ -69,6 +88,25 @@ template <class T>
 FEWBITS_INLINE byte* bytes_of(const T* pointer) {
   return static_cast<byte*>(const_cast<void*>(static_cast<const void*>(pointer)));
 }
+
+/// Refers to a lambda, which must outlive it. The call stays out of line, and so does the lambda's stack frame.
+template <class Result, class... Arguments>
+class function_ref {
+ public:
+  template <class Function>
+  FEWBITS_INLINE function_ref(const Function& function) : function_(&function), call_(&call<Function>) {}
+
+  FEWBITS_INLINE Result operator()(Arguments... arguments) const { return call_(function_, arguments...); }
+
+ private:
+  template <class Function>
+  FEWBITS_NOINLINE static Result call(const void* function, Arguments... arguments) {
+    return (*static_cast<const Function*>(function))(arguments...);
+  }
+
+  const void* function_;
+  Result (*call_)(const void*, Arguments...);
+};
 
 }  // namespace
 }  // namespace fewbits::detail

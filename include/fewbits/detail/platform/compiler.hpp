@@ -50,6 +50,14 @@
 #endif
 #define FEWBITS_INLINE FEWBITS_HOT inline
 
+// States a precondition, which only the library's own tests check.
+#ifdef FEWBITS_TESTING
+#include <cassert>
+#define FEWBITS_ASSERT(condition) assert(condition)
+#else
+#define FEWBITS_ASSERT(condition) static_cast<void>(0)
+#endif
+
 namespace fewbits::detail {
 
 using byte = unsigned char;
@@ -58,5 +66,7 @@ using i32 = std::int32_t;
 using u32 = std::uint32_t;
 using i64 = std::int64_t;
 using u64 = std::uint64_t;
+
+constexpr i64 cache_line = 64;
 
 }  // namespace fewbits::detail

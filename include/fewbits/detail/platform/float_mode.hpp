@@ -19,7 +19,7 @@ struct float_state {
 
 // Changing the mode is slow, so a caller who is already in the default one pays only for a read and for the flags.
 FEWBITS_INLINE float_state enter_default_mode() {
-  constexpr u32 default_mode = 0x1F80;
+  static constexpr u32 default_mode = 0x1F80;
   constexpr u32 flags = 0x3F;
   u32 saved;
   __asm__ volatile("stmxcsr %0" : "=m"(saved) : : "memory");

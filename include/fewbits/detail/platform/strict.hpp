@@ -2,7 +2,6 @@
 // a `default_float_mode` scope.
 #pragma once
 
-#include "../element/format.hpp"
 #include "basics.hpp"
 
 #if !FEWBITS_GNU
@@ -92,8 +91,8 @@ FEWBITS_INLINE u64 bits(double value) { return opaque_pattern(bit_cast<u64>(opaq
 // By the bits, since -ffast-math assumes that every value is finite.
 FEWBITS_INLINE bool is_finite(float value) { return (bits(value) & fp32_magnitude) < fp32_infinity; }
 FEWBITS_INLINE bool is_nan(float value) { return (bits(value) & fp32_magnitude) > fp32_infinity; }
-FEWBITS_INLINE bool is_finite(double value) { return (bits(value) << 1 >> 53) != 0x7FF; }
-FEWBITS_INLINE bool is_nan(double value) { return bits(value) << 1 > u64{0x7FF} << 53; }
+FEWBITS_INLINE bool is_finite(double value) { return (bits(value) & ~fp64_sign) < fp64_infinity; }
+FEWBITS_INLINE bool is_nan(double value) { return (bits(value) & ~fp64_sign) > fp64_infinity; }
 
 /// `a * b + c`, rounded once. Some C libraries' `fmaf` rounds twice.
 inline float fma(float a, float b, float c) {

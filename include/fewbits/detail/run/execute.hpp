@@ -1,29 +1,22 @@
-// Runs a stage over a whole job: on threads, in place, and to the first fault.
+// Makes the passes of a whole job: on threads, in place, and to the first fault.
 #pragma once
 
-#include "panels.hpp"
-#include "tasks.hpp"
+#include "faults.hpp"
+#include "threads.hpp"
+#include "walk.hpp"
 
 namespace fewbits::detail {
 namespace {
 
-/// Input and output together from this size would only push each other out of the cache.
-constexpr i64 least_streaming_bytes = i64{16} << 20;
-
-/// Makes a stage from a plan, and runs it over a range.
-struct worker {
-  faults (*function)(const void* plan, const job& work, i64 begin, i64 end, pass mode);
-  const void* plan;
-};
-
-FEWBITS_NOINLINE inline bool run_range(const job& work, worker body, i64 begin, i64 end, pass mode, bool is_serial) {
-  const auto run_share = [&](i64 from, i64 to) {
-    const faults found = body.function(body.plan, work, from, to, mode);
-    finish_walking(work);
-    return found == 0 ? no_fault : 0;
+/// Whether the pass found no fault.
+FEWBITS_NOINLINE inline bool pass_on_threads(const job& work, worker body, const pass& over) {
+  const auto run_task = [&](i64 begin, i64 end) {
+    const bool is_ok = body({begin, end, over.kind}).ok();
+    if (work.bypasses_cache) finish_bypassing();
+    return is_ok ? no_fault : 0;
   };
-  if (is_serial || !uses_threads(work.threads, end - begin)) return run_share(begin, end) == no_fault;
-  return share_out(work.threads, begin, end, share_of(end - begin, natural_unit(work)), run_share) == no_fault;
+  const i64 count = over.end - over.begin;
+  return run_tasks(work.threads, count, over.begin, over.end, task_length(count, work.task_unit), run_task) == no_fault;
 }
 
 /// Each round writes only over input that earlier rounds have used, so a round may run in any order.
@@ -31,92 +24,54 @@ FEWBITS_COLD inline void run_in_place(const job& work, worker body) {
   const layout& in = work.layouts[0];
   const layout& out = work.layouts[1];
   if (out.bits > in.bits) {
-    for (i64 end = work.count; end > 0;) {
-      const i64 begin = end <= granule ? 0 : align_up(divide_up(end, out.bits / in.bits), granule);
-      run_range(work, body, begin, end, begin == 0 ? pass::staged : pass::normal, false);
-      end = begin;
+    for (i64 begin = 0, end = work.count; end > 0; end = begin) {
+      begin = end <= max_tile ? 0 : align_up(divide_up(end, out.bits / in.bits), max_tile);
+      pass_on_threads(work, body, {begin, end, begin == 0 ? pass_kind::copying : pass_kind::writing});
     }
     return;
   }
-  const bool has_rounds = is_dense(in) && out.bits < in.bits && uses_threads(work.threads, work.count);
-  i64 done = has_rounds ? least_parallel_count : work.count;
-  run_range(work, body, 0, done, pass::normal, has_rounds || !is_dense(in));
-  while (done < work.count) {
-    const i64 end = lesser(work.count, done * (in.bits / out.bits));
-    run_range(work, body, done, end, pass::normal, false);
-    done = end;
+  i64 done = !is_dense(in) ? work.count : out.bits < in.bits ? lesser(work.count, least.threaded_call) : 0;
+  static_cast<void>(body({0, done}));
+  for (i64 end = 0; done < work.count; done = end) {
+    end = out.bits < in.bits ? lesser(work.count, done * (in.bits / out.bits)) : work.count;
+    pass_on_threads(work, body, {done, end});
   }
 }
 
 FEWBITS_COLD inline status find_fault(const job& work, worker body) {
-  const auto faults_in = [&](i64 begin, i64 end) { return body.function(body.plan, work, begin, end, pass::dry); };
-  const i64 index = first_fault(work.count, faults_in);
-  const bool is_non_finite = (faults_in(index, index + 1) & found_non_finite) != 0;
-  return is_non_finite ? non_finite_at(work.layouts[0], index) : status{errc::out_of_range, static_cast<u64>(index)};
+  const auto fault_in = [&](i64 begin, i64 end) { return body({begin, end, pass_kind::dry}).code; };
+  const i64 index = first_fault(work.count, [&](i64 begin, i64 end) { return fault_in(begin, end) != errc::ok; });
+  return fault_in(index, index + 1) == errc::non_finite ? non_finite_at(work.layouts[0], index)
+                                                        : status{errc::out_of_range, static_cast<u64>(index)};
 }
 
-/// Clears the rest of the last byte of a whole packed tensor.
-FEWBITS_INLINE void clear_padding(const tensor& source, const layout& target) {
-  const i64 used = target.count * target.bits & 7;
-  if (used != 0 && source.strides == nullptr) replace_bits(*byte_at(target, target.count), 0xFFU << used, 0);
-}
-
-FEWBITS_INLINE void choose_streaming(job& work) {
+FEWBITS_NOINLINE inline status make_passes(job& work, worker body) {
   const int last = work.operand_count - 1;
-  const i64 bits = work.layouts[0].bits + (last > 0 ? work.layouts[last].bits : 0);
-  work.is_uncached = work.count * bits / 8 >= least_streaming_bytes;
-  work.streams = work.is_uncached && work.operands[last].use == role::output && !work.is_in_place &&
-                 work.layouts[last].bits >= 8 && find_transposed(work) != last;
-}
-
-FEWBITS_NOINLINE inline status execute(job& work, worker body) {
-  if (work.count == 0) return {};
-  choose_streaming(work);
-  if (!work.is_in_place) {
-    if (!run_range(work, body, 0, work.count, pass::normal, false)) return find_fault(work, body);
-  } else {
-    if (work.may_fail && !run_range(work, body, 0, work.count, pass::dry, false)) return find_fault(work, body);
-    run_in_place(work, body);
+  work.is_uncached = is_uncached(work.count, work.layouts[0].bits + (last > 0 ? work.layouts[last].bits : 0));
+  work.bypasses_cache =
+      work.is_uncached && work.operands[last].use == role::output && !work.is_in_place && work.layouts[last].bits >= 8;
+  const bool is_one_pass = !work.is_in_place && !uses_threads(work.threads, work.count);
+  const status first = body({0, is_one_pass ? work.count : 0, pass_kind::writing, true});
+  if (work.bypasses_cache) finish_bypassing();
+  if (FEWBITS_RARELY(!first.ok())) return first.code > errc::non_finite ? first : find_fault(work, body);
+  // A call in place that can fail looks first, so that its input survives.
+  if (!is_one_pass && (!work.is_in_place || work.may_fail)) {
+    const pass whole{0, work.count, work.is_in_place ? pass_kind::dry : pass_kind::writing};
+    if (!pass_on_threads(work, body, whole)) return find_fault(work, body);
   }
-  const int last = work.operand_count - 1;
-  clear_padding(work.operands[last].source, work.layouts[last]);
+  if (work.is_in_place) run_in_place(work, body);
+  if (work.operands[last].use != role::input) clear_padding(work.operands[last].source, work.layouts[last]);
   return {};
 }
 
-/// `Stage` is made from the plan and the job.
-template <class Stage, class Plan>
-status execute(job& work, const Plan& plan) {
-  const auto function = [](const void* erased, const job& same, i64 begin, i64 end, pass mode) {
-    Stage step(*static_cast<const Plan*>(erased), same);
-    return traverse(same, step, begin, end, mode);
-  };
-  return execute(work, worker{function, &plan});
+template <bool IsLight = false>
+FEWBITS_INLINE status execute(job& work, worker body) {
+  return make_passes(work, body);
 }
 
-/// The size of a container or a whole flat view, or else 0.
-FEWBITS_INLINE u64 flat_size(const tensor& source) {
-  if (source.shape == nullptr) return source.size;
-  return source.strides == nullptr && source.shape->size() == 1 ? static_cast<u64>((*source.shape)[0]) : 0;
-}
-
-/// For short, flat, separate tensors the checks and the walk would take longer than the work. This calls
-/// `kernel(run)` on those, and says whether that finished the job. The kernel must not read its output.
-template <class Kernel>
-FEWBITS_INLINE bool try_short_call(const tensor& in, const tensor& out, const options& list, Kernel kernel) {
-  const u64 size = flat_size(in);
-  if (size != flat_size(out) || size - granule > least_share || !check_values(list).ok()) return false;
-  const auto count = static_cast<i64>(size);
-  const u64 distance = address_of(out.data) - address_of(in.data);
-  if (distance < size * static_cast<u64>(in.bits) / 8 || 0 - distance < size * static_cast<u64>(out.bits) / 8 ||
-      in.data == nullptr || out.data == nullptr || ((count * in.bits | count * out.bits) & 7) != 0) {
-    return false;
-  }
-  faults found = kernel(run{in.data, out.data, align_down(count, granule), nullptr, {}});
-  if (FEWBITS_RARELY(count % granule != 0)) {
-    const i64 last = count - granule;
-    found |= kernel(run{in.data + last * in.bits / 8, out.data + last * out.bits / 8, granule, nullptr, {}});
-  }
-  return found == 0;
+/// For a stage that keeps nothing between runs.
+FEWBITS_NOINLINE inline status execute_stage(job& work, stage process) {
+  return execute(work, [&](const pass& over) { return cover(work, over, process); });
 }
 
 }  // namespace

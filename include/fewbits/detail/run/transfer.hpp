@@ -8,6 +8,25 @@
 namespace fewbits::detail {
 namespace {
 
+/// Elements that follow each other in memory.
+struct contiguous {
+  byte* start;
+  i64 length;
+};
+
+/// As many as there are from `position`: none if the row is strided or the element starts inside a byte.
+FEWBITS_INLINE contiguous contiguous_at(const layout& source, i64 position) {
+  if (row_stride(source) != 1) return {nullptr, 0};
+  i64 offset = source.first + position;
+  i64 left = source.count - position;
+  if (source.rank > 1) {
+    const row_cursor row(source, position);
+    offset = row.offset();
+    left = row.left();
+  }
+  return {byte_at(source, offset), (offset * source.bits & 7) == 0 ? left : 0};
+}
+
 template <class T>
 FEWBITS_INLINE void copy_each(byte* to, i64 to_step, const byte* from, i64 from_step, i64 count) {
   for (i64 i = 0; i < count; ++i) copy_bytes(to + i * to_step, from + i * from_step, sizeof(T));
@@ -83,26 +102,33 @@ FEWBITS_NOINLINE inline void transfer(const layout& tensor, i64 position, i64 co
   }
 }
 
-/// Fills `buffer`, and pads it with zeros to a whole granule.
-FEWBITS_NOINLINE inline void gather(const layout& from, i64 position, i64 count, byte* buffer) {
-  const i64 whole = from.bits < 8 ? 0 : count * from.bits / 8;
-  const i64 padded = align_up(count, granule) * from.bits / 8;
+/// Fills `buffer`, and pads it with zeros to a multiple of `unit` elements.
+FEWBITS_NOINLINE inline void gather(const layout& from, i64 position, i64 count, byte* buffer, i64 unit = max_tile) {
+  const i64 whole = from.bits < 8 ? 0 : count * from.bits >> 3;
+  const i64 padded = align_up(count, unit) * from.bits >> 3;
   if (padded > whole) clear_bytes(buffer + whole, padded - whole);
+  if (whole > 0 && is_dense(from)) return copy_bytes(buffer, byte_at(from, from.first + position), whole);
   transfer(from, position, count, buffer, true);
 }
 
 FEWBITS_INLINE void scatter(const layout& to, i64 position, i64 count, const void* buffer) {
-  transfer(to, position, count, bytes_of(buffer), false);
+  if (to.bits < 8 || !is_dense(to)) return transfer(to, position, count, bytes_of(buffer), false);
+  copy_bytes(byte_at(to, to.first + position), buffer, count * to.bits >> 3);
 }
 
-/// Up to `limit` elements, readable to a whole granule: where they lie if possible, or else in `buffer`.
-FEWBITS_NOINLINE inline span read_some(const layout& from, i64 position, i64 limit, byte* buffer, i64 capacity) {
-  const span direct = span_at(from, position);
-  const i64 whole = align_down(lesser(direct.length, limit), granule);
-  if (whole > 0) return {direct.start, whole};
-  const i64 count = lesser(limit, capacity);
-  gather(from, position, count, buffer);
-  return {buffer, count};
+/// Up to `limit` elements, readable to a multiple of `unit`: where they lie if possible, or else in `buffer`.
+FEWBITS_INLINE contiguous read_some(const layout& from, i64 position, i64 limit, i64 unit, contiguous buffer) {
+  const contiguous there = contiguous_at(from, position);
+  const i64 whole = align_down(lesser(there.length, limit), unit);
+  if (whole > 0) return {there.start, whole};
+  gather(from, position, lesser(limit, buffer.length), buffer.start, unit);
+  return {buffer.start, lesser(limit, buffer.length)};
+}
+
+/// Clears the rest of the last byte of a whole packed tensor.
+FEWBITS_INLINE void clear_padding(const tensor& source, const layout& target) {
+  const i64 used = target.count * target.bits & 7;
+  if (used != 0 && source.strides == nullptr) replace_bits(*byte_at(target, target.count), 0xFFU << used, 0);
 }
 
 }  // namespace

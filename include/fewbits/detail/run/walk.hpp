@@ -1,111 +1,74 @@
-// Cuts a range of positions into pieces that are contiguous in every tensor. It is the only owner of tails: whatever
-// is short, strided or starts inside a byte goes through a padded copy, so no kernel has a second formula.
+// The general route. It cuts a pass into runs that are contiguous in every tensor. Whatever is short, strided or
+// starts inside a byte goes through a padded copy, so no kernel has a second formula.
 #pragma once
 
-#include "../describe/call.hpp"
-#include "../kernels/dispatch.hpp"
+#include "job.hpp"
 #include "transfer.hpp"
 
 namespace fewbits::detail {
 namespace {
 
-struct piece {
-  byte* at[max_operands];
-  i64 position;
-  i64 count;    // with the padding, which reads as zeros
-  i64 horizon;  // where the range ends: nothing past it is worth preparing
-  traffic memory;
-};
-
-/// What an operation does to each piece. Each thread has its own, so it may keep tables and draws between pieces.
-class stage {
- public:
-  virtual faults process(const piece& part) = 0;
-
- protected:
-  ~stage() = default;
-};
-
-enum class pass {
-  normal,
-  dry,     // writes nothing
-  staged,  // reads each piece whole before writing it
-};
-
-constexpr i64 cache_line = 64;
-constexpr i64 staging_bytes = 8192;
-
 /// Copying shorter rows side by side costs less than a call for each.
-constexpr i64 shortest_direct_row = 128;
+constexpr i64 shortest_own_row = 128;
 
 /// How many elements to take first, so that the tensor that matters most is aligned afterwards.
-FEWBITS_NOINLINE inline i64 head_length(const job& work, i64 position) {
+FEWBITS_INLINE i64 head_length(const job& work, i64 position) {
   const layout* key = &work.layouts[work.operand_count - 1];
-  i64 quantum = work.streams ? 1 : work.quantum;
+  i64 quantum = work.bypasses_cache ? 1 : work.quantum;
   for (int k = 0; k < work.operand_count; ++k) {
     const layout& tensor = work.layouts[k];
-    if (!work.streams && tensor.bits > key->bits) key = &tensor;
+    if (!work.bypasses_cache && tensor.bits > key->bits) key = &tensor;
     if (tensor.bits < 8) quantum = greater<i64>(quantum, 4);
   }
-  if (!is_dense(*key) || key->bits < 8) return 0;
-  const auto missing = static_cast<i64>((0 - address_of(byte_at(*key, key->first + position))) % cache_line);
-  return 8 * missing % (key->bits * quantum) == 0 ? 8 * missing / key->bits : 0;
+  return is_dense(*key) ? head_at(byte_at(*key, key->first + position), key->bits, quantum) : 0;
 }
 
-/// Stops at the first piece with a fault.
-FEWBITS_NOINLINE inline faults walk(const job& work, stage& step, i64 begin, i64 end, pass mode) {
-  alignas(cache_line) byte staging[staging_bytes];
-  const i64 share = staging_bytes / (work.operand_count > 2 ? max_operands : 2);
+FEWBITS_NOINLINE inline faults walk(const job& work, const pass& over, stage process) {
+  constexpr i64 room = 4096;
+  alignas(cache_line) byte copies[room];
+  const i64 room_each = work.operand_count > 2 ? room / max_operands : room / 2;
   const int last = work.operand_count - 1;
-  i64 head = end - begin >= 4096 ? head_length(work, begin) : 0;
-  piece part;
-  part.horizon = end;
-  part.memory = {false, work.is_uncached && !work.is_in_place};
-  for (i64 position = begin; position < end; head = 0) {
-    i64 count = head != 0 ? head : end - position;
-    if (count > granule) count = align_down(count, granule);
-    unsigned staged = 0;
+  i64 head = over.end - over.begin >= least.aligned_pass ? head_length(work, over.begin) : 0;
+  for (i64 position = over.begin; position < over.end; head = 0) {
+    i64 count = head != 0 ? head : over.end - position;
+    if (count > max_tile) count = align_down(count, max_tile);
+    run part;
+    start_run(part, nullptr, nullptr, 0);
+    unsigned copied = 0;
     for (int k = 0; k <= last; ++k) {
       const layout& tensor = work.layouts[k];
-      const bool is_diverted = mode == pass::staged || (mode == pass::dry && work.operands[k].use != role::input);
-      const span direct = is_diverted ? span{nullptr, 0} : span_at(tensor, position);
-      const bool has_long_rows = row_length(tensor) >= shortest_direct_row;
-      if (lesser(count, direct.length) >= granule && (has_long_rows || direct.length >= count)) {
-        part.at[k] = direct.start;
-        count = lesser(count, align_down(direct.length, granule));
+      part.bits[k] = static_cast<byte>(tensor.bits);
+      const bool is_diverted =
+          over.kind == pass_kind::copying || (over.kind == pass_kind::dry && work.operands[k].use != role::input);
+      const contiguous there = is_diverted ? contiguous{nullptr, 0} : contiguous_at(tensor, position);
+      const bool has_long_rows = row_length(tensor) >= shortest_own_row;
+      if (lesser(count, there.length) >= max_tile && (has_long_rows || there.length >= count)) {
+        part.at[k] = there.start;
+        count = lesser(count, align_down(there.length, max_tile));
       } else {
-        part.at[k] = staging + k * share;
-        staged |= 1U << k;
-        count = lesser(count, has_long_rows && direct.length > 0 ? granule : share / greater(tensor.bits / 8, 4));
+        part.at[k] = copies + k * room_each;
+        copied |= 1U << k;
+        count = lesser(count, has_long_rows && there.length > 0 ? max_tile : room_each / greater(tensor.bits / 8, 1));
       }
     }
-    for (int k = 0; staged >> k != 0; ++k) {
-      if ((staged >> k & 1U) == 0 || work.operands[k].use == role::output) continue;
-      gather(work.layouts[k], position, count, part.at[k]);
+    for (int k = 0; copied >> k != 0; ++k) {
+      if ((copied >> k & 1U) != 0 && work.operands[k].use != role::output)
+        gather(work.layouts[k], position, count, part.at[k]);
     }
     part.position = position;
-    part.count = align_up(count, granule);
-    part.memory.streams = work.streams && staged >> last == 0 && address_of(part.at[last]) % cache_line == 0;
-    if (const faults found = step.process(part); FEWBITS_RARELY(found != 0)) return found;
-    for (int k = 0; staged >> k != 0 && mode != pass::dry; ++k) {
-      if ((staged >> k & 1U) == 0 || work.operands[k].use == role::input) continue;
-      scatter(work.layouts[k], position, count, part.at[k]);
+    part.horizon = over.end;
+    part.count = align_up(count, max_tile);
+    part.bypasses_cache = work.bypasses_cache && copied >> last == 0 && address_of(part.at[last]) % cache_line == 0;
+    part.is_uncached = work.is_uncached;
+    part.reads_halves = work.is_uncached && !work.is_in_place;
+    if (const faults found = feed(process, part); FEWBITS_RARELY(found != 0)) return found;
+    for (int k = 0; copied >> k != 0 && over.kind != pass_kind::dry; ++k) {
+      if ((copied >> k & 1U) != 0 && work.operands[k].use != role::input)
+        scatter(work.layouts[k], position, count, copies + k * room_each);
     }
     position += count;
   }
   return 0;
-}
-
-/// The status for an element that a kernel read as NaN or infinite, as it does a finite fp64 number past fp32's range.
-FEWBITS_COLD inline status non_finite_at(const layout& values, i64 index) {
-  const bool is_finite =
-      values.bits == 64 && strict::is_finite(read_as<double>(byte_at(values, row_cursor(values, index).offset())));
-  return {is_finite ? errc::out_of_range : errc::non_finite, static_cast<u64>(index)};
-}
-
-/// Makes streamed stores visible to other threads.
-inline void finish_walking(const job& work) {
-  if (work.streams) FEWBITS_KERNEL(work.set, finish_streaming)();
 }
 
 }  // namespace

@@ -11,15 +11,20 @@ struct mask {
 };
 
 #include "tuples.inc"
-#include "x86.inc"
 
 FEWBITS_INLINE __m256 floats(vec v) { return _mm256_castsi256_ps(v.raw); }
-FEWBITS_INLINE vec words(__m256 v) { return {_mm256_castps_si256(v)}; }
+FEWBITS_INLINE __m128i load_quarter(const void* from) { return _mm_cvtsi64_si128(read_as<long long>(from)); }
 FEWBITS_INLINE __m128i load_half(const void* from) { return _mm_loadu_si128(static_cast<const __m128i_u*>(from)); }
+FEWBITS_INLINE __m128i low_half(vec v) { return _mm256_castsi256_si128(v.raw); }
+FEWBITS_INLINE __m128i high_half(vec v) { return _mm256_extracti128_si256(v.raw, 1); }
 FEWBITS_INLINE vec from_halves(__m128i low, __m128i high) { return {_mm256_set_m128i(high, low)}; }
 
-/// Two-source instructions work within 128-bit halves; this puts their results in order.
-FEWBITS_INLINE vec across_halves(__m256i v) { return {_mm256_permute4x64_epi64(v, 0xD8)}; }
+/// Two-source instructions work within 128-bit halves; these put their results in order.
+FEWBITS_INLINE vec pairs_in_order(__m256i v) { return {_mm256_permute4x64_epi64(v, 0xD8)}; }
+
+FEWBITS_INLINE vec words_in_order(__m256i v) {
+  return {_mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+}
 
 FEWBITS_INLINE vec splat(u32 word) {
 #ifndef __clang__
@@ -33,29 +38,15 @@ FEWBITS_INLINE vec splat(u32 word) {
   return {_mm256_set1_epi32(static_cast<int>(word))};
 }
 
-FEWBITS_INLINE vec load(const void* from) { return {_mm256_loadu_si256(static_cast<const __m256i_u*>(from))}; }
-FEWBITS_INLINE void store(void* to, vec v) { _mm256_storeu_si256(static_cast<__m256i_u*>(to), v.raw); }
-
-template <class T>
-FEWBITS_INLINE vec load_extended(const void* from) {
-  if constexpr (sizeof(T) == 1) {
-    const __m128i bytes = _mm_cvtsi64_si128(read_as<long long>(from));
-    return vec{std::is_signed_v<T> ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes)};
-  } else {
-    return vec{std::is_signed_v<T> ? _mm256_cvtepi16_epi32(load_half(from)) : _mm256_cvtepu16_epi32(load_half(from))};
-  }
-}
+#define FEWBITS_MM(name) _mm256_##name
+#define FEWBITS_SI(name) _mm256_##name##_si256
+#include "x86.inc"
 
 template <int Bits>
-FEWBITS_INLINE vec fields_of(const void* from, int vector) {
-  const vec word = splat(read_as<unsigned_of<8 * Bits>>(static_cast<const byte*>(from) + vector * Bits));
+FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
+  const vec word = splat(read_as<unsigned_of<8 * Bits>>(tile_start + vector * Bits));
   const __m256i shifts = _mm256_setr_epi32(0, Bits, 2 * Bits, 3 * Bits, 4 * Bits, 5 * Bits, 6 * Bits, 7 * Bits);
-  return vec{_mm256_and_si256(_mm256_srlv_epi32(word.raw, shifts), _mm256_set1_epi32((1 << Bits) - 1))};
-}
-
-template <int Bits>
-FEWBITS_INLINE quad load_fields(const void* from) {
-  return {fields_of<Bits>(from, 0), fields_of<Bits>(from, 1), fields_of<Bits>(from, 2), fields_of<Bits>(from, 3)};
+  return vec{_mm256_srlv_epi32(word.raw, shifts)};
 }
 
 template <int Bits>
@@ -73,28 +64,6 @@ FEWBITS_INLINE vec lookup(const u32* table, vec index) {
   return {_mm256_permutevar8x32_epi32(load(table).raw, index.raw)};
 }
 
-FEWBITS_INLINE vec operator+(vec a, vec b) { return {_mm256_add_epi32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec operator-(vec a, vec b) { return {_mm256_sub_epi32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec operator*(vec a, vec b) { return {_mm256_mullo_epi32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec operator&(vec a, vec b) { return {_mm256_and_si256(a.raw, b.raw)}; }
-FEWBITS_INLINE vec operator|(vec a, vec b) { return {_mm256_or_si256(a.raw, b.raw)}; }
-FEWBITS_INLINE vec operator^(vec a, vec b) { return {_mm256_xor_si256(a.raw, b.raw)}; }
-
-template <int Count>
-FEWBITS_INLINE vec shift_left(vec v) {
-  return vec{_mm256_slli_epi32(v.raw, Count)};
-}
-
-template <int Count>
-FEWBITS_INLINE vec shift_right(vec v) {
-  return vec{_mm256_srli_epi32(v.raw, Count)};
-}
-
-template <int Count>
-FEWBITS_INLINE vec shift_right_signed(vec v) {
-  return vec{_mm256_srai_epi32(v.raw, Count)};
-}
-
 FEWBITS_INLINE mask equal(vec a, vec b) { return {_mm256_cmpeq_epi32(a.raw, b.raw)}; }
 FEWBITS_INLINE mask above(vec a, vec b) { return {_mm256_cmpgt_epi32(a.raw, b.raw)}; }
 FEWBITS_INLINE bool any(mask m) { return _mm256_movemask_epi8(m.raw) != 0; }
@@ -103,16 +72,17 @@ FEWBITS_INLINE vec select(mask m, vec yes, vec no) {
   return words(_mm256_blendv_ps(floats(no), floats(yes), floats({m.raw})));
 }
 
-FEWBITS_INLINE vec min_signed(vec a, vec b) { return {_mm256_min_epi32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec max_signed(vec a, vec b) { return {_mm256_max_epi32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {_mm256_min_epu32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {_mm256_max_epu32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec largest_lane(vec v) {
+  v = max_unsigned(v, {_mm256_permute2x128_si256(v.raw, v.raw, 1)});
+  v = max_unsigned(v, {_mm256_shuffle_epi32(v.raw, 0x4E)});
+  return max_unsigned(v, {_mm256_shuffle_epi32(v.raw, 0xB1)});
+}
 
 FEWBITS_INLINE vec evens(vec a, vec b) {
-  return across_halves(words(_mm256_shuffle_ps(floats(a), floats(b), 0x88)).raw);
+  return pairs_in_order(words(_mm256_shuffle_ps(floats(a), floats(b), 0x88)).raw);
 }
 FEWBITS_INLINE vec odds(vec a, vec b) {
-  return across_halves(words(_mm256_shuffle_ps(floats(a), floats(b), 0xDD)).raw);
+  return pairs_in_order(words(_mm256_shuffle_ps(floats(a), floats(b), 0xDD)).raw);
 }
 
 FEWBITS_INLINE vec zip_first(vec a, vec b) {
@@ -123,26 +93,11 @@ FEWBITS_INLINE vec zip_second(vec a, vec b) {
   return {_mm256_permute2x128_si256(_mm256_unpacklo_epi32(a.raw, b.raw), _mm256_unpackhi_epi32(a.raw, b.raw), 0x31)};
 }
 
-template <class T>
-FEWBITS_INLINE vec pack(vec a, vec b) {
-  return across_halves(std::is_signed_v<T> ? _mm256_packs_epi32(a.raw, b.raw) : _mm256_packus_epi32(a.raw, b.raw));
-}
-
-template <class T>
-FEWBITS_INLINE vec pack(const quad& q) {
-  const __m256i ab = _mm256_packs_epi32(q.a.raw, q.b.raw);
-  const __m256i cd = _mm256_packs_epi32(q.c.raw, q.d.raw);
-  const __m256i bytes = std::is_signed_v<T> ? _mm256_packs_epi16(ab, cd) : _mm256_packus_epi16(ab, cd);
-  return vec{_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
-}
-
-FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return pack<u16>(shift_right<16>(a), shift_right<16>(b)); }
+FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return pack<u16>(a >> 16, b >> 16); }
 
 FEWBITS_INLINE vec ftrunc(vec v) {
   return pinned(words(_mm256_round_ps(floats(v), _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC)));
 }
-
-FEWBITS_INLINE vec to_float(vec v) { return words(_mm256_cvtepi32_ps(v.raw)); }
 
 FEWBITS_INLINE vec unordered(vec a, vec b) {
   __asm__("vcmpunordps {%2, %1, %0|%0, %1, %2}" : "=x"(a.raw) : "x"(a.raw), "x"(b.raw));
@@ -150,19 +105,6 @@ FEWBITS_INLINE vec unordered(vec a, vec b) {
 }
 
 FEWBITS_INLINE bool any_nan(const quad& q) { return any({(unordered(q.a, q.b) | unordered(q.c, q.d)).raw}); }
-
-FEWBITS_INLINE __m128i narrowed(vec v) { return _mm_castps_si128(_mm256_cvtpd_ps(_mm256_castsi256_pd(v.raw))); }
-FEWBITS_INLINE vec widened(__m128i v) { return pinned({_mm256_castpd_si256(_mm256_cvtps_pd(_mm_castsi128_ps(v)))}); }
-FEWBITS_INLINE vec to_single(wide w) { return pinned(from_halves(narrowed(w.first), narrowed(w.second))); }
-
-FEWBITS_INLINE wide to_double(vec v) {
-  return {widened(_mm256_castsi256_si128(v.raw)), widened(_mm256_extracti128_si256(v.raw, 1))};
-}
-
-template <class T>
-FEWBITS_INLINE vec load_native(const void* from) {
-  return pinned(words(_mm256_cvtph_ps(load_half(from))));
-}
 
 template <class T>
 FEWBITS_INLINE vec pack_native(vec a, vec b) {

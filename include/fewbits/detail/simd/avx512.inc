@@ -11,12 +11,12 @@ struct mask {
 };
 
 #include "tuples.inc"
-#include "x86.inc"
 
 FEWBITS_INLINE __m512 floats(vec v) { return _mm512_castsi512_ps(v.raw); }
-FEWBITS_INLINE vec words(__m512 v) { return {_mm512_castps_si512(v)}; }
 FEWBITS_INLINE __m128i load_quarter(const void* from) { return _mm_loadu_si128(static_cast<const __m128i_u*>(from)); }
 FEWBITS_INLINE __m256i load_half(const void* from) { return _mm256_loadu_si256(static_cast<const __m256i_u*>(from)); }
+FEWBITS_INLINE __m256i low_half(vec v) { return _mm512_castsi512_si256(v.raw); }
+FEWBITS_INLINE __m256i high_half(vec v) { return _mm512_extracti64x4_epi64(v.raw, 1); }
 
 FEWBITS_INLINE vec from_halves(__m256i low, __m256i high) {
   return {_mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1)};
@@ -24,7 +24,7 @@ FEWBITS_INLINE vec from_halves(__m256i low, __m256i high) {
 
 /// A constant whose lane `4 * i + j` is `start + i * Outer + j * Inner`.
 template <int Outer, int Inner>
-FEWBITS_INLINE __m512i grid(int start = 0) {
+FEWBITS_INLINE __m512i ramps(int start = 0) {
   const int b = start + Outer;
   const int c = b + Outer;
   const int d = c + Outer;
@@ -34,31 +34,23 @@ FEWBITS_INLINE __m512i grid(int start = 0) {
 }
 
 FEWBITS_INLINE vec splat(u32 word) { return {_mm512_set1_epi32(static_cast<int>(word))}; }
-FEWBITS_INLINE vec load(const void* from) { return {_mm512_loadu_si512(from)}; }
-FEWBITS_INLINE void store(void* to, vec v) { _mm512_storeu_si512(to, v.raw); }
 
-template <class T>
-FEWBITS_INLINE vec load_extended(const void* from) {
-  if constexpr (sizeof(T) == 1) {
-    return vec{std::is_signed_v<T> ? _mm512_cvtepi8_epi32(load_quarter(from))
-                                   : _mm512_cvtepu8_epi32(load_quarter(from))};
-  } else {
-    return vec{std::is_signed_v<T> ? _mm512_cvtepi16_epi32(load_half(from)) : _mm512_cvtepu16_epi32(load_half(from))};
-  }
+// Packing works within 128-bit quarters; these put its results in order.
+FEWBITS_INLINE vec words_in_order(__m512i v) { return {_mm512_permutexvar_epi32(ramps<1, 4>(), v)}; }
+FEWBITS_INLINE vec pairs_in_order(__m512i v) {
+  return {_mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), v)};
 }
 
+#define FEWBITS_MM(name) _mm512_##name
+#define FEWBITS_SI(name) _mm512_##name##_si512
+#include "x86.inc"
+
 template <int Bits>
-FEWBITS_INLINE vec fields_of(const void* from, int vector) {
-  const byte* start = static_cast<const byte*>(from) + vector * 2 * Bits;
+FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
+  const byte* start = tile_start + vector * 2 * Bits;
   __m512i word = splat(read_as<u32>(start)).raw;
   if constexpr (Bits == 4) word = _mm512_mask_set1_epi32(word, 0xFF00, read_as<int>(start + 4));
-  const __m512i shifts = _mm512_and_si512(grid<4 * Bits, Bits>(), _mm512_set1_epi32(31));
-  return vec{_mm512_and_si512(_mm512_srlv_epi32(word, shifts), _mm512_set1_epi32((1 << Bits) - 1))};
-}
-
-template <int Bits>
-FEWBITS_INLINE quad load_fields(const void* from) {
-  return {fields_of<Bits>(from, 0), fields_of<Bits>(from, 1), fields_of<Bits>(from, 2), fields_of<Bits>(from, 3)};
+  return vec{_mm512_srlv_epi32(word, (vec{ramps<4 * Bits, Bits>()} & splat(31)).raw)};
 }
 
 template <int Bits>
@@ -76,42 +68,17 @@ FEWBITS_INLINE vec lookup(const u32* table, vec index) {
   return {_mm512_permutexvar_epi32(index.raw, load(table).raw)};
 }
 
-FEWBITS_INLINE vec operator+(vec a, vec b) { return {_mm512_add_epi32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec operator-(vec a, vec b) { return {_mm512_sub_epi32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec operator*(vec a, vec b) { return {_mm512_mullo_epi32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec operator&(vec a, vec b) { return {_mm512_and_epi32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec operator|(vec a, vec b) { return {_mm512_or_epi32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec operator^(vec a, vec b) { return {_mm512_xor_epi32(a.raw, b.raw)}; }
-
-template <int Count>
-FEWBITS_INLINE vec shift_left(vec v) {
-  return vec{_mm512_slli_epi32(v.raw, Count)};
-}
-
-template <int Count>
-FEWBITS_INLINE vec shift_right(vec v) {
-  return vec{_mm512_srli_epi32(v.raw, Count)};
-}
-
-template <int Count>
-FEWBITS_INLINE vec shift_right_signed(vec v) {
-  return vec{_mm512_srai_epi32(v.raw, Count)};
-}
-
 FEWBITS_INLINE mask equal(vec a, vec b) { return {_mm512_cmpeq_epi32_mask(a.raw, b.raw)}; }
 FEWBITS_INLINE mask above(vec a, vec b) { return {_mm512_cmpgt_epi32_mask(a.raw, b.raw)}; }
 FEWBITS_INLINE bool any(mask m) { return m.raw != 0; }
 FEWBITS_INLINE bool any_common(vec a, vec b) { return _mm512_test_epi32_mask(a.raw, b.raw) != 0; }
 FEWBITS_INLINE vec select(mask m, vec yes, vec no) { return {_mm512_mask_blend_epi32(m.raw, no.raw, yes.raw)}; }
 
-FEWBITS_INLINE vec min_signed(vec a, vec b) { return {_mm512_min_epi32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec max_signed(vec a, vec b) { return {_mm512_max_epi32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {_mm512_min_epu32(a.raw, b.raw)}; }
-FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {_mm512_max_epu32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec largest_lane(vec v) { return splat(_mm512_reduce_max_epu32(v.raw)); }
 
 FEWBITS_INLINE vec shuffled(vec a, vec b, __m512i order) { return {_mm512_permutex2var_epi32(a.raw, order, b.raw)}; }
-FEWBITS_INLINE vec evens(vec a, vec b) { return shuffled(a, b, grid<8, 2>()); }
-FEWBITS_INLINE vec odds(vec a, vec b) { return shuffled(a, b, grid<8, 2>(1)); }
+FEWBITS_INLINE vec evens(vec a, vec b) { return shuffled(a, b, ramps<8, 2>()); }
+FEWBITS_INLINE vec odds(vec a, vec b) { return shuffled(a, b, ramps<8, 2>(1)); }
 
 FEWBITS_INLINE vec zip_first(vec a, vec b) {
   return shuffled(a, b, _mm512_set_epi32(23, 7, 22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0));
@@ -122,29 +89,13 @@ FEWBITS_INLINE vec zip_second(vec a, vec b) {
 }
 
 FEWBITS_INLINE vec pack_high_halves(vec a, vec b) {
-  return {_mm512_permutex2var_epi16(a.raw, grid<0x00100010, 0x00040004>(0x00030001), b.raw)};
-}
-
-template <class T>
-FEWBITS_INLINE vec pack(vec a, vec b) {
-  const __m512i halves = std::is_signed_v<T> ? _mm512_packs_epi32(a.raw, b.raw) : _mm512_packus_epi32(a.raw, b.raw);
-  return vec{_mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), halves)};
-}
-
-template <class T>
-FEWBITS_INLINE vec pack(const quad& q) {
-  const __m512i ab = _mm512_packs_epi32(q.a.raw, q.b.raw);
-  const __m512i cd = _mm512_packs_epi32(q.c.raw, q.d.raw);
-  const __m512i bytes = std::is_signed_v<T> ? _mm512_packs_epi16(ab, cd) : _mm512_packus_epi16(ab, cd);
-  return vec{_mm512_permutexvar_epi32(grid<1, 4>(), bytes)};
+  return {_mm512_permutex2var_epi16(a.raw, ramps<0x00100010, 0x00040004>(0x00030001), b.raw)};
 }
 
 FEWBITS_INLINE vec ftrunc(vec v) {
   __asm__("vrndscaleps {$11, %1, %0|%0, %1, 11}" : "=v"(v.raw) : "v"(v.raw));
   return v;
 }
-
-FEWBITS_INLINE vec to_float(vec v) { return words(_mm512_cvtepi32_ps(v.raw)); }
 
 FEWBITS_INLINE __mmask16 unordered(vec a, vec b) {
   __mmask16 result;
@@ -154,21 +105,6 @@ FEWBITS_INLINE __mmask16 unordered(vec a, vec b) {
 
 FEWBITS_INLINE bool any_nan(const quad& q) {
   return _kortestz_mask16_u8(unordered(q.a, q.b), unordered(q.c, q.d)) == 0;
-}
-
-FEWBITS_INLINE __m256i narrowed(vec v) { return _mm256_castps_si256(_mm512_cvtpd_ps(_mm512_castsi512_pd(v.raw))); }
-
-FEWBITS_INLINE vec widened(__m256i v) { return pinned({_mm512_castpd_si512(_mm512_cvtps_pd(_mm256_castsi256_ps(v)))}); }
-
-FEWBITS_INLINE vec to_single(wide w) { return pinned(from_halves(narrowed(w.first), narrowed(w.second))); }
-
-FEWBITS_INLINE wide to_double(vec v) {
-  return {widened(_mm512_castsi512_si256(v.raw)), widened(_mm512_extracti64x4_epi64(v.raw, 1))};
-}
-
-template <class T>
-FEWBITS_INLINE vec load_native(const void* from) {
-  return pinned(words(_mm512_cvtph_ps(load_half(from))));
 }
 
 template <class T>

@@ -24,8 +24,7 @@ FEWBITS_INLINE vec load(const void* from) { return words(vld1q_u8(static_cast<co
 FEWBITS_INLINE void store(void* to, vec v) { vst1q_u8(static_cast<byte*>(to), bytes_in(v)); }
 
 // Arm cores notice runs of whole-line stores and bypass the cache themselves.
-FEWBITS_INLINE void stream(void* to, vec v) { store(to, v); }
-inline void fence() {}
+FEWBITS_INLINE void store_past_cache(void* to, vec v) { store(to, v); }
 FEWBITS_INLINE void prefetch(u64 address) { __asm__ volatile("prfm pldl1keep, [%0]" : : "r"(address)); }
 
 template <class T>
@@ -41,17 +40,11 @@ FEWBITS_INLINE vec load_extended(const void* from) {
   }
 }
 
-template <int Bits, int Vector>
-FEWBITS_INLINE vec fields_of(const void* from) {
-  constexpr int start = 4 * Bits * Vector;
-  constexpr i32 shifts[] = {-(start % 32), -(start % 32 + Bits), -(start % 32 + 2 * Bits), -(start % 32 + 3 * Bits)};
-  const vec word = splat(read_as<u32>(static_cast<const byte*>(from) + start / 32 * 4));
-  return vec{vandq_u32(vshlq_u32(word.raw, vld1q_s32(shifts)), vdupq_n_u32((1U << Bits) - 1))};
-}
-
 template <int Bits>
-FEWBITS_INLINE quad load_fields(const void* from) {
-  return {fields_of<Bits, 0>(from), fields_of<Bits, 1>(from), fields_of<Bits, 2>(from), fields_of<Bits, 3>(from)};
+FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
+  const int bit = 4 * Bits * vector % 32;
+  const i32 shifts[] = {-bit, -bit - Bits, -bit - 2 * Bits, -bit - 3 * Bits};
+  return vec{vshlq_u32(splat(read_as<u32>(tile_start + 4 * Bits * vector / 32 * 4)).raw, vld1q_s32(shifts))};
 }
 
 template <int Bits>
@@ -76,21 +69,9 @@ FEWBITS_INLINE vec operator*(vec a, vec b) { return {vmulq_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec operator&(vec a, vec b) { return {vandq_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec operator|(vec a, vec b) { return {vorrq_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec operator^(vec a, vec b) { return {veorq_u32(a.raw, b.raw)}; }
-
-template <int Count>
-FEWBITS_INLINE vec shift_left(vec v) {
-  return vec{vshlq_n_u32(v.raw, Count)};
-}
-
-template <int Count>
-FEWBITS_INLINE vec shift_right(vec v) {
-  return vec{v.raw >> Count};  // The intrinsic refuses a count of 0.
-}
-
-template <int Count>
-FEWBITS_INLINE vec shift_right_signed(vec v) {
-  return words(vshrq_n_s32(ints(v), Count));
-}
+FEWBITS_INLINE vec operator<<(vec v, byte count) { return {v.raw << count}; }
+FEWBITS_INLINE vec operator>>(vec v, byte count) { return {v.raw >> count}; }
+FEWBITS_INLINE vec shift_signed(vec v, byte count) { return words(ints(v) >> count); }
 
 FEWBITS_INLINE mask equal(vec a, vec b) { return {vceqq_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE mask above(vec a, vec b) { return {vcgtq_s32(ints(a), ints(b))}; }
@@ -102,6 +83,8 @@ FEWBITS_INLINE vec min_signed(vec a, vec b) { return words(vminq_s32(ints(a), in
 FEWBITS_INLINE vec max_signed(vec a, vec b) { return words(vmaxq_s32(ints(a), ints(b))); }
 FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {vminq_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {vmaxq_u32(a.raw, b.raw)}; }
+
+FEWBITS_INLINE vec largest_lane(vec v) { return splat(vmaxvq_u32(v.raw)); }
 
 FEWBITS_INLINE vec evens(vec a, vec b) { return {vuzp1q_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec odds(vec a, vec b) { return {vuzp2q_u32(a.raw, b.raw)}; }
@@ -160,6 +143,11 @@ FEWBITS_INLINE vec fmadd(vec a, vec b, vec c) {
 
 FEWBITS_INLINE vec ftrunc(vec v) {
   __asm__("frintz %0.4s, %1.4s" : "=w"(v.raw) : "w"(v.raw));
+  return v;
+}
+
+FEWBITS_INLINE vec to_integer(vec v) {
+  __asm__("fcvtns %0.4s, %1.4s" : "=w"(v.raw) : "w"(v.raw));
   return v;
 }
 

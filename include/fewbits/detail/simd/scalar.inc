@@ -21,9 +21,8 @@ FEWBITS_INLINE vec splat(u32 word) { return {word}; }
 FEWBITS_INLINE vec load(const void* from) { return {read_as<u32>(from)}; }
 FEWBITS_INLINE void store(void* to, vec v) { copy_bytes(to, &v.raw, 4); }
 
-/// Stores past the caches, to an address that is a multiple of the vector's size. A `fence` must follow the last one.
-FEWBITS_INLINE void stream(void* to, vec v) { store(to, v); }
-inline void fence() {}
+/// To an address that is a multiple of the vector's size. `finish_bypassing` must follow the last one.
+FEWBITS_INLINE void store_past_cache(void* to, vec v) { store(to, v); }
 
 /// A hint. The address need not be valid.
 FEWBITS_INLINE void prefetch(u64 /*address*/) {}
@@ -34,15 +33,13 @@ FEWBITS_INLINE vec load_extended(const void* from) {
   return vec{static_cast<u32>(static_cast<i32>(read_as<T>(from)))};
 }
 
-/// Loads `4 * lanes` unsigned fields of 2 or 4 bits, the first in the low bits.
+/// One of the four vectors of a tile of 2-bit or 4-bit fields, each in the low bits of a lane. The other bits vary.
 template <int Bits>
-FEWBITS_INLINE quad load_fields(const void* from) {
-  const u32 word = read_as<unsigned_of<4 * Bits>>(from);
-  constexpr u32 field = (1U << Bits) - 1;
-  return {{word & field}, {word >> Bits & field}, {word >> 2 * Bits & field}, {word >> 3 * Bits}};
+FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
+  return vec{u32{read_as<unsigned_of<4 * Bits>>(tile_start)} >> Bits * vector};
 }
 
-/// The reverse of `load_fields`, from `4 * lanes` bytes that are each under 2^`Bits`.
+/// Stores a tile of fields, the first in the low bits, from `4 * lanes` bytes that are each under 2^`Bits`.
 template <int Bits>
 FEWBITS_INLINE void store_fields(void* to, vec bytes) {
   const u32 pairs = (bytes.raw | bytes.raw >> (8 - Bits)) & 0x00FF00FF;
@@ -61,21 +58,9 @@ FEWBITS_INLINE vec operator*(vec a, vec b) { return {a.raw * b.raw}; }
 FEWBITS_INLINE vec operator&(vec a, vec b) { return {a.raw & b.raw}; }
 FEWBITS_INLINE vec operator|(vec a, vec b) { return {a.raw | b.raw}; }
 FEWBITS_INLINE vec operator^(vec a, vec b) { return {a.raw ^ b.raw}; }
-
-template <int Count>
-FEWBITS_INLINE vec shift_left(vec v) {
-  return vec{v.raw << Count};
-}
-
-template <int Count>
-FEWBITS_INLINE vec shift_right(vec v) {
-  return vec{v.raw >> Count};
-}
-
-template <int Count>
-FEWBITS_INLINE vec shift_right_signed(vec v) {
-  return vec{static_cast<u32>(static_cast<i32>(v.raw) >> Count)};
-}
+FEWBITS_INLINE vec operator<<(vec v, byte count) { return {v.raw << count}; }
+FEWBITS_INLINE vec operator>>(vec v, byte count) { return {v.raw >> count}; }
+FEWBITS_INLINE vec shift_signed(vec v, byte count) { return {static_cast<u32>(static_cast<i32>(v.raw) >> count)}; }
 
 FEWBITS_INLINE mask equal(vec a, vec b) { return {a.raw == b.raw}; }
 
@@ -91,6 +76,9 @@ FEWBITS_INLINE vec min_signed(vec a, vec b) { return select(above(a, b), b, a); 
 FEWBITS_INLINE vec max_signed(vec a, vec b) { return select(above(a, b), a, b); }
 FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {lesser(a.raw, b.raw)}; }
 FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {greater(a.raw, b.raw)}; }
+
+/// The unsigned maximum of all lanes, in each of them.
+FEWBITS_INLINE vec largest_lane(vec v) { return v; }
 
 // Shuffles. `evens` and `odds` take every second lane of `a` followed by `b`; the zips interleave them again.
 
@@ -143,6 +131,9 @@ FEWBITS_INLINE vec ftrunc(vec v) {
 
 /// Signed integers as fp32.
 FEWBITS_INLINE vec to_float(vec v) { return as_vec(strict::opaque(static_cast<float>(static_cast<i32>(v.raw)))); }
+
+/// Rounds a magnitude under 2^22 to the nearest integer.
+FEWBITS_INLINE vec to_integer(vec v) { return fadd(v, {integer_magic}) - vec{integer_magic}; }
 
 FEWBITS_INLINE bool any_nan(const quad& q) {
   return greater(greater(q.a.raw << 1, q.b.raw << 1), greater(q.c.raw << 1, q.d.raw << 1)) > fp32_infinity << 1;

@@ -1,20 +1,71 @@
-// What the AVX2 and AVX-512 layers share. Floating-point arithmetic is assembly, because compilers fuse, reorder and
-// approximate the intrinsics under -ffast-math and -ffp-contract.
+// What the AVX2 and AVX-512 layers share. `FEWBITS_MM` and `FEWBITS_SI` name an intrinsic of the layer's width.
+
+using raw_vector = decltype(vec::raw);
+
+FEWBITS_INLINE vec words(decltype(floats(vec{})) v) { return {FEWBITS_SI(castps)(v)}; }
+FEWBITS_INLINE vec load(const void* from) { return {FEWBITS_SI(loadu)(static_cast<const raw_vector*>(from))}; }
+FEWBITS_INLINE void store(void* to, vec v) { FEWBITS_SI(storeu)(static_cast<raw_vector*>(to), v.raw); }
 
 // As an intrinsic, clang merges this with an ordinary store in the other branch and drops the hint.
-FEWBITS_INLINE void stream(void* to, vec v) {
-  __asm__("vmovntdq {%1, %0|%0, %1}" : "=m"(*static_cast<decltype(v.raw)*>(to)) : "v"(v.raw));
+FEWBITS_INLINE void store_past_cache(void* to, vec v) {
+  __asm__("vmovntdq {%1, %0|%0, %1}" : "=m"(*static_cast<raw_vector*>(to)) : "v"(v.raw));
 }
-
-inline void fence() { _mm_sfence(); }
 
 FEWBITS_INLINE void prefetch(u64 address) {
   _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T0);  // NOLINT(performance-no-int-to-ptr)
 }
 
+template <class T>
+FEWBITS_INLINE vec load_extended(const void* from) {
+  if constexpr (sizeof(T) == 1) {
+    const __m128i bytes = load_quarter(from);
+    return vec{std::is_signed_v<T> ? FEWBITS_MM(cvtepi8_epi32)(bytes) : FEWBITS_MM(cvtepu8_epi32)(bytes)};
+  } else {
+    const auto halves = load_half(from);
+    return vec{std::is_signed_v<T> ? FEWBITS_MM(cvtepi16_epi32)(halves) : FEWBITS_MM(cvtepu16_epi32)(halves)};
+  }
+}
+
+FEWBITS_INLINE vec operator+(vec a, vec b) { return {FEWBITS_MM(add_epi32)(a.raw, b.raw)}; }
+FEWBITS_INLINE vec operator-(vec a, vec b) { return {FEWBITS_MM(sub_epi32)(a.raw, b.raw)}; }
+FEWBITS_INLINE vec operator*(vec a, vec b) { return {FEWBITS_MM(mullo_epi32)(a.raw, b.raw)}; }
+FEWBITS_INLINE vec operator&(vec a, vec b) { return {FEWBITS_SI(and)(a.raw, b.raw)}; }
+FEWBITS_INLINE vec operator|(vec a, vec b) { return {FEWBITS_SI(or)(a.raw, b.raw)}; }
+FEWBITS_INLINE vec operator^(vec a, vec b) { return {FEWBITS_SI(xor)(a.raw, b.raw)}; }
+FEWBITS_INLINE vec operator<<(vec v, byte count) { return {FEWBITS_MM(slli_epi32)(v.raw, count)}; }
+FEWBITS_INLINE vec operator>>(vec v, byte count) { return {FEWBITS_MM(srli_epi32)(v.raw, count)}; }
+FEWBITS_INLINE vec shift_signed(vec v, byte count) { return {FEWBITS_MM(srai_epi32)(v.raw, count)}; }
+FEWBITS_INLINE vec min_signed(vec a, vec b) { return {FEWBITS_MM(min_epi32)(a.raw, b.raw)}; }
+FEWBITS_INLINE vec max_signed(vec a, vec b) { return {FEWBITS_MM(max_epi32)(a.raw, b.raw)}; }
+FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {FEWBITS_MM(min_epu32)(a.raw, b.raw)}; }
+FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {FEWBITS_MM(max_epu32)(a.raw, b.raw)}; }
+
+template <class T>
+FEWBITS_INLINE vec pack(vec a, vec b) {
+  return pairs_in_order(std::is_signed_v<T> ? FEWBITS_MM(packs_epi32)(a.raw, b.raw)
+                                            : FEWBITS_MM(packus_epi32)(a.raw, b.raw));
+}
+
+template <class T>
+FEWBITS_INLINE vec pack(const quad& q) {
+  const raw_vector ab = FEWBITS_MM(packs_epi32)(q.a.raw, q.b.raw);
+  const raw_vector cd = FEWBITS_MM(packs_epi32)(q.c.raw, q.d.raw);
+  return words_in_order(std::is_signed_v<T> ? FEWBITS_MM(packs_epi16)(ab, cd) : FEWBITS_MM(packus_epi16)(ab, cd));
+}
+
+// Floating-point arithmetic is assembly, because compilers fuse, reorder and approximate the intrinsics under
+// -ffast-math and -ffp-contract.
+
+// Offered the choice of memory, clang would always spill.
+#ifdef __clang__
+#define FEWBITS_SOURCE "v"
+#else
+#define FEWBITS_SOURCE "vm"
+#endif
+
 #define FEWBITS_ARITHMETIC(name, instruction)                                                                      \
   FEWBITS_INLINE vec name(vec a, vec b) {                                                                          \
-    __asm__(instruction "ps {%2, %1, %0|%0, %1, %2}" : "=v"(a.raw) : "v"(a.raw), "v"(b.raw));                      \
+    __asm__(instruction "ps {%2, %1, %0|%0, %1, %2}" : "=v"(a.raw) : "v"(a.raw), FEWBITS_SOURCE(b.raw));           \
     return a;                                                                                                      \
   }                                                                                                                \
   FEWBITS_INLINE wide name(wide a, wide b) {                                                                       \
@@ -30,9 +81,15 @@ FEWBITS_ARITHMETIC(fdiv, "vdiv")
 FEWBITS_ARITHMETIC(fmax, "vmax")
 
 #undef FEWBITS_ARITHMETIC
+#undef FEWBITS_SOURCE
 
 FEWBITS_INLINE vec fsqrt(vec v) {
   __asm__("vsqrtps {%1, %0|%0, %1}" : "=v"(v.raw) : "v"(v.raw));
+  return v;
+}
+
+FEWBITS_INLINE vec to_integer(vec v) {
+  __asm__("vcvtps2dq {%1, %0|%0, %1}" : "=v"(v.raw) : "v"(v.raw));
   return v;
 }
 
@@ -49,3 +106,28 @@ FEWBITS_INLINE vec pinned(vec v) {
 
 template <class T>
 constexpr bool is_native = std::is_same_v<T, f16>;
+
+template <class T>
+FEWBITS_INLINE vec load_native(const void* from) {
+  return pinned(words(FEWBITS_MM(cvtph_ps)(load_half(from))));
+}
+
+FEWBITS_INLINE vec to_float(vec v) { return words(FEWBITS_MM(cvtepi32_ps)(v.raw)); }
+
+FEWBITS_INLINE vec to_single(wide w) {
+  decltype(low_half(vec{})) low;
+  decltype(low) high;
+  __asm__("vcvtpd2ps {%1, %0|%0, %1}" : "=v"(low) : "v"(w.first.raw));
+  __asm__("vcvtpd2ps {%1, %0|%0, %1}" : "=v"(high) : "v"(w.second.raw));
+  return from_halves(low, high);
+}
+
+FEWBITS_INLINE wide to_double(vec v) {
+  wide result;
+  __asm__("vcvtps2pd {%1, %0|%0, %1}" : "=v"(result.first.raw) : "v"(low_half(v)));
+  __asm__("vcvtps2pd {%1, %0|%0, %1}" : "=v"(result.second.raw) : "v"(high_half(v)));
+  return result;
+}
+
+#undef FEWBITS_MM
+#undef FEWBITS_SI

@@ -1,10 +1,27 @@
-// The approximations behind the random initialisers, as fp32 patterns, highest power first. They are part of the
-// frozen stream: changing a bit changes users' weights. Each is a minimax fit, with the absolute error shown.
+// What the random initialisers draw from.
 #pragma once
 
 #include "../platform/compiler.hpp"
 
-namespace fewbits::detail::polynomial {
+namespace fewbits::detail {
+
+enum class distribution_kind { uniform, normal, truncated_normal };
+
+/// As fp32 patterns: `location + spread * z`, kept in [`lowest`, `highest`] unless it is normal.
+struct distribution {
+  distribution_kind kind = distribution_kind::uniform;
+  u32 location = 0;
+  u32 spread = 0;
+  u32 lowest = 0;
+  u32 highest = 0;
+  u32 mass_below = 0;  // the standard normal's mass below, between and above the cuts
+  u32 mass = 0;
+  u32 mass_above = 0;
+};
+
+// Minimax fits with the absolute errors shown, as fp32 patterns, highest power first. They are part of the frozen
+// stream: changing a bit changes users' weights.
+namespace polynomial {
 
 /// -2 ln(1 + f) / f, for 1 + f in [sqrt(1/2), sqrt(2)]; 5e-8.
 constexpr u32 logarithm[] = {0xBE377F2C, 0x3E944C0D, 0xBE98C10E, 0x3EA96870, 0xBECC5FCA,
@@ -20,4 +37,5 @@ constexpr u32 cosine[] = {0x366CE1B2, 0xB9AAE2BE, 0x3C81E0EE, 0xBE9DE9E6, 0x3F80
 constexpr u32 quantile_numerator[] = {0x397CE808, 0x3E0F74BA, 0x40358F1E, 0x41155988, 0x404DC62E};
 constexpr u32 quantile_denominator[] = {0x3CD0B3D6, 0x3F51E08E, 0x409841F5, 0x40B3D48D, 0x3F800000};
 
-}  // namespace fewbits::detail::polynomial
+}  // namespace polynomial
+}  // namespace fewbits::detail

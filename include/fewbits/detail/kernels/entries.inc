@@ -1,0 +1,96 @@
+// Entries: making them from the caller's scales and zero points, and reading them beside the elements.
+
+FEWBITS_INLINE vec factor_of(vec scale, const entry_rule& rule) {
+  return rule.inverts ? fdiv(splat(rule.tensor_inverse), scale) : fmul(splat(rule.tensor_scale), scale);
+}
+
+template <class Scale>
+i64 load_scales(const byte* in, u32* out, i64 count, const entry_rule& given) {
+  // Block formats keep NaN in a scale to mark the whole block.
+  constexpr u32 largest = format<Scale>::bits == 8 ? fp32_magnitude : fp32_largest;
+  entry_rule rule = given;
+  i64 first_invalid = count;
+  for (i64 i = 0; i < count; i += lanes) {
+    const vec scale = load_float<Scale>(in + bytes_for<Scale>(i));
+    const vec invalid = clamp_signed(magnitude(scale), splat(rule.least_scale), splat(largest)) ^ magnitude(scale);
+    if (FEWBITS_RARELY(any_bit(invalid))) first_invalid = lesser(first_invalid, i + first_set_lane(invalid));
+    store(out + i, factor_of(scale, rule));
+  }
+  return first_invalid;
+}
+
+template <class ZeroPoint>
+i64 load_zero_points(const byte* in, u32* out, i64 count, const entry_rule& given) {
+  using row = format<ZeroPoint>;
+  entry_rule rule = given;
+  // An unsigned number that reads as negative is too large for every code.
+  const vec lowest = splat_signed(row::is_signed ? rule.lowest_zero : 0);
+  i64 first_invalid = count;
+  const auto enter = [&](vec value, vec invalid, i64 i) FEWBITS_HOT {
+    invalid = invalid | (clamp_signed(value, lowest, splat_signed(rule.highest_zero)) ^ value);
+    if (FEWBITS_RARELY(any_bit(invalid))) first_invalid = lesser(first_invalid, i + first_set_lane(invalid));
+    store(out + i, value - splat(rule.bias));
+  };
+  for (i64 i = 0; i < count; i += lanes) {
+    if constexpr (row::bits == 64) {
+      const wide value = load_wide(in + 8 * i);
+      enter(low_words(value), excess<row::is_signed>(low_words(value), high_words(value)), i);
+    } else if constexpr (row::bits < 8) {
+      if (i % tile == 0)
+        store_codes<u32>(bytes_of(out + i), load_codes<ZeroPoint>(in + bytes_for<ZeroPoint>(i)), false);
+      enter(load(out + i), splat(0), i);
+    } else {
+      enter(load_code<ZeroPoint>(in + bytes_for<ZeroPoint>(i)), splat(0), i);
+    }
+  }
+  return first_invalid;
+}
+
+/// Stores chosen scales, which are fp32 numbers that `Scale` holds exactly.
+template <class Scale>
+faults store_scales(const run& work, const conversion& /*rule*/) {
+  for_each_tile<float, Scale>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
+    if constexpr (format<Scale>::is_signed) {
+      store_floats<Scale, false, true>(out, load_floats<float>(in), nullptr, false, false);
+    } else {
+      store_codes<byte>(out, each([](vec v) FEWBITS_HOT { return v >> 23; }, load_floats<float>(in)), false);
+    }
+  });
+  return 0;
+}
+
+/// The factors or the zeros of a run. It keeps a uniform entry in a register, since any store might be thought to
+/// change it. g++ 12 leaves const ones in memory, so kernels do not declare them so.
+struct entry_reader {
+  const u32* words;
+  u64 start;
+  u64 step;
+  vec first;
+};
+
+FEWBITS_INLINE entry_reader reader_of(const u32* words, const entries& found, spread kind) {
+  return {words, found.start, found.step, splat(kind == spread::uniform ? *words : 0)};
+}
+
+/// The entries for the tile at element `i`.
+template <spread Spread>
+FEWBITS_INLINE quad entries_at(const entry_reader& params, i64 i) {
+  const u32* const column = params.words;
+  const u64 position = params.start + static_cast<u64>(i) * params.step;
+  const auto entry = [&](int start) FEWBITS_HOT {
+    if constexpr (Spread == spread::uniform) {
+      return params.first;
+    } else if constexpr (Spread == spread::each) {
+      return load(column + i + start);
+    } else if constexpr (Spread == spread::aligned) {
+      return splat(column[(position + static_cast<u64>(start / max_lanes * max_lanes) * params.step) >> 32]);
+    } else {
+      // 26 bits of each fraction, rounded up, leave room for a tile's worth of entries in a 32-bit lane.
+      const vec ramp =
+          (lane_numbers() + splat(static_cast<u32>(start))) * splat(static_cast<u32>(params.step >> 6) + 1);
+      const vec fraction = splat((static_cast<u32>(position) >> 6) + 1);
+      return lookup(column + (position >> 32), (fraction + ramp) >> 26);
+    }
+  };
+  return each(entry, starts);
+}

@@ -1,0 +1,127 @@
+// Settles the groups that a recipe's kernel cannot: those that are not finite, whose scale is too large to store, or
+// that might come back as infinity in their values' own type. They are rare, so only the scalar layer has this.
+// docs/numerics.md has the rule.
+
+/// One group. Numbers are fp32 patterns of magnitudes, so they compare as integers.
+class group_ends {
+ public:
+  group_ends(const recipe_constants& rule, u32 depth, u32 height) : rule_(rule), depth_(depth), height_(height) {}
+
+  [[nodiscard]] u32 zero_for(u32 scale) const { return zero_point_for({depth_}, {scale}, rule_).raw; }
+
+  /// The scale of `minmax` and `symmetric` for a peak over 2^126: the width may overflow, and so may the peak's code.
+  [[nodiscard]] u32 scale_with_headroom(u32 scale) const {
+    const u32 peak = greater(depth_, height_);
+    if (!rule_.is_symmetric && fadd(vec{depth_}, vec{height_}).raw == fp32_infinity) {
+      const vec half_width = fadd(vec{product(depth_, power_of_two<-1>)}, vec{product(height_, power_of_two<-1>)});
+      const u32 doubled = product(quotient(half_width.raw, rule_.divisor), power_of_two<1>);
+      scale = affine_scale({doubled}, {depth_}, {height_}, rule_).raw;
+    }
+    if (scale > rule_.stored_largest) return scale;
+    if (rule_.code_reach != 0)
+      return product(rule_.divisor, scale) == fp32_infinity ? scale - rule_.stored_unit : scale;
+    const auto steps = [&] { return greater(quotient(peak, scale), product(peak, quotient(fp32_one, scale))); };
+    while (product(rounded(steps(), false), scale) == fp32_infinity) scale = next_bf16(scale);
+    return scale;
+  }
+
+  /// For the recipes.
+  void keep_finite(u32& scale, u32& zero) const {
+    u32 lower = scale;
+    while (overflows(lower, zero)) lower = largest_scale_for(farthest_code(lower, zero));
+    if (lower != scale && (lower < rule_.least_scale || falls_short({lower}, {zero}, {depth_}, {height_}, rule_).raw)) {
+      const u32 limit = lesser(scale + (1U << 23), rule_.stored_largest);
+      for (u32 higher = next_bf16(scale); higher <= limit; higher = next_bf16(higher)) {
+        if (overflows(higher, zero_for(higher))) continue;
+        scale = higher;
+        zero = zero_for(higher);
+        return;
+      }
+    }
+    scale = lower;
+  }
+
+  /// For MX and NVFP4.
+  void keep_block_finite(u32& scale) const {
+    while (scale > rule_.least_scale && overflows(scale, 0)) scale -= rule_.stored_unit;
+  }
+
+ private:
+  static u32 product(u32 a, u32 b) { return fmul(vec{a}, vec{b}).raw; }
+  static u32 quotient(u32 a, u32 b) { return fdiv(vec{a}, vec{b}).raw; }
+
+  /// Every type of scale holds bf16's numbers at these sizes.
+  static u32 next_bf16(u32 scale) { return (scale | 0xFFFF) + 1; }
+
+  /// `v` rounded to a code: to nearest, or as far out as any draw takes it.
+  [[nodiscard]] u32 rounded(u32 v, bool has_draws) const {
+    const u32 gap = greater(v & fp32_infinity, rule_.code_normal) - (rule_.code_digits << 23);
+    const vec gaps{quotient(v, gap)};
+    const vec magic{gaps.raw < power_of_two<23> ? power_of_two<23> : 0};
+    return product(gap, (has_draws ? round_by_draw(gaps, {0}) : fsub(fadd(gaps, magic), magic)).raw);
+  }
+
+  /// The most steps from the zero point that either end takes, under either `arithmetic`.
+  [[nodiscard]] u32 farthest_code(u32 scale, u32 zero) const {
+    const u32 reciprocal = quotient(rule_.to_entries.tensor_inverse, scale);
+    const auto steps = [&](u32 end, i64 room) {
+      const u32 v = greater(quotient(end, product(rule_.to_entries.tensor_scale, scale)), product(end, reciprocal));
+      const u32 limit =
+          rule_.code_reach != 0 ? rule_.divisor : strict::bits(strict::to_single(strict::from_integer(room)));
+      return rounded(lesser(v, limit), rule_.has_draws);
+    };
+    const i64 middle = static_cast<i32>(zero);
+    return greater(steps(depth_, middle - rule_.qmin), steps(height_, rule_.qmax - middle));
+  }
+
+  [[nodiscard]] bool overflows(u32 scale, u32 zero) const {
+    const u32 largest = rule_.largest_value;
+    // Rounding gives infinity from half a last place past the largest value, whose lowest set bit is that place.
+    const u32 threshold = largest + ((largest & (0 - largest)) + 1) / 2;
+    return product(farthest_code(scale, zero), product(rule_.to_entries.tensor_scale, scale)) >= threshold;
+  }
+
+  /// The largest scale, as stored, under which `code` is at most the largest value.
+  [[nodiscard]] u32 largest_scale_for(u32 code) const {
+    // The quotient is within half a place, so the scale is this one or just under.
+    u32 scale = lesser((quotient(rule_.largest_value, code) + 1) & (0 - rule_.stored_unit), rule_.stored_largest);
+    while (product(code, scale) > rule_.largest_value) scale -= rule_.stored_unit;
+    return scale;
+  }
+
+  const recipe_constants& rule_;
+  u32 depth_;
+  u32 height_;
+};
+
+/// Corrects what the kernel of `kind` chose, and returns what that kernel should.
+inline i64 keep_finite(recipe_kind kind, extremes ranges, i64 count, const recipe_constants& rule,
+                       const parameters& out) {
+  i64 first_too_large = count;
+  for (i64 i = 0; i < count; ++i) {
+    const u32 peak = greater(ranges.depths[i], ranges.heights[i]);
+    if (peak > fp32_largest && rule.reports_non_finite) return recipe_saw_non_finite;
+    if (peak > fp32_largest || (peak <= rule.safe_peak && out.scales[i] <= rule.stored_largest)) continue;
+    const group_ends group(rule, ranges.depths[i], ranges.heights[i]);
+    // A mask's groups are mostly alike.
+    const bool is_repeated =
+        i > 0 && ranges.depths[i] == ranges.depths[i - 1] && ranges.heights[i] == ranges.heights[i - 1];
+    u32 scale = out.scales[i];
+    u32 zero = out.zero_points[i];
+    if (is_repeated) {
+      scale = out.scales[i - 1];
+      zero = out.zero_points[i - 1];
+    } else if (kind == recipe_kind::mx || kind == recipe_kind::nvfp4) {
+      group.keep_block_finite(scale);
+    } else {
+      if (!rule.is_executorch && peak > power_of_two<126>)
+        zero = group.zero_for(scale = group.scale_with_headroom(scale));
+      if (scale <= rule.stored_largest) group.keep_finite(scale, zero);
+    }
+    if (scale > rule.stored_largest) first_too_large = lesser(first_too_large, i);
+    if (scale != out.scales[i]) out.exact_scales[i] = strict::bits(strict::to_double(bit_cast<float>(scale)));
+    out.scales[i] = scale;
+    out.zero_points[i] = zero;
+  }
+  return first_too_large;
+}

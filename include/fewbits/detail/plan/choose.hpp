@@ -1,0 +1,170 @@
+// Plans choosing parameters, alone or together with quantizing.
+#pragma once
+
+#include "../run/choose.hpp"
+#include "../run/fused.hpp"
+#include "../run/ranges.hpp"
+#include "quantize.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+FEWBITS_INLINE void set_constants(const element_type& values, const element_type& code, const scheme_arguments& scheme,
+                                  const checked_recipe& how, const options& list, recipe_constants& rule) {
+  const qrange codes = how.codes;
+  const bool is_symmetric = how.method == recipe::symmetric;
+  rule.to_entries = entry_rule_for(code, true, scheme.family, scheme.tensor_scale, list);
+  rule.is_symmetric = is_symmetric;
+  rule.is_executorch = how.method == recipe::executorch;
+  rule.has_draws = (list.given & option::draws) != 0;
+  rule.reports_non_finite = how.on_non_finite == non_finite::error;
+  rule.qmin = static_cast<i32>(codes.qmin);
+  rule.qmax = static_cast<i32>(codes.qmax);
+  rule.middle = static_cast<i32>((codes.qmin + codes.qmax + 1) / 2);
+  const i64 count = codes.qmax - codes.qmin;
+  // Under 2^24 the conversion is exact, so the compiler may do it.
+  const u32 steps = code.bits <= 16 ? bit_cast<u32>(static_cast<float>(static_cast<i32>(count)))
+                                    : strict::bits(strict::to_single(strict::from_integer(count)));
+  rule.divisor = code.is_float ? fp32_pattern_of(code, code.max_code) : steps - (is_symmetric ? 1U << 23 : 0);
+  rule.code_reach = code.is_float ? fp32_pattern_of(code, code.max_code + 1) : 0;
+  // Integers are spaced as a float type whose subnormals reach up to 2^23.
+  rule.code_normal = static_cast<u32>(127 + (code.is_float ? code.min_exponent : 23)) << 23;
+  rule.code_digits = static_cast<u32>(code.is_float ? code.mantissa_bits : 23);
+  const element_type& stored = *scheme.scale_type;
+  rule.least_scale =
+      scheme.family == scheme_family::nvfp4 ? power_of_two<format<e4m3fn>::min_exponent> : power_of_two<-126>;
+  rule.empty_scale = fp32_one;
+  if (list.least_scale != nullptr) {
+    rule.least_scale =
+        greater(rule.least_scale, strict::bits(strict::to_single(list.least_scale->value)) & fp32_magnitude);
+    rule.empty_scale = rule.least_scale;
+  }
+  rule.stored_unit = stored.bits <= 16 ? 1U << (23 - stored.mantissa_bits) : 1;
+  rule.stored_largest = stored.bits == 16 ? largest_in_fp32(stored) : fp32_largest;
+  rule.stores_f16 = stored.mantissa_bits == format<f16>::mantissa_bits;
+  rule.rounds_up = scheme.rule == mx_rule::ceil;
+  rule.largest_value = largest_in_fp32(values);
+  // A value comes back within a step, and a step is at most twice the peak unless `min_scale` raised it.
+  const u32 quarter = rule.largest_value - (2U << 23);
+  rule.safe_peak = rule.least_scale > quarter ? 0 : quarter;
+}
+
+FEWBITS_INLINE status take_ranges(direct& /*work*/, const scheme_arguments& /*arrays*/, const element_type& /*values*/,
+                                  checked_scheme& /*scheme*/) {
+  return declined;
+}
+
+inline status take_ranges(job& work, const scheme_arguments& arrays, const element_type& values,
+                          checked_scheme& scheme) {
+  FEWBITS_TRY(check_scheme_for_ranges(arrays, work, scheme));
+  FEWBITS_TRY(check_ranges(work.layouts[0], largest_in_fp32(values)));
+  view_as_floats(work);
+  return {};
+}
+
+/// The kernel for each value of `non_finite`: `skip`, and the others.
+struct measure_kernels {
+  measure_kernel* skipping;
+  measure_kernel* other;
+
+  [[nodiscard]] FEWBITS_INLINE measure_kernel* under(non_finite handling) const {
+    return handling == non_finite::skip ? skipping : other;
+  }
+};
+
+template <class In, unsigned Given>
+FEWBITS_INLINE measure_kernels measuring(isa set) {
+  constexpr reading if_skipping = (Given & option::on_non_finite) != 0 ? reading::finite : reading::all;
+  return {FEWBITS_KERNEL(set, measure<In, if_skipping>), FEWBITS_KERNEL(set, measure<In, reading::all>)};
+}
+
+/// `Source` is void for a call that only chooses.
+template <unsigned Given, class Source>
+struct choice_planner {
+  static constexpr bool is_quick = Given == 0 && std::is_same_v<Source, array_source>;
+  scheme_arguments arrays;
+  const element_type* in;  // no float type for ranges
+  const element_type* code;
+  conversion_kernel* store_scales;
+  conversion_kernel* store_zero_points;
+  fused_kernel* fused[2];  // for short groups and long ones
+  measure_kernels measure;
+  recipe_kernel* choose;
+  std::conditional_t<std::is_void_v<Source>, bool, coding_request<Source>> request;
+
+  template <class Route>
+  FEWBITS_INLINE status operator()(Route& work, const options& list) const {
+    constexpr bool draws = is_stochastic<Given>;
+    checked_recipe how{};
+    draw_source random;
+    checked_scheme scheme{};
+    FEWBITS_TRY(check_codes(*code, list, how.codes));
+    FEWBITS_TRY(plan_draws<Given>(work, list, random));
+    FEWBITS_TRY(check_recipe(*code, arrays, list, how));
+    const element_type& values = value_type_for(*in, list);
+    FEWBITS_TRY(!std::is_void_v<Source> || in->is_float ? check_scheme(arrays, work, true, scheme)
+                                                        : take_ranges(work, arrays, values, scheme));
+    if constexpr ((Given & option::own_draws) != 0) FEWBITS_TRY(check_noise_apart(random, scheme));
+    recipe_constants rule;
+    set_constants(values, *code, arrays, how, list, rule);
+    const storing stores{store_scales, store_zero_points,
+                         arrays.by.kind == grouping_kind::tensor ? arrays.scale_type : nullptr,
+                         how.method == recipe::executorch && arrays.scales.bits == 64, arrays.zero_points.bits != 0};
+    if constexpr (std::is_same_v<Route, direct>) {
+      return choose_directly<draws>(work, scheme, fused[0], fused[1], rule, stores, random);
+    } else {
+      FEWBITS_TRY(choose_all(work, scheme, measure.under(how.on_non_finite), choose, rule, stores));
+      if (stores.has_zero_points) clear_padding(arrays.zero_points, scheme.zero_points);
+      if constexpr (!std::is_void_v<Source>) {
+        coding<Source> plan;
+        FEWBITS_TRY(plan_coding(work, list, request, how.codes, plan));
+        work.may_fail = false;
+        FEWBITS_TRY(run_coding<draws>(work, random, plan));
+      }
+      return {};
+    }
+  }
+};
+
+/// `choose_qparams`, and `quantize_dynamic`, which `Quantizes`. `In` is a type of values, or `range`.
+template <class In, class Code, bool Quantizes, class Scheme, unsigned Given>
+FEWBITS_INLINE auto plan_choosing(isa set, const Scheme& scheme) {
+  using value = std::conditional_t<std::is_same_v<In, range>, float, In>;
+  constexpr recipe_kind kind = family_of<Scheme> == scheme_family::mx      ? recipe_kind::mx
+                               : family_of<Scheme> == scheme_family::nvfp4 ? recipe_kind::nvfp4
+                               : (Given & option::rule) != 0               ? recipe_kind::any_affine
+                                                                           : recipe_kind::affine;
+  constexpr unsigned quantizing = Given & ~option::on_non_finite;
+  choice_planner<planned<Given>, std::conditional_t<Quantizes, source_for<Scheme>, void>> planner{
+      describe_scheme(scheme),
+      &type_of<In>,
+      &type_of<Code>,
+      nullptr,
+      nullptr,
+      {},
+      measuring<value, Given>(set),
+      FEWBITS_KERNEL(set, choose<kind>),
+      {}};
+  if constexpr (!is_per_tensor<Scheme>) {
+    if constexpr (format<scale_of<Scheme>>::bits != 32)
+      planner.store_scales = FEWBITS_KERNEL(set, store_scales<scale_of<Scheme>>);
+    if constexpr (has_zero_points<Scheme>)
+      planner.store_zero_points = FEWBITS_KERNEL(set, resize_integers<zero_point_of<Scheme>>);
+  }
+  if constexpr (!std::is_same_v<In, range>) {
+    // Integer codes reach further on one side, which matters once a scale is rounded to 16 bits.
+    constexpr bool has_two_ends = format<Code>::is_integer && format<scale_of<Scheme>>::bits == 16;
+    constexpr unsigned features =
+        features_for<quantizing> | (has_zero_points<Scheme> ? feature::zero_points | feature::both_ends
+                                    : has_two_ends          ? feature::both_ends
+                                                            : 0);
+    using written = std::conditional_t<Quantizes, Code, void>;
+    planner.fused[0] = FEWBITS_KERNEL(set, fused<In, written, features, kind, is_per_tensor<Scheme>>);
+    planner.fused[1] = FEWBITS_KERNEL(set, fused<In, written, features, kind, true>);
+  }
+  if constexpr (Quantizes) planner.request = request_quantizing<In, Code, quantizing>(set, scheme);
+  return planner;
+}
+
+}  // namespace
+}  // namespace fewbits::detail

@@ -1,0 +1,125 @@
+// Quantizing or dequantizing under one scheme: what a call asks for, and the checked form that the routes run.
+#pragma once
+
+#include "../describe/codes.hpp"
+#include "../element/convert.hpp"
+#include "../run/table.hpp"
+#include "perform.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+/// A scheme with arrays, and the kernels that load them.
+struct array_request {
+  scheme_arguments arrays;
+  loading_kernel* load_scales;
+  loading_kernel* load_zero_points;
+};
+
+template <class Source>
+struct coding_request {
+  std::conditional_t<std::is_same_v<Source, single_source>, const per_tensor*, array_request> scheme;
+  const element_type* code;
+  const coding_kernels* kernels;
+  bool quantizes;
+};
+
+template <class Scheme>
+using source_for = std::conditional_t<is_per_tensor<Scheme>, single_source, array_source>;
+
+template <class Scheme>
+FEWBITS_INLINE auto request_scheme(isa set, const Scheme& scheme) {
+  if constexpr (is_per_tensor<Scheme>) {
+    return &scheme;
+  } else {
+    array_request request{describe_scheme(scheme), FEWBITS_KERNEL(set, load_scales<scale_of<Scheme>>), nullptr};
+    if constexpr (has_zero_points<Scheme>)
+      request.load_zero_points = FEWBITS_KERNEL(set, load_zero_points<zero_point_of<Scheme>>);
+    return request;
+  }
+}
+
+template <unsigned Given>
+constexpr unsigned features_for = (is_stochastic<Given> ? feature::draws : 0) |
+                                  ((Given & option::scaling) != 0 ? feature::division : 0) |
+                                  ((Given & option::codes) != 0 ? feature::clamping : 0) |
+                                  ((Given & option::on_non_finite) != 0 ? feature::reporting : 0);
+
+template <class In, class Code, unsigned Given, class Scheme>
+FEWBITS_INLINE coding_request<source_for<Scheme>> request_quantizing(isa set, const Scheme& scheme) {
+  return {request_scheme(set, scheme), &type_of<Code>,
+          FEWBITS_KERNEL(set, quantizers<In, Code, features_for<Given>, is_per_tensor<Scheme>>), true};
+}
+
+template <class Code, class Out, bool Adds = false, class Scheme>
+FEWBITS_INLINE coding_request<source_for<Scheme>> request_dequantizing(isa set, const Scheme& scheme) {
+  return {request_scheme(set, scheme), &type_of<Code>,
+          FEWBITS_KERNEL(set, dequantizers<Code, Out, Adds, is_per_tensor<Scheme>>), false};
+}
+
+FEWBITS_INLINE entry_rule entry_rule_for(const element_type& code, bool quantizes, scheme_family family,
+                                         u32 tensor_scale, const options& list) {
+  return {!quantizes                        ? 0
+          : family == scheme_family::affine ? power_of_two<-126>
+                                            : 1,
+          tensor_scale,
+          family == scheme_family::nvfp4 ? strict::bits(strict::div(1.0F, bit_cast<float>(tensor_scale))) : fp32_one,
+          static_cast<i32>(code.lowest),
+          static_cast<i32>(code.highest),
+          quantizes && !code.is_float && code.bits <= 16 ? integer_magic : 0,
+          quantizes && list.scaling != arithmetic::divide};
+}
+
+/// The one element of a `per_tensor` scheme's tensor, in the high bits.
+inline u64 read_slot(const tensor& slot) {
+  const i64 bit = slot.first * slot.bits;
+  u64 pattern = 0;
+  copy_bytes(&pattern, slot.data + (bit >> 3), divide_up(slot.bits, 8));
+  return pattern >> (bit & 7) << (64 - slot.bits);
+}
+
+FEWBITS_COLD inline status read_slots(const per_tensor& scheme, single_source& source) {
+  const scheme_arguments slots = describe_scheme(scheme);
+  FEWBITS_TRY(check_slots(slots));
+  const u64 scale = to_fp64(read_slot(slots.scales) >> (64 - slots.scales.bits), *slots.scale_type);
+  const u64 zero_point = read_slot(slots.zero_points);
+  const int unused = 64 - slots.zero_points.bits;
+  source.scale = strict::to_single(bit_cast<double>(scale));
+  source.zero_point = slots.has_signed_zero_points ? static_cast<i64>(zero_point) >> unused
+                                                   : static_cast<i64>(lesser<u64>(zero_point >> unused, INT64_MAX));
+  return {};
+}
+
+template <class Source>
+struct coding {
+  Source source;
+  const coding_kernels* kernels;
+  code_rule rule;
+};
+
+/// Checks a scheme's arrays; the table checks their values. `codes` are checked, and matter only to quantizing.
+template <class Route, class Source>
+FEWBITS_INLINE status plan_coding(Route& work, const options& list, const coding_request<Source>& request, qrange codes,
+                                  coding<Source>& plan) {
+  plan.kernels = request.kernels;
+  plan.rule = {static_cast<i32>(codes.qmin), static_cast<i32>(codes.qmax), list.scaling == arithmetic::divide,
+               list.on_non_finite == non_finite::error};
+  work.may_fail = plan.rule.reports_non_finite;
+  if constexpr (std::is_same_v<Source, single_source>) {
+    const per_tensor& scheme = *request.scheme;
+    plan.source = {entry_rule_for(*request.code, request.quantizes, scheme_family::affine, fp32_one, list),
+                   strict::to_single(scheme.scale), scheme.zero_point};
+    if (per_tensor_access::scale(scheme).bits == 0) return {};
+    // A direct call that fails is made again, and by then it might have written over a scale's tensor.
+    return std::is_same_v<Route, direct> && work.may_fail ? declined : read_slots(scheme, plan.source);
+  } else {
+    const scheme_arguments& arrays = request.scheme.arrays;
+    plan.source.rule = entry_rule_for(*request.code, request.quantizes, arrays.family, arrays.tensor_scale, list);
+    plan.source.load_scales = request.scheme.load_scales;
+    plan.source.load_zero_points = request.scheme.load_zero_points;
+    return check_scheme(arrays, work, false, plan.source.scheme);
+  }
+}
+
+}  // namespace
+}  // namespace fewbits::detail

@@ -1,0 +1,125 @@
+// Plans quantizing and dequantizing with given parameters: alone, or one after the other in either order.
+#pragma once
+
+#include "coding.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+template <bool Stochastic, class Route, class Source>
+FEWBITS_INLINE status run_coding(Route& work, const draw_source& random, coding<Source>& plan) {
+  FEWBITS_TRY(arrange(work, !Stochastic && !work.may_fail, plan.source, full_window));
+  return execute < !Stochastic && std::is_same_v < Source, single_source >> (work, [&](const pass& over) FEWBITS_HOT {
+                                                             table_for<Source, full_window> table(plan.source);
+                                                             if (over.checks_parameters) FEWBITS_TRY(table.check());
+                                                             draws_for<Stochastic> draws(random, over.end);
+                                                             return cover(work, over, [&](run& part) FEWBITS_HOT {
+                                                               part.draws[0] = draws.of(part);
+                                                               return (*plan.kernels)(part, table.at(part), plan.rule);
+                                                             });
+                                                           });
+}
+
+template <unsigned Given, class Source>
+struct coding_planner {
+  static constexpr bool is_quick = Given == 0 && std::is_same_v<Source, single_source>;
+  coding_request<Source> request;
+
+  template <class Route>
+  FEWBITS_INLINE status operator()(Route& work, const options& list) const {
+    qrange codes{};
+    draw_source random;
+    coding<Source> plan;
+    FEWBITS_TRY(check_codes(*request.code, list, codes));
+    FEWBITS_TRY(plan_draws<Given>(work, list, random));
+    FEWBITS_TRY(plan_coding(work, list, request, codes, plan));
+    return run_coding<is_stochastic<Given>>(work, random, plan);
+  }
+};
+
+template <class In, class Out, class Scheme, unsigned Given>
+FEWBITS_INLINE coding_planner<planned<Given>, source_for<Scheme>> plan_quantize(isa set, const Scheme& scheme) {
+  return {request_quantizing<element_t<In>, element_t<Out>, Given>(set, scheme)};
+}
+
+template <class In, class Out, class Scheme, unsigned Given>
+FEWBITS_INLINE coding_planner<planned<Given>, source_for<Scheme>> plan_dequantize(isa set, const Scheme& scheme) {
+  return {request_dequantizing<element_t<In>, element_t<Out>, (Given & option::adds) != 0>(set, scheme)};
+}
+
+template <class Source>
+FEWBITS_COLD status check_values_of(const Source& source) {
+  return table_for<Source, half_window>(source).check();
+}
+
+/// Two kernels with a buffer between them, which stays in the first cache. If the first quantizes, it has the draws
+/// and both have one scheme.
+template <unsigned Given, class First, class Second>
+struct chain_planner {
+  static constexpr bool is_quick = false;
+  coding_request<First> first_request;
+  coding_request<Second> second_request;
+
+  template <class Route>
+  status operator()(Route& work, const options& list) const {
+    const bool has_one_scheme = first_request.quantizes;
+    qrange codes{};
+    draw_source random;
+    coding<First> first;
+    coding<Second> second;
+    FEWBITS_TRY(check_codes(*second_request.code, list, codes));
+    FEWBITS_TRY(plan_draws<Given>(work, list, random));
+    FEWBITS_TRY(plan_coding(work, list, first_request, codes, first));
+    if (const status outcome = plan_coding(work, list, second_request, codes, second); !outcome.ok()) {
+      // Faults are reported in the order of the arguments.
+      FEWBITS_TRY(check_values_of(first.source));
+      return outcome;
+    }
+    const bool may_permute =
+        has_one_scheme ? !is_stochastic<Given> && !work.may_fail : std::is_same_v<First, single_source>;
+    FEWBITS_TRY(arrange(work, may_permute, second.source, half_window));
+    if constexpr (std::is_same_v<First, array_source> && std::is_same_v<Second, array_source>) {
+      if (has_one_scheme) first.source.scheme.groups = second.source.scheme.groups;
+    }
+    FEWBITS_TRY(arrange(work, false, first.source, half_window));
+    const i64 capacity = has_one_scheme && first_request.code->bits <= 16 ? 1024 : 512;
+    return execute(work, [&](const pass& over) {
+      table_for<First, half_window> first_table(first.source);
+      table_for<Second, half_window> second_table(second.source);
+      if (over.checks_parameters) FEWBITS_TRY(first_table.check());
+      if (over.checks_parameters && !has_one_scheme) FEWBITS_TRY(second_table.check());
+      draws_for<is_stochastic<Given>> draws(random, over.end);
+      return cover(work, over, [&](run& part) {
+        alignas(cache_line) byte middle[2048];
+        part.count = lesser(part.count, capacity);
+        part.draws[0] = draws.of(part);
+        const entries first_entries = first_table.at(part);
+        const entries second_entries = second_table.at(part);
+        run front = part;
+        run back = part;
+        front.at[1] = back.at[0] = middle;
+        front.gaps[1] = back.gaps[0] = 0;
+        front.bypasses_cache = false;
+        const faults found = (*first.kernels)(front, first_entries, first.rule);
+        return found | (*second.kernels)(back, second_entries, second.rule);
+      });
+    });
+  }
+};
+
+template <class Code, class In, class Out, class Scheme, unsigned Given>
+FEWBITS_INLINE chain_planner<planned<Given>, source_for<Scheme>, source_for<Scheme>> plan_fake_quantize(
+    isa set, const Scheme& scheme) {
+  return {request_quantizing<element_t<In>, Code, Given>(set, scheme),
+          request_dequantizing<Code, element_t<Out>>(set, scheme)};
+}
+
+template <class In, class Out, class From, class To, unsigned Given>
+FEWBITS_INLINE chain_planner<0, source_for<From>, source_for<To>> plan_requantize(isa set, const From& from,
+                                                                                  const To& to) {
+  return {request_dequantizing<element_t<In>, float>(set, from),
+          request_quantizing<float, element_t<Out>, Given>(set, to)};
+}
+
+}  // namespace
+}  // namespace fewbits::detail

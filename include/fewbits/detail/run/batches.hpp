@@ -1,0 +1,109 @@
+// Measures a tensor a batch of groups at a time, so that their extremes fit the stack.
+#pragma once
+
+#include "measure.hpp"
+#include "threads.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+constexpr i64 max_batch_groups = 1024;
+
+/// Cuts a grid into batches that stay in the cache, where its groups allow that.
+class batching {
+ public:
+  FEWBITS_NOINLINE batching(const grid& groups, i64 count)
+      : grid_(count == 0 ? flat_grid(groups.groups, 1) : groups), is_empty_(count == 0) {
+    const i64 length = grid_.group_length;
+    // Rows of a batch are at least a sixteenth of it, so that tall groups do not make them short.
+    const i64 wanted =
+        greater(least.batch_length / (grid_.group_rows * length), divide_up(least.batch_length / 16, length));
+    // With a multiple of four, packed zero points start on a byte.
+    size_ = lesser(align_up(wanted, wanted >= max_tile ? max_tile : 4), max_batch_groups);
+    per_band_ = divide_up(grid_.row_groups, size_);
+    bands_ = per_band_ == 1 ? size_ / grid_.row_groups : 1;
+  }
+
+  [[nodiscard]] i64 count() const { return divide_up(grid_.planes * grid_.plane_bands, bands_) * per_band_; }
+
+  [[nodiscard]] FEWBITS_NOINLINE batch operator[](i64 index) const {
+    const i64 band = index / per_band_ * bands_;
+    const i64 end_band = lesser(band + bands_, grid_.planes * grid_.plane_bands);
+    const i64 first = index % per_band_ * size_;
+    const i64 across = lesser(size_, grid_.row_groups - first);
+    const i64 column = first * grid_.group_length;
+    return {band * grid_.row_groups + first,
+            across * (end_band - band),
+            row_of(band),
+            is_empty_ ? 0 : row_of(end_band) - row_of(band),
+            column,
+            lesser(across * grid_.group_length, grid_.row_length - column)};
+  }
+
+ private:
+  [[nodiscard]] i64 row_of(i64 band) const {
+    return band / grid_.plane_bands * grid_.plane_rows + band % grid_.plane_bands * grid_.group_rows;
+  }
+
+  grid grid_;
+  bool is_empty_;
+  i64 size_;
+  i64 per_band_;
+  i64 bands_;
+};
+
+/// Receives each batch's extremes, perhaps on several threads at once.
+using batch_sink = function_ref<verdict, const batch&, extremes>;
+constexpr verdict saw_non_finite = 0;
+
+FEWBITS_NOINLINE inline void measure_on_threads(const measurement& task, const batch& part, extremes out) {
+  byte lock = 0;
+  const i64 count = part.rows * part.width;
+  run_tasks(task.threads, count, 0, count, task_length(count, max_tile), [&](i64 begin, i64 end) {
+    extremes_buffer<max_batch_groups> own(part.groups);
+    measure_part(task, part, begin, end, own.all());
+    while (!replace_shared(lock, 0, 1)) {
+    }
+    merge_extremes(own.all(), part.groups, out);
+    while (!replace_shared(lock, 1, 0)) {
+    }
+    return no_fault;
+  });
+}
+
+FEWBITS_NOINLINE inline verdict for_each_batch(const measurement& task, batch_sink sink) {
+  const batching batches(task.groups, task.values.count);
+  const i64 count = batches.count();
+  // Threads take whole batches only if there are enough to keep them all busy.
+  const bool shares_batches = count >= 16;
+  const auto measure_some = [&](i64 begin, i64 end) {
+    verdict first = no_fault;
+    for (i64 index = begin; index < end && first != saw_non_finite; ++index) {
+      const batch part = batches[index];
+      extremes_buffer<max_batch_groups> ranges(part.groups);
+      if (!shares_batches && uses_threads(task.threads, part.rows * part.width)) {
+        measure_on_threads(task, part, ranges.all());
+      } else {
+        measure_part(task, part, 0, part.rows * part.width, ranges.all());
+      }
+      first = lesser(first, sink(part, ranges.all()));
+    }
+    return first;
+  };
+  return run_tasks(task.threads, shares_batches ? task.values.count : 0, 0, count, divide_up(count, max_tasks),
+                   measure_some);
+}
+
+/// Measures the job's input in whatever order suits its memory.
+FEWBITS_NOINLINE inline verdict measure_input(const job& work, const grouping& by, grid groups, measure_kernel* kernel,
+                                              batch_sink sink) {
+  if (work.slices.arrange == nullptr) return for_each_batch({work.layouts[0], groups, kernel, work.threads}, sink);
+  job alone = work;
+  alone.operand_count = 1;
+  alone.is_in_place = false;
+  arrange(alone, true, &by, &groups);
+  return for_each_batch({alone.layouts[0], groups, kernel, work.threads}, sink);
+}
+
+}  // namespace
+}  // namespace fewbits::detail

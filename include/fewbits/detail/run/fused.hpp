@@ -1,0 +1,90 @@
+// Choosing by the direct route: groups that follow each other go to the fused kernel.
+#pragma once
+
+#include "../describe/schemes.hpp"
+#include "direct.hpp"
+#include "draws.hpp"
+#include "storing.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+struct fused_call {
+  fused_kernel* kernel;
+  group_run all;
+  i64 row_groups;  // after so many groups, the tensors skip `gaps` more bytes
+  i64 gaps[2];
+  storing how;
+  byte* arrays[2];  // scales, then zero points
+  int array_bits[2];
+};
+
+/// Runs the kernel, and stores what it chose as the groups from `first`.
+FEWBITS_INLINE bool run_fused(const fused_call& work, const recipe_constants& rule, group_run part, i64 first) {
+  fused_parameters chosen;
+  if (!work.kernel(part, rule, chosen)) return false;
+  const auto write = [&](int k, const void* elements) FEWBITS_HOT {
+    byte* const to = work.arrays[k] + (first * work.array_bits[k] >> 3);
+    const i64 bytes = part.groups * work.array_bits[k] >> 3;
+    // One token's scale is not worth a call.
+    bytes == 4 ? copy_bytes(to, elements, 4) : copy_bytes(to, elements, bytes);
+  };
+  store_parameters(work.how, {chosen.scales, chosen.zero_points, chosen.exact_scales}, part.groups, write);
+  return true;
+}
+
+template <bool Stochastic>
+FEWBITS_NOINLINE bool run_all_fused(fused_call work, const recipe_constants& rule, const draw_source& random,
+                                    executor threads) {
+  const group_run& all = work.all;
+  const auto run_some = [&](i64 begin, i64 end) {
+    draws_for<Stochastic> draws(random, end * all.length);
+    group_run part = all;
+    if constexpr (Stochastic) part.draws = &draws;
+    for (i64 first = begin; first < end; first += part.groups) {
+      const i64 row = first / work.row_groups;
+      part.in = all.in + first * all.pitches[0] + row * work.gaps[0];
+      part.out = all.out + first * all.pitches[1] + row * work.gaps[1];
+      part.groups = lesser(lesser(max_tile, end - first), (row + 1) * work.row_groups - first);
+      part.position = first * all.length;
+      if (!run_fused(work, rule, part, first)) return verdict{0};
+    }
+    return no_fault;
+  };
+  // Four groups are whole tiles if they are short, and whole bytes of packed zero points.
+  return run_tasks(threads, all.groups * all.length, 0, all.groups, align_up(divide_up(all.groups, max_tasks), 4),
+                   run_some) == no_fault;
+}
+
+template <bool Stochastic>
+FEWBITS_INLINE status choose_directly(const direct& work, const checked_scheme& scheme, fused_kernel* for_short,
+                                      fused_kernel* for_long, const recipe_constants& rule, const storing& how,
+                                      const draw_source& random) {
+  const i64 groups = scheme.groups.groups;
+  const i64 length = scheme.groups.group_length;
+  const i64 row = work.in.length | work.out.length;
+  const bool is_long = length >= max_tile;
+  const bool has_own_rows = row == 0 || row == length;
+  const bool is_threaded = uses_threads(work.threads, work.count);
+  // Too few groups would leave threads idle; the general route shares out each of them.
+  if (!is_flat(scheme.groups) || groups * length != work.count || (is_threaded && groups < max_tasks)) return declined;
+  if (is_long ? length * work.out.bits % 8 != 0 : (length % max_lanes | work.count % max_tile) != 0) return declined;
+  if (!has_own_rows && (row % length != 0 || row / length * scheme.zero_points.bits % 8 != 0)) return declined;
+  const auto pitch = [&](const rows& tensor)
+                         FEWBITS_HOT { return (length * tensor.bits >> 3) + (has_own_rows ? tensor.gap : 0); };
+  const fused_call fused{is_long ? for_long : for_short,
+                         {work.in.start, work.out.start, groups, length, {pitch(work.in), pitch(work.out)}, 0, nullptr},
+                         has_own_rows ? groups : row / length,
+                         {work.in.gap, work.out.gap},
+                         how,
+                         {scheme.scales.data, scheme.zero_points.data},
+                         {scheme.scales.bits, scheme.zero_points.bits}};
+  const bool is_one_run = !Stochastic && !is_threaded && has_own_rows && groups <= max_tile;
+  return (is_one_run ? run_fused(fused, rule, fused.all, 0)
+                     : run_all_fused<Stochastic>(fused, rule, random, work.threads))
+             ? errc::ok
+             : declined;
+}
+
+}  // namespace
+}  // namespace fewbits::detail

@@ -1,0 +1,69 @@
+// Reads and writes the caller's arrays of `range`.
+#pragma once
+
+#include "batches.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+/// Checks ranges that are about to be used or added to. `largest` is that of the values' type.
+FEWBITS_NOINLINE inline status check_ranges(const layout& ranges, u32 largest = fp32_largest) {
+  if (ranges.count == 0) return {};
+  // Floats in the order of these integers, with -0 equal to +0.
+  const auto order = [](u32 bits) { return bits >= fp32_sign ? -i64{bits & fp32_magnitude} : i64{bits}; };
+  row_cursor row(ranges, 0);
+  for (i64 i = 0; i < ranges.count; ++i, row.advance(1)) {
+    const byte* pair = byte_at(ranges, row.offset());
+    const i64 lo = order(read_as<u32>(pair));
+    const i64 hi = order(read_as<u32>(pair + 4));
+    if (const u64 peak = greater(absolute(lo), absolute(hi)); peak > largest) {
+      return {peak > fp32_largest ? errc::non_finite : errc::out_of_range, static_cast<u64>(i)};
+    }
+    if (lo > hi) return {errc::reversed_range, static_cast<u64>(i)};
+  }
+  return {};
+}
+
+/// Views the job's ranges as pairs of floats, to be measured again.
+FEWBITS_NOINLINE inline void view_as_floats(job& work) {
+  layout& ranges = work.layouts[0];
+  const layout pairs = ranges;
+  make_dense(ranges, pairs.data, 2 * pairs.first, 32, 1);
+  for (int d = 0; d < pairs.rank; ++d) add_dimension(ranges, pairs.shape[d], 2 * pairs.strides[d]);
+  add_dimension(ranges, 2, 1);
+  work.slices.arrange = nullptr;
+}
+
+struct range_writing {
+  layout ranges;
+  measure_kernel* measure;
+  faults (*store)(extremes, i64 count, u32* pairs);
+  conversion_kernel* merge;  // null unless the ranges accumulate
+};
+
+FEWBITS_NOINLINE inline status write_ranges(const job& work, const grouping& by, const grid& groups,
+                                            const range_writing& plan) {
+  // A bad batch must not spoil the accumulated ranges of those before it, so a first trip only looks.
+  bool only_looks = plan.merge != nullptr && batching(groups, work.count).count() > 1;
+  const auto sink = [&](const batch& part, extremes found) {
+    alignas(cache_line) u32 pairs[2 * max_batch_groups];
+    alignas(cache_line) byte held[8 * max_batch_groups];
+    if (plan.store(found, part.groups, pairs) != 0) return saw_non_finite;
+    if (only_looks) return no_fault;
+    if (plan.merge != nullptr) {
+      gather(plan.ranges, part.first_group, part.groups, held, max_lanes);
+      run both;
+      start_run(both, held, pairs, part.groups);
+      plan.merge(both, {});
+    }
+    scatter(plan.ranges, part.first_group, part.groups, pairs);
+    return no_fault;
+  };
+  for (;; only_looks = false) {
+    if (measure_input(work, by, groups, plan.measure, sink) != no_fault) return find_non_finite(work, plan.measure);
+    if (!only_looks) return {};
+  }
+}
+
+}  // namespace
+}  // namespace fewbits::detail

@@ -1,0 +1,49 @@
+// Picks the order of work for a job with slices.
+#pragma once
+
+#include "panels.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+/// Lays the job out in its output's order in memory, if every tensor is a slice of the full rank.
+FEWBITS_NOINLINE inline void use_memory_order(job& work, const grouping* by, grid* groups) {
+  const dims shape = shape_of(work);
+  const std::size_t rank = shape.size();
+  for (int k = 0; k < work.operand_count; ++k) {
+    const dims* strides = work.operands[k].source.strides;
+    if (strides == nullptr || strides->size() != rank) return;
+  }
+  grouping before = by == nullptr ? describe_grouping(by_tensor{}) : *by;
+  if (before.kind == grouping_kind::token && rank == 2) before = describe_grouping(by_channel{0});
+  if (before.kind != grouping_kind::channel && before.kind != grouping_kind::tensor) return;
+  const dims& key = *work.operands[work.operand_count - 1].source.strides;
+  for (int k = 0; k < work.operand_count; ++k) {
+    const tensor& source = work.operands[k].source;
+    make_dense(work.layouts[k], source.data, source.first, source.bits, 1);
+  }
+  grouping after = before;
+  dims permuted;
+  for (unsigned placed = 0; permuted.size() < rank;) {
+    std::size_t next = rank;
+    for (std::size_t d = 0; d < rank; ++d) {
+      if ((placed >> d & 1U) == 0 && (next == rank || absolute(key[d]) > absolute(key[next]))) next = d;
+    }
+    placed |= 1U << next;
+    if (static_cast<i64>(next) == before.axis) after.axis = static_cast<i64>(permuted.size());
+    permuted.push_back(shape[next]);
+    for (int k = 0; k < work.operand_count; ++k) {
+      add_dimension(work.layouts[k], shape[next], (*work.operands[k].source.strides)[next]);
+    }
+  }
+  if (groups != nullptr) static_cast<void>(check_grouping(after, {work.count, &permuted}, *groups));
+}
+
+inline void arrange_slices(job& work, bool may_permute, const grouping* by, grid* groups) {
+  if (work.count == 0) return;
+  if (may_permute && !work.is_in_place) use_memory_order(work, by, groups);
+  if (const int k = find_transposed(work); k >= 0) use_panels(work, row_length(work.layouts[k]));
+}
+
+}  // namespace
+}  // namespace fewbits::detail

@@ -1,0 +1,145 @@
+// The direct route: which calls take it, and that they agree with the references.
+#include <cmath>
+#include <fewbits/fewbits.hpp>
+
+#include "support/groupings.hpp"
+
+namespace {
+
+SUITE_ON_EACH_PATH(direct);
+
+/// Rows that are apart, as in a cache of keys, or that follow each other. All are whole bytes.
+template <class T>
+fb::view<T> rows_in(const fb::view<T>& room, std::int64_t length, bool has_gaps) {
+  const fb::dims shape{room.shape()[0], length};
+  return has_gaps ? fb::view<T>(room.data(), shape, {room.shape()[1], 1}) : fb::view<T>(room.data(), shape);
+}
+
+/// Calls `trial(scene, in, out, block)` on rows of lengths that take each loop, with a size of blocks to go with them.
+template <class In, class Out, class Trial>
+void for_rows(fb::isa set, Trial trial) {
+  for (std::int64_t seed = 0; seed < 150 && !testing::Test::HasFailure(); ++seed) {
+    scene s(set, seed);
+    const auto length = s.pick<std::int64_t>({16, 32, 48, 64, 64, 68, 100, 128, 128, 192, 576, 1088, 4160});
+    const auto rows =
+        length > 1000 ? 1 + s.below(3) : s.pick<std::int64_t>({1, 2, 3, 4, 8, 20, length < 100 ? 260 : 17});
+    const content filling =
+        s.pick({content::values, content::values, content::values, content::extreme, content::hostile});
+    const auto in = rows_in(s.input<In>({rows, length + 4 * s.below(20)}, filling), length, s.one_in(3));
+    const auto out = rows_in(s.output<Out>({rows, length + 4 * s.below(20)}), length, s.one_in(2));
+    trial(s, in, out, s.pick<std::int64_t>({16, 32, 48, 64, length, length}));
+  }
+}
+
+template <class T>
+std::int64_t block_count(const fb::view<T>& matrix, std::int64_t block) {
+  return matrix.shape()[0] * ((matrix.shape()[1] + block - 1) / block);
+}
+
+TEST_P(direct, choosing_without_zero_points_agrees) {
+  for_rows<float, std::int8_t>(path(), [](scene& s, auto in, auto out, std::int64_t block) {
+    const auto scales = s.output<float>(block_count(in, block));
+    const auto halves = s.output<fb::f16>(block_count(in, block));
+    ASSERT_AGREES_INLINED(s, quantize_dynamic, in, out, fb::per_block(scales, 1, block));
+    ASSERT_AGREES_INLINED(s, quantize_dynamic, in, out, fb::per_block(halves, 1, block));
+    ASSERT_AGREES(s, choose_qparams<std::int8_t>, in, fb::per_block(scales, 1, block));
+  });
+}
+
+TEST_P(direct, choosing_with_zero_points_and_draws_agrees) {
+  for_rows<fb::bf16, fb::uint4x2>(path(), [](scene& s, auto in, auto out, std::int64_t block) {
+    const auto scales = s.output<double>(block_count(in, block));
+    const auto scheme = fb::per_block(scales, s.output<fb::uint4x2>(scales.shape()), 1, block);
+    const auto recipe = s.pick({fb::recipe::minmax, fb::recipe::symmetric, fb::recipe::executorch});
+    const fb::arithmetic scaling = pick_arithmetic(s);
+    const fb::stochastic dice = s.dice();
+    const fb::within box = s.box(in.shape());
+    const fb::noise own(s.input<std::uint16_t>(in.shape(), content::bits));
+    ASSERT_AGREES(s, quantize_dynamic, in, out, scheme, recipe, scaling, dice, box);
+    ASSERT_AGREES(s, quantize_dynamic, in, out, scheme, recipe, scaling, own);
+  });
+}
+
+TEST_P(direct, choosing_block_formats_agrees) {
+  for_rows<float, fb::e2m1x2>(path(), [](scene& s, auto in, auto out, std::int64_t /*block*/) {
+    const auto powers =
+        fb::mx(s.output<fb::e8m0fnu>(block_count(in, 32)), 1, s.pick({fb::mx_rule::floor, fb::mx_rule::ceil}));
+    const auto minifloats = fb::nvfp4(s.output<fb::e4m3fn>(block_count(in, 16)), 1, s.pick({1.0F, 0.003F}));
+    ASSERT_AGREES(s, quantize_dynamic, in, out, powers);
+    ASSERT_AGREES(s, quantize_dynamic, in, out, minifloats);
+  });
+}
+
+TEST_P(direct, given_parameters_agree) {
+  for_rows<float, std::int8_t>(path(), [](scene& s, auto in, auto out, std::int64_t block) {
+    const auto scales = s.input<float>(block_count(in, block), content::scales);
+    const auto scheme = fb::per_block(scales, s.input<std::int8_t>(scales.shape(), content::bits), 1, block);
+    const fb::per_tensor single = pick_per_tensor<std::int8_t>(s);
+    const fb::stochastic dice = s.dice();
+    const auto restored =
+        rows_in(s.output<float>({in.shape()[0], in.shape()[1] + 3}, content::values), in.shape()[1], s.one_in(2));
+    ASSERT_AGREES_INLINED(s, quantize, in, out, single, fb::non_finite::error);
+    ASSERT_AGREES(s, quantize, in, out, scheme, dice);
+    ASSERT_AGREES_INLINED(s, dequantize, out, restored, single, fb::accumulate);
+    ASSERT_AGREES(s, fake_quantize<std::int8_t>, in, restored, scheme, dice);
+    ASSERT_AGREES_INLINED(s, convert, in, restored);
+  });
+}
+
+/// Whether the direct route finishes a call by itself.
+template <class In, class Out, class Planner, class... Options>
+bool goes_directly(const In& in, const Out& out, const Planner& planner, const Options&... options) {
+  using namespace fb::detail;
+  return try_direct_apart(input_operand(in), output_operand(out), gather_options(fb::isa::scalar, options...), planner);
+}
+
+TEST(direct_route, takes_the_calls_of_a_decode_step) {
+  using namespace fb::detail;
+  std::vector<float> x(1024, 1), scales(32, 1);
+  std::vector<std::int8_t> codes(4096), zero_points(32);
+  const fb::view<float> in(x.data(), {8, 128});
+  const fb::view<std::int8_t> out(codes.data(), 1024);
+  const fb::view<std::int8_t> cache(codes.data(), {8, 128}, {512, 1});
+  const auto blocks = fb::per_block(scales, zero_points, 1, 32);
+  const auto tokens = fb::per_block(fb::view(scales.data(), 8), 1, 128);
+  const auto choosing = [](const auto& scheme) {
+    return plan_choosing<float, std::int8_t, true, bare_t<decltype(scheme)>, 0>(fb::isa::scalar, scheme);
+  };
+  const auto rounding =
+      plan_quantize<decltype(in), decltype(out), bare_t<decltype(blocks)>, option::random>(fb::isa::scalar, blocks);
+  for (const fb::view<std::int8_t>& target : {out, cache}) {
+    EXPECT_TRUE(goes_directly(in, target, choosing(tokens)));
+    EXPECT_TRUE(goes_directly(in, target, choosing(blocks)));
+    EXPECT_TRUE(goes_directly(in, target, rounding, fb::stochastic{1}));
+  }
+  EXPECT_FALSE(goes_directly(in, fb::view<std::int8_t>(codes.data(), {8, 128}, {1, 8}), choosing(tokens)));
+  x[700] = NAN;
+  EXPECT_FALSE(goes_directly(in, out, choosing(tokens)));
+}
+
+TEST_P(direct, a_bad_parameter_leaves_nothing_written) {
+  // The first count fits the table's window, and the second does not.
+  for (const std::size_t groups : {std::size_t{8}, std::size_t{3000}}) {
+    const std::vector<float> x(64 * groups, 1);
+    std::vector<float> scales(groups, 1);
+    std::vector<int> zero_points(groups);
+    std::vector<std::int8_t> codes(x.size(), 77);
+    const auto scheme = fb::per_block(scales, zero_points, 0, 64);
+    zero_points[groups - 2] = 128;
+    EXPECT_TRUE(gives(fb::quantize(x, codes, scheme, path()), fb::errc::invalid_zero_point, groups - 2));
+    scales[groups - 1] = 0;
+    EXPECT_TRUE(gives(fb::quantize(x, codes, scheme, path()), fb::errc::invalid_scale, groups - 1));
+    EXPECT_EQ(codes, std::vector<std::int8_t>(x.size(), 77));
+  }
+}
+
+TEST_P(direct, a_failing_call_reports_the_data_even_if_it_overwrote_its_scale) {
+  std::vector<float> x(128, 1), out(128, 1);
+  x[100] = INFINITY;
+  x[0] = 0;
+  const fb::per_tensor scheme(fb::view(out.data(), 1));
+  EXPECT_TRUE(
+      gives(fb::fake_quantize<std::int8_t>(x, out, scheme, fb::non_finite::error, path()), fb::errc::non_finite, 100));
+}
+
+}  // namespace

@@ -1,0 +1,70 @@
+// Applies each operation of the layer, in whose namespace this is included, and records the words that it gives.
+
+inline void apply_operations(const test_inputs& in, test_results& results) {
+  const auto record = [&](const char* name, auto... vectors) {
+    u32 words[4 * lanes];
+    u32* next = words;
+    ((store(next, vectors), next += lanes), ...);
+    results.add(name, words, next);
+  };
+  const auto record_wide = [&](const char* name, wide w) { record(name, w.first, w.second); };
+  const quad q = {load(in.words), load(in.words + lanes), load(in.words + 2 * lanes), load(in.words + 3 * lanes)};
+  const vec a = q.a;
+  const vec b = q.b;
+  const vec x = load(in.floats);
+  const vec y = load(in.floats + lanes);
+  const wide v = load_wide(in.doubles);
+  const wide w = load_wide(in.doubles + lanes);
+  const byte* const bytes = bytes_of(in.words);
+  const auto truth = [](bool value) { return splat(value ? 1 : 0); };
+
+  alignas(64) u32 room[4 * lanes] = {};
+  record("splat", splat(in.words[0]), splat(0x12345678));
+  store_past_cache(room, a);
+  finish_bypassing();
+  prefetch(0);
+  record("store_past_cache", load(room));
+  record("load_extended 8", load_extended<std::int8_t>(bytes), load_extended<std::uint8_t>(bytes));
+  record("load_extended 16", load_extended<std::int16_t>(bytes), load_extended<std::uint16_t>(bytes));
+  const quad pairs = load_codes<uint2x4>(bytes);
+  const quad nibbles = load_codes<uint4x2>(bytes);
+  record("load_fields 2", pairs.a, pairs.b, pairs.c, pairs.d);
+  record("load_fields 4", nibbles.a, nibbles.b, nibbles.c, nibbles.d);
+  clear_bytes(room, sizeof room);
+  store_fields<2>(room, a & splat(0x03030303));
+  store_fields<4>(room + lanes, a & splat(0x0F0F0F0F));
+  record("store_fields 2", load(room));
+  record("store_fields 4", load(room + lanes));
+  record("lookup", lookup(in.words, b & splat(greater(lanes, 4) - 1)));
+  record("+ - *", a + b, a - b, a * b);
+  record("& | ^ xor3", a & b, a | b, a ^ b, xor3(a, b, q.c));
+  record("shifts", a << 5, a >> 7, shift_signed(a, 9), a >> 0);
+  record("equal above select", select(equal(a, b), x, y), select(above(a, b), x, y));
+  record("any any_common any_nan", truth(any(equal(a, b))), truth(any_common(a, splat(1) & b)), truth(any_nan(q)));
+  record("min max", min_signed(a, b), max_signed(a, b), min_unsigned(a, b), max_unsigned(a, b));
+  record("largest_lane", largest_lane(a));
+  record("evens odds", evens(a, b), odds(a, b));
+  record("zips", zip_first(a, b), zip_second(a, b));
+  record("pack_high_halves", pack_high_halves(a, b));
+  record("pack 16", pack<std::int16_t>(a, b), pack<std::uint16_t>(a, b));
+  record("pack 8", pack<std::int8_t>(q), pack<std::uint8_t>(q));
+  record("fp32 arithmetic", fadd(x, y), fsub(x, y), fmul(x, y), fdiv(x, y));
+  record("fsqrt fmadd ftrunc", fsqrt(magnitude(x)), fmadd(x, y, x), ftrunc(x));
+  record("to_float to_integer", to_float(a), to_integer(x));
+  record_wide("fadd 64", fadd(v, w));
+  record_wide("fsub 64", fsub(v, w));
+  record_wide("fmul 64", fmul(v, w));
+  record_wide("fdiv 64", fdiv(v, w));
+  record_wide("fmax 64", fmax(fmul(v, v), fmul(w, w)));
+  record("to_single", to_single(v));
+  record_wide("to_double", to_double(x));
+  // These go to `load_native` and `pack_native` where the layer has them.
+  record("load f16", load_float<f16>(bytes));
+  store_floats<f16, false, false>(bytes_of(room), {x, y, x, y}, nullptr, false, false);
+  record("pack f16", load(room));
+  // Philox's lanes are in the layer's own order, which its loading and storing hide.
+  const vec counters = philox_load(in.words);
+  const product full = philox_multiply(counters, splat(in.words[20]));
+  philox_store(room, {philox_reorder(full.high), philox_reorder(full.low), counters, philox_reorder(counters)});
+  results.add("philox", room, room + 4 * philox_lanes);
+}

@@ -1,0 +1,225 @@
+// Each operation of each SIMD layer by itself, against plain C++.
+#include <algorithm>
+#include <cmath>
+#include <fewbits/detail/kernels/dispatch.hpp>
+#include <fewbits/value.hpp>
+#include <map>
+
+#include "support/scene.hpp"
+
+namespace {
+
+using word = std::uint32_t;
+
+struct test_inputs {
+  word words[64];
+  float floats[32];  // under 2^22
+  double doubles[32];
+};
+
+struct test_results {
+  std::map<std::string, std::vector<word>> by_name;
+
+  void add(const char* name, const word* begin, const word* end) { by_name[name].assign(begin, end); }
+};
+
+}  // namespace
+
+// NOLINTBEGIN(readability-duplicate-include)
+namespace fewbits::detail::scalar {
+namespace {
+#include "layer_operations.inc"
+}  // namespace
+}  // namespace fewbits::detail::scalar
+
+#if FEWBITS_X86_LAYERS
+FEWBITS_OPEN_TARGET(FEWBITS_AVX2)
+namespace fewbits::detail::avx2 {
+namespace {
+#include "layer_operations.inc"
+}  // namespace
+}  // namespace fewbits::detail::avx2
+FEWBITS_CLOSE_TARGET
+FEWBITS_OPEN_TARGET(FEWBITS_AVX512)
+namespace fewbits::detail::avx512 {
+namespace {
+#include "layer_operations.inc"
+}  // namespace
+}  // namespace fewbits::detail::avx512
+FEWBITS_CLOSE_TARGET
+#elif FEWBITS_NEON_LAYER
+namespace fewbits::detail::neon {
+namespace {
+#include "layer_operations.inc"
+}  // namespace
+}  // namespace fewbits::detail::neon
+#endif
+// NOLINTEND(readability-duplicate-include)
+
+namespace {
+
+SUITE_ON_EACH_PATH(layers);
+
+/// What the operations should give on a layer of `lanes`.
+class model {
+ public:
+  model(const test_inputs& in, int lanes) : in_(in), lanes_(lanes) {}
+
+  test_results results(int philox_lanes) {
+    memory();
+    integers();
+    shuffles();
+    floats();
+    for (int i = 0; i < philox_lanes; ++i) {
+      const std::uint64_t full = std::uint64_t{a(i)} * a(20);
+      for (const word next : {static_cast<word>(full >> 32), static_cast<word>(full), a(i), a(i)})
+        wanted_.by_name["philox"].push_back(next);
+    }
+    return wanted_;
+  }
+
+ private:
+  [[nodiscard]] word a(int i) const { return in_.words[i]; }
+  [[nodiscard]] word b(int i) const { return in_.words[lanes_ + i]; }
+  [[nodiscard]] float x(int i) const { return in_.floats[i]; }
+  [[nodiscard]] float y(int i) const { return in_.floats[lanes_ + i]; }
+  [[nodiscard]] double v(int i) const { return in_.doubles[i]; }
+  [[nodiscard]] double w(int i) const { return in_.doubles[lanes_ + i]; }
+  [[nodiscard]] word field(int bits, int i) const { return a(i * bits / 32) >> i * bits % 32 & ((1U << bits) - 1); }
+  static std::int32_t as_signed(word value) { return static_cast<std::int32_t>(value); }
+
+  /// Appends `vectors` vectors of elements of `bits`, of which `element(i)` gives each.
+  template <class Element>
+  void expect(const char* name, Element element, int bits = 32, int vectors = 1) {
+    std::vector<word>& words = wanted_.by_name[name];
+    const std::size_t start = words.size();
+    words.resize(start + static_cast<std::size_t>(vectors * lanes_));
+    for (int i = 0; i < vectors * lanes_ * 32 / bits; ++i) {
+      const std::uint64_t pattern = bits_of(element(i));
+      for (int bit = 0; bit < bits; ++bit) {
+        const auto place = static_cast<std::size_t>(i * bits + bit);
+        words[start + place / 32] |= static_cast<word>(pattern >> bit & 1) << place % 32;
+      }
+    }
+  }
+
+  template <class... Elements>
+  void expect_each(const char* name, Elements... elements) {
+    (expect(name, elements), ...);
+  }
+
+// A function of the lane's number.
+#define LANE(...) [&]([[maybe_unused]] int i) { return __VA_ARGS__; }
+
+  void memory() {
+    expect_each("splat", LANE(a(0)), LANE(0x12345678));
+    expect("store_past_cache", LANE(a(i)));
+    expect_each("load_extended 8", LANE(int{static_cast<std::int8_t>(field(8, i))}), LANE(field(8, i)));
+    expect_each("load_extended 16", LANE(int{static_cast<std::int16_t>(field(16, i))}), LANE(field(16, i)));
+    expect("load_fields 2", LANE(field(2, i)), 32, 4);
+    expect("load_fields 4", LANE(field(4, i)), 32, 4);
+    expect("store_fields 2", LANE(i < 4 * lanes_ ? field(8, i) : 0), 2);
+    expect("store_fields 4", LANE(i < 4 * lanes_ ? field(8, i) : 0), 4);
+    expect("lookup", LANE(in_.words[b(i) % static_cast<word>(std::max(lanes_, 4))]));
+  }
+
+  void integers() {
+    const auto is_equal = LANE(a(i) == b(i));
+    const auto is_above = LANE(as_signed(a(i)) > as_signed(b(i)));
+    const auto any = [](int count, auto holds) {
+      int found = 0;
+      for (int i = 0; i < count; ++i) found |= holds(i) ? 1 : 0;
+      return [found](int /*lane*/) { return found; };
+    };
+    expect_each("+ - *", LANE(a(i) + b(i)), LANE(a(i) - b(i)), LANE(a(i) * b(i)));
+    expect_each("& | ^ xor3", LANE(a(i) & b(i)), LANE(a(i) | b(i)), LANE(a(i) ^ b(i)),
+                LANE(a(i) ^ b(i) ^ b(lanes_ + i)));
+    expect_each("shifts", LANE(a(i) << 5), LANE(a(i) >> 7), LANE(as_signed(a(i)) >> 9), LANE(a(i)));
+    expect_each("equal above select", LANE(is_equal(i) ? x(i) : y(i)), LANE(is_above(i) ? x(i) : y(i)));
+    expect_each("any any_common any_nan", any(lanes_, is_equal), any(lanes_, LANE((a(i) & b(i) & 1) != 0)),
+                any(4 * lanes_, LANE(std::isnan(from_bits<float>(a(i))))));
+    expect_each("min max", LANE(is_above(i) ? b(i) : a(i)), LANE(is_above(i) ? a(i) : b(i)), LANE(std::min(a(i), b(i))),
+                LANE(std::max(a(i), b(i))));
+    expect("largest_lane", LANE(*std::max_element(in_.words, in_.words + lanes_)));
+  }
+
+  void shuffles() {
+    expect_each("evens odds", LANE(a(2 * i)), LANE(a(2 * i + 1)));
+    expect("zips", LANE(i % 2 == 0 ? a(i / 2) : b(i / 2)), 32, 2);
+    expect("pack_high_halves", LANE(a(i) >> 16), 16);
+    expect("pack 16", LANE(std::clamp(as_signed(a(i)), -32768, 32767)), 16);
+    expect("pack 16", LANE(std::clamp(as_signed(a(i)), 0, 65535)), 16);
+    expect("pack 8", LANE(std::clamp(as_signed(a(i)), -128, 127)), 8);
+    expect("pack 8", LANE(std::clamp(as_signed(a(i)), 0, 255)), 8);
+  }
+
+  void floats() {
+    expect_each("fp32 arithmetic", LANE(x(i) + y(i)), LANE(x(i) - y(i)), LANE(x(i) * y(i)), LANE(x(i) / y(i)));
+    expect_each("fsqrt fmadd ftrunc", LANE(std::sqrt(std::abs(x(i)))), LANE(std::fma(x(i), y(i), x(i))),
+                LANE(std::trunc(x(i))));
+    expect_each("to_float to_integer", LANE(static_cast<float>(as_signed(a(i)))),
+                LANE(static_cast<int>(std::nearbyint(x(i)))));
+    expect("fadd 64", LANE(v(i) + w(i)), 64, 2);
+    expect("fsub 64", LANE(v(i) - w(i)), 64, 2);
+    expect("fmul 64", LANE(v(i) * w(i)), 64, 2);
+    expect("fdiv 64", LANE(v(i) / w(i)), 64, 2);
+    expect("fmax 64", LANE(std::max(v(i) * v(i), w(i) * w(i))), 64, 2);
+    expect("to_single", LANE(static_cast<float>(v(i))));
+    expect("to_double", LANE(double{x(i)}), 64, 2);
+    expect("load f16", LANE(fb::to_float(from_bits<fb::f16>(field(16, i)))));
+    expect("pack f16", LANE(fb::value_cast<fb::f16>(x(i))), 16);
+  }
+
+#undef LANE
+
+  const test_inputs& in_;
+  int lanes_;
+  test_results wanted_;
+};
+
+test_inputs pick_inputs(scene& s) {
+  test_inputs in{};
+  // With small numbers there are no NaNs, and some lanes are equal.
+  const bool has_any_bits = s.one_in(2);
+  for (word& next : in.words) {
+    const auto small =
+        static_cast<word>(s.pick<std::int64_t>({0, 2, 127, 128, 255, 256, 32767, 32768, 65536, s.below(300)}));
+    next = has_any_bits ? s.pick({small, 0 - small, static_cast<word>(s.random())}) : small;
+  }
+  const auto number = [&] {
+    const double fraction =
+        s.one_in(2) ? static_cast<double>(s.below(64)) + 0.5 : static_cast<double>(s.random() | 1) * 0x1p-58;
+    return std::ldexp(s.one_in(2) ? fraction : -fraction, s.one_in(2) ? 0 : static_cast<int>(s.below(45)) - 30);
+  };
+  for (float& next : in.floats) next = static_cast<float>(number());
+  for (double& next : in.doubles) next = number();
+  return in;
+}
+
+TEST_P(layers, each_operation_does_what_plain_code_does) {
+  for (std::int64_t seed = 0; seed < 300; ++seed) {
+    scene s(path(), seed);
+    const test_inputs in = pick_inputs(s);
+    test_results found;
+    FEWBITS_KERNEL(path(), apply_operations)(in, found);
+    const test_results wanted =
+        model(in, *FEWBITS_KERNEL(path(), lanes)).results(*FEWBITS_KERNEL(path(), philox_lanes));
+    ASSERT_EQ(found.by_name.size(), wanted.by_name.size());
+    for (const auto& [name, words] : wanted.by_name) ASSERT_EQ(found.by_name[name], words) << name << ", seed " << seed;
+  }
+}
+
+#ifndef NDEBUG
+TEST(preconditions, a_kernel_refuses_a_run_that_is_not_padded_or_not_aligned) {
+  using namespace fb::detail;
+  alignas(cache_line) float x[128] = {};
+  run part;
+  start_run(part, x, x + 64, 63);
+  EXPECT_DEATH((scalar::convert<float, float, false, false>(part, {})), "max_tile");
+  start_run(part, x, bytes_of(x + 64) - 1, 64);
+  part.bypasses_cache = true;
+  EXPECT_DEATH((scalar::convert<float, float, false, false>(part, {})), "address_of");
+}
+#endif
+
+}  // namespace
