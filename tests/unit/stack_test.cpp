@@ -90,7 +90,8 @@ TEST_P(stack, the_deepest_calls_take_under_48_KiB) {
     // The first time binds symbols, which takes a stack of its own.
     ASSERT_OK(call());
     fb::status outcome = fb::errc::overlap;
-    EXPECT_LE(depth_of([&] { outcome = call(); }) - idle, std::size_t{48} << 10) << "call " << &call - calls;
+    const std::size_t depth = depth_of([&] { outcome = call(); }) - idle;
+    EXPECT_LE(depth, std::size_t{48} << 10) << "call " << &call - calls;
     ASSERT_OK(outcome);
   }
 }

@@ -241,8 +241,9 @@ struct block_range {
 
 using philox_kernel = void(const philox_input&, const block_range* ranges, int range_count, u32* out);
 
-/// The most blocks in one call of the Philox kernel, and how many more it may write.
-constexpr i64 max_blocks = 272;
+/// The most blocks in one call of the Philox kernel, and how many more it may write. A reading of the stream is 128
+/// blocks, and each row of a shard may start inside one more.
+constexpr i64 max_blocks = 176;
 constexpr i64 spare_blocks = 32;
 
 struct adam_constants {

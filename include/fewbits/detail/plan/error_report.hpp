@@ -75,8 +75,8 @@ FEWBITS_NOINLINE status compare_round_trip(job& work, const options& list, error
   FEWBITS_TRY(plan_coding(work, list, dequantizing, codes, back));
   sectioned_sums sections(work);
   return sections.report_to(list, report, [&](const pass& over) {
-    table_for<Source, half_window> there_table(there.source);
-    table_for<Source, half_window> back_table(back.source);
+    table_for<Source, small_window> there_table(there.source);
+    table_for<Source, small_window> back_table(back.source);
     if (over.checks_parameters) FEWBITS_TRY(there_table.check());
     error_sums sums;
     return sections.add(over, sums, [&](run& part) {

@@ -49,7 +49,7 @@ FEWBITS_INLINE coding_planner<planned<Given>, source_for<Scheme>> plan_dequantiz
 
 template <class Source>
 FEWBITS_COLD status check_values_of(const Source& source) {
-  return table_for<Source, half_window>(source).check();
+  return table_for<Source, small_window>(source).check();
 }
 
 /// Two kernels with a buffer between them, which stays in the first cache. If the first quantizes, it has the draws
@@ -77,15 +77,15 @@ struct chain_planner {
     }
     const bool may_permute =
         has_one_scheme ? !is_stochastic<Given> && !work.may_fail : std::is_same_v<First, single_source>;
-    FEWBITS_TRY(arrange(work, may_permute, second.source, half_window));
+    FEWBITS_TRY(arrange(work, may_permute, second.source, small_window));
     if constexpr (std::is_same_v<First, array_source> && std::is_same_v<Second, array_source>) {
       if (has_one_scheme) first.source.scheme.groups = second.source.scheme.groups;
     }
-    FEWBITS_TRY(arrange(work, false, first.source, half_window));
+    FEWBITS_TRY(arrange(work, false, first.source, small_window));
     const i64 capacity = has_one_scheme && first_request.code->bits <= 16 ? 1024 : 512;
     return execute(work, [&](const pass& over) {
-      table_for<First, half_window> first_table(first.source);
-      table_for<Second, half_window> second_table(second.source);
+      table_for<First, small_window> first_table(first.source);
+      table_for<Second, small_window> second_table(second.source);
       if (over.checks_parameters) FEWBITS_TRY(first_table.check());
       if (over.checks_parameters && !has_one_scheme) FEWBITS_TRY(second_table.check());
       draws_for<is_stochastic<Given>> draws(random, over.end);

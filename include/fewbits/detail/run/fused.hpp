@@ -9,45 +9,49 @@
 namespace fewbits::detail {
 namespace {
 
+/// The kernel, and the arrays of scales and of zero points that get what it chooses.
 struct fused_call {
   fused_kernel* kernel;
-  group_run all;
-  i64 row_groups;  // after so many groups, the tensors skip `gaps` more bytes
-  i64 gaps[2];
   storing how;
-  byte* arrays[2];  // scales, then zero points
-  int array_bits[2];
+  byte* arrays[2];
+  int bits[2];
 };
 
 /// Runs the kernel, and stores what it chose as the groups from `first`.
-FEWBITS_INLINE bool run_fused(const fused_call& work, const recipe_constants& rule, group_run part, i64 first) {
+FEWBITS_INLINE bool run_fused(const fused_call& call, const recipe_constants& rule, const group_run& part, i64 first) {
+  const i64 groups = part.groups;
   fused_parameters chosen;
-  if (!work.kernel(part, rule, chosen)) return false;
+  if (!call.kernel(part, rule, chosen)) return false;
   const auto write = [&](int k, const void* elements) FEWBITS_HOT {
-    byte* const to = work.arrays[k] + (first * work.array_bits[k] >> 3);
-    const i64 bytes = part.groups * work.array_bits[k] >> 3;
+    byte* const to = call.arrays[k] + (first * call.bits[k] >> 3);
+    const i64 bytes = groups * call.bits[k] >> 3;
     // One token's scale is not worth a call.
     bytes == 4 ? copy_bytes(to, elements, 4) : copy_bytes(to, elements, bytes);
   };
-  store_parameters(work.how, {chosen.scales, chosen.zero_points, chosen.exact_scales}, part.groups, write);
+  store_parameters(call.how, {chosen.scales, chosen.zero_points, chosen.exact_scales}, groups, write);
   return true;
 }
 
+/// After each `groups` groups, the tensors skip `gaps` more bytes.
+struct group_rows {
+  i64 groups;
+  i64 gaps[2];
+};
+
 template <bool Stochastic>
-FEWBITS_NOINLINE bool run_all_fused(fused_call work, const recipe_constants& rule, const draw_source& random,
-                                    executor threads) {
-  const group_run& all = work.all;
+FEWBITS_NOINLINE bool run_all_fused(fused_call call, const recipe_constants& rule, const group_run& all, group_rows by,
+                                    const draw_source& random, executor threads) {
   const auto run_some = [&](i64 begin, i64 end) {
     draws_for<Stochastic> draws(random, end * all.length);
     group_run part = all;
     if constexpr (Stochastic) part.draws = &draws;
     for (i64 first = begin; first < end; first += part.groups) {
-      const i64 row = first / work.row_groups;
-      part.in = all.in + first * all.pitches[0] + row * work.gaps[0];
-      part.out = all.out + first * all.pitches[1] + row * work.gaps[1];
-      part.groups = lesser(lesser(max_tile, end - first), (row + 1) * work.row_groups - first);
+      const i64 row = first / by.groups;
+      part.in = all.in + first * all.pitches[0] + row * by.gaps[0];
+      part.out = all.out + first * all.pitches[1] + row * by.gaps[1];
+      part.groups = lesser(lesser(max_tile, end - first), (row + 1) * by.groups - first);
       part.position = first * all.length;
-      if (!run_fused(work, rule, part, first)) return verdict{0};
+      if (!run_fused(call, rule, part, first)) return verdict{0};
     }
     return no_fault;
   };
@@ -72,18 +76,18 @@ FEWBITS_INLINE status choose_directly(const direct& work, const checked_scheme& 
   if (!has_own_rows && (row % length != 0 || row / length * scheme.zero_points.bits % 8 != 0)) return declined;
   const auto pitch = [&](const rows& tensor)
                          FEWBITS_HOT { return (length * tensor.bits >> 3) + (has_own_rows ? tensor.gap : 0); };
-  const fused_call fused{is_long ? for_long : for_short,
-                         {work.in.start, work.out.start, groups, length, {pitch(work.in), pitch(work.out)}, 0, nullptr},
-                         has_own_rows ? groups : row / length,
-                         {work.in.gap, work.out.gap},
-                         how,
-                         {scheme.scales.data, scheme.zero_points.data},
-                         {scheme.scales.bits, scheme.zero_points.bits}};
-  const bool is_one_run = !Stochastic && !is_threaded && has_own_rows && groups <= max_tile;
-  return (is_one_run ? run_fused(fused, rule, fused.all, 0)
-                     : run_all_fused<Stochastic>(fused, rule, random, work.threads))
-             ? errc::ok
-             : declined;
+  const group_run all{work.in.start, work.out.start, groups, length, {pitch(work.in), pitch(work.out)}, 0, nullptr};
+  // Made on each branch, so that one run keeps it in registers.
+  const auto call = [&]() FEWBITS_HOT {
+    return fused_call{is_long ? for_long : for_short,
+                      how,
+                      {scheme.scales.data, scheme.zero_points.data},
+                      {scheme.scales.bits, scheme.zero_points.bits}};
+  };
+  if (!Stochastic && !is_threaded && has_own_rows && groups <= max_tile)
+    return run_fused(call(), rule, all, 0) ? errc::ok : declined;
+  const group_rows by{has_own_rows ? groups : row / length, {work.in.gap, work.out.gap}};
+  return run_all_fused<Stochastic>(call(), rule, all, by, random, work.threads) ? errc::ok : declined;
 }
 
 }  // namespace

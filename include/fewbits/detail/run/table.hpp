@@ -72,15 +72,22 @@ FEWBITS_INLINE entries entries_from(const u32* factors, const u32* zeros, i64 of
 /// grid. Everywhere else it spells the entries out, one for each element.
 class windowed_table {
  public:
-  /// Kernels read and write up to a tile past the last entry.
-  static constexpr i64 words_for(i64 window) { return 4 * window + 6 * max_tile; }
+  /// A grid mostly needs either the window or the spelled entries. That one gets `size` entries, and the other these.
+  static constexpr i64 minor_size = 2 * max_tile;
 
-  FEWBITS_INLINE windowed_table(const array_source& source, u32* storage, i64 window)
+  /// Kernels read and write up to a tile past the last entry, and a repeated row has a tile more.
+  static constexpr i64 column_words(i64 size) { return size + minor_size + 3 * max_tile; }
+
+  FEWBITS_INLINE windowed_table(const array_source& source, u32* storage, i64 size)
       : source_(source),
         grid_(source.scheme.groups),
-        window_{storage, storage + window + max_tile},
-        spelled_{storage + 2 * window + 2 * max_tile, storage + 3 * window + 4 * max_tile},
-        capacity_(window),
+        repeats_(grid_.group_rows > 1 && grid_.row_length <= (grid_.row_length % max_tile == 0 ? size / 2 : size)),
+        is_stepped_((grid_.group_length == 1 || grid_.group_length >= shortest_ragged_group) &&
+                    (grid_.row_length >= shortest_own_row || is_flat(grid_))),
+        capacity_(is_stepped_ && !repeats_ ? size : minor_size),
+        spelled_capacity_(size + minor_size - capacity_),
+        window_{storage, storage + column_words(size)},
+        spelled_{window_[0] + capacity_ + max_tile, window_[1] + capacity_ + max_tile},
         columns_(source.rule.lowest_zero != source.rule.highest_zero ? 2 : 1),
         step_(step_for(grid_.group_length)) {}
 
@@ -107,13 +114,11 @@ class windowed_table {
     const grid_place place = place_in(grid_, part.position);
     ahead_ = part.horizon - part.position;
     const i64 usable = lesser(part.count, ahead_);
-    if (grid_.group_rows > 1 && grid_.row_length <= capacity_) {
+    if (repeats_) {
       const i64 same = lesser(usable, place.band_rows * grid_.row_length - place.column);
       if (same >= max_tile) return repeated(part, place, same);
     }
-    const bool is_stepped = (grid_.group_length == 1 || grid_.group_length >= shortest_ragged_group) &&
-                            (grid_.row_length >= shortest_own_row || is_flat(grid_));
-    if (is_stepped) {
+    if (is_stepped_) {
       const i64 group = place.column < grid_.group_length ? 0 : place.column / grid_.group_length;
       const i64 offset = place.column - group * grid_.group_length;
       const i64 count = held_from(place.first_group + group, offset, lesser(usable, grid_.row_length - place.column));
@@ -123,7 +128,7 @@ class windowed_table {
         return entries_from(window_[0] + entry, window_[1] + entry, offset, grid_.group_length, step_);
       }
     }
-    part.count = is_stepped ? max_tile : lesser(part.count, capacity_);
+    part.count = is_stepped_ ? max_tile : lesser(part.count, spelled_capacity_);
     spell(part.position, lesser(part.count, ahead_));
     repeated_group_ = -1;
     return spelled_from(0);
@@ -139,7 +144,7 @@ class windowed_table {
     if (repeated_group_ != place.first_group || repeated_length_ < place.column + max_tile) {
       repeated_group_ = place.first_group;
       repeated_length_ =
-          lesser(lesser(capacity_ + max_tile, place.band_rows * grid_.row_length), place.column + ahead_);
+          lesser(lesser(spelled_capacity_ + max_tile, place.band_rows * grid_.row_length), place.column + ahead_);
       spell(part.position - place.column, repeated_length_);
     }
     part.count = align_down(lesser(count, repeated_length_ - place.column), max_tile);
@@ -203,7 +208,7 @@ class windowed_table {
 
   /// Spells out the entries of `count` elements, and harmless ones for the rest of their last tile.
   FEWBITS_NOINLINE void spell(i64 position, i64 count) {
-    FEWBITS_ASSERT(count <= capacity_ + max_tile);
+    FEWBITS_ASSERT(count <= spelled_capacity_ + max_tile);
     for (i64 done = 0; done < count;) {
       const grid_place place = place_in(grid_, position + done);
       const i64 whole_rows = place.column == 0 ? place.band_rows : 1;
@@ -221,9 +226,12 @@ class windowed_table {
 
   const array_source& source_;
   const grid& grid_;
+  const bool repeats_;
+  const bool is_stepped_;
+  const i64 capacity_;
+  const i64 spelled_capacity_;
   u32* const window_[2];  // factors, then zeros
   u32* const spelled_[2];
-  const i64 capacity_;
   const int columns_;  // float codes have no zeros
   const u64 step_;
   i64 first_ = 0;
@@ -241,11 +249,12 @@ class array_table : public windowed_table {
   FEWBITS_INLINE explicit array_table(const array_source& source) : windowed_table(source, storage_, Window) {}
 
  private:
-  alignas(cache_line) u32 storage_[words_for(Window)];
+  alignas(cache_line) u32 storage_[2 * column_words(Window)];
 };
 
+// With a panel and draws beside them, these keep the stack under 48 KiB.
 constexpr i64 full_window = 1024;
-constexpr i64 half_window = 512;
+constexpr i64 small_window = 256;
 
 template <class Source, i64 Window>
 using table_for = std::conditional_t<std::is_same_v<Source, single_source>, single_table, array_table<Window>>;
