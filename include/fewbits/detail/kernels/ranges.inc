@@ -65,15 +65,19 @@ FEWBITS_INLINE bounds with_group(bounds earlier, i64 k, bounds b) {
 /// Each lane's bounds over four groups side by side, repeating group `last` in place of any past it.
 template <class In, reading Reads>
 FEWBITS_INLINE four<bounds> short_groups(const byte* in, i64 first, i64 last, i64 length) {
-  const four<i64> begins =
-      each([&](int k) FEWBITS_HOT { return lesser(first + k, last) * length; }, four<int>{0, 1, 2, 3});
+  // Each address follows from the one before. Four like products would tempt clang to compute addresses in vectors.
+  const auto after = [&](const byte* begin, int k)
+                         FEWBITS_HOT { return first + k < last ? begin + bytes_for<In>(length) : begin; };
+  four<const byte*> begins{in + bytes_for<In>(lesser(first, last) * length), nullptr, nullptr, nullptr};
+  begins.b = after(begins.a, 0);
+  begins.c = after(begins.b, 1);
+  begins.d = after(begins.c, 2);
   const i64 end = greater<i64>(length - lanes, 0);
-  four<bounds> total = each([&](i64 begin) FEWBITS_HOT { return bounds_at<In, Reads>(in, begin + end); }, begins);
+  four<bounds> total = each([&](const byte* begin) FEWBITS_HOT { return bounds_at<In, Reads>(begin, end); }, begins);
   if (length < lanes) return each([&](bounds b) FEWBITS_HOT { return only_first(b, length); }, total);
-  for (i64 i = 0; i < end; i += lanes) {
-    total = each([&](bounds b, i64 begin) FEWBITS_HOT { return merged(b, bounds_at<In, Reads>(in, begin + i)); }, total,
-                 begins);
-  }
+  for (i64 i = 0; i < end; i += lanes)
+    total = each([&](bounds b, const byte* begin) FEWBITS_HOT { return merged(b, bounds_at<In, Reads>(begin, i)); },
+                 total, begins);
   return total;
 }
 

@@ -78,16 +78,23 @@ inline u64 read_slot(const tensor& slot) {
   return pattern >> (bit & 7) << (64 - slot.bits);
 }
 
-FEWBITS_COLD inline status read_slots(const per_tensor& scheme, single_source& source) {
+struct slot_values {
+  status outcome;
+  float scale;
+  i64 zero_point;
+};
+
+/// Returns them by value, so that a plan can stay in registers.
+FEWBITS_COLD inline slot_values read_slots(const per_tensor& scheme) {
   const scheme_arguments slots = describe_scheme(scheme);
-  FEWBITS_TRY(check_slots(slots));
+  if (const status outcome = check_slots(slots); !outcome.ok()) return {outcome, 0, 0};
   const u64 scale = to_fp64(read_slot(slots.scales) >> (64 - slots.scales.bits), *slots.scale_type);
   const u64 zero_point = read_slot(slots.zero_points);
   const int unused = 64 - slots.zero_points.bits;
-  source.scale = strict::to_single(bit_cast<double>(scale));
-  source.zero_point = slots.has_signed_zero_points ? static_cast<i64>(zero_point) >> unused
-                                                   : static_cast<i64>(lesser<u64>(zero_point >> unused, INT64_MAX));
-  return {};
+  return {{},
+          strict::to_single(bit_cast<double>(scale)),
+          slots.has_signed_zero_points ? static_cast<i64>(zero_point) >> unused
+                                       : static_cast<i64>(lesser<u64>(zero_point >> unused, INT64_MAX))};
 }
 
 template <class Source>
@@ -111,7 +118,11 @@ FEWBITS_INLINE status plan_coding(Route& work, const options& list, const coding
                    strict::to_single(scheme.scale), scheme.zero_point};
     if (per_tensor_access::scale(scheme).bits == 0) return {};
     // A direct call that fails is made again, and by then it might have written over a scale's tensor.
-    return std::is_same_v<Route, direct> && work.may_fail ? declined : read_slots(scheme, plan.source);
+    if (std::is_same_v<Route, direct> && work.may_fail) return declined;
+    const slot_values read = read_slots(scheme);
+    plan.source.scale = read.scale;
+    plan.source.zero_point = read.zero_point;
+    return read.outcome;
   } else {
     const scheme_arguments& arrays = request.scheme.arrays;
     plan.source.rule = entry_rule_for(*request.code, request.quantizes, arrays.family, arrays.tensor_scale, list);

@@ -9,15 +9,16 @@ namespace {
 template <bool Stochastic, class Route, class Source>
 FEWBITS_INLINE status run_coding(Route& work, const draw_source& random, coding<Source>& plan) {
   FEWBITS_TRY(arrange(work, !Stochastic && !work.may_fail, plan.source, full_window));
-  return execute < !Stochastic && std::is_same_v < Source, single_source >> (work, [&](const pass& over) FEWBITS_HOT {
-                                                             table_for<Source, full_window> table(plan.source);
-                                                             if (over.checks_parameters) FEWBITS_TRY(table.check());
-                                                             draws_for<Stochastic> draws(random, over.end);
-                                                             return cover(work, over, [&](run& part) FEWBITS_HOT {
-                                                               part.draws[0] = draws.of(part);
-                                                               return (*plan.kernels)(part, table.at(part), plan.rule);
-                                                             });
-                                                           });
+  constexpr bool is_light = !Stochastic && std::is_same_v<Source, single_source>;
+  return execute<is_light>(work, [&](const pass& over) FEWBITS_HOT {
+    table_for<Source, full_window> table(plan.source);
+    if (over.checks_parameters) FEWBITS_TRY(table.check());
+    draws_for<Stochastic> draws(random, over.end);
+    return cover(work, over, [&table, &draws, kernels = plan.kernels, rule = plan.rule](run& part) FEWBITS_HOT {
+      part.draws[0] = draws.of(part);
+      return (*kernels)(part, table.at(part), rule);
+    });
+  });
 }
 
 template <unsigned Given, class Source>

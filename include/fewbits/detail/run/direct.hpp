@@ -31,48 +31,48 @@ FEWBITS_INLINE bool admit(direct& work, const operand& first, const operand& las
          (!is_written || take_shape(last.source, work)) && check_values(list).ok();
 }
 
-/// Runs whole tiles.
-template <class Stage>
-FEWBITS_INLINE faults run_rows(const direct& work, i64 begin, i64 end, const Stage& process) {
-  run part;
-  start_run(part, work.in.start, work.out.start, end - begin);
-  part.bits[0] = static_cast<byte>(work.in.bits);
-  part.bits[1] = static_cast<byte>(work.out.bits);
-  part.position = 0;
-  part.horizon = work.count;
-  if (const i64 length = work.in.length | work.out.length; length != 0) {
-    part.has_gaps = true;
-    part.left_in_row = part.row_length = length;
-    part.gaps[0] = work.in.gap;
-    part.gaps[1] = work.out.gap;
-  }
-  if (begin != 0) advance(part, begin);
-  return feed(process, part);
-}
-
-/// Aligns the wider tensor of a long call. A head or a tail is a whole tile that overlaps its neighbour.
-FEWBITS_NOINLINE inline faults run_with_edges(direct work, stage process) {
-  const rows& wider = work.in.bits > work.out.bits ? work.in : work.out;
-  const bool may_align =
-      work.count >= least.aligned_pass && (work.in.length | work.out.length) == 0 && !work.is_updated;
-  const i64 quantum = greater<i64>(work.quantum, lesser(work.in.bits, work.out.bits) < 8 ? 4 : 1);
-  const i64 head = may_align ? head_at(wider.start, wider.bits, quantum) : 0;
-  const i64 tail = (work.count - head) % max_tile;
-  const pass parts[] = {
-      {0, head == 0 ? 0 : max_tile}, {head, work.count - tail}, {work.count - (tail == 0 ? 0 : max_tile), work.count}};
+/// Aligns the wider tensor if there is a `quantum`. A head or a tail is a whole tile that overlaps its neighbour.
+FEWBITS_NOINLINE inline faults feed_with_edges(stage process, const run& whole, i64 quantum) {
+  const int wider = whole.bits[0] > whole.bits[1] ? 0 : 1;
+  const i64 per_byte = whole.bits[1 - wider] < 8 ? 4 : 1;
+  const i64 head = quantum == 0 ? 0 : head_at(whole.at[wider], whole.bits[wider], greater(quantum, per_byte));
+  const i64 count = whole.count;
+  const i64 tail = (count - head) % max_tile;
+  const pass edges[] = {
+      {0, head == 0 ? 0 : max_tile}, {head, count - tail}, {count - (tail == 0 ? 0 : max_tile), count}};
   faults found = 0;
-  for (const pass& part : parts) found |= part.begin == part.end ? 0 : run_rows(work, part.begin, part.end, process);
+  for (const pass& each : edges) {
+    if (each.begin == each.end) continue;
+    run part = whole;
+    if (each.begin != 0) advance(part, each.begin);
+    part.count = each.end - each.begin;
+    found |= feed(process, part);
+  }
   return found;
 }
 
 /// The direct route has one pass.
 template <class Stage>
 FEWBITS_INLINE status cover(const direct& work, const pass& /*whole*/, const Stage& process) {
-  if (FEWBITS_RARELY(work.count % max_tile != 0 || work.count >= least.aligned_pass)) {
-    // A copy, so that the stage itself can stay in registers.
-    return status_of(run_with_edges(work, Stage(process)));
+  run part;
+  start_run(part, work.in.start, work.out.start, work.count);
+  part.bits[0] = static_cast<byte>(work.in.bits);
+  part.bits[1] = static_cast<byte>(work.out.bits);
+  part.position = 0;
+  part.horizon = work.count;
+  const i64 length = work.in.length | work.out.length;
+  if (length != 0) {
+    part.has_gaps = true;
+    part.left_in_row = part.row_length = length;
+    part.gaps[0] = work.in.gap;
+    part.gaps[1] = work.out.gap;
   }
-  return status_of(run_rows(work, 0, work.count, process));
+  if (FEWBITS_RARELY(work.count % max_tile != 0 || work.count >= least.aligned_pass)) {
+    const bool may_align = work.count >= least.aligned_pass && length == 0 && !work.is_updated;
+    // A copy, so that the stage itself can stay in registers.
+    return status_of(feed_with_edges(Stage(process), part, may_align ? work.quantum : 0));
+  }
+  return status_of(feed(process, part));
 }
 
 /// A worker that `IsLight` keeps nothing large on the stack, which the general route would then have to share.
