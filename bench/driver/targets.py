@@ -89,7 +89,7 @@ AT_LEAST: list[tuple[str, str, tuple[int, ...], Figure, float]] = [
 ]
 AT_MOST: list[tuple[str, str, tuple[int, ...], Figure, float]] = [
     ("A call on 64 elements, in elements of a long call", "", (CALL,), call_cost, 512),
-    ("Stack, KiB", "", CACHE, stack_kib, 64),
+    ("Stack, KiB", "", CACHE, stack_kib, 48),
 ]
 
 

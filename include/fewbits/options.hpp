@@ -129,13 +129,13 @@ struct accumulate_t {};
 /// Combines the result with what the output already holds.
 constexpr accumulate_t accumulate{};
 
-/// One share of an operation's work. It is cheap to copy, and valid until the parallel-for returns.
+/// An operation's work, cut into tasks. It is cheap to copy, and valid until the parallel-for returns.
 class task {
  public:
   FEWBITS_MEMBER task(void (*function)(const void*, std::size_t), const void* context)
       : function_(function), context_(context) {}
 
-  /// Does share `index`.
+  /// Does task `index`.
   FEWBITS_MEMBER void operator()(std::size_t index) const { function_(context_, index); }
 
  private:

@@ -34,8 +34,8 @@ inline totals totals_of_one(double exact, double approximate) {
   return {strict::mul(bit_cast<double>(size), bit_cast<double>(size)), strict::mul(exact, exact), size, 1, 0};
 }
 
-/// Cuts the elements into at most 64 segments. In each, element `i` adds to slot `i % 16`; then the slots are added in
-/// order, and then the segments.
+/// Cuts the elements into at most 64 sections. In each, element `i` adds to slot `i % 16`; then the slots are added in
+/// order, and then the sections.
 template <class Totals>
 status report_errors(const checked_call& made, error_report& report, Totals totals_at) {
   constexpr i64 slot_count = 16;
@@ -45,9 +45,9 @@ status report_errors(const checked_call& made, error_report& report, Totals tota
   for (i64 begin = 0; begin < count; begin += length) {
     totals slots[slot_count] = {};
     for (i64 i = begin; i < lesser(count, begin + length); ++i) add_to(slots[i % slot_count], totals_at(i));
-    totals segment{};
-    for (const totals& slot : slots) add_to(segment, slot);
-    add_to(whole, segment);
+    totals section{};
+    for (const totals& slot : slots) add_to(section, slot);
+    add_to(whole, section);
   }
   if (made.has(option::adds))
     add_to(whole,

@@ -1,6 +1,6 @@
 // The scalar specification of every operation. Each takes its namesake's arguments, except `isa` and `parallel`, and
-// gives the same status and the same bits. References share the checks of arguments with the kernels, but none of the
-// indexing or arithmetic, and are slow.
+// gives the same status and the same bits. References share the checks of arguments with the library, but none of its
+// indexing or rounding, and are slow.
 #pragma once
 
 #include "convert.hpp"

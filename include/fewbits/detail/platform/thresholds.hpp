@@ -12,7 +12,7 @@ struct thresholds {
   i64 aligned_pass = 16384;            // under this, a separate head costs more than unaligned vectors do
   i64 threaded_call = 65536;           // waking threads costs more than fewer elements take
   i64 task_length = 16384;
-  i64 batch_length = 16384;  // in fp32 this stays in the second cache between measuring and quantizing
+  i64 batch_length = 16384;  // long enough to hide what a batch costs, and short enough for threads to share
 };
 
 // The tests lower them, so that small tensors take every route.

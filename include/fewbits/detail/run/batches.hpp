@@ -56,12 +56,12 @@ class batching {
 using batch_sink = function_ref<verdict, const batch&, extremes>;
 constexpr verdict saw_non_finite = 0;
 
-FEWBITS_NOINLINE inline void measure_on_threads(const measurement& task, const batch& part, extremes out) {
+FEWBITS_NOINLINE inline void measure_on_threads(const measurement& input, const batch& part, extremes out) {
   byte lock = 0;
   const i64 count = part.rows * part.width;
-  run_tasks(task.threads, count, 0, count, task_length(count, max_tile), [&](i64 begin, i64 end) {
+  run_tasks(input.threads, count, 0, count, task_length(count, max_tile), [&](i64 begin, i64 end) {
     extremes_buffer<max_batch_groups> own(part.groups);
-    measure_part(task, part, begin, end, own.all());
+    measure_part(input, part, begin, end, own.all());
     while (!replace_shared(lock, 0, 1)) {
     }
     merge_extremes(own.all(), part.groups, out);
@@ -71,8 +71,8 @@ FEWBITS_NOINLINE inline void measure_on_threads(const measurement& task, const b
   });
 }
 
-FEWBITS_NOINLINE inline verdict for_each_batch(const measurement& task, batch_sink sink) {
-  const batching batches(task.groups, task.values.count);
+FEWBITS_NOINLINE inline verdict for_each_batch(const measurement& input, batch_sink sink) {
+  const batching batches(input.groups, input.values.count);
   const i64 count = batches.count();
   // Threads take whole batches only if there are enough to keep them all busy.
   const bool shares_batches = count >= 16;
@@ -81,16 +81,16 @@ FEWBITS_NOINLINE inline verdict for_each_batch(const measurement& task, batch_si
     for (i64 index = begin; index < end && first != saw_non_finite; ++index) {
       const batch part = batches[index];
       extremes_buffer<max_batch_groups> ranges(part.groups);
-      if (!shares_batches && uses_threads(task.threads, part.rows * part.width)) {
-        measure_on_threads(task, part, ranges.all());
+      if (!shares_batches && uses_threads(input.threads, part.rows * part.width)) {
+        measure_on_threads(input, part, ranges.all());
       } else {
-        measure_part(task, part, 0, part.rows * part.width, ranges.all());
+        measure_part(input, part, 0, part.rows * part.width, ranges.all());
       }
       first = lesser(first, sink(part, ranges.all()));
     }
     return first;
   };
-  return run_tasks(task.threads, shares_batches ? task.values.count : 0, 0, count, divide_up(count, max_tasks),
+  return run_tasks(input.threads, shares_batches ? input.values.count : 0, 0, count, divide_up(count, max_tasks),
                    measure_some);
 }
 

@@ -42,11 +42,11 @@ struct measurement {
 };
 
 /// Measures `count` elements in groups of `length`, of which the first has had `offset` elements already.
-FEWBITS_NOINLINE inline void measure_run(const measurement& task, i64 position, i64 count, i64 length, i64 offset,
+FEWBITS_NOINLINE inline void measure_run(const measurement& input, i64 position, i64 count, i64 length, i64 offset,
                                          extremes out) {
   constexpr i64 capacity = 512;
   alignas(cache_line) byte buffer[8 * (capacity + max_lanes)];
-  const layout& values = task.values;
+  const layout& values = input.values;
   while (count > 0) {
     // The kernel may read a vector past a short group.
     contiguous part = contiguous_at(values, position);
@@ -65,7 +65,7 @@ FEWBITS_NOINLINE inline void measure_run(const measurement& task, i64 position, 
     while (part.length > 0) {
       const i64 taken = lesser(part.length, length - offset);
       const i64 groups = taken == length ? part.length / length : 1;
-      task.kernel(part.start, groups, taken, out);
+      input.kernel(part.start, groups, taken, out);
       part = {part.start + groups * taken * (values.bits / 8), part.length - groups * taken};
       offset = offset + taken == length ? 0 : offset + taken;
       if (offset == 0) out = from_group(out, groups);
@@ -74,14 +74,14 @@ FEWBITS_NOINLINE inline void measure_run(const measurement& task, i64 position, 
 }
 
 /// Measures short rows that share their groups as fewer, longer ones, and folds those.
-FEWBITS_NOINLINE inline void measure_short_rows(const measurement& task, i64 position, i64 rows, extremes out) {
+FEWBITS_NOINLINE inline void measure_short_rows(const measurement& input, i64 position, i64 rows, extremes out) {
   constexpr i64 capacity = 512;
-  const grid& groups = task.groups;
+  const grid& groups = input.groups;
   i64 joined = clamped<i64>(rows / 4, 1, capacity / groups.row_groups);
   if (joined > max_lanes) joined = align_down(joined, max_lanes);
   extremes_buffer<capacity> wide(joined * groups.row_groups);
   for (i64 row = 0; row < rows; row += joined) {
-    measure_run(task, position + row * groups.row_length, lesser(joined, rows - row) * groups.row_length,
+    measure_run(input, position + row * groups.row_length, lesser(joined, rows - row) * groups.row_length,
                 groups.group_length, 0, wide.all());
   }
   for (i64 row = 0; row < joined; ++row)
@@ -99,9 +99,9 @@ struct batch {
 };
 
 /// Measures part of a batch's rectangle, counted row by row.
-FEWBITS_NOINLINE inline void measure_part(const measurement& task, const batch& part, i64 begin, i64 end,
+FEWBITS_NOINLINE inline void measure_part(const measurement& input, const batch& part, i64 begin, i64 end,
                                           extremes out) {
-  const grid& groups = task.groups;
+  const grid& groups = input.groups;
   const i64 length = groups.group_length;
   const bool has_short_rows =
       part.width == groups.row_length && part.width < 2 * shortest_own_row && part.width % length == 0;
@@ -113,9 +113,9 @@ FEWBITS_NOINLINE inline void measure_part(const measurement& task, const batch& 
     const i64 rows = has_short_rows && place.column == 0 ? lesser(place.band_rows, (end - begin) / part.width) : 0;
     const i64 count = rows >= 8 ? rows * part.width : lesser(end - begin, part.width - begin % part.width);
     if (rows >= 8) {
-      measure_short_rows(task, position, rows, first);
+      measure_short_rows(input, position, rows, first);
     } else {
-      measure_run(task, position, count, length, place.column % length, first);
+      measure_run(input, position, count, length, place.column % length, first);
     }
     begin += count;
   }
