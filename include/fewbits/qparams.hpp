@@ -22,8 +22,8 @@ static FEWBITS_INLINE status choose_qparams(In&& in, Scheme&& scheme, const Opti
   }
 }
 
-/// `choose_qparams` and then `quantize`, with each token or block quantized while it is still in the cache. It takes
-/// the options of both, and works in place.
+/// `choose_qparams` and then `quantize`, with each token or block of contiguous rows quantized while it is still in the
+/// cache. It takes the options of both. It works in place, in two passes.
 template <class In, class Out, class Scheme, class... Options>
 static FEWBITS_INLINE status quantize_dynamic(In&& in, Out&& out, Scheme&& scheme, const Options&... options) {
   using namespace detail;

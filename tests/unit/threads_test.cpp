@@ -81,6 +81,20 @@ TEST(threads, packed_codes_that_share_bytes_agree) {
   }
 }
 
+TEST(threads, bands_that_are_quantized_as_they_are_chosen_agree) {
+  // These seeds lower the thresholds, so each band is several batches, and the tensor counts as too large for the
+  // cache.
+  for (const std::int64_t rows : {1, 2, 9}) {
+    scene s = threaded(3 * rows);
+    const auto in = s.input<float>(shape, content::values);
+    const auto codes = s.output<fb::uint4x2>(shape);
+    const std::int64_t tiles = (shape[0] + rows - 1) / rows * ((shape[1] + 5) / 6);
+    const auto scales = s.output<float>(tiles);
+    const auto zero_points = s.output<std::uint8_t>(tiles);
+    ASSERT_AGREES(s, quantize_dynamic, in, codes, fb::per_tile(scales, zero_points, rows, 6));
+  }
+}
+
 TEST(threads, reductions_agree) {
   scene s = threaded(3);
   const auto in = s.input<float>({2100, 131}, content::values);

@@ -85,8 +85,12 @@ FEWBITS_INLINE four<bounds> short_groups(const byte* in, i64 first, i64 last, i6
 template <class In, reading Reads, int Count>
 FEWBITS_INLINE bounds folded_groups(const byte* in, i64 first, i64 last, i64 length) {
   if constexpr (Count > 4) {
-    return folded(folded_groups<In, Reads, Count / 2>(in, first, last, length),
-                  folded_groups<In, Reads, Count / 2>(in, first + Count / 2, last, length));
+    // Unrolled, this reads from memory at two thirds of the speed on Zen 3.
+    bounds halves[2];
+    FEWBITS_NO_UNROLL
+    for (int k = 0; k < 2; ++k)
+      halves[k] = folded_groups<In, Reads, Count / 2>(in, first + k * Count / 2, last, length);
+    return folded(halves[0], halves[1]);
   } else {
     const four<bounds> b = short_groups<In, Reads>(in, first, last, length);
     return Count == 1 ? b.a : folded(folded(b.a, b.b), folded(b.c, b.d));

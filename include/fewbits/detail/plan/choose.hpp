@@ -78,6 +78,36 @@ FEWBITS_INLINE measure_kernels measuring(isa set) {
   return {FEWBITS_KERNEL(set, measure<In, if_skipping>), FEWBITS_KERNEL(set, measure<In, reading::all>)};
 }
 
+/// The general route of `quantize_dynamic`.
+template <bool Stochastic, class Source>
+status choose_and_quantize(job& work, const options& list, const draw_source& random,
+                           const coding_request<Source>& request, qrange codes,
+                           function_ref<status, const follower*> choose_with) {
+  coding<Source> plan;
+  if constexpr (std::is_same_v<Source, array_source>) {
+    FEWBITS_TRY(plan_coding(work, list, request, codes, plan));
+    if (can_follow(work, plan.source.scheme)) {
+      FEWBITS_TRY(arrange(work, false, plan.source, full_window));
+      work.bypasses_cache = work.layouts[1].bits >= 8;
+      const auto quantize = [&](const pass& over, i64 groups) {
+        // The table must not read ahead, into parameters that are still to be chosen.
+        coding<Source> so_far = plan;
+        so_far.source.scheme.groups.groups = groups;
+        static_cast<void>(worker(coding_worker<Stochastic>(work, random, so_far))(over));
+        finish_bypassing();
+      };
+      const follower follow = quantize;
+      FEWBITS_TRY(choose_with(&follow));
+      clear_padding(work.operands[1].source, work.layouts[1]);
+      return {};
+    }
+  }
+  FEWBITS_TRY(choose_with(nullptr));
+  FEWBITS_TRY(plan_coding(work, list, request, codes, plan));
+  work.may_fail = false;
+  return run_coding<Stochastic>(work, random, plan);
+}
+
 /// `Source` is void for a call that only chooses.
 template <unsigned Given, class Source>
 struct choice_planner {
@@ -113,15 +143,16 @@ struct choice_planner {
     if constexpr (std::is_same_v<Route, direct>) {
       return choose_directly<draws>(work, scheme, fused[0], fused[1], rule, stores, random);
     } else {
-      FEWBITS_TRY(choose_all(work, scheme, measure.under(how.on_non_finite), choose, rule, stores));
-      if (stores.has_zero_points) clear_padding(arrays.zero_points, scheme.zero_points);
-      if constexpr (!std::is_void_v<Source>) {
-        coding<Source> plan;
-        FEWBITS_TRY(plan_coding(work, list, request, how.codes, plan));
-        work.may_fail = false;
-        FEWBITS_TRY(run_coding<draws>(work, random, plan));
+      const auto choose_with = [&](const follower* follow) {
+        FEWBITS_TRY(choose_all(work, scheme, measure.under(how.on_non_finite), choose, rule, stores, follow));
+        if (stores.has_zero_points) clear_padding(arrays.zero_points, scheme.zero_points);
+        return status{};
+      };
+      if constexpr (std::is_void_v<Source>) {
+        return choose_with(nullptr);
+      } else {
+        return choose_and_quantize<draws>(work, list, random, request, how.codes, choose_with);
       }
-      return {};
     }
   }
 };

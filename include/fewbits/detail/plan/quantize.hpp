@@ -7,10 +7,8 @@ namespace fewbits::detail {
 namespace {
 
 template <bool Stochastic, class Route, class Source>
-FEWBITS_INLINE status run_coding(Route& work, const draw_source& random, coding<Source>& plan) {
-  FEWBITS_TRY(arrange(work, !Stochastic && !work.may_fail, plan.source, full_window));
-  constexpr bool is_light = !Stochastic && std::is_same_v<Source, single_source>;
-  return execute<is_light>(work, [&](const pass& over) FEWBITS_HOT {
+FEWBITS_INLINE auto coding_worker(const Route& work, const draw_source& random, const coding<Source>& plan) {
+  return [&](const pass& over) FEWBITS_HOT {
     table_for<Source, full_window> table(plan.source);
     if (over.checks_parameters) FEWBITS_TRY(table.check());
     draws_for<Stochastic> draws(random, over.end);
@@ -18,7 +16,14 @@ FEWBITS_INLINE status run_coding(Route& work, const draw_source& random, coding<
       part.draws[0] = draws.of(part);
       return (*kernels)(part, table.at(part), rule);
     });
-  });
+  };
+}
+
+template <bool Stochastic, class Route, class Source>
+FEWBITS_INLINE status run_coding(Route& work, const draw_source& random, coding<Source>& plan) {
+  FEWBITS_TRY(arrange(work, !Stochastic && !work.may_fail, plan.source, full_window));
+  constexpr bool is_light = !Stochastic && std::is_same_v<Source, single_source>;
+  return execute<is_light>(work, coding_worker<Stochastic>(work, random, plan));
 }
 
 template <unsigned Given, class Source>

@@ -85,7 +85,7 @@ FEWBITS_INLINE To bit_cast(const From& from) {
 FEWBITS_INLINE u64 address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
 template <class T>
-FEWBITS_INLINE byte* bytes_of(const T* pointer) {
+FEWBITS_INLINE byte* bytes_of(T* pointer) {
   return static_cast<byte*>(const_cast<void*>(static_cast<const void*>(pointer)));
 }
 

@@ -34,12 +34,14 @@
 #define FEWBITS_COLD __attribute__((noinline, cold))
 #define FEWBITS_RARELY(condition) __builtin_expect(static_cast<bool>(condition), false)
 #define FEWBITS_UNROLL _Pragma("GCC unroll 16")
+#define FEWBITS_NO_UNROLL _Pragma("GCC unroll 1")
 #else
 #define FEWBITS_MEMBER inline
 #define FEWBITS_NOINLINE
 #define FEWBITS_COLD
 #define FEWBITS_RARELY(condition) (condition)
 #define FEWBITS_UNROLL
+#define FEWBITS_NO_UNROLL
 #endif
 
 // For the parts of a kernel. Unoptimised builds keep the calls, because inlining there only multiplies stack slots.

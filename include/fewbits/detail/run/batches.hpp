@@ -40,6 +40,17 @@ class batching {
             lesser(across * grid_.group_length, grid_.row_length - column)};
   }
 
+  /// So many batches in a row cover consecutive positions.
+  [[nodiscard]] i64 period() const { return grid_.group_rows == 1 ? 1 : per_band_; }
+
+  /// The positions of the period that ends with batch `index`.
+  [[nodiscard]] pass positions_up_to(i64 index) const {
+    const batch last = (*this)[index];
+    const i64 start = last.first_row * grid_.row_length;
+    return {start + (period() == 1 ? last.first_column : 0),
+            start + (last.rows - 1) * grid_.row_length + last.first_column + last.width};
+  }
+
  private:
   [[nodiscard]] i64 row_of(i64 band) const {
     return band / grid_.plane_bands * grid_.plane_rows + band % grid_.plane_bands * grid_.group_rows;
@@ -56,6 +67,12 @@ class batching {
 using batch_sink = function_ref<verdict, const batch&, extremes>;
 constexpr verdict saw_non_finite = 0;
 
+/// Receives positions while they are still in the cache, once the sink has had their groups, which end at the number.
+using follower = function_ref<void, const pass&, i64>;
+
+/// Threads take whole batches only if there are enough to keep them all busy.
+constexpr i64 least_shared_batches = 16;
+
 FEWBITS_NOINLINE inline void measure_on_threads(const measurement& input, const batch& part, extremes out) {
   byte lock = 0;
   const i64 count = part.rows * part.width;
@@ -71,11 +88,12 @@ FEWBITS_NOINLINE inline void measure_on_threads(const measurement& input, const 
   });
 }
 
-FEWBITS_NOINLINE inline verdict for_each_batch(const measurement& input, batch_sink sink) {
+FEWBITS_NOINLINE inline verdict for_each_batch(const measurement& input, batch_sink sink,
+                                               const follower* follow = nullptr) {
   const batching batches(input.groups, input.values.count);
   const i64 count = batches.count();
-  // Threads take whole batches only if there are enough to keep them all busy.
-  const bool shares_batches = count >= 16;
+  const i64 period = follow == nullptr ? 1 : batches.period();
+  const bool shares_batches = count >= least_shared_batches;
   const auto measure_some = [&](i64 begin, i64 end) {
     verdict first = no_fault;
     for (i64 index = begin; index < end && first != saw_non_finite; ++index) {
@@ -87,11 +105,13 @@ FEWBITS_NOINLINE inline verdict for_each_batch(const measurement& input, batch_s
         measure_part(input, part, 0, part.rows * part.width, ranges.all());
       }
       first = lesser(first, sink(part, ranges.all()));
+      if (follow != nullptr && first == no_fault && (index + 1) % period == 0)
+        (*follow)(batches.positions_up_to(index), part.first_group + part.groups);
     }
     return first;
   };
-  return run_tasks(input.threads, shares_batches ? input.values.count : 0, 0, count, divide_up(count, max_tasks),
-                   measure_some);
+  return run_tasks(input.threads, shares_batches ? input.values.count : 0, 0, count,
+                   round_up(divide_up(count, max_tasks), period), measure_some);
 }
 
 /// Measures the job's input in whatever order suits its memory.
