@@ -72,6 +72,8 @@ FEWBITS_INLINE status choose_directly(const direct& work, const checked_scheme& 
   const bool is_threaded = uses_threads(work.threads, work.count);
   // Too few groups would leave threads idle; the general route shares out each of them.
   if (!is_flat(scheme.groups) || groups * length != work.count || (is_threaded && groups < max_tasks)) return declined;
+  // A group that is larger than the cache comes from memory twice, which the general route does faster.
+  if (is_uncached(length, work.in.bits + work.out.bits)) return declined;
   if (is_long ? length * work.out.bits % 8 != 0 : (length % max_lanes | work.count % max_tile) != 0) return declined;
   if (!has_own_rows && (row % length != 0 || row / length * scheme.zero_points.bits % 8 != 0)) return declined;
   const auto pitch = [&](const rows& tensor)

@@ -15,6 +15,8 @@ struct mask {
 FEWBITS_INLINE __m256 floats(vec v) { return _mm256_castsi256_ps(v.raw); }
 FEWBITS_INLINE __m128i load_quarter(const void* from) { return _mm_cvtsi64_si128(read_as<long long>(from)); }
 FEWBITS_INLINE __m128i load_half(const void* from) { return _mm_loadu_si128(static_cast<const __m128i_u*>(from)); }
+FEWBITS_INLINE __m128i narrowed(vec v) { return _mm_castps_si128(_mm256_cvtpd_ps(_mm256_castsi256_pd(v.raw))); }
+FEWBITS_INLINE vec widened(__m128i v) { return {_mm256_castpd_si256(_mm256_cvtps_pd(_mm_castsi128_ps(v)))}; }
 FEWBITS_INLINE __m128i low_half(vec v) { return _mm256_castsi256_si128(v.raw); }
 FEWBITS_INLINE __m128i high_half(vec v) { return _mm256_extracti128_si256(v.raw, 1); }
 FEWBITS_INLINE vec from_halves(__m128i low, __m128i high) { return {_mm256_set_m128i(high, low)}; }

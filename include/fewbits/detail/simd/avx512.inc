@@ -15,6 +15,8 @@ struct mask {
 FEWBITS_INLINE __m512 floats(vec v) { return _mm512_castsi512_ps(v.raw); }
 FEWBITS_INLINE __m128i load_quarter(const void* from) { return _mm_loadu_si128(static_cast<const __m128i_u*>(from)); }
 FEWBITS_INLINE __m256i load_half(const void* from) { return _mm256_loadu_si256(static_cast<const __m256i_u*>(from)); }
+FEWBITS_INLINE __m256i narrowed(vec v) { return _mm256_castps_si256(_mm512_cvtpd_ps(_mm512_castsi512_pd(v.raw))); }
+FEWBITS_INLINE vec widened(__m256i v) { return {_mm512_castpd_si512(_mm512_cvtps_pd(_mm256_castsi256_ps(v)))}; }
 FEWBITS_INLINE __m256i low_half(vec v) { return _mm512_castsi512_si256(v.raw); }
 FEWBITS_INLINE __m256i high_half(vec v) { return _mm512_extracti64x4_epi64(v.raw, 1); }
 

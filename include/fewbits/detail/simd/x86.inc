@@ -114,20 +114,8 @@ FEWBITS_INLINE vec load_native(const void* from) {
 
 FEWBITS_INLINE vec to_float(vec v) { return words(FEWBITS_MM(cvtepi32_ps)(v.raw)); }
 
-FEWBITS_INLINE vec to_single(wide w) {
-  decltype(low_half(vec{})) low;
-  decltype(low) high;
-  __asm__("vcvtpd2ps {%1, %0|%0, %1}" : "=v"(low) : "v"(w.first.raw));
-  __asm__("vcvtpd2ps {%1, %0|%0, %1}" : "=v"(high) : "v"(w.second.raw));
-  return from_halves(low, high);
-}
-
-FEWBITS_INLINE wide to_double(vec v) {
-  wide result;
-  __asm__("vcvtps2pd {%1, %0|%0, %1}" : "=v"(result.first.raw) : "v"(low_half(v)));
-  __asm__("vcvtps2pd {%1, %0|%0, %1}" : "=v"(result.second.raw) : "v"(high_half(v)));
-  return result;
-}
+FEWBITS_INLINE vec to_single(wide w) { return pinned(from_halves(narrowed(w.first), narrowed(w.second))); }
+FEWBITS_INLINE wide to_double(vec v) { return {pinned(widened(low_half(v))), pinned(widened(high_half(v)))}; }
 
 #undef FEWBITS_MM
 #undef FEWBITS_SI
