@@ -71,13 +71,14 @@ faults convert(const run& work, const conversion& given) {
         MayCheck && (rule.reports_overflow || rule.reports_non_finite || (saturates && format<Out>::bits >= 16));
     const bool bypasses = work.bypasses_cache;
     for_each_tile<In, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-      quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
+      const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
       const u16* tile_draws = Stochastic ? draws + i : nullptr;
       if constexpr (!MayCheck && std::is_same_v<Out, bf16>) {
         // With its low half cleared, no rounding carries into a NaN's payload.
         const auto quiet = [](vec v)
                                FEWBITS_HOT { return select(is_nan(v), (v | splat(fp32_nan)) & splat(0xFFFF0000), v); };
-        if (FEWBITS_RARELY(any_nan(x))) x = each(quiet, x);
+        if (FEWBITS_RARELY(any_nan(x)))
+          return store_floats<Out, Stochastic, false>(out, each(quiet, x), tile_draws, false, bypasses);
       } else if constexpr (MayCheck || (!keeps_nan && !overflows_to_nan)) {
         if (FEWBITS_RARELY(checks_size ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && any_nan(x))) {
           found |= convert_any<In, Out>(in, out, tile_draws, rule);
