@@ -80,13 +80,13 @@ FEWBITS_INLINE measure_kernels measuring(isa set) {
 
 /// The general route of `quantize_dynamic`.
 template <bool Stochastic, class Source>
-status choose_and_quantize(job& work, const options& list, const draw_source& random,
+status choose_and_quantize(job& work, const options& list, const draw_source& random, const checked_scheme& scheme,
                            const coding_request<Source>& request, qrange codes,
                            function_ref<status, const follower*> choose_with) {
   coding<Source> plan;
   if constexpr (std::is_same_v<Source, array_source>) {
-    FEWBITS_TRY(plan_coding(work, list, request, codes, plan));
-    if (can_follow(work, plan.source.scheme)) {
+    if (can_follow(work, scheme)) {
+      FEWBITS_TRY(plan_coding(work, list, request, codes, plan));
       FEWBITS_TRY(arrange(work, false, plan.source, full_window));
       work.bypasses_cache = work.layouts[1].bits >= 8;
       const auto quantize = [&](const pass& over, i64 groups) {
@@ -151,7 +151,7 @@ struct choice_planner {
       if constexpr (std::is_void_v<Source>) {
         return choose_with(nullptr);
       } else {
-        return choose_and_quantize<draws>(work, list, random, request, how.codes, choose_with);
+        return choose_and_quantize<draws>(work, list, random, scheme, request, how.codes, choose_with);
       }
     }
   }
