@@ -54,7 +54,8 @@ FEWBITS_INLINE void philox_batch(std::integer_sequence<int, Chain...> /*chains*/
 /// Writes the blocks of all ranges one after another, four words each.
 inline void philox(const philox_input& input, const block_range* ranges, int range_count, u32* out) {
   constexpr int batch = philox_chains * philox_lanes;
-  u32 counters[max_blocks + 2 * spare_blocks];
+  // This also aligns the frame, in which clang would otherwise spill the keys across cache lines.
+  alignas(cache_line) u32 counters[max_blocks + 2 * spare_blocks];
   i64 total = 0;
   for (const block_range* blocks = ranges; blocks < ranges + range_count; ++blocks) {
     FEWBITS_ASSERT(total + blocks->count <= max_blocks);
