@@ -81,7 +81,7 @@ class windowed_table {
   FEWBITS_INLINE windowed_table(const array_source& source, u32* storage, i64 size)
       : source_(source),
         grid_(source.scheme.groups),
-        repeats_(grid_.group_rows > 1 && grid_.row_length <= (grid_.row_length % max_tile == 0 ? size / 2 : size)),
+        repeats_(is_worth_repeating(grid_, size)),
         is_stepped_((grid_.group_length == 1 || grid_.group_length >= shortest_ragged_group) &&
                     (grid_.row_length >= shortest_own_row || is_flat(grid_))),
         capacity_(is_stepped_ && !repeats_ ? size : minor_size),
@@ -135,6 +135,12 @@ class windowed_table {
   }
 
  private:
+  /// A row of whole tiles with an entry for each element is spelled out in the window already, so only copies help.
+  FEWBITS_INLINE static bool is_worth_repeating(const grid& groups, i64 size) {
+    const bool is_spelled = groups.group_length == 1 && groups.row_length % max_tile == 0;
+    return groups.group_rows > 1 && groups.row_length <= (is_spelled ? size / 2 : size);
+  }
+
   [[nodiscard]] FEWBITS_INLINE entries spelled_from(i64 offset) const {
     return entries_from(spelled_[0], spelled_[1], offset, 1, step_for(1));
   }
