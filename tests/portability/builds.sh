@@ -5,8 +5,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/steps.sh"
 
 # shellcheck disable=SC2034  # ./run reads both.
 {
-  quick_builds=(avx512_gcc gcc_fast_math clang_fast_math aarch64_fast_math gcc_mixed headers portable no_evex512)
-  slow_builds=(gcc_lto gcc_native newest_gcc newest_gcc_mixed clang_mixed clang19_lto clang19_fast_math avx512_clang
+  quick_builds=(avx512_gcc gcc_fast_math clang_fast_math aarch64_fast_math gcc_mixed clang_mixed headers portable
+    no_evex512)
+  slow_builds=(gcc_lto gcc_native newest_gcc newest_gcc_mixed clang19_lto clang19_fast_math avx512_clang
     aarch64_clang i686 i686_sse arm32 riscv64 mingw mingw_debug windows_headers cuda)
 }
 

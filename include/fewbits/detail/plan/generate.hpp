@@ -49,7 +49,7 @@ FEWBITS_NOINLINE inline status fill_constant(job& work, u64 pattern, conversion_
 
 FEWBITS_NOINLINE inline status fill_random(job& work, isa set, const deferred& tensor, draw_source& random,
                                            conversion_kernel* store) {
-  distribution law;
+  distribution law{};  // without braces it would have a constructor, which files would share
   FEWBITS_TRY(check_distribution(tensor, law));
   random.seed = tensor.seed;
   random.stream = tensor.stream;
