@@ -54,7 +54,7 @@ status plan_compare(job& work, const options& list, error_report& report) {
   error_kernel* const kernel = FEWBITS_KERNEL(list.set, add_errors<Exact, Approximate>);
   sectioned_sums sections(work);
   return sections.report_to(list, report, [&](const pass& over) {
-    error_sums sums;
+    error_sums sums{};
     return sections.add(over, sums, [&](run& part) {
       kernel(part.at[0], part.at[1], part.count, sums);
       return faults{};
@@ -78,7 +78,7 @@ FEWBITS_NOINLINE status compare_round_trip(job& work, const options& list, error
     table_for<Source, small_window> there_table(there.source);
     table_for<Source, small_window> back_table(back.source);
     if (over.checks_parameters) FEWBITS_TRY(there_table.check());
-    error_sums sums;
+    error_sums sums{};
     return sections.add(over, sums, [&](run& part) {
       constexpr i64 capacity = 512;
       alignas(cache_line) byte middle[4 * capacity];
