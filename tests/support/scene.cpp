@@ -236,12 +236,12 @@ testing::AssertionResult scene::agrees(const std::function<fb::status()>& refere
 void for_lengths_and_shapes(fb::isa set, int shapes, const std::function<void(scene&, const fb::dims&)>& trial) {
   // Seeds follow from the test's name and its calls so far, whichever other tests run.
   const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
-  static const testing::TestInfo* seeded_test = nullptr;
+  const std::string name = std::string(test.test_suite_name()) + test.name();
+  static std::string seeded_test;
   static std::int64_t seed = 0;
-  if (std::exchange(seeded_test, &test) != &test) {
-    const std::string name = test.name();
-    seed = static_cast<std::int64_t>(fb::stream_of(test.test_suite_name() + name.substr(0, name.find('/'))) >> 34);
-  }
+  // The name ends with the instruction set, and every set gets the same inputs.
+  if (std::exchange(seeded_test, name) != name)
+    seed = static_cast<std::int64_t>(fb::stream_of(name.substr(0, name.rfind('/'))) >> 34);
   const testing::TestResult& result = *test.result();
   const int earlier_failures = result.total_part_count();
   for (std::int64_t i = 0; i <= longest_tail + shapes && result.total_part_count() == earlier_failures; ++i) {
