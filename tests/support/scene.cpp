@@ -151,7 +151,7 @@ double scene::ordinary_value() {
   const int digits = one_in(2) ? 53 : 1 + static_cast<int>(below(25));
   const double fraction = std::ldexp(static_cast<double>(random() >> (64 - digits)), -digits);
   const double nudge = pick<double>({0, 0, 0, 0x1p-23, -0x1p-23, 0x1p-50, -0x1p-50});
-  return std::ldexp(fraction * (1 + nudge), static_cast<int>(below(5)) - 2) * (one_in(2) ? 1 : -1);
+  return std::ldexp(fraction * (1 + nudge), static_cast<int>(below(5)) - 2) * (sign_ != 0 ? sign_ : pick({1, -1}));
 }
 
 std::uint64_t scene::pattern(const type& element, content filling, double size) {
@@ -192,7 +192,10 @@ scene::placed scene::place(const fb::dims& lengths, const type& element, content
   const double size = filling.what == content::extreme
                           ? pick<double>({largest, largest / 2, 3e4, 1, 1e-3, 1e-6, 1e-36, 1e-42, 0})
                           : pick<double>({1, 1, 1, 100, 2e4, 0x1p-7, 0x1p-15, 0x1p-126});
+  // Independent signs would never give a group that lies on one side of zero.
+  const auto stretch = pick<std::int64_t>({0, 0, 0, 0, 100, INT64_MAX});
   for (std::int64_t i = 0; i < count && filling.what != content::bits; ++i) {
+    if (i == 0 || (stretch != 0 && i % stretch == 0)) sign_ = stretch == 0 ? 0 : pick({1, -1});
     fb::detail::spec::store_bits(data, i, element.bits, pattern(element, filling, size));
   }
   where.data = data;

@@ -141,6 +141,7 @@ class scene {
   std::int64_t seed_;
   std::uint64_t state_;
   bool has_strides_;
+  int sign_ = 0;  // of the next ordinary values; 0 for either
   int thread_count_ = 0;
   std::vector<region> regions_;
   std::string description_;
