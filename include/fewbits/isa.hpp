@@ -25,7 +25,8 @@ static constexpr const char* name(isa set) {
 
 namespace detail {
 
-// One bit for each usable instruction set; 0 until the first call. Files built without SIMD layers have their own.
+// One bit for each usable instruction set, and for AES; 0 until the first call. Files built without SIMD layers have
+// their own.
 #if FEWBITS_GNU && !defined(_WIN32)
 __attribute__((visibility("hidden"))) inline byte usable_isas = 0;
 #elif FEWBITS_GNU
@@ -38,6 +39,8 @@ namespace {
 
 constexpr unsigned isa_count = 4;
 constexpr unsigned unknown_cap_bit = 1U << isa_count;
+constexpr unsigned aes_bit = 2U << isa_count;
+constexpr unsigned wide_aes_bit = 4U << isa_count;
 
 inline bool is_spelled(const char* text, const char* lower_case) {
   for (; *lower_case != 0; ++text, ++lower_case) {
@@ -48,11 +51,13 @@ inline bool is_spelled(const char* text, const char* lower_case) {
 
 FEWBITS_NOINLINE inline byte find_usable_isas() {
   const cpu_features cpu = detect_cpu();
-  const unsigned present = 1U | (cpu.neon ? 2U : 0U) | (cpu.avx2 ? 4U : 0U) | (cpu.avx512 ? 8U : 0U);
+  const unsigned present = 1U | (cpu.neon ? 2U : 0U) | (cpu.avx2 ? 4U : 0U) | (cpu.avx512 ? 8U : 0U) |
+                           (cpu.aes ? aes_bit : 0U) | (cpu.wide_aes ? wide_aes_bit : 0U);
   const char* cap = std::getenv("FEWBITS_ISA");
   if (cap == nullptr || *cap == 0) return static_cast<byte>(present);
   for (unsigned i = 0; i < isa_count; ++i) {
-    if (is_spelled(cap, name(static_cast<isa>(i)))) return static_cast<byte>(present & ((2U << i) - 1));
+    if (is_spelled(cap, name(static_cast<isa>(i))))
+      return static_cast<byte>(present & (((2U << i) - 1) | aes_bit | wide_aes_bit));
   }
   return static_cast<byte>(present | unknown_cap_bit);
 }

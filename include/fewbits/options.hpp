@@ -35,8 +35,12 @@ enum class packing {
   ggml,        ///< In each 32 nibbles, byte j holds element j in its low half and element j + 16 in its high half.
 };
 
-/// The rounds of Philox4x32 behind `stochastic`.
-enum class generator { philox10, philox7 };
+/// The generator behind `stochastic`. Each gives its own draws, the same on every machine.
+enum class generator {
+  philox10,  ///< Philox4x32 with 10 rounds, the default.
+  philox7,   ///< The same with 7 rounds.
+  ars7,      ///< ARS4x32 with 7 rounds: the fastest on a CPU with AES instructions, and the slowest on one without.
+};
 
 /// Rounds stochastically. An element's draw depends only on these numbers and its row-major position in the global
 /// tensor, to which `offset` is added.

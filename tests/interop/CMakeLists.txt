@@ -46,6 +46,15 @@ add_adapter(tbb TBB_FOUND "oneTBB (libtbb-dev)" TBB::tbb)
 find_package(dlpack CONFIG QUIET)
 add_adapter(dlpack dlpack_FOUND "DLPack (libdlpack-dev)" dlpack::dlpack)
 
+find_path(FEWBITS_RANDOM123_INCLUDE Random123/ars.h)
+add_adapter(random123 FEWBITS_RANDOM123_INCLUDE "Random123 (librandom123-dev)")
+if(FEWBITS_RANDOM123_INCLUDE)
+  target_include_directories(fewbits_interop_tests SYSTEM PRIVATE ${FEWBITS_RANDOM123_INCLUDE})
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MSVC)
+    set_source_files_properties(random123_test.cpp PROPERTIES COMPILE_OPTIONS -maes SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+endif()
+
 # PyTorch's headers, from the system or from the environment that cmake/python.sh makes.
 file(GLOB peer_includes $ENV{XDG_CACHE_HOME}/fewbits/python-* $ENV{HOME}/.cache/fewbits/python-*)
 find_path(FEWBITS_TORCH_INCLUDE_DIR c10/util/BFloat16.h HINTS ${peer_includes}

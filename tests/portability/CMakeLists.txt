@@ -20,4 +20,6 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   fewbits_strict(fewbits_macos_detection)
   add_test(NAME portability.macos_detection COMMAND fewbits_macos_detection)
   set_tests_properties(portability.macos_detection PROPERTIES LABELS portability SKIP_RETURN_CODE 77)
+  # builds.sh builds its own copy for AArch64; this target shows the file to editors and linters.
+  add_library(fewbits_without_aes OBJECT EXCLUDE_FROM_ALL without_aes.cpp)
 endif()

@@ -31,6 +31,7 @@ mixed() {
   run_checksum "$any"
   run_checksum scalar qemu-x86_64 -cpu Nehalem
   run_checksum 'scalar avx2' qemu-x86_64 -cpu Haswell
+  run_checksum 'scalar avx2' qemu-x86_64 -cpu Haswell,-aes
 }
 
 # emulated TARGET EMULATOR SETS FLAG...
@@ -104,7 +105,17 @@ on_emulated_avx512() {
 build_avx512_gcc() { needs g++; on_emulated_avx512 g++ -std=c++17 -O2; }
 build_avx512_clang() { needs clang++-19:clang-19; on_emulated_avx512 clang++-19 -std=c++17 -O3 -ffast-math; }
 
-build_aarch64_fast_math() { emulated aarch64-linux-gnu qemu-aarch64 'scalar neon' -std=c++20 -O3 -ffast-math; }
+# The emulator logs each instruction that it meets, which shows whether AES's were among them.
+build_aarch64_fast_math() {
+  local logged=(qemu-aarch64 -d in_asm -D instructions)
+  emulated aarch64-linux-gnu qemu-aarch64 'scalar neon' -std=c++20 -O3 -ffast-math
+  run_checksum 'scalar neon' "${logged[@]}"
+  grep -qw aese instructions
+  compile without_aes without_aes.o aarch64-linux-gnu-g++
+  aarch64-linux-gnu-g++ -static -Wl,--wrap=getauxval operations.o checksum.o without_aes.o -o checksum.exe
+  run_checksum 'scalar neon' "${logged[@]}"
+  if grep -w aese instructions; then return 1; fi
+}
 
 build_aarch64_clang() {
   needs clang++-19:clang-19 aarch64-linux-gnu-g++:g++-aarch64-linux-gnu qemu-aarch64:qemu-user

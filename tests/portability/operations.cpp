@@ -222,6 +222,30 @@ void training(const inputs& in, Set... set) {
   }
 }
 
+/// Kernels make the draws of a stream that starts on a block, and `dice` does not.
+template <class... Set>
+void with_ars(const inputs& in, Set... set) {
+  constexpr fb::generator ars7 = fb::generator::ars7;
+  constexpr fb::stochastic on_a_block{dice.seed, dice.stream, (std::uint64_t{8} << 32) - 1000};
+  fb::bf16 brain[count];
+  keep("ars7.convert", ops::convert(flat(in.wild), flat(brain), on_a_block, ars7, set...), brain);
+  keep("ars7.shard", ops::convert(matrix(in.wild), flat(brain), dice, ars7, fb::within({100, 1000}, {3, 5}), set...),
+       brain);
+  keep("ars7.add_scaled", ops::add_scaled(flat(in.weights), flat(brain), 0.3f, on_a_block, ars7, fb::step{1}, set...),
+       brain);
+}
+
+/// Whole blocks in one row, which the fused kernel takes.
+template <class... Set>
+void fused(const inputs& in, Set... set) {
+  constexpr int length = count / 64 * 64;
+  fb::e4m3fn eight[length];
+  fb::e8m0fnu powers[length / 32];
+  auto mx = fb::mx(flat(powers));
+  keep("fused.mx", ops::quantize_dynamic(fb::view(in.weights, length), flat(eight), mx, set...), eight);
+  keep("fused.mx.scales", {}, powers);
+}
+
 void single_values(const inputs& in) {
   fb::bf16 brain[count];
   float single[count];
@@ -244,6 +268,8 @@ void run(Set... set) {
   blocks(in, set...);
   training(in, set...);
   single_values(in);
+  with_ars(in, set...);
+  fused(in, set...);
 }
 
 }  // namespace

@@ -51,7 +51,8 @@ class changed_thresholds {
     fb::detail::thresholds& least = fb::detail::least;
     if (is_lowered) {
       least.uncached_bytes = 1200;
-      least.halved_run = least.threaded_call = 256;
+      least.halved_run = 600;
+      least.threaded_call = 256;
       least.halves_skew = 20;
       least.aligned_pass = 192;
       least.task_length = least.batch_length = 64;

@@ -38,6 +38,7 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("lookup", lookup(in.words, b & splat(greater(lanes, 4) - 1)));
   record("+ - *", a + b, a - b, a * b);
   record("& | ^ xor3", a & b, a | b, a ^ b, xor3(a, b, q.c));
+  record("~", ~a);
   record("shifts", a << 5, a >> 7, shift_signed(a, 9), a >> 0);
   record("equal above select", select(equal(a, b), x, y), select(above(a, b), x, y));
   record("any any_common any_nan", truth(any(equal(a, b))), truth(any_common(a, splat(1) & b)), truth(any_nan(q)));
@@ -46,6 +47,8 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("evens odds", evens(a, b), odds(a, b));
   record("zips", zip_first(a, b), zip_second(a, b));
   record("pack_high_halves", pack_high_halves(a, b));
+  record_wide("widen_halves", widen_halves(a));
+  record("pack_nudged", pack_nudged(a, b, q.c));
   record("pack 16", pack<std::int16_t>(a, b), pack<std::uint16_t>(a, b));
   record("pack 8", pack<std::int8_t>(q), pack<std::uint8_t>(q));
   record("fp32 arithmetic", fadd(x, y), fsub(x, y), fmul(x, y), fdiv(x, y));
@@ -60,7 +63,7 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record_wide("to_double", to_double(x));
   // These go to `load_native` and `pack_native` where the layer has them.
   record("load f16", load_float<f16>(bytes));
-  store_floats<f16, false, false>(bytes_of(room), {x, y, x, y}, nullptr, false, false);
+  store_floats<f16, false, false>(bytes_of(room), {x, y, x, y}, no_nudges(), false, false);
   record("pack f16", load(room));
   // Philox's lanes are in the layer's own order, which its loading and storing hide.
   const vec counters = philox_load(in.words);

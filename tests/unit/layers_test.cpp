@@ -134,6 +134,7 @@ class model {
     expect_each("+ - *", LANE(a(i) + b(i)), LANE(a(i) - b(i)), LANE(a(i) * b(i)));
     expect_each("& | ^ xor3", LANE(a(i) & b(i)), LANE(a(i) | b(i)), LANE(a(i) ^ b(i)),
                 LANE(a(i) ^ b(i) ^ b(lanes_ + i)));
+    expect("~", LANE(~a(i)));
     expect_each("shifts", LANE(a(i) << 5), LANE(a(i) >> 7), LANE(as_signed(a(i)) >> 9), LANE(a(i)));
     expect_each("equal above select", LANE(is_equal(i) ? x(i) : y(i)), LANE(is_above(i) ? x(i) : y(i)));
     expect_each("any any_common any_nan", any(lanes_, is_equal), any(lanes_, LANE((a(i) & b(i) & 1) != 0)),
@@ -147,6 +148,8 @@ class model {
     expect_each("evens odds", LANE(a(2 * i)), LANE(a(2 * i + 1)));
     expect("zips", LANE(i % 2 == 0 ? a(i / 2) : b(i / 2)), 32, 2);
     expect("pack_high_halves", LANE(a(i) >> 16), 16);
+    expect("widen_halves", LANE(field(16, i)), 32, 2);
+    expect("pack_nudged", LANE((a(i) + field(16, 4 * lanes_ + i)) >> 16), 16);
     expect("pack 16", LANE(std::clamp(as_signed(a(i)), -32768, 32767)), 16);
     expect("pack 16", LANE(std::clamp(as_signed(a(i)), 0, 65535)), 16);
     expect("pack 8", LANE(std::clamp(as_signed(a(i)), -128, 127)), 8);
@@ -215,10 +218,10 @@ TEST(preconditions, a_kernel_refuses_a_run_that_is_not_padded_or_not_aligned) {
   alignas(cache_line) float x[128] = {};
   run part;
   start_run(part, x, x + 64, 63);
-  EXPECT_DEATH((scalar::convert<float, float, false, false>(part, {})), "max_tile");
+  EXPECT_DEATH((scalar::convert<float, float, 0, false>(part, {})), "max_tile");
   start_run(part, x, bytes_of(x + 64) - 1, 64);
   part.bypasses_cache = true;
-  EXPECT_DEATH((scalar::convert<float, float, false, false>(part, {})), "address_of");
+  EXPECT_DEATH((scalar::convert<float, float, 0, false>(part, {})), "address_of");
 }
 #endif
 

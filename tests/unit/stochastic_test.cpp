@@ -23,8 +23,8 @@ TEST_P(stochastic, bf16_agrees_at_every_length) {
     const auto in = s.input<float>(length, content::bits);
     const auto out = s.output<fb::bf16>(length);
     const fb::stochastic dice = s.dice();
-    const fb::generator rounds = s.pick({fb::generator::philox10, fb::generator::philox7});
-    ASSERT_AGREES(s, convert, in, out, dice, rounds);
+    const fb::generator engine = s.pick({fb::generator::philox10, fb::generator::philox7, fb::generator::ars7});
+    ASSERT_AGREES(s, convert, in, out, dice, engine);
   }
 }
 

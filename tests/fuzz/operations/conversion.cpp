@@ -22,9 +22,9 @@ fb::status stochastic(trial& t) {
     return FUZZ_CALL(t, convert, in, out, on_overflow, draws);
   }
   const fb::stochastic stream = t.stream();
-  const auto rounds = t.option<fb::generator>(2);
+  const auto engine = t.option<fb::generator>(3);
   const fb::within box = t.box();
-  return FUZZ_CALL(t, convert, in, out, on_overflow, stream, rounds, box);
+  return FUZZ_CALL(t, convert, in, out, on_overflow, stream, engine, box);
 }
 
 template <class From, class To>

@@ -13,7 +13,7 @@ constexpr unsigned on_overflow = 1U << 2;
 constexpr unsigned on_non_finite = 1U << 3;
 constexpr unsigned scaling = 1U << 4;
 constexpr unsigned rule = 1U << 5;
-constexpr unsigned rounds = 1U << 6;
+constexpr unsigned engine = 1U << 6;
 constexpr unsigned random = 1U << 7;
 constexpr unsigned own_draws = 1U << 8;
 constexpr unsigned box = 1U << 9;
@@ -25,7 +25,7 @@ constexpr unsigned origin = 1U << 14;
 constexpr unsigned unknown = 1U << 31;
 
 constexpr unsigned execution = set | threads;
-constexpr unsigned stream = random | rounds | box;
+constexpr unsigned stream = random | engine | box;
 constexpr unsigned draws = random | own_draws;
 constexpr unsigned rounding = stream | own_draws;
 }  // namespace option
@@ -44,7 +44,7 @@ struct options {
   non_finite on_non_finite;
   arithmetic scaling;
   recipe rule;
-  generator rounds;
+  generator engine;
   int origin_mantissa_bits;  // of `measured_from`'s type
   executor threads;
   const stochastic* random;
@@ -66,7 +66,7 @@ inline constexpr unsigned option_bit = option::unknown;
   row(non_finite, on_non_finite, item) \
   row(arithmetic, scaling, item)       \
   row(recipe, rule, item)              \
-  row(generator, rounds, item)         \
+  row(generator, engine, item)         \
   row(stochastic, random, &item)       \
   row(noise, own_draws, &item)         \
   row(within, box, &item)              \
@@ -159,7 +159,7 @@ static FEWBITS_INLINE status check_values(const options& list) {
   if ((list.given & option::set) != 0 && !supported(list.set)) return errc::unsupported_isa;
   const bool known = static_cast<unsigned>(list.on_overflow) < 3 && static_cast<unsigned>(list.on_non_finite) < 3 &&
                      static_cast<unsigned>(list.scaling) < 2 && static_cast<unsigned>(list.rule) < 3 &&
-                     static_cast<unsigned>(list.rounds) < 2;
+                     static_cast<unsigned>(list.engine) < 3;
   return known ? errc::ok : errc::invalid_option;
 }
 

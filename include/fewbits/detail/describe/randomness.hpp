@@ -9,7 +9,7 @@ namespace {
 struct random_source {
   u64 seed;
   u64 stream;
-  int rounds;
+  generator engine;
   bool is_callers;
   layout places;  // of the caller's draws, or else of each element's index in the stream
 };
@@ -62,7 +62,7 @@ FEWBITS_INLINE status check_randomness(const options& list, const Call& made, ra
   const stochastic random = list.random == nullptr ? stochastic{0, 0, 0} : *list.random;
   source.seed = random.seed;
   source.stream = random.stream;
-  source.rounds = list.rounds == generator::philox7 ? 7 : 10;
+  source.engine = list.engine;
   source.is_callers = (Given & option::own_draws) != 0 && list.own_draws != nullptr;
   if (source.is_callers) return check_noise(*list.own_draws, made, source.places);
   make_dense(source.places, nullptr, 0, 0, made.count);

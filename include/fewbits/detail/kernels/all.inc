@@ -2,6 +2,7 @@
 
 // clang-format off
 #include "tiles.inc"
+#include "ars.inc"
 #include "decode.inc"
 #include "encode.inc"
 #include "convert.inc"

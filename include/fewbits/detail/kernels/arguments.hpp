@@ -1,6 +1,7 @@
 // The plain data that passes between the routes, which know no instruction set, and the kernels, which know no shapes.
 #pragma once
 
+#include "../element/ars.hpp"
 #include "../element/format.hpp"
 #include "../platform/thresholds.hpp"
 
@@ -16,12 +17,20 @@ using faults = unsigned;
 constexpr faults found_overflow = 1;
 constexpr faults found_non_finite = 2;
 
+/// The draws of consecutive positions. Either they are `made`, or the kernel makes them in its registers with ARS.
+struct run_draws {
+  const u16* made;
+  const ars_keys* keys;  // which flip every bit, and so give nudges
+  u32 first_block;
+  bool has_wide_aes;
+};
+
 /// Consecutive positions, for an element-wise kernel. In memory they follow each other, except that two tensors may
 /// skip `gaps` bytes at the end of each row.
 struct run {
   byte* at[4];  // in the order of the call's tensors
   i64 count;
-  const u16* draws[3];  // for each output, if it is rounded stochastically
+  run_draws draws[3];  // for each output, if it is rounded stochastically
   i64 position;
   i64 horizon;          // where the pass ends: nothing past it is worth preparing
   byte bits[4];         // of each tensor's elements; 0 past the last
@@ -42,9 +51,12 @@ FEWBITS_INLINE void start_run(run& part, const void* in, void* out, i64 count) {
   part.is_uncached = part.reads_halves = part.bypasses_cache = part.has_gaps = false;
 }
 
+/// The elements read from one half before the other. Turns of one tile run at a third of the speed on Zen 5.
+constexpr i64 turn_length = 4 * max_tile;
+
 /// Memory serves two distant places by turns faster than one. This is the length of each half, or 0.
 FEWBITS_INLINE i64 half_length(i64 count) {
-  return count < least.halved_run ? 0 : align_down((count >> 1) - least.halves_skew, max_tile);
+  return count < least.halved_run ? 0 : align_down((count >> 1) - least.halves_skew, turn_length);
 }
 
 struct conversion {
@@ -106,7 +118,7 @@ struct coding_kernels {
   }
 };
 
-// Parts of the quantize kernel that are compiled only for calls whose options may need them.
+// Parts of kernels that are compiled only for calls whose options may need them.
 namespace feature {
 constexpr unsigned draws = 1;
 constexpr unsigned division = 2;
@@ -114,6 +126,7 @@ constexpr unsigned clamping = 4;
 constexpr unsigned reporting = 8;
 constexpr unsigned zero_points = 16;  // only the fused kernel does without these two
 constexpr unsigned both_ends = 32;    // of a group, and not just its peak
+constexpr unsigned ars = 64;          // draws that the kernel makes
 }  // namespace feature
 
 /// How scales and zero points become entries. Floats are fp32 patterns, here and below.
@@ -179,16 +192,21 @@ struct parameters {
 using recipe_kernel = i64(extremes, i64 count, const recipe_constants&, const parameters&);
 constexpr i64 recipe_saw_non_finite = -1;
 
+constexpr i64 block_draws = 8;
+
 /// The draws of the positions from `begin` to `end`.
 struct draw_window {
-  const u16* draws;
+  run_draws draws;
   i64 begin;
   i64 end;
   void (*move_to)(draw_window&, i64 position);
 
-  FEWBITS_INLINE const u16* at(i64 position, i64 count) {
-    if (position < begin || position + count > end) move_to(*this, position);
-    return draws + (position - begin);
+  /// Holds `count` draws from `position`, and returns the index of the first.
+  FEWBITS_INLINE i64 reach(i64 position, i64 count) {
+    // A kernel makes only whole blocks.
+    const bool is_inside_block = draws.made == nullptr && (position - begin) % block_draws != 0;
+    if (position < begin || position + count > end || is_inside_block) move_to(*this, position);
+    return position - begin;
   }
 };
 
@@ -223,11 +241,13 @@ struct error_sums {
 
 // Random numbers and training.
 
-/// What consecutive blocks share. Philox reads no memory, so meanwhile it fetches `ahead_bytes` a block from `ahead`.
-struct philox_input {
+/// What consecutive blocks share. A generator reads no memory, so meanwhile it fetches `ahead_bytes` a block from
+/// `ahead`.
+struct block_input {
   u64 seed;
   u64 stream;
   int rounds;
+  bool has_wide_aes;
   u32 block_high;
   u64 ahead;
   u64 ahead_bytes;
@@ -239,9 +259,10 @@ struct block_range {
   u32 count;
 };
 
-using philox_kernel = void(const philox_input&, const block_range* ranges, int range_count, u32* out);
+/// A generator. It writes the blocks of all ranges one after another, four words each.
+using block_kernel = void(const block_input&, const block_range* ranges, int range_count, u32* out);
 
-/// The most blocks in one call of the Philox kernel, and how many more it may write. A reading of the stream is 128
+/// The most blocks in one call of a generator, and how many more it may write. A reading of the stream is 128
 /// blocks, and each row of a shard may start inside one more.
 constexpr i64 max_blocks = 176;
 constexpr i64 spare_blocks = 32;

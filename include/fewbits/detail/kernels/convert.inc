@@ -2,7 +2,7 @@
 
 /// Converts a tile by the whole rule, through fp64.
 template <class In, class Out>
-FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, const u16* draws, conversion rule) {
+FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, const u32* nudges, conversion rule) {
   faults found = 0;
   u64 values[tile];
   u32 codes[tile];
@@ -19,7 +19,7 @@ FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, const u16* draws,
       const vec quiet = select(above(key, splat(fp64_infinity_high)), splat(fp64_quiet_high), splat(0));
       store_wide(out + bytes_for<Out>(start), join(low_words(x), high_words(x) | quiet));
     } else {
-      store(codes + start, encode_any<Out>(x, draws == nullptr ? nullptr : draws + start, rule, found));
+      store(codes + start, encode_any<Out>(x, nudges == nullptr ? nullptr : nudges + start, rule, found));
     }
   }
   if constexpr (!std::is_same_v<Out, double>) store_codes<Out>(out, load_codes<u32>(bytes_of(codes)), false);
@@ -45,24 +45,29 @@ FEWBITS_INLINE quad load_for_narrowing(const byte* in) {
 }
 
 /// `MayCheck` says that the call has an option which concerns large or non-finite values.
-template <class In, class Out, bool Stochastic, bool MayCheck>
+template <class In, class Out, unsigned Features, bool MayCheck>
 faults convert(const run& work, const conversion& given) {
   const conversion rule = given;
+  constexpr bool stochastic = (Features & feature::draws) != 0;
   constexpr bool from_double = std::is_same_v<In, double>;
   // Rounding fp64 to fp32 leaves bf16's 16-bit fraction in the low half. No other target's fraction survives it.
   constexpr bool needs_double =
-      from_double && (std::is_same_v<Out, double> || (Stochastic && !std::is_same_v<Out, bf16>));
-  const u16* const draws = Stochastic ? work.draws[0] : nullptr;
+      from_double && (std::is_same_v<Out, double> || (stochastic && !std::is_same_v<Out, bf16>));
+  nudger draws = nudger_of<Features>(work.draws[0]);
   faults found = 0;
+  const auto by_whole_rule = [&](const byte* in, byte* out, const wide& nudges) FEWBITS_HOT {
+    u32 words[tile];
+    if (stochastic) store_codes<u32>(bytes_of(words), one_to_a_lane(nudges), false);
+    found |= convert_any<In, Out>(in, out, stochastic ? words : nullptr, rule);
+  };
   if constexpr (needs_double || !format<Out>::is_signed) {
-    for_each_tile<In, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-      found |= convert_any<In, Out>(in, out, Stochastic ? draws + i : nullptr, rule);
-    });
+    for_each_tile<In, Out>(work, [&](const byte* in, byte* out, i64 i)
+                                     FEWBITS_HOT { by_whole_rule(in, out, nudges_at<Features>(draws, i)); });
   } else {
-    constexpr bool rounds_twice = from_double && !Stochastic && format<Out>::bits < 32;
+    constexpr bool rounds_twice = from_double && !stochastic && format<Out>::bits < 32;
     constexpr bool loads_quiet_nan = !std::is_same_v<In, float> && !std::is_same_v<In, bf16>;
     constexpr bool keeps_nan = std::is_same_v<Out, double> || (std::is_same_v<Out, float> && loads_quiet_nan) ||
-                               (is_native<Out> && !Stochastic && !rounds_twice);
+                               (is_native<Out> && !stochastic && !rounds_twice);
     // In these, NaN is the pattern after the largest value, which is where rounding puts it unless that saturates.
     constexpr bool overflows_to_nan = format<Out>::has_nan && !format<Out>::has_infinity && !MayCheck && !rounds_twice;
     using narrower = std::conditional_t<std::is_same_v<Out, double>, float, Out>;
@@ -71,21 +76,19 @@ faults convert(const run& work, const conversion& given) {
         MayCheck && (rule.reports_overflow || rule.reports_non_finite || (saturates && format<Out>::bits >= 16));
     const bool bypasses = work.bypasses_cache;
     for_each_tile<In, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
+      const wide nudges = nudges_at<Features>(draws, i);
       const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
-      const u16* tile_draws = Stochastic ? draws + i : nullptr;
       if constexpr (!MayCheck && std::is_same_v<Out, bf16>) {
         // With its low half cleared, no rounding carries into a NaN's payload.
         const auto quiet = [](vec v)
                                FEWBITS_HOT { return select(is_nan(v), (v | splat(fp32_nan)) & splat(0xFFFF0000), v); };
         if (FEWBITS_RARELY(any_nan(x)))
-          return store_floats<Out, Stochastic, false>(out, each(quiet, x), tile_draws, false, bypasses);
+          return store_floats<Out, stochastic, false>(out, each(quiet, x), nudges, false, bypasses);
       } else if constexpr (MayCheck || (!keeps_nan && !overflows_to_nan)) {
-        if (FEWBITS_RARELY(checks_size ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && any_nan(x))) {
-          found |= convert_any<In, Out>(in, out, tile_draws, rule);
-          return;
-        }
+        if (FEWBITS_RARELY(checks_size ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && any_nan(x)))
+          return by_whole_rule(in, out, nudges);
       }
-      store_floats<Out, Stochastic, false>(out, x, tile_draws, saturates, bypasses);
+      store_floats<Out, stochastic, false>(out, x, nudges, saturates, bypasses);
     });
   }
   return found;

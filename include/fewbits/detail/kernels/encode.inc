@@ -33,12 +33,9 @@ FEWBITS_INLINE vec with_sign(vec code, vec x) {
   return code | (sign & splat(1U << row::magnitude_bits));
 }
 
-/// Carries into bit 16 exactly when `draw` is under the low 16 bits.
-FEWBITS_INLINE vec with_draw(vec fixed_point, vec draw) { return fixed_point + (draw ^ splat(0xFFFF)); }
-
 /// The magnitude's pattern for each fp32 number, in a type with fewer exponent bits. NaN is treated as infinity.
 template <class T, bool Stochastic>
-FEWBITS_INLINE vec encode_size(vec x, vec draw, bool saturates) {
+FEWBITS_INLINE vec encode_size(vec x, vec nudge, bool saturates) {
   using row = format<T>;
   constexpr int mantissa = row::mantissa_bits;
   constexpr u32 least = power_of_two<row::min_exponent>;
@@ -62,7 +59,7 @@ FEWBITS_INLINE vec encode_size(vec x, vec draw, bool saturates) {
     const vec fine_magic = magic - splat((16U << 23) - (1U << 22));
     gaps = (gaps << 16) + (fadd(fsub(size, fsub(sum, magic)), fine_magic) - fine_magic);
   }
-  if constexpr (Stochastic) gaps = with_draw(gaps, draw) >> 16;
+  if constexpr (Stochastic) gaps = (gaps + nudge) >> 16;
   return gaps + ((exponent - splat(least)) >> (23 - mantissa));
 }
 
@@ -91,25 +88,22 @@ FEWBITS_INLINE vec encode_nan(vec x) {
 
 /// Rounds and stores a tile. It may hold NaNs only if `HasNaN`, and then only ones without a payload.
 template <class T, bool Stochastic, bool HasNaN>
-FEWBITS_INLINE void store_floats(byte* to, const quad& x, const u16* draws, bool saturates, bool bypasses) {
+FEWBITS_INLINE void store_floats(byte* to, const quad& x, const wide& nudges, bool saturates, bool bypasses) {
   if constexpr (std::is_same_v<T, double>) {
     put(to, bypasses, to_doubles(x));
   } else if constexpr (std::is_same_v<T, float>) {
     put(to, bypasses, x.a, x.b, x.c, x.d);
+  } else if constexpr (std::is_same_v<T, bf16> && Stochastic) {
+    put(to, bypasses, pack_nudged(x.a, x.b, nudges.first), pack_nudged(x.c, x.d, nudges.second));
   } else if constexpr (std::is_same_v<T, bf16>) {
-    const auto round = [&](vec v, int start) FEWBITS_HOT {
-      if constexpr (Stochastic) return with_draw(v, draws_at(draws + start));
-      return v + splat(0x7FFF) + ((v >> 16) & splat(1));  // a tie carries only from an odd last place
-    };
-    const quad rounded = each(round, x, starts);
+    // A tie carries only from an odd last place.
+    const quad rounded = each([](vec v) FEWBITS_HOT { return v + splat(0x7FFF) + ((v >> 16) & splat(1)); }, x);
     put(to, bypasses, pack_high_halves(rounded.a, rounded.b), pack_high_halves(rounded.c, rounded.d));
   } else if constexpr (is_native<T> && !Stochastic) {
     put(to, bypasses, pack_native<T>(x.a, x.b), pack_native<T>(x.c, x.d));
   } else {
-    const auto round = [&](vec v, int start) FEWBITS_HOT {
-      return encode_size<T, Stochastic>(v, Stochastic ? draws_at(draws + start) : v, saturates);
-    };
-    const quad sizes = each(round, x, starts);
+    const auto round = [&](vec v, vec nudge) FEWBITS_HOT { return encode_size<T, Stochastic>(v, nudge, saturates); };
+    const quad sizes = each(round, x, Stochastic ? one_to_a_lane(nudges) : x);
     if constexpr (format<T>::bits <= 8 && !HasNaN) {
       store_signed<T>(to, sizes, x, bypasses);
     } else {
@@ -123,11 +117,11 @@ FEWBITS_INLINE void store_floats(byte* to, const quad& x, const u16* draws, bool
 
 /// Stores the results of arithmetic. CPUs disagree about which NaN it gives, so every NaN becomes the positive one.
 template <class T, bool Stochastic>
-FEWBITS_INLINE void store_results(byte* to, quad x, const u16* draws, bool bypasses) {
+FEWBITS_INLINE void store_results(byte* to, quad x, const wide& nudges, bool bypasses) {
   if (FEWBITS_RARELY(any_nan(x))) {
     x = each([](vec v) FEWBITS_HOT { return select(is_nan(v), splat(fp32_nan), v); }, x);
   }
-  store_floats<T, Stochastic, true>(to, x, draws, false, bypasses);
+  store_floats<T, Stochastic, true>(to, x, nudges, false, bypasses);
 }
 
 constexpr u32 fp64_infinity_high = 0x7FF00000;
@@ -141,17 +135,17 @@ FEWBITS_INLINE vec sticky_high(vec low, vec high) { return magnitude(high) | min
 
 /// The magnitude's pattern for each fp64 number, or `max_code + 1` where that would be too large.
 template <class T>
-FEWBITS_INLINE vec encode_magnitude(vec low, vec high, const u16* draws) {
+FEWBITS_INLINE vec encode_magnitude(vec low, vec high, const u32* nudges) {
   using row = format<T>;
   constexpr u32 least = fp64_power_high<row::min_exponent>;
   constexpr u32 cap = fp64_power_high<row::max_exponent + 1>;
   const vec size = min_signed(magnitude(high), splat(cap));
   const vec exponent = max_signed(size & splat(fp64_infinity_high), splat(least));
-  const vec magic = exponent + splat(static_cast<u32>(52 - row::mantissa_bits - (draws != nullptr ? 16 : 0)) << 20);
+  const vec magic = exponent + splat(static_cast<u32>(52 - row::mantissa_bits - (nudges != nullptr ? 16 : 0)) << 20);
   const wide sum = fadd(join(select(equal(size, splat(cap)), splat(0), low), size), join(splat(0), magic));
   vec gaps = low_words(sum);
-  if (draws != nullptr) {
-    const vec carry = with_draw(gaps & splat(0xFFFF), draws_at(draws)) >> 16;
+  if (nudges != nullptr) {
+    const vec carry = ((gaps & splat(0xFFFF)) + load(nudges)) >> 16;
     gaps = ((high_words(sum) << 16) | (gaps >> 16)) + carry;
   }
   vec code = gaps + (((exponent - splat(least)) >> 20) << row::mantissa_bits);
@@ -161,14 +155,14 @@ FEWBITS_INLINE vec encode_magnitude(vec low, vec high, const u16* draws) {
 
 /// The whole conversion rule, for any value and any options.
 template <class T>
-FEWBITS_INLINE vec encode_any(wide x, const u16* draws, conversion rule, faults& found) {
+FEWBITS_INLINE vec encode_any(wide x, const u32* nudges, conversion rule, faults& found) {
   using row = format<T>;
   const vec low = low_words(x);
   const vec high = high_words(x);
   const vec key = sticky_high(low, high);
   const mask nan = above(key, splat(fp64_infinity_high));
   const mask finite = above(splat(fp64_infinity_high), key);
-  vec code = encode_magnitude<T>(low, high, draws);
+  vec code = encode_magnitude<T>(low, high, nudges);
   if (rule.reports_overflow) {
     const vec counted = row::has_infinity ? select(finite, code, splat(0)) : select(nan, splat(0), code);
     if (any(above(counted, splat(row::max_code)))) found |= found_overflow;

@@ -51,7 +51,7 @@ template <class Scale>
 faults store_scales(const run& work, const conversion& /*rule*/) {
   for_each_tile<float, Scale>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
     if constexpr (format<Scale>::is_signed) {
-      store_floats<Scale, false, true>(out, load_floats<float>(in), nullptr, false, false);
+      store_floats<Scale, false, true>(out, load_floats<float>(in), no_nudges(), false, false);
     } else {
       store_codes<byte>(out, each([](vec v) FEWBITS_HOT { return v >> 23; }, load_floats<float>(in)), false);
     }

@@ -35,7 +35,12 @@ FEWBITS_INLINE void quantize_groups(const group_run& work, i64 first, i64 count,
   byte* out = work.out + first * work.pitches[1];
   i64 position = work.position + first * work.length;
   const auto tile_at = [&](i64 i, const quad& its_factors, const quad& zeros) FEWBITS_HOT {
-    const u16* const draws = (Features & feature::draws) != 0 ? work.draws->at(position + i, tile) : nullptr;
+    wide draws{};
+    if constexpr ((Features & feature::draws) != 0) {
+      const i64 index = work.draws->reach(position + i, tile);
+      nudger state = nudger_of<Features>(work.draws->draws);
+      draws = nudges_at<Features>(state, index);
+    }
     quantize_tile<Code, Features, true>(out + bytes_for<Code>(i), load_floats<In>(in + bytes_for<In>(i)), its_factors,
                                         zeros, draws, rule, false);
   };

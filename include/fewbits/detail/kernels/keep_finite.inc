@@ -58,7 +58,7 @@ class group_ends {
     const u32 gap = greater(v & fp32_infinity, rule_.code_normal) - (rule_.code_digits << 23);
     const vec gaps{quotient(v, gap)};
     const vec magic{gaps.raw < power_of_two<23> ? power_of_two<23> : 0};
-    return product(gap, (has_draws ? round_by_draw(gaps, {0}) : fsub(fadd(gaps, magic), magic)).raw);
+    return product(gap, (has_draws ? round_by_draw(gaps, {0xFFFF}) : fsub(fadd(gaps, magic), magic)).raw);
   }
 
   /// The most steps from the zero point that either end takes, under either `arithmetic`.

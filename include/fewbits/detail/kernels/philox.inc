@@ -7,7 +7,7 @@ struct philox_start {
   u32 last_word;
 };
 
-FEWBITS_INLINE philox_start start_philox(const philox_input& input) {
+FEWBITS_INLINE philox_start start_philox(const block_input& input) {
   const auto key = [&](int round, int k) FEWBITS_HOT { return philox_key(input.seed, round, k); };
   const u64 first = u64{philox_multipliers[1]} * static_cast<u32>(input.stream);
   const u64 second = u64{philox_multipliers[0]} * (static_cast<u32>(first >> 32) ^ input.block_high ^ key(0, 0));
@@ -51,8 +51,7 @@ FEWBITS_INLINE void philox_batch(std::integer_sequence<int, Chain...> /*chains*/
   finish_blocks(keys, rounds, out, first_rounds(start, counters + Chain * philox_lanes)...);
 }
 
-/// Writes the blocks of all ranges one after another, four words each.
-inline void philox(const philox_input& input, const block_range* ranges, int range_count, u32* out) {
+inline void philox(const block_input& input, const block_range* ranges, int range_count, u32* out) {
   constexpr int batch = philox_chains * philox_lanes;
   // This also aligns the frame, in which clang would otherwise spill the keys across cache lines.
   alignas(cache_line) u32 counters[max_blocks + 2 * spare_blocks];

@@ -9,11 +9,11 @@ FEWBITS_INLINE quad scaled(const quad& x, const quad& factors, bool divides) {
 }
 
 /// The whole number that stochastic rounding picks.
-FEWBITS_INLINE vec round_by_draw(vec v, vec draw) {
+FEWBITS_INLINE vec round_by_draw(vec v, vec nudge) {
   const vec whole = ftrunc(v);
   const vec magic = splat(power_of_two<7>);  // its last place is 2^-16
-  const vec threshold = fadd(magnitude(fsub(v, whole)), magic) - magic;
-  return select(above(threshold, draw), fadd(whole, sign_of(v) | splat(fp32_one)), whole);
+  const vec nudged = fadd(magnitude(fsub(v, whole)), magic) + nudge;
+  return select(above(nudged, splat(power_of_two<7> + 0xFFFF)), fadd(whole, sign_of(v) | splat(fp32_one)), whole);
 }
 
 /// `rne(v) + zero point`, exact for 16-bit codes and otherwise far out on the right side. NaN counts as 0.
@@ -47,18 +47,18 @@ FEWBITS_INLINE vec large_code(vec v, vec zero, i32 qmin, i32 qmax) {
 
 /// Quantizes and stores a tile. It `IsBounded` if its scales were chosen from it, and then its zeros have no bias.
 template <class Code, unsigned Features, bool IsBounded>
-FEWBITS_INLINE void quantize_tile(byte* out, const quad& x, const quad& factors, const quad& zeros, const u16* draws,
+FEWBITS_INLINE void quantize_tile(byte* out, const quad& x, const quad& factors, const quad& zeros, const wide& nudges,
                                   code_rule rule, bool bypasses) {
   constexpr bool stochastic = (Features & feature::draws) != 0;
   quad v = scaled(x, factors, (Features & feature::division) != 0 && rule.divides);
   if constexpr (format<Code>::is_float) {
     if (IsBounded || !FEWBITS_RARELY(any_nan(v)))
-      return store_floats<Code, stochastic, false>(out, v, draws, true, bypasses);
+      return store_floats<Code, stochastic, false>(out, v, nudges, true, bypasses);
     const auto signed_nan = [](vec a, vec b) FEWBITS_HOT { return select(is_nan(a), sign_of(b) | splat(fp32_nan), a); };
-    store_floats<Code, stochastic, true>(out, each(signed_nan, v, x), draws, true, bypasses);
+    store_floats<Code, stochastic, true>(out, each(signed_nan, v, x), nudges, true, bypasses);
   } else {
     if constexpr (stochastic)
-      v = each([&](vec a, int start) FEWBITS_HOT { return round_by_draw(a, draws_at(draws + start)); }, v, starts);
+      v = each([](vec a, vec nudge) FEWBITS_HOT { return round_by_draw(a, nudge); }, v, one_to_a_lane(nudges));
     if constexpr (is_small_integer<Code>) {
       v = IsBounded ? each([](vec a, vec zero) FEWBITS_HOT { return to_integer(a) + zero; }, v, zeros)
                     : small_sums(v, zeros);
@@ -78,15 +78,16 @@ faults quantize(const run& work, const entries& table, const code_rule& given) {
   const bool reports = (Features & feature::reporting) != 0 && rule.reports_non_finite;
   entry_reader factors = reader_of(table.factors, table, Spread);
   entry_reader zero_points = reader_of(table.zeros, table, Spread);
-  const u16* const draws = (Features & feature::draws) != 0 ? work.draws[0] : nullptr;
+  nudger draws = nudger_of<Features>(work.draws[0]);
   const bool bypasses = work.bypasses_cache;
   faults found = 0;
   for_each_tile<In, Code>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
+    const wide nudges = nudges_at<Features>(draws, i);
     const quad x = load_floats<In>(in);
     if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;
     quantize_tile<Code, Features, false>(out, x, entries_at<Spread>(factors, i),
-                                         format<Code>::is_float ? x : entries_at<Spread>(zero_points, i),
-                                         (Features & feature::draws) != 0 ? draws + i : nullptr, rule, bypasses);
+                                         format<Code>::is_float ? x : entries_at<Spread>(zero_points, i), nudges, rule,
+                                         bypasses);
   });
   return found;
 }
@@ -162,11 +163,11 @@ faults dequantize(const run& work, const entries& table, const code_rule& /*rule
       put(out, false, each([](wide held, vec v) FEWBITS_HOT { return add_to_double(held, v); }, load_wides(out), x));
     } else if constexpr (Adds) {
       const auto add = [](vec held, vec v) FEWBITS_HOT { return fadd(held, v); };
-      store_results<Out, false>(out, each(add, load_floats<Out>(out), x), nullptr, false);
+      store_results<Out, false>(out, each(add, load_floats<Out>(out), x), no_nudges(), false);
     } else if constexpr (format<Code>::is_float) {
-      store_results<Out, false>(out, x, nullptr, bypasses);
+      store_results<Out, false>(out, x, no_nudges(), bypasses);
     } else {
-      store_floats<Out, false, false>(out, x, nullptr, false, bypasses);
+      store_floats<Out, false, false>(out, x, no_nudges(), false, bypasses);
     }
   });
   return 0;

@@ -16,10 +16,20 @@ FEWBITS_INLINE auto each(Function function, const Fours&... tiles) -> four<declt
 /// Each vector's first element within its tile, to pass to `each`.
 constexpr four<int> starts = {0, lanes, 2 * lanes, 3 * lanes};
 
+/// Asks for a tile that lies as far on as memory delivers in the time that it takes to answer.
+template <class T>
+FEWBITS_INLINE void prefetch_tile(const byte* in) {
+  constexpr u64 distance = 2048;
+  constexpr u64 bytes = bytes_for<T>(tile);
+  FEWBITS_UNROLL
+  for (u64 line = 0; line < bytes; line += cache_line) prefetch(address_of(in) + line + distance);
+}
+
 /// Calls `step(in, out, index)` for each tile of the run: row by row, or by turns from its two halves.
 template <class In, class Out, class Step>
 FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
   const i64 count = work.count;
+  const bool is_uncached = lanes > 1 && work.is_uncached;
   const i64 half = lanes > 1 && work.reads_halves ? half_length(count) : 0;
   FEWBITS_ASSERT(count > 0 && count % max_tile == 0);
   i64 done = 0;
@@ -29,8 +39,8 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
     const byte* in = work.at[0];
     byte* out = work.at[1];
     if (done < 2 * half) {
-      i = align_down(done >> 1, max_tile) + ((done & max_tile) != 0 ? half : 0);
-      end = i + max_tile;
+      i = align_down(done >> 1, turn_length) + ((done & turn_length) != 0 ? half : 0);
+      end = i + turn_length;
     } else if (FEWBITS_RARELY(work.has_gaps)) {
       FEWBITS_ASSERT((work.left_in_row | work.row_length) % max_tile == 0 && half == 0);
       end = lesser(count, work.left_in_row + row * work.row_length);
@@ -41,6 +51,7 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
     in += bytes_for<In>(i);
     out += bytes_for<Out>(i);
     do {
+      if (is_uncached) prefetch_tile<In>(in);
       step(in, out, i);
       in += bytes_for<In>(tile);
       out += bytes_for<Out>(tile);
@@ -145,5 +156,3 @@ FEWBITS_INLINE mask is_less(wide a, wide b) { return is_negative(high_words(fsub
 FEWBITS_INLINE bool any_beyond(const quad& x, u32 limit) {
   return any(above(largest_of({magnitude(x.a), magnitude(x.b), magnitude(x.c), magnitude(x.d)}), splat(limit)));
 }
-
-FEWBITS_INLINE vec draws_at(const u16* draws) { return load_extended<u16>(draws); }

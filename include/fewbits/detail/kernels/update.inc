@@ -1,13 +1,14 @@
 // Training updates: computed in fp32, and each output rounded once.
 
-template <class X, class Y, bool Stochastic>
+template <class X, class Y, unsigned Features>
 faults add_scaled(const run& work, const u32& given) {
   const u32 factor = given;
-  const u16* const draws = work.draws[0];
+  nudger draws = nudger_of<Features>(work.draws[0]);
   for_each_tile<X, Y>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
+    const wide nudges = nudges_at<Features>(draws, i);
     const auto update = [&](vec y, vec x) FEWBITS_HOT { return fadd(y, fmul(splat(factor), x)); };
     const quad sums = each(update, load_floats<Y>(out), load_floats<X>(in));
-    store_results<Y, Stochastic>(out, sums, Stochastic ? draws + i : nullptr, false);
+    store_results<Y, Features != 0>(out, sums, nudges, false);
   });
   return 0;
 }
@@ -26,17 +27,24 @@ FEWBITS_INLINE vec kept_positive(vec square) {
   return select(above(square, splat(0)), max_signed(square, splat(f16_smallest)), square);
 }
 
-template <class Gradient, class Parameter, class Moment, bool Stochastic>
+/// Rounds a tile of one of a step's outputs. fp32 needs no draws.
+template <class T, unsigned Features>
+FEWBITS_INLINE void store_state(byte* to, const quad& x, nudger& draws, i64 i) {
+  store_results<T, Features != 0>(to, x, nudges_at < sizeof(T) == 2 ? Features : 0 > (draws, i), false);
+}
+
+template <class Gradient, class Parameter, class Moment, unsigned Features>
 void adam(const run& given, const adam_constants& constants) {
   // Copies, since any store might be thought to change the originals.
   const run work = given;
   const adam_constants c = constants;
+  nudger parameter_draws = nudger_of < sizeof(Parameter) == 2 ? Features : 0 > (work.draws[0]);
+  nudger first_draws = nudger_of < sizeof(Moment) == 2 ? Features : 0 > (work.draws[1]);
+  nudger second_draws = nudger_of < sizeof(Moment) == 2 ? Features : 0 > (work.draws[2]);
   for (i64 i = 0; i < work.count; i += tile) {
     byte* const parameters = work.at[1] + bytes_for<Parameter>(i);
     byte* const first_moments = work.at[2] + bytes_for<Moment>(i);
     byte* const second_moments = work.at[3] + bytes_for<Moment>(i);
-    const auto draws = [&](int state)
-                           FEWBITS_HOT { return work.draws[state] == nullptr ? nullptr : work.draws[state] + i; };
     quad p = load_floats<Parameter>(parameters);
     quad g = load_floats<Gradient>(work.at[0] + bytes_for<Gradient>(i));
     if (c.is_decoupled) {
@@ -53,9 +61,10 @@ void adam(const run& given, const adam_constants& constants) {
       return fsub(x, fdiv(fmul(splat(c.learning_rate), fdiv(mean, splat(c.correction1))), denominator));
     };
     p = each(descend, p, m, v);
-    store_results<Moment, Stochastic>(first_moments, m, draws(1), false);
-    store_results<Moment, Stochastic>(
-        second_moments, each([](vec x) FEWBITS_HOT { return kept_positive<Moment>(x); }, v), draws(2), false);
-    store_results<Parameter, Stochastic>(parameters, p, draws(0), false);
+    // The divisions above are still under way while these make their draws.
+    store_state<Moment, Features>(first_moments, m, first_draws, i);
+    store_state<Moment, Features>(second_moments, each([](vec x) FEWBITS_HOT { return kept_positive<Moment>(x); }, v),
+                                  second_draws, i);
+    store_state<Parameter, Features>(parameters, p, parameter_draws, i);
   }
 }

@@ -79,7 +79,7 @@ FEWBITS_INLINE measure_kernels measuring(isa set) {
 }
 
 /// The general route of `quantize_dynamic`.
-template <bool Stochastic, class Source>
+template <unsigned Draws, class Source>
 status choose_and_quantize(job& work, const options& list, const draw_source& random, const checked_scheme& scheme,
                            const coding_request<Source>& request, qrange codes,
                            function_ref<status, const follower*> choose_with) {
@@ -93,7 +93,7 @@ status choose_and_quantize(job& work, const options& list, const draw_source& ra
         // The table must not read ahead, into parameters that are still to be chosen.
         coding<Source> so_far = plan;
         so_far.source.scheme.groups.groups = groups;
-        static_cast<void>(worker(coding_worker<Stochastic>(work, random, so_far))(over));
+        static_cast<void>(worker(coding_worker<Draws>(work, random, so_far))(over));
         finish_bypassing();
       };
       const follower follow = quantize;
@@ -105,7 +105,7 @@ status choose_and_quantize(job& work, const options& list, const draw_source& ra
   FEWBITS_TRY(choose_with(nullptr));
   FEWBITS_TRY(plan_coding(work, list, request, codes, plan));
   work.may_fail = false;
-  return run_coding<Stochastic>(work, random, plan);
+  return run_coding<Draws>(work, random, plan);
 }
 
 /// `Source` is void for a call that only chooses.
@@ -124,7 +124,7 @@ struct choice_planner {
 
   template <class Route>
   FEWBITS_INLINE status operator()(Route& work, const options& list) const {
-    constexpr bool draws = is_stochastic<Given>;
+    constexpr unsigned draws = drawing<Given>;
     checked_recipe how{};
     draw_source random;
     checked_scheme scheme{};

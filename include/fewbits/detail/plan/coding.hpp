@@ -40,8 +40,7 @@ FEWBITS_INLINE auto request_scheme(isa set, const Scheme& scheme) {
 }
 
 template <unsigned Given>
-constexpr unsigned features_for = (is_stochastic<Given> ? feature::draws : 0) |
-                                  ((Given & option::scaling) != 0 ? feature::division : 0) |
+constexpr unsigned features_for = drawing<Given> | ((Given & option::scaling) != 0 ? feature::division : 0) |
                                   ((Given & option::codes) != 0 ? feature::clamping : 0) |
                                   ((Given & option::on_non_finite) != 0 ? feature::reporting : 0);
 

@@ -21,7 +21,7 @@ struct conversion_planner {
     draw_source random;
     FEWBITS_TRY(plan_draws<Given>(work, list, random));
     work.may_fail = rule.reports_overflow || rule.reports_non_finite;
-    return run_kernel<is_stochastic<Given>>(work, random, kernel, rule);
+    return run_kernel<drawing<Given>>(work, random, kernel, rule);
   }
 };
 
@@ -31,7 +31,7 @@ FEWBITS_INLINE conversion_planner<planned<Given>> plan_convert(isa set) {
   constexpr overflow by_default = IsStrict ? overflow::error : overflow::unchecked;
   if constexpr (row_of<In>::is_float) {
     constexpr bool checks = IsStrict || (Given & (option::on_overflow | option::on_non_finite)) != 0;
-    return {FEWBITS_KERNEL(set, convert<element_t<In>, element_t<Out>, is_stochastic<Given>, checks>), by_default};
+    return {FEWBITS_KERNEL(set, convert<element_t<In>, element_t<Out>, drawing<Given>, checks>), by_default};
   } else if constexpr (IsStrict) {
     return {FEWBITS_KERNEL(set, narrow<row_of<In>::is_signed>), by_default};
   } else {

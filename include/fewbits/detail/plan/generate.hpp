@@ -14,10 +14,10 @@ status plan_write_draws(job& work, const options& list) {
   FEWBITS_TRY(plan_draws<Given>(work, list, random));
   arrange(work, false);
   return execute(work, [&](const pass& over) {
-    draw_buffer draws(random, over.end);
+    draw_buffer<feature::draws> draws(random, over.end);
     return cover(work, over, [&](run& part) {
-      const u16* const fresh = draws.of(part);
-      copy_bytes(part.at[0], fresh, 2 * part.count);
+      draws.serve(part);
+      copy_bytes(part.at[0], part.draws[0].made, 2 * part.count);
       return faults{};
     });
   });
@@ -53,8 +53,9 @@ FEWBITS_NOINLINE inline status fill_random(job& work, isa set, const deferred& t
   FEWBITS_TRY(check_distribution(tensor, law));
   random.seed = tensor.seed;
   random.stream = tensor.stream;
-  random.rounds = 10;
-  random.philox = FEWBITS_KERNEL(set, philox);
+  random.engine = generator::philox10;
+  random.has_wide_aes = false;
+  random.generate = FEWBITS_KERNEL(set, philox);
   const auto distribute = FEWBITS_KERNEL(set, distribute);
   return execute_stage(work, [&](run& part) {
     stream_reader<4> reader(random);
@@ -66,19 +67,19 @@ FEWBITS_NOINLINE inline status fill_random(job& work, isa set, const deferred& t
 template <class Out>
 status fill(job& work, isa set, const deferred& tensor, draw_source& random) {
   if (tensor.is_random())
-    return fill_random(work, set, tensor, random, FEWBITS_KERNEL(set, convert<float, Out, false, false>));
+    return fill_random(work, set, tensor, random, FEWBITS_KERNEL(set, convert<float, Out, 0, false>));
   // Rounded to `Out` here, so that storing it is exact.
   using number = std::conditional_t<std::is_same_v<Out, double>, double, float>;
   const u64 rounded = to_fp64(from_fp64(strict::bits(tensor.source.numbers[0]), type_of<Out>), type_of<Out>);
   const u64 pattern = from_fp64(rounded, type_of<number>);
   return fill_constant(work, sizeof(number) == 8 ? pattern : pattern << 32 | pattern,
-                       FEWBITS_KERNEL(set, convert<number, Out, false, false>));
+                       FEWBITS_KERNEL(set, convert<number, Out, 0, false>));
 }
 
 template <class Out, class Function>
 status fill(job& work, isa set, const deferred_function<Function>& tensor, draw_source& random) {
   using number = result_of_index<Function>;
-  conversion_kernel* const store = FEWBITS_KERNEL(set, convert<number, Out, false, false>);
+  conversion_kernel* const store = FEWBITS_KERNEL(set, convert<number, Out, 0, false>);
   return execute_stage(work, [&](run& part) {
     constexpr i64 capacity = 256;
     alignas(cache_line) number results[capacity];

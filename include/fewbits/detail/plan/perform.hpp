@@ -90,17 +90,32 @@ FEWBITS_INLINE status perform(const operand (&operands)[Count], options list, Ar
 
 /// The options that planners tell apart.
 template <unsigned Given>
-constexpr unsigned planned = Given&(option::draws | option::box | option::threads);
+constexpr unsigned planned = Given&(option::draws | option::engine | option::box | option::threads);
 
 template <unsigned Given>
 constexpr bool is_stochastic = (Given & option::draws) != 0;
 
+/// What kernels compile for a call's draws.
+template <unsigned Given>
+constexpr unsigned drawing =
+    !is_stochastic<Given> ? 0 : feature::draws | ((Given & option::engine) != 0 ? feature::ars : 0);
+
 template <unsigned Given, class Route>
 FEWBITS_INLINE status plan_draws(Route& work, const options& list, draw_source& random) {
-  random.philox = nullptr;
+  random.generate = nullptr;
+  random.has_wide_aes = random.is_made_by_kernels = false;
   if constexpr (is_stochastic<Given>) {
-    work.quantum = block_bytes / 2;
-    random.philox = FEWBITS_KERNEL(list.set, philox);
+    work.quantum = block_draws;
+    random.generate = FEWBITS_KERNEL(list.set, philox);
+    if constexpr ((Given & option::engine) != 0) {
+      if (list.engine == generator::ars7) {
+        const unsigned present = usable_isa_bits();
+        const isa set = (present & aes_bit) != 0 ? list.set : isa::scalar;
+        random.generate = FEWBITS_KERNEL(set, ars<u32>);
+        random.has_wide_aes = (present & wide_aes_bit) != 0;
+        random.is_made_by_kernels = set != isa::scalar;
+      }
+    }
     return check_randomness<Given>(list, work, random);
   } else {
     return {};
@@ -108,14 +123,14 @@ FEWBITS_INLINE status plan_draws(Route& work, const options& list, draw_source& 
 }
 
 /// Runs a kernel that needs nothing but its constants, and perhaps draws.
-template <bool Stochastic, class Route, class Constants>
+template <unsigned Draws, class Route, class Constants>
 FEWBITS_INLINE status run_kernel(Route& work, const draw_source& random, faults (*kernel)(const run&, const Constants&),
                                  Constants constants) {
-  arrange(work, !Stochastic && !work.may_fail);
-  return execute<!Stochastic>(work, [&](const pass& over) FEWBITS_HOT {
-    draws_for<Stochastic> draws(random, over.end);
+  arrange(work, Draws == 0 && !work.may_fail);
+  return execute<Draws == 0>(work, [&](const pass& over) FEWBITS_HOT {
+    draws_for<Draws> draws(random, over.end);
     return cover(work, over, [&draws, kernel, constants](run& part) FEWBITS_HOT {
-      part.draws[0] = draws.of(part);
+      draws.serve(part);
       return kernel(part, constants);
     });
   });

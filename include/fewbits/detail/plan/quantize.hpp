@@ -6,24 +6,24 @@
 namespace fewbits::detail {
 namespace {
 
-template <bool Stochastic, class Route, class Source>
+template <unsigned Draws, class Route, class Source>
 FEWBITS_INLINE auto coding_worker(const Route& work, const draw_source& random, const coding<Source>& plan) {
   return [&](const pass& over) FEWBITS_HOT {
     table_for<Source, full_window> table(plan.source);
     if (over.checks_parameters) FEWBITS_TRY(table.check());
-    draws_for<Stochastic> draws(random, over.end);
+    draws_for<Draws> draws(random, over.end);
     return cover(work, over, [&table, &draws, kernels = plan.kernels, rule = plan.rule](run& part) FEWBITS_HOT {
-      part.draws[0] = draws.of(part);
+      draws.serve(part);
       return (*kernels)(part, table.at(part), rule);
     });
   };
 }
 
-template <bool Stochastic, class Route, class Source>
+template <unsigned Draws, class Route, class Source>
 FEWBITS_INLINE status run_coding(Route& work, const draw_source& random, coding<Source>& plan) {
-  FEWBITS_TRY(arrange(work, !Stochastic && !work.may_fail, plan.source, full_window));
-  constexpr bool is_light = !Stochastic && std::is_same_v<Source, single_source>;
-  return execute<is_light>(work, coding_worker<Stochastic>(work, random, plan));
+  FEWBITS_TRY(arrange(work, Draws == 0 && !work.may_fail, plan.source, full_window));
+  constexpr bool is_light = Draws == 0 && std::is_same_v<Source, single_source>;
+  return execute<is_light>(work, coding_worker<Draws>(work, random, plan));
 }
 
 template <unsigned Given, class Source>
@@ -39,7 +39,7 @@ struct coding_planner {
     FEWBITS_TRY(check_codes(*request.code, list, codes));
     FEWBITS_TRY(plan_draws<Given>(work, list, random));
     FEWBITS_TRY(plan_coding(work, list, request, codes, plan));
-    return run_coding<is_stochastic<Given>>(work, random, plan);
+    return run_coding<drawing<Given>>(work, random, plan);
   }
 };
 
@@ -94,11 +94,11 @@ struct chain_planner {
       table_for<Second, small_window> second_table(second.source);
       if (over.checks_parameters) FEWBITS_TRY(first_table.check());
       if (over.checks_parameters && !has_one_scheme) FEWBITS_TRY(second_table.check());
-      draws_for<is_stochastic<Given>> draws(random, over.end);
+      draws_for<drawing<Given>> draws(random, over.end);
       return cover(work, over, [&](run& part) {
         alignas(cache_line) byte middle[2048];
         part.count = lesser(part.count, capacity);
-        part.draws[0] = draws.of(part);
+        draws.serve(part);
         const entries first_entries = first_table.at(part);
         const entries second_entries = second_table.at(part);
         run front = part;

@@ -30,13 +30,13 @@ struct sum_planner {
     FEWBITS_TRY(plan_draws<Given>(work, list, random));
     FEWBITS_TRY(check_factor(factor));
     if constexpr (is_stochastic<Given>) use_noise_of_step(random, list.step_number->number, sum_slot);
-    return run_kernel<is_stochastic<Given>>(work, random, kernel, strict::bits(strict::to_single(factor)));
+    return run_kernel<drawing<Given>>(work, random, kernel, strict::bits(strict::to_single(factor)));
   }
 };
 
 template <class X, class Y, unsigned Given>
 FEWBITS_INLINE sum_planner<planned<Given>> plan_add_scaled(isa set, const double& factor) {
-  return {FEWBITS_KERNEL(set, add_scaled<element_t<X>, element_t<Y>, is_stochastic<Given>>), factor};
+  return {FEWBITS_KERNEL(set, add_scaled<element_t<X>, element_t<Y>, drawing<Given>>), factor};
 }
 
 template <class Optimizer>
@@ -59,24 +59,24 @@ adam_constants constants_of(const Optimizer& given, u64 step_number) {
 }
 
 /// The job's tensors are the gradients, the parameters and the two moments.
-template <bool DrawsForParameters, bool DrawsForMoments>
+template <unsigned DrawsForParameters, unsigned DrawsForMoments>
 FEWBITS_NOINLINE status run_adam(job& work, u64 step_number, draw_source (&random)[3], const adam_constants& constants,
                                  void (*kernel)(const run&, const adam_constants&)) {
-  if constexpr (DrawsForParameters || DrawsForMoments) {
+  if constexpr ((DrawsForParameters | DrawsForMoments) != 0) {
     use_noise_of_step(random[0], step_number, parameter_slot);
     random[2] = random[1] = random[0];
     random[1].stream += first_moment_slot - parameter_slot;
     random[2].stream += second_moment_slot - parameter_slot;
   }
-  arrange(work, !DrawsForParameters && !DrawsForMoments);
+  arrange(work, (DrawsForParameters | DrawsForMoments) == 0);
   return execute(work, [&](const pass& over) {
     draws_for<DrawsForParameters> parameters(random[0], over.end, 1);
     draws_for<DrawsForMoments> first(random[1], over.end, 2);
     draws_for<DrawsForMoments> second(random[2], over.end, 3);
     return cover(work, over, [&](run& part) {
-      part.draws[0] = parameters.of(part);
-      part.draws[1] = first.of(part);
-      part.draws[2] = second.of(part);
+      parameters.serve(part, 0);
+      first.serve(part, 1);
+      second.serve(part, 2);
       kernel(part, constants);
       return faults{};
     });
@@ -85,12 +85,12 @@ FEWBITS_NOINLINE status run_adam(job& work, u64 step_number, draw_source (&rando
 
 template <class Gradient, class Parameter, class Moment, class Optimizer, unsigned Given>
 status plan_adam(job& work, const options& list, const Optimizer& optimizer) {
-  constexpr bool draws = is_stochastic<Given>;
+  constexpr unsigned draws = drawing<Given>;
   const u64 step_number = list.step_number->number;
   draw_source random[3];
   FEWBITS_TRY(plan_draws<Given>(work, list, random[0]));
   FEWBITS_TRY(check_adam(optimizer, step_number));
-  return run_adam<(draws && sizeof(Parameter) == 2), (draws && sizeof(Moment) == 2)>(
+  return run_adam<(sizeof(Parameter) == 2 ? draws : 0), (sizeof(Moment) == 2 ? draws : 0)>(
       work, step_number, random, constants_of(optimizer, step_number),
       FEWBITS_KERNEL(list.set, adam<Gradient, Parameter, Moment, draws>));
 }

@@ -5,6 +5,9 @@
 
 #if FEWBITS_X86_LAYERS && defined(__APPLE__)
 #include <sys/sysctl.h>
+#elif FEWBITS_NEON_LAYER && defined(__linux__)
+// Declared here, because <sys/auxv.h> would bring all of ELF's macros into users' files.
+extern "C" unsigned long fewbits_auxiliary_value(unsigned long) __asm__("getauxval");
 #endif
 
 namespace fewbits::detail {
@@ -14,6 +17,8 @@ struct cpu_features {
   bool neon;
   bool avx2;    // with FMA and F16C
   bool avx512;  // F, DQ, BW and VL
+  bool aes;
+  bool wide_aes;  // on whole vectors
 };
 
 #if FEWBITS_X86_LAYERS
@@ -69,17 +74,37 @@ inline cpu_features detect_cpu() {
   constexpr u32 avx2 = 1U << 5;
   constexpr u32 avx512_f_dq_bw_vl = 3U << 16 | 3U << 30;
   constexpr u32 ymm_state = 0x06;
-  if (read_cpuid(0).eax < 7 || !has_all(read_cpuid(1).ecx, fma_osxsave_avx_f16c)) return {};
+  constexpr u32 aes = 1U << 25;
+  constexpr u32 vaes = 1U << 9;
+  const u32 basics = read_cpuid(1).ecx;
+  if (read_cpuid(0).eax < 7 || !has_all(basics, fma_osxsave_avx_f16c)) return {};
   u32 saved_state = 0;
   __asm__ volatile("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
-  const u32 extensions = read_cpuid(7).ebx;
-  if (!has_all(saved_state, ymm_state) || !has_all(extensions, avx2)) return {};
-  return {false, true, has_all(extensions, avx512_f_dq_bw_vl) && saves_avx512_state(saved_state)};
+  const cpuid_leaf extensions = read_cpuid(7);
+  if (!has_all(saved_state, ymm_state) || !has_all(extensions.ebx, avx2)) return {};
+  const bool has_aes = has_all(basics, aes);
+  return {false, true, has_all(extensions.ebx, avx512_f_dq_bw_vl) && saves_avx512_state(saved_state), has_aes,
+          has_aes && has_all(extensions.ecx, vaes)};
+}
+
+#elif FEWBITS_NEON_LAYER
+
+inline cpu_features detect_cpu() {
+#ifdef __linux__
+  constexpr unsigned long hardware_capabilities = 16;
+  constexpr unsigned long aes = 1U << 3;
+  const bool has_aes = (fewbits_auxiliary_value(hardware_capabilities) & aes) != 0;
+#elif defined(__ARM_FEATURE_AES) || defined(__ARM_FEATURE_CRYPTO)
+  const bool has_aes = true;
+#else
+  const bool has_aes = false;
+#endif
+  return {true, false, false, has_aes, has_aes};
 }
 
 #else
 
-inline cpu_features detect_cpu() { return {FEWBITS_NEON_LAYER != 0, false, false}; }
+inline cpu_features detect_cpu() { return {}; }
 
 #endif
 

@@ -9,12 +9,21 @@ namespace {
 
 constexpr i64 block_bytes = 16;
 
-/// The most bytes in one reading of the stream: whole steps of the Philox kernel on every layer.
+/// The most bytes in one reading of the stream: whole steps of a generator on every layer.
 constexpr i64 stream_bytes = 128 * block_bytes;
 
 struct draw_source : random_source {
-  philox_kernel* philox;
+  block_kernel* generate;
+  bool has_wide_aes;
+  bool is_made_by_kernels;  // wherever a long row starts on a block
 };
+
+/// How many numbers from the cursor, at most `count`, lie in one row of the stream and share the counter's high word.
+FEWBITS_INLINE u64 consecutive_numbers(const layout& places, const row_cursor& row, i64 count, u64 per_block) {
+  const u64 per_high_word = per_block << 32;
+  const u64 before_wrap = per_high_word - static_cast<u64>(row.offset()) % per_high_word;
+  return lesser(before_wrap, static_cast<u64>(row_stride(places) == 1 ? lesser(count, row.left()) : 1));
+}
 
 /// Reads the stream as numbers of `Size` bytes. Elements that are neighbours in the global tensor share blocks.
 template <int Size>
@@ -28,8 +37,13 @@ class stream_reader {
   /// For each block, the next `ahead.length` bytes from `ahead.start` are fetched.
   template <class Transform>
   FEWBITS_NOINLINE byte* read(i64 position, i64 count, Transform transform, contiguous ahead = {}) {
-    philox_input input{
-        source_.seed, source_.stream, source_.rounds, 0, address_of(ahead.start), static_cast<u64>(ahead.length)};
+    block_input input{source_.seed,
+                      source_.stream,
+                      source_.engine == generator::philox10 ? 10 : 7,
+                      source_.has_wide_aes,
+                      0,
+                      address_of(ahead.start),
+                      static_cast<u64>(ahead.length)};
     row_cursor row(source_.places, position);
     byte* start = nullptr;
     byte* filled = bytes_of(words_);
@@ -38,7 +52,7 @@ class stream_reader {
       input.block_high = static_cast<u32>(static_cast<u64>(row.offset()) / per_block >> 32);
       listing listed;
       list_blocks(row, count, input.block_high, max_blocks - (fresh - words_) / 4, listed);
-      source_.philox(input, listed.blocks, listed.size, fresh);
+      source_.generate(input, listed.blocks, listed.size, fresh);
       transform(fresh, 4 * listed.total);
       byte* from = bytes_of(fresh);
       if (start == nullptr) start = filled = from + listed.skipped[0];
@@ -72,9 +86,7 @@ class stream_reader {
     for (; count > 0 && listed.size < max_ranges; ++listed.size) {
       const u64 block = static_cast<u64>(row.offset()) / per_block;
       const u64 skipped = static_cast<u64>(row.offset()) % per_block;
-      const u64 before_wrap = ((u64{1} << 32) - static_cast<u32>(block)) * per_block - skipped;
-      const u64 length =
-          lesser(before_wrap, static_cast<u64>(row_stride(source_.places) == 1 ? lesser(count, row.left()) : 1));
+      const u64 length = consecutive_numbers(source_.places, row, count, per_block);
       const auto blocks = static_cast<u32>((skipped + length + per_block - 1) / per_block);
       if (block >> 32 != high || listed.total + blocks > room) break;
       listed.blocks[listed.size] = {static_cast<u32>(block), blocks};
@@ -90,36 +102,61 @@ class stream_reader {
   const draw_source& source_;
 };
 
-/// 16-bit draws, from the stream or from the caller.
+struct keep_words {
+  FEWBITS_INLINE void operator()(u32* /*words*/, i64 /*count*/) const {}
+};
+
+/// 16-bit draws, from the stream or from the caller. `Features` has `feature::ars` if kernels may make them.
+template <unsigned Features>
 class draw_buffer : public draw_window {
  public:
   /// Tensor `k` is fetched while the draws are made, if it is too large for the cache.
   FEWBITS_INLINE draw_buffer(const draw_source& source, i64 horizon, int k = 0)
-      : draw_window{nullptr, 0, 0, refill}, reader_(source), source_(source), horizon_(horizon), tensor_(k) {}
+      : draw_window{{}, 0, 0, refill}, reader_(source), source_(source), horizon_(horizon), tensor_(k) {}
 
-  /// The run's draws. Lowers its count to those at hand.
-  FEWBITS_INLINE const u16* of(run& part) {
+  /// Gives the run the draws of its `output`, and lowers its count to those at hand.
+  FEWBITS_INLINE void serve(run& part, int output = 0) {
     // A block has 8 draws, so its elements take as many bytes as one has bits.
     ahead_ = {part.at[tensor_], part.is_uncached ? part.bits[tensor_] : 0};
-    const u16* const found = at(part.position, max_tile);
+    const i64 index = reach(part.position, max_tile);
     part.count = lesser(part.count, greater(max_tile, align_down(end - part.position, max_tile)));
-    return found;
+    part.reads_halves = part.reads_halves && draws.made != nullptr;
+    part.draws[output] = {draws.made == nullptr ? nullptr : draws.made + index, &keys_,
+                          draws.first_block + static_cast<u32>(index >> 3), source_.has_wide_aes};
   }
 
  private:
+  /// Shorter rows cost less through the buffer than with a call of the kernel for each.
+  static constexpr i64 shortest_own_draws = 512;
+
+  FEWBITS_INLINE bool leave_to_kernel(i64 position) {
+    const row_cursor row(source_.places, position);
+    const auto index = static_cast<u64>(row.offset());
+    const auto count = static_cast<i64>(consecutive_numbers(source_.places, row, horizon_ - position, block_draws));
+    if (index % block_draws != 0 || count < lesser(shortest_own_draws, horizon_ - position)) return false;
+    make_ars_keys(source_.seed, source_.stream, static_cast<u32>(index / block_draws >> 32), UINT64_MAX, keys_);
+    draws = {nullptr, &keys_, static_cast<u32>(index / block_draws), source_.has_wide_aes};
+    end = position + count;
+    return true;
+  }
+
   FEWBITS_NOINLINE static void refill(draw_window& window, i64 position) {
     auto& self = static_cast<draw_buffer&>(window);
+    self.begin = position;
+    if constexpr ((Features & feature::ars) != 0) {
+      if (self.source_.is_made_by_kernels && self.leave_to_kernel(position)) return;
+    }
     contiguous fresh{nullptr, lesser(self.horizon_ - position, stream_reader<2>::capacity)};
     if (self.source_.is_callers) {
       fresh = read_some(self.source_.places, position, self.horizon_ - position, max_tile, self.reader_.buffer());
     } else {
-      fresh.start = self.reader_.read(
-          position, fresh.length, [](u32* /*words*/, i64 /*count*/) {}, self.ahead_);
+      fresh.start = self.reader_.read(position, fresh.length, keep_words{}, self.ahead_);
     }
-    window = {static_cast<const u16*>(static_cast<const void*>(fresh.start)), position, position + fresh.length,
-              refill};
+    self.draws.made = static_cast<const u16*>(static_cast<const void*>(fresh.start));
+    self.end = position + fresh.length;
   }
 
+  alignas(block_bytes) ars_keys keys_;
   stream_reader<2> reader_;
   const draw_source& source_;
   i64 horizon_;
@@ -130,11 +167,11 @@ class draw_buffer : public draw_window {
 /// Stands in for `draw_buffer` under nearest rounding.
 struct no_draws {
   FEWBITS_INLINE no_draws(const draw_source& /*source*/, i64 /*horizon*/, int /*k*/ = 0) {}
-  FEWBITS_INLINE static const u16* of(run& /*part*/) { return nullptr; }
+  FEWBITS_INLINE static void serve(run& /*part*/, int /*output*/ = 0) {}
 };
 
-template <bool Stochastic>
-using draws_for = std::conditional_t<Stochastic, draw_buffer, no_draws>;
+template <unsigned Features>
+using draws_for = std::conditional_t<Features != 0, draw_buffer<Features>, no_draws>;
 
 }  // namespace
 }  // namespace fewbits::detail

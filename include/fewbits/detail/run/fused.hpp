@@ -38,13 +38,13 @@ struct group_rows {
   i64 gaps[2];
 };
 
-template <bool Stochastic>
+template <unsigned Draws>
 FEWBITS_NOINLINE bool run_all_fused(fused_call call, const recipe_constants& rule, const group_run& all, group_rows by,
                                     const draw_source& random, executor threads) {
   const auto run_some = [&](i64 begin, i64 end) {
-    draws_for<Stochastic> draws(random, end * all.length);
+    draws_for<Draws> draws(random, end * all.length);
     group_run part = all;
-    if constexpr (Stochastic) part.draws = &draws;
+    if constexpr (Draws != 0) part.draws = &draws;
     for (i64 first = begin; first < end; first += part.groups) {
       const i64 row = first / by.groups;
       part.in = all.in + first * all.pitches[0] + row * by.gaps[0];
@@ -60,7 +60,7 @@ FEWBITS_NOINLINE bool run_all_fused(fused_call call, const recipe_constants& rul
                    run_some) == no_fault;
 }
 
-template <bool Stochastic>
+template <unsigned Draws>
 FEWBITS_INLINE status choose_directly(const direct& work, const checked_scheme& scheme, fused_kernel* for_short,
                                       fused_kernel* for_long, const recipe_constants& rule, const storing& how,
                                       const draw_source& random) {
@@ -86,10 +86,10 @@ FEWBITS_INLINE status choose_directly(const direct& work, const checked_scheme& 
                       {scheme.scales.data, scheme.zero_points.data},
                       {scheme.scales.bits, scheme.zero_points.bits}};
   };
-  if (!Stochastic && !is_threaded && has_own_rows && groups <= max_tile)
+  if (Draws == 0 && !is_threaded && has_own_rows && groups <= max_tile)
     return run_fused(call(), rule, all, 0) ? errc::ok : declined;
   const group_rows by{has_own_rows ? groups : row / length, {work.in.gap, work.out.gap}};
-  return run_all_fused<Stochastic>(call(), rule, all, by, random, work.threads) ? errc::ok : declined;
+  return run_all_fused<Draws>(call(), rule, all, by, random, work.threads) ? errc::ok : declined;
 }
 
 }  // namespace

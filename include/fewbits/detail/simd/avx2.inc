@@ -21,6 +21,14 @@ FEWBITS_INLINE __m128i low_half(vec v) { return _mm256_castsi256_si128(v.raw); }
 FEWBITS_INLINE __m128i high_half(vec v) { return _mm256_extracti128_si256(v.raw, 1); }
 FEWBITS_INLINE vec from_halves(__m128i low, __m128i high) { return {_mm256_set_m128i(high, low)}; }
 
+FEWBITS_INLINE __m128i first_block(vec v) { return low_half(v); }
+FEWBITS_INLINE vec splat_block(const void* from) { return {_mm256_broadcastsi128_si256(load_half(from))}; }
+
+template <class Function>
+FEWBITS_INLINE vec each_block(vec v, Function function) {
+  return from_halves(function(low_half(v)), function(high_half(v)));
+}
+
 /// Two-source instructions work within 128-bit halves; these put their results in order.
 FEWBITS_INLINE vec pairs_in_order(__m256i v) { return {_mm256_permute4x64_epi64(v, 0xD8)}; }
 
@@ -95,7 +103,21 @@ FEWBITS_INLINE vec zip_second(vec a, vec b) {
   return {_mm256_permute2x128_si256(_mm256_unpacklo_epi32(a.raw, b.raw), _mm256_unpackhi_epi32(a.raw, b.raw), 0x31)};
 }
 
+FEWBITS_INLINE wide widen_halves(vec v) {
+  const __m256i spread = pinned(pairs_in_order(v.raw)).raw;
+  return {pinned({_mm256_unpacklo_epi16(spread, __m256i{})}), pinned({_mm256_unpackhi_epi16(spread, __m256i{})})};
+}
+
 FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return pack<u16>(a >> 16, b >> 16); }
+
+/// The numbers go into the order of the unpacks and the pack, so that no shuffle across halves waits for the nudges.
+FEWBITS_INLINE vec pack_nudged(vec a, vec b, vec halves) {
+  const vec front =
+      pinned({_mm256_permute2x128_si256(a.raw, b.raw, 0x20)}) + vec{_mm256_unpacklo_epi16(halves.raw, __m256i{})};
+  const vec back =
+      pinned({_mm256_permute2x128_si256(a.raw, b.raw, 0x31)}) + vec{_mm256_unpackhi_epi16(halves.raw, __m256i{})};
+  return {_mm256_packus_epi32((front >> 16).raw, (back >> 16).raw)};
+}
 
 FEWBITS_INLINE vec ftrunc(vec v) {
   return pinned(words(_mm256_round_ps(floats(v), _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC)));

@@ -24,6 +24,17 @@ FEWBITS_INLINE vec from_halves(__m256i low, __m256i high) {
   return {_mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1)};
 }
 
+FEWBITS_INLINE __m128i first_block(vec v) { return _mm512_castsi512_si128(v.raw); }
+FEWBITS_INLINE vec splat_block(const void* from) { return {_mm512_broadcast_i32x4(load_quarter(from))}; }
+
+template <class Function>
+FEWBITS_INLINE vec each_block(vec v, Function function) {
+  const auto both = [&](__m256i half) FEWBITS_HOT {
+    return _mm256_set_m128i(function(_mm256_extracti128_si256(half, 1)), function(_mm256_castsi256_si128(half)));
+  };
+  return from_halves(both(low_half(v)), both(high_half(v)));
+}
+
 /// A constant whose lane `4 * i + j` is `start + i * Outer + j * Inner`.
 template <int Outer, int Inner>
 FEWBITS_INLINE __m512i ramps(int start = 0) {
@@ -90,8 +101,17 @@ FEWBITS_INLINE vec zip_second(vec a, vec b) {
   return shuffled(a, b, _mm512_set_epi32(31, 15, 30, 14, 29, 13, 28, 12, 27, 11, 26, 10, 25, 9, 24, 8));
 }
 
+FEWBITS_INLINE wide widen_halves(vec v) {
+  return {{_mm512_cvtepu16_epi32(low_half(v))}, {_mm512_cvtepu16_epi32(high_half(v))}};
+}
+
 FEWBITS_INLINE vec pack_high_halves(vec a, vec b) {
   return {_mm512_permutex2var_epi16(a.raw, ramps<0x00100010, 0x00040004>(0x00030001), b.raw)};
+}
+
+FEWBITS_INLINE vec pack_nudged(vec a, vec b, vec halves) {
+  const wide nudges = widen_halves(halves);
+  return pack_high_halves(a + nudges.first, b + nudges.second);
 }
 
 FEWBITS_INLINE vec ftrunc(vec v) {

@@ -69,6 +69,7 @@ FEWBITS_INLINE vec operator*(vec a, vec b) { return {vmulq_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec operator&(vec a, vec b) { return {vandq_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec operator|(vec a, vec b) { return {vorrq_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec operator^(vec a, vec b) { return {veorq_u32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec operator~(vec v) { return {vmvnq_u32(v.raw)}; }
 FEWBITS_INLINE vec operator<<(vec v, byte count) { return {v.raw << count}; }
 FEWBITS_INLINE vec operator>>(vec v, byte count) { return {v.raw >> count}; }
 FEWBITS_INLINE vec shift_signed(vec v, byte count) { return words(ints(v) >> count); }
@@ -91,7 +92,13 @@ FEWBITS_INLINE vec odds(vec a, vec b) { return {vuzp2q_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec zip_first(vec a, vec b) { return {vzip1q_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec zip_second(vec a, vec b) { return {vzip2q_u32(a.raw, b.raw)}; }
 
+FEWBITS_INLINE wide widen_halves(vec v) { return {{vmovl_u16(vget_low_u16(halves(v)))}, {vmovl_high_u16(halves(v))}}; }
+
 FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return words(vuzp2q_u16(halves(a), halves(b))); }
+
+FEWBITS_INLINE vec pack_nudged(vec a, vec b, vec nudges) {
+  return pack_high_halves({vaddw_u16(a.raw, vget_low_u16(halves(nudges)))}, {vaddw_high_u16(b.raw, halves(nudges))});
+}
 
 FEWBITS_INLINE int16x8_t saturated_halves(vec a, vec b) { return vqmovn_high_s32(vqmovn_s32(ints(a)), ints(b)); }
 
@@ -186,6 +193,22 @@ FEWBITS_INLINE vec pack_native(vec a, vec b) {
   vec result;
   __asm__("fcvtn %0.4h, %1.4s\n\tfcvtn2 %0.8h, %2.4s" : "=&w"(result.raw) : "w"(a.raw), "w"(b.raw));
   return result;
+}
+
+// Arm's round takes its key first, so the last key is left over. Cores fuse the two instructions if they are adjacent.
+// They are volatile, or the compiler might move them out of the branch that asks for the CPU.
+template <bool IsWide>
+FEWBITS_INLINE vec encrypt(vec blocks, const ars_keys& keys) {
+  FEWBITS_UNROLL
+  for (int round = 0; round < ars_rounds - 1; ++round) {
+    __asm__ volatile(".arch_extension aes\n\taese %0.16b, %1.16b\n\taesmc %0.16b, %0.16b"
+                     : "+w"(blocks.raw)
+                     : "w"(load(keys.halves[round]).raw));
+  }
+  __asm__ volatile(".arch_extension aes\n\taese %0.16b, %1.16b"
+                   : "+w"(blocks.raw)
+                   : "w"(load(keys.halves[ars_rounds - 1]).raw));
+  return blocks ^ load(keys.halves[ars_rounds]);
 }
 
 constexpr int philox_lanes = lanes;

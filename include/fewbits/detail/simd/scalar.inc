@@ -58,6 +58,7 @@ FEWBITS_INLINE vec operator*(vec a, vec b) { return {a.raw * b.raw}; }
 FEWBITS_INLINE vec operator&(vec a, vec b) { return {a.raw & b.raw}; }
 FEWBITS_INLINE vec operator|(vec a, vec b) { return {a.raw | b.raw}; }
 FEWBITS_INLINE vec operator^(vec a, vec b) { return {a.raw ^ b.raw}; }
+FEWBITS_INLINE vec operator~(vec v) { return {~v.raw}; }
 FEWBITS_INLINE vec operator<<(vec v, byte count) { return {v.raw << count}; }
 FEWBITS_INLINE vec operator>>(vec v, byte count) { return {v.raw >> count}; }
 FEWBITS_INLINE vec shift_signed(vec v, byte count) { return {static_cast<u32>(static_cast<i32>(v.raw) >> count)}; }
@@ -87,8 +88,17 @@ FEWBITS_INLINE vec odds(vec /*a*/, vec b) { return b; }
 FEWBITS_INLINE vec zip_first(vec a, vec /*b*/) { return a; }
 FEWBITS_INLINE vec zip_second(vec /*a*/, vec b) { return b; }
 
+/// The 16-bit halves of `v` in order, each extended with zeros to a lane.
+FEWBITS_INLINE wide widen_halves(vec v) { return {{v.raw & 0xFFFF}, {v.raw >> 16}}; }
+
 /// The high 16 bits of each lane of `a`, then of `b`.
 FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return {a.raw >> 16 | (b.raw & 0xFFFF0000)}; }
+
+/// The same, after each lane has gained one of `halves`.
+FEWBITS_INLINE vec pack_nudged(vec a, vec b, vec halves) {
+  const wide nudges = widen_halves(halves);
+  return pack_high_halves(a + nudges.first, b + nudges.second);
+}
 
 template <class T>
 FEWBITS_INLINE u32 saturated(vec v) {
@@ -180,6 +190,12 @@ template <class T>
 vec load_native(const void* from);
 template <class T>
 vec pack_native(vec a, vec b);
+
+// Only vectors of whole 16-byte blocks have the next operations.
+
+/// AES on each block, under `ars_rounds + 1` keys. The CPU must have its instructions, for whole vectors if `IsWide`.
+template <bool IsWide>
+vec encrypt(vec blocks, const ars_keys& keys);
 
 // Philox keeps one word of each of `philox_lanes` blocks in a vector, laid out as suits the multiplier.
 

@@ -104,6 +104,9 @@ FEWBITS_INLINE vec pinned(vec v) {
   return v;
 }
 
+// g++'s own complement on AVX-512 waits for whatever last wrote its target.
+FEWBITS_INLINE vec operator~(vec v) { return v ^ pinned(splat(UINT32_MAX)); }
+
 template <class T>
 constexpr bool is_native = std::is_same_v<T, f16>;
 
@@ -116,6 +119,33 @@ FEWBITS_INLINE vec to_float(vec v) { return words(FEWBITS_MM(cvtepi32_ps)(v.raw)
 
 FEWBITS_INLINE vec to_single(wide w) { return pinned(from_halves(narrowed(w.first), narrowed(w.second))); }
 FEWBITS_INLINE wide to_double(vec v) { return {pinned(widened(low_half(v))), pinned(widened(high_half(v)))}; }
+
+// As assembly, AES needs no target region of its own. Only the first 16 registers have its 128-bit form.
+// It is volatile, or the compiler might move it out of the branch that asks for the CPU.
+template <bool IsWide>
+FEWBITS_INLINE vec encrypt(vec blocks, const ars_keys& keys) {
+  blocks = blocks ^ splat_block(keys.halves[0]);
+  if constexpr (IsWide) {
+    FEWBITS_UNROLL
+    for (int round = 1; round < ars_rounds; ++round)
+      __asm__ volatile("vaesenc {%2, %1, %0|%0, %1, %2}"
+                       : "=v"(blocks.raw)
+                       : "v"(blocks.raw), "v"(splat_block(keys.halves[round]).raw));
+    __asm__ volatile("vaesenclast {%2, %1, %0|%0, %1, %2}"
+                     : "=v"(blocks.raw)
+                     : "v"(blocks.raw), "v"(splat_block(keys.halves[ars_rounds]).raw));
+    return blocks;
+  } else {
+    return each_block(blocks, [&](__m128i block) FEWBITS_HOT {
+      const auto key = [&](int round) FEWBITS_HOT { return first_block(splat_block(keys.halves[round])); };
+      FEWBITS_UNROLL
+      for (int round = 1; round < ars_rounds; ++round)
+        __asm__ volatile("vaesenc {%2, %1, %0|%0, %1, %2}" : "=x"(block) : "x"(block), "x"(key(round)));
+      __asm__ volatile("vaesenclast {%2, %1, %0|%0, %1, %2}" : "=x"(block) : "x"(block), "x"(key(ars_rounds)));
+      return block;
+    });
+  }
+}
 
 #undef FEWBITS_MM
 #undef FEWBITS_SI
