@@ -31,10 +31,16 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("load_fields 2", pairs.a, pairs.b, pairs.c, pairs.d);
   record("load_fields 4", nibbles.a, nibbles.b, nibbles.c, nibbles.d);
   clear_bytes(room, sizeof room);
-  store_fields<2>(room, a & splat(0x03030303));
-  store_fields<4>(room + lanes, a & splat(0x0F0F0F0F));
+  store_fields<2>(room, a & splat(0x03030303), false);
+  store_fields<4>(room + lanes, a & splat(0x0F0F0F0F), false);
   record("store_fields 2", load(room));
   record("store_fields 4", load(room + lanes));
+  store_fields<4>(room + 3 * lanes, a & splat(0x0F0F0F0F), true);
+  store_blocks_past_cache(room, b);
+  finish_bypassing();
+  record("past the cache in blocks", load(room + 3 * lanes), load(room));
+  record("pack_nibbles", pack_nibbles(a & splat(0x0F0F0F0F), b & splat(0x0F0F0F0F)));
+  record("load_high_halves", load_high_halves(bytes));
   record("lookup", lookup(in.words, b & splat(greater(lanes, 4) - 1)));
   record("+ - *", a + b, a - b, a * b);
   record("& | ^ xor3", a & b, a | b, a ^ b, xor3(a, b, q.c));
@@ -43,6 +49,12 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("equal above select", select(equal(a, b), x, y), select(above(a, b), x, y));
   record("any any_common any_nan", truth(any(equal(a, b))), truth(any_common(a, splat(1) & b)), truth(any_nan(q)));
   record("min max", min_signed(a, b), max_signed(a, b), min_unsigned(a, b), max_unsigned(a, b));
+  record("max_halves", max_halves<std::int16_t>(a, b), max_halves<u16>(a, b));
+  record("bytes", min_bytes<std::int8_t>(a, b), min_bytes<byte>(a, b), max_bytes(a, b));
+  record_wide("deal_in_blocks", deal_in_blocks(a, b));
+  record_wide("deal_blocks", deal_blocks(a, b));
+  record("pack_sums",
+         pack_sums<20>(each([](vec word) { return ((word & splat(0x1FF0000F)) | splat(0x0100FFF0)); }, q)));
   record("largest_lane", largest_lane(a));
   record("evens odds", evens(a, b), odds(a, b));
   record("zips", zip_first(a, b), zip_second(a, b));

@@ -120,6 +120,10 @@ class model {
     expect("load_fields 4", LANE(field(4, i)), 32, 4);
     expect("store_fields 2", LANE(i < 4 * lanes_ ? field(8, i) : 0), 2);
     expect("store_fields 4", LANE(i < 4 * lanes_ ? field(8, i) : 0), 4);
+    expect("past the cache in blocks", LANE(i < 4 * lanes_ ? field(8, i) : 0), 4);
+    expect("past the cache in blocks", LANE(b(i)));
+    expect("pack_nibbles", LANE(field(8, i)), 4);
+    expect("load_high_halves", LANE(field(16, i) << 16));
     expect("lookup", LANE(in_.words[b(i) % static_cast<word>(std::max(lanes_, 4))]));
   }
 
@@ -141,11 +145,23 @@ class model {
                 any(4 * lanes_, LANE(std::isnan(from_bits<float>(a(i))))));
     expect_each("min max", LANE(is_above(i) ? b(i) : a(i)), LANE(is_above(i) ? a(i) : b(i)), LANE(std::min(a(i), b(i))),
                 LANE(std::max(a(i), b(i))));
+    const auto half = [&](int i) { return static_cast<std::int16_t>(field(16, i)); };
+    const auto octet = [&](int i) { return static_cast<std::int8_t>(field(8, i)); };
+    expect("max_halves", LANE(std::max(half(i), half(2 * lanes_ + i))), 16);
+    expect("max_halves", LANE(std::max(field(16, i), field(16, 2 * lanes_ + i))), 16);
+    expect("bytes", LANE(std::min(octet(i), octet(4 * lanes_ + i))), 8);
+    expect("bytes", LANE(std::min(field(8, i), field(8, 4 * lanes_ + i))), 8);
+    expect("bytes", LANE(std::max(octet(i), octet(4 * lanes_ + i))), 8);
     expect("largest_lane", LANE(*std::max_element(in_.words, in_.words + lanes_)));
   }
 
   void shuffles() {
     expect_each("evens odds", LANE(a(2 * i)), LANE(a(2 * i + 1)));
+    for (const int odd : {0, 1}) {
+      expect("deal_in_blocks", LANE(lanes_ == 1 ? a(odd) : a(i % 4 / 2 * lanes_ + i / 4 * 4 + i % 2 * 2 + odd)));
+      expect("deal_blocks", LANE(a(i / 4 * 8 + i % 4 + odd * std::min(lanes_, 4))));
+    }
+    expect("pack_sums", LANE(std::min(((a(i) >> 20 & 0x1FF) | 16) + (a(i) & 15) - 16, 255U)), 8);
     expect("zips", LANE(i % 2 == 0 ? a(i / 2) : b(i / 2)), 32, 2);
     expect("pack_high_halves", LANE(a(i) >> 16), 16);
     expect("widen_halves", LANE(field(16, i)), 32, 2);

@@ -26,6 +26,7 @@ struct scheme_traits {
   using scale = double;
   using zero_point = i64;
   static constexpr bool has_only_views = false;
+  static constexpr bool has_blocks = false;
 };
 
 template <class Grouping, class Scales, class ZeroPoints, scheme_family Family>
@@ -36,6 +37,7 @@ struct scheme_traits<grouped_scheme<Grouping, Scales, ZeroPoints, Family>> {
   using scale = element_t<Scales>;
   using zero_point = element_t<ZeroPoints>;
   static constexpr bool has_only_views = is_view<Scales> && (is_view<ZeroPoints> || !is_tensor<ZeroPoints>);
+  static constexpr bool has_blocks = std::is_same_v<Grouping, by_block>;
 };
 
 template <class Scheme>

@@ -9,6 +9,7 @@
 #include "narrow.inc"
 #include "entries.inc"
 #include "quantize.inc"
+#include "recode.inc"
 #include "ranges.inc"
 #include "recipes.inc"
 #include "fused.inc"

@@ -77,6 +77,7 @@ enum class spread {
   aligned,  // groups of whole vectors
   ragged,   // groups of `shortest_ragged_group` elements or more
   uniform,  // one entry; a per_tensor scheme compiles this in place of the other three
+  any,      // one of the first three, for kernels that read two tables and so would have nine forms
 };
 
 /// A tile of 4 * lanes elements that starts anywhere in a group of 5 ends within `lanes` entries, which is one lookup.
@@ -110,6 +111,9 @@ struct code_rule {
 
 using coding_kernel = faults(const run&, const entries&, const code_rule&);
 
+/// Dequantizes and then quantizes, or the other way round, each with its own entries.
+using recoding_kernel = faults(const run&, const entries& first, const entries& second, const code_rule&);
+
 struct coding_kernels {
   coding_kernel* by_spread[3];
 
@@ -124,9 +128,13 @@ constexpr unsigned draws = 1;
 constexpr unsigned division = 2;
 constexpr unsigned clamping = 4;
 constexpr unsigned reporting = 8;
-constexpr unsigned zero_points = 16;  // only the fused kernel does without these two
-constexpr unsigned both_ends = 32;    // of a group, and not just its peak
-constexpr unsigned ars = 64;          // draws that the kernel makes
+constexpr unsigned ars = 16;  // draws that the kernel makes
+// Only the fused kernels do without the rest.
+constexpr unsigned zero_points = 32;
+constexpr unsigned both_ends = 64;       // of a group, and not just its peak
+constexpr unsigned narrow_scales = 128;  // of 16 bits
+constexpr unsigned large_codes = 256;    // of 32 bits
+constexpr unsigned all = ~0U;
 }  // namespace feature
 
 /// How scales and zero points become entries. Floats are fp32 patterns, here and below.
@@ -201,16 +209,17 @@ struct draw_window {
   i64 end;
   void (*move_to)(draw_window&, i64 position);
 
-  /// Holds `count` draws from `position`, and returns the index of the first.
-  FEWBITS_INLINE i64 reach(i64 position, i64 count) {
+  /// Whether it had to move, to hold `count` draws from `position`.
+  FEWBITS_INLINE bool moves_for(i64 position, i64 count) {
     // A kernel makes only whole blocks.
     const bool is_inside_block = draws.made == nullptr && (position - begin) % block_draws != 0;
-    if (position < begin || position + count > end || is_inside_block) move_to(*this, position);
-    return position - begin;
+    if (position >= begin && position + count <= end && !is_inside_block) return false;
+    move_to(*this, position);
+    return true;
   }
 };
 
-/// Up to `max_tile` groups for the fused kernel. They are a tile or longer, or else whole vectors that fill tiles.
+/// Groups for a fused kernel.
 struct group_run {
   const byte* in;
   byte* out;
@@ -219,16 +228,18 @@ struct group_run {
   i64 pitches[2];  // in bytes, from one group to the next
   i64 position;
   draw_window* draws;
+  bool is_uncached;
+  bool bypasses_cache;  // every group's codes start on a multiple of 16 bytes
 };
 
+/// Each array has room for a vector past the last group.
 struct fused_parameters {
-  u32 scales[max_tile + max_lanes];
-  u32 zero_points[max_tile + max_lanes];
-  u64 exact_scales[max_tile + max_lanes];
+  parameters chosen;
+  u32* factors;
 };
 
 /// Measures, chooses and quantizes. It gives up, and returns false, at a group that needs `keep_finite`.
-using fused_kernel = bool(const group_run&, const recipe_constants&, fused_parameters&);
+using fused_kernel = bool(const group_run&, const recipe_constants&, const fused_parameters&);
 
 /// Element `i` adds to slot `i % max_lanes`, which fixes the order of the sums on every layer. Sums are fp64 patterns.
 struct error_sums {
@@ -238,6 +249,12 @@ struct error_sums {
   u64 left_out;
   u64 clipped;
 };
+
+/// Adds the errors of quantizing `count` elements, which are whole tiles. If a sum is not finite, it changes nothing
+/// and returns false. Given room for `restored` values it writes those instead, of any count, and adds only to
+/// `clipped`.
+using round_trip_kernel = bool(const byte* in, i64 count, const entries& there, const entries& back, const code_rule&,
+                               error_sums&, byte* restored);
 
 // Random numbers and training.
 

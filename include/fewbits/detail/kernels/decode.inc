@@ -59,6 +59,8 @@ FEWBITS_INLINE vec load_float(const byte* from) {
     return to_single(load_wide(from));
   } else if constexpr (is_native<T>) {
     return load_native<T>(from);
+  } else if constexpr (std::is_same_v<T, bf16>) {
+    return load_high_halves(from);
   } else {
     return decode<T>(load_code<T>(from));
   }

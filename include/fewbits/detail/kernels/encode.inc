@@ -3,9 +3,30 @@
 // Rounding adds a power of two whose last place is the target's gap at that exponent. The CPU rounds the sum, and its
 // low bits count gaps, for subnormal results too. For stochastic rounding they count 65536ths of a gap.
 
+/// Stores a tile of elements of up to 8 bits, given as bytes with no other bit set.
+template <int Bits, class Bypass>
+FEWBITS_INLINE void store_bytes(byte* to, vec bytes, Bypass bypasses) {
+  if constexpr (Bits == 8) {
+    put(to, bypasses, bytes);
+  } else {
+    store_fields<Bits>(to, bytes, static_cast<bool>(bypasses));
+  }
+}
+
+/// In place of `bypasses`, this keeps the bytes for a caller who stores several tiles at once.
+template <int Bits>
+FEWBITS_INLINE void store_bytes(byte* /*to*/, vec bytes, vec* kept) {
+  *kept = bytes;
+}
+
+template <int Bits>
+FEWBITS_INLINE vec low_bits_of_bytes(vec bytes) {
+  return Bits == 8 ? bytes : bytes & splat_byte((1 << Bits) - 1);
+}
+
 /// Stores a tile of integers or patterns. 8-bit and 16-bit integers saturate; everything else must already fit.
-template <class T>
-FEWBITS_INLINE void store_codes(byte* to, const quad& codes, bool bypasses) {
+template <class T, class Bypass>
+FEWBITS_INLINE void store_codes(byte* to, const quad& codes, Bypass bypasses) {
   using row = format<T>;
   using lane = std::conditional_t<row::is_integer && row::is_signed, std::make_signed_t<unsigned_of<row::bits>>,
                                   unsigned_of<row::bits>>;
@@ -16,10 +37,8 @@ FEWBITS_INLINE void store_codes(byte* to, const quad& codes, bool bypasses) {
     put(to, bypasses, codes.a, codes.b, codes.c, codes.d);
   } else if constexpr (row::bits == 16) {
     put(to, bypasses, pack<lane>(codes.a, codes.b), pack<lane>(codes.c, codes.d));
-  } else if constexpr (row::bits == 8) {
-    put(to, bypasses, pack<lane>(codes));
   } else {
-    store_fields<row::bits>(to, pack<lane>(codes) & splat(0x01010101U * ((1U << row::bits) - 1)));
+    store_bytes<row::bits>(to, low_bits_of_bytes<row::bits>(pack<lane>(codes)), bypasses);
   }
 }
 
@@ -33,24 +52,47 @@ FEWBITS_INLINE vec with_sign(vec code, vec x) {
   return code | (sign & splat(1U << row::magnitude_bits));
 }
 
-/// The magnitude's pattern for each fp32 number, in a type with fewer exponent bits. NaN is treated as infinity.
+/// An fp32 number's magnitude, cut where a type with fewer exponent bits ends. NaN is treated as infinity.
+template <class T>
+FEWBITS_INLINE vec size_in(vec x, bool saturates) {
+  constexpr u32 past_largest = fp32_pattern<T, format<T>::max_code + 1>;
+  return min_signed(magnitude(x), saturates || !format<T>::has_nan ? splat(largest_pattern<T>) : splat(past_largest));
+}
+
+/// The power of two that sets the type's gap at that size.
+template <class T>
+FEWBITS_INLINE vec exponent_in(vec size) {
+  return max_signed(size & splat(fp32_infinity), splat(power_of_two<format<T>::min_exponent>));
+}
+
+/// The nearest magnitudes' patterns for a tile, as bytes. It may hold NaN only where overflow gives that too.
+template <class T>
+FEWBITS_INLINE vec nearest_sizes(const quad& x, bool saturates) {
+  constexpr int shift = 23 - format<T>::mantissa_bits;
+  // The sum holds both fields. The magic's low half, as a signed number, cancels what its exponent adds to the pattern.
+  constexpr u32 lift = (shift << 23) + 0x10000 - ((power_of_two<format<T>::min_exponent> + (shift << 23)) >> shift);
+  const auto sum = [&](vec size) FEWBITS_HOT {
+    // The product is exact, and the same as the sum of patterns. The scalar layer may lack the instruction.
+    if constexpr (lanes > 1) return fmadd(exponent_in<T>(size), splat(fp32_one + lift), size);
+    return fadd(size, exponent_in<T>(size) + splat(lift));
+  };
+  // Cutting bytes costs a quarter of cutting lanes, but cannot take NaN.
+  if (lanes == 1 || (!saturates && format<T>::has_nan && !format<T>::has_infinity))
+    return pack_sums<shift>(each([&](vec v) FEWBITS_HOT { return sum(size_in<T>(v, saturates)); }, x));
+  const vec limit = splat_byte(static_cast<i32>(format<T>::max_code) + (saturates || !format<T>::has_nan ? 0 : 1));
+  return min_bytes<byte>(pack_sums<shift>(each([&](vec v) FEWBITS_HOT { return sum(magnitude(v)); }, x)), limit);
+}
+
+/// The magnitude's pattern for each fp32 number.
 template <class T, bool Stochastic>
 FEWBITS_INLINE vec encode_size(vec x, vec nudge, bool saturates) {
-  using row = format<T>;
-  constexpr int mantissa = row::mantissa_bits;
-  constexpr u32 least = power_of_two<row::min_exponent>;
-  const vec largest = splat(largest_pattern<T>);
-  const vec size =
-      min_signed(magnitude(x), saturates || !row::has_nan ? largest : splat(fp32_pattern<T, row::max_code + 1>));
-  const vec exponent = max_signed(size & splat(fp32_infinity), splat(least));
+  constexpr int mantissa = format<T>::mantissa_bits;
+  constexpr u32 least = power_of_two<format<T>::min_exponent>;
+  const vec size = size_in<T>(x, saturates);
+  const vec exponent = exponent_in<T>(size);
   // fp32 has room for the 16 extra bits only under short mantissas. Longer ones round the remainder separately.
   constexpr int extra_bits = Stochastic && mantissa < 7 ? 16 : 0;
   constexpr u32 lift = (23 - mantissa - extra_bits) << 23;
-  if constexpr (!Stochastic && mantissa < 7) {
-    // The sum holds both fields. The magic's low byte cancels what its exponent adds to the pattern.
-    const vec sum = fadd(size, exponent + splat(lift + ((0 - ((least + lift) >> (23 - mantissa))) & 0xFF)));
-    return (sum + (sum >> (23 - mantissa))) & splat(0xFF);
-  }
   const vec magic = exponent + splat(lift);
   const vec sum = fadd(size, magic);
   vec gaps = sum - magic;
@@ -64,20 +106,14 @@ FEWBITS_INLINE vec encode_size(vec x, vec nudge, bool saturates) {
 }
 
 /// Stores magnitudes' patterns of up to a byte with the signs of `x`, which cost less to add once both are bytes.
-template <class T>
-FEWBITS_INLINE void store_signed(byte* to, const quad& sizes, const quad& x, bool bypasses) {
+template <class T, class Bypass>
+FEWBITS_INLINE void store_signed(byte* to, vec codes, const quad& x, Bypass bypasses) {
   using row = format<T>;
   constexpr u32 each_byte = 0x01010101;
-  const vec codes = pack<std::uint8_t>(sizes);
   vec signs = pack<std::int8_t>(x);
   if constexpr (row::magnitude_bits < 7) signs = signs >> (7 - row::magnitude_bits);
   if constexpr (!row::has_negative_zero) signs = signs & (codes + splat(each_byte * row::magnitude_mask));
-  const vec bytes = codes | (signs & splat(each_byte << row::magnitude_bits));
-  if constexpr (row::bits == 8) {
-    put(to, bypasses, bytes);
-  } else {
-    store_fields<row::bits>(to, bytes);
-  }
+  store_bytes<row::bits>(to, codes | (signs & splat(each_byte << row::magnitude_bits)), bypasses);
 }
 
 /// The pattern for a NaN with the sign of `x` and no payload.
@@ -87,8 +123,8 @@ FEWBITS_INLINE vec encode_nan(vec x) {
 }
 
 /// Rounds and stores a tile. It may hold NaNs only if `HasNaN`, and then only ones without a payload.
-template <class T, bool Stochastic, bool HasNaN>
-FEWBITS_INLINE void store_floats(byte* to, const quad& x, const wide& nudges, bool saturates, bool bypasses) {
+template <class T, bool Stochastic, bool HasNaN, class Bypass>
+FEWBITS_INLINE void store_floats(byte* to, const quad& x, const wide& nudges, bool saturates, Bypass bypasses) {
   if constexpr (std::is_same_v<T, double>) {
     put(to, bypasses, to_doubles(x));
   } else if constexpr (std::is_same_v<T, float>) {
@@ -101,11 +137,13 @@ FEWBITS_INLINE void store_floats(byte* to, const quad& x, const wide& nudges, bo
     put(to, bypasses, pack_high_halves(rounded.a, rounded.b), pack_high_halves(rounded.c, rounded.d));
   } else if constexpr (is_native<T> && !Stochastic) {
     put(to, bypasses, pack_native<T>(x.a, x.b), pack_native<T>(x.c, x.d));
+  } else if constexpr (format<T>::bits <= 8 && !Stochastic && !HasNaN) {
+    store_signed<T>(to, nearest_sizes<T>(x, saturates), x, bypasses);
   } else {
     const auto round = [&](vec v, vec nudge) FEWBITS_HOT { return encode_size<T, Stochastic>(v, nudge, saturates); };
     const quad sizes = each(round, x, Stochastic ? one_to_a_lane(nudges) : x);
     if constexpr (format<T>::bits <= 8 && !HasNaN) {
-      store_signed<T>(to, sizes, x, bypasses);
+      store_signed<T>(to, pack<std::uint8_t>(sizes), x, bypasses);
     } else {
       const auto finish = [](vec size, vec v) FEWBITS_HOT {
         return HasNaN ? select(is_nan(v), encode_nan<T>(v), with_sign<T>(size, v)) : with_sign<T>(size, v);

@@ -65,11 +65,12 @@ struct entry_reader {
   const u32* words;
   u64 start;
   u64 step;
+  spread kind;
   vec first;
 };
 
 FEWBITS_INLINE entry_reader reader_of(const u32* words, const entries& found, spread kind) {
-  return {words, found.start, found.step, splat(kind == spread::uniform ? *words : 0)};
+  return {words, found.start, found.step, found.kind, splat(kind == spread::uniform ? *words : 0)};
 }
 
 /// The entries for the tile at element `i`.
@@ -92,5 +93,15 @@ FEWBITS_INLINE quad entries_at(const entry_reader& params, i64 i) {
       return lookup(column + (position >> 32), (fraction + ramp) >> 26);
     }
   };
+  if constexpr (Spread == spread::any) {
+    if (params.kind == spread::aligned) return entries_at<spread::aligned>(params, i);
+    if (params.kind == spread::each) return entries_at<spread::each>(params, i);
+  }
   return each(entry, starts);
 }
+
+/// What is compiled for `Spread`. With one lane, `ragged` is as quick as the others.
+template <spread Spread, bool IsUniform>
+constexpr spread compiled = IsUniform    ? spread::uniform
+                            : lanes == 1 ? spread::ragged
+                                         : Spread;

@@ -1,89 +1,197 @@
-// Measuring, choosing and quantizing in one kernel.
+// Measuring, choosing and quantizing in one loop. Both kernels choose for later groups before they write earlier ones,
+// so the divisions overlap the writing, and memory is asked for all the time. Without a `Code` they only choose.
 
-/// Chooses for up to a vector of groups from `first`, and sets their `factors`. Returns false if one is unusual.
-template <class In, unsigned Features, recipe_kind Kind, bool IsLong>
-FEWBITS_INLINE bool choose_groups(const group_run& work, i64 first, i64 count, i64 half, const recipe_constants& rule,
-                                  fused_parameters& chosen, u32* factors) {
+template <unsigned Features>
+constexpr reading reading_for = (Features & feature::both_ends) != 0 ? reading::all : reading::magnitudes;
+
+/// Chooses for the vector of groups from `first`. Returns false if one is unusual.
+template <unsigned Features, recipe_kind Kind>
+FEWBITS_INLINE bool choose_groups(bounds b, i64 first, const recipe_constants& rule, const fused_parameters& out) {
   constexpr bool has_both_ends = (Features & feature::both_ends) != 0;
-  constexpr reading reads = has_both_ends ? reading::all : reading::magnitudes;
-  const byte* in = work.in + first * work.pitches[0];
-  bounds b = {splat(0), splat(0)};
-  if constexpr (IsLong) {
-    for (i64 k = 0; k < count; ++k, in += work.pitches[0])
-      b = with_group(b, k, long_group<In, reads>(in, work.length, half));
-  } else {
-    b = folded_groups<In, reads, lanes>(in, 0, count - 1, work.length);
-  }
-  const vec height = IsLong || !has_both_ends ? b.high : max_signed(b.high, splat(0));
+  const vec height = has_both_ends ? max_signed(b.high, splat(0)) : b.high;
   const vec depth = has_both_ends ? max_signed(b.low ^ splat(fp32_sign), splat(0)) : height;
-  const parameters out{chosen.scales, chosen.zero_points, chosen.exact_scales};
   vec scale;
-  const mask unusual =
-      choose_lanes<Kind, (Features & feature::zero_points) != 0>(depth, height, first, rule, out, scale);
-  store(factors, factor_of(scale, rule.to_entries));
+  const mask unusual = choose_lanes<Kind, Features>(depth, height, first, rule, out.chosen, scale);
+  const bool may_divide = (Features & feature::division) != 0;
+  store(out.factors + first,
+        may_divide ? factor_of(scale, rule.to_entries) : fdiv(splat(rule.to_entries.tensor_inverse), scale));
   return !any(unusual);
 }
 
-template <class In, class Code, unsigned Features, bool IsLong>
-FEWBITS_INLINE void quantize_groups(const group_run& work, i64 first, i64 count, const u32* factors,
-                                    const u32* zero_points, const recipe_constants& constants) {
-  const code_rule rule{constants.qmin, constants.qmax, !constants.to_entries.inverts, false};
-  const auto factor_at = [&](i64 k) FEWBITS_HOT { return splat(factors[k]); };
-  const auto zero_at = [&](i64 k)
-                           FEWBITS_HOT { return splat((Features & feature::zero_points) != 0 ? zero_points[k] : 0); };
-  const byte* in = work.in + first * work.pitches[0];
-  byte* out = work.out + first * work.pitches[1];
-  i64 position = work.position + first * work.length;
-  const auto tile_at = [&](i64 i, const quad& its_factors, const quad& zeros) FEWBITS_HOT {
-    wide draws{};
-    if constexpr ((Features & feature::draws) != 0) {
-      const i64 index = work.draws->reach(position + i, tile);
-      nudger state = nudger_of<Features>(work.draws->draws);
-      draws = nudges_at<Features>(state, index);
-    }
-    quantize_tile<Code, Features, true>(out + bytes_for<Code>(i), load_floats<In>(in + bytes_for<In>(i)), its_factors,
-                                        zeros, draws, rule, false);
-  };
-  if constexpr (IsLong) {
-    for (i64 k = 0; k < count; ++k, in += work.pitches[0], out += work.pitches[1], position += work.length) {
-      const vec factor = factor_at(k);
-      const vec zero = zero_at(k);
-      for_each_step(0, work.length, [&](i64 i) FEWBITS_HOT {
-        tile_at(i, {factor, factor, factor, factor}, {zero, zero, zero, zero});
-      });
-    }
+/// What writing needs besides the entries.
+struct stride_writer {
+  code_rule rule;
+  in_blocks bypasses;
+  draw_window* window;
+  nudger draws;
+};
+
+template <unsigned Features>
+FEWBITS_INLINE stride_writer writer_of(const group_run& work, const recipe_constants& rule) {
+  return stride_writer{{rule.qmin, rule.qmax, !rule.to_entries.inverts, false},
+                       {work.bypasses_cache},
+                       work.draws,
+                       nudger_of<Features>((Features & feature::draws) != 0 ? work.draws->draws : run_draws{})};
+}
+
+template <unsigned Features>
+FEWBITS_INLINE wide next_nudges(stride_writer& writer, i64 position) {
+  if constexpr ((Features & feature::draws) != 0) {
+    if (FEWBITS_RARELY(writer.window->moves_for(position, tile)))
+      writer.draws = nudger_of<Features>(writer.window->draws);
+    return nudges_at<Features>(writer.draws, position - writer.window->begin);
   } else {
-    const u64 step = step_for(work.length);
-    for (i64 i = 0; i < count * work.length; i += tile) {
-      const auto group_of = [&](int start) FEWBITS_HOT {
-        return static_cast<i64>(static_cast<u64>(i + align_down(start, max_lanes)) * step >> 32);
-      };
-      tile_at(i, each(factor_at, each(group_of, starts)), each(zero_at, each(group_of, starts)));
+    return no_nudges();
+  }
+}
+
+template <unsigned Features>
+FEWBITS_INLINE vec zero_point_at(const fused_parameters& arrays, i64 group) {
+  return splat((Features & feature::zero_points) != 0 ? arrays.chosen.zero_points[group] : 0);
+}
+
+/// Quantizes `stride_length` elements. The two functions give the entries of the vector from an element.
+template <class In, class Code, unsigned Features, class Factor, class Zero>
+FEWBITS_INLINE void write_stride(stride_writer& writer, const byte* in, byte* out, i64 position,
+                                 const Factor& factor_at, const Zero& zero_at) {
+  constexpr bool pairs_tiles = format<Code>::bits == 4 && stride_length >= 2 * tile;
+  const auto write = [&](int at, auto bypasses) FEWBITS_HOT {
+    const wide nudges = next_nudges<Features>(writer, position + at);
+    const four<int> own = {at, at + lanes, at + 2 * lanes, at + 3 * lanes};
+    quantize_tile<Code, Features, true>(out + bytes_for<Code>(at), load_floats<In>(in + bytes_for<In>(at)),
+                                        each(factor_at, own), each(zero_at, own), nudges, writer.rule, bypasses);
+  };
+  FEWBITS_UNROLL
+  for (int at = 0; at < stride_length; at += (pairs_tiles ? 2 : 1) * tile) {
+    if constexpr (pairs_tiles) {
+      wide bytes;
+      write(at, &bytes.first);
+      write(at + tile, &bytes.second);
+      put(out + bytes_for<Code>(at), writer.bypasses, pack_nibbles(bytes.first, bytes.second));
+    } else {
+      write(at, writer.bypasses);
     }
   }
 }
 
-/// Without a `Code` it only chooses.
-template <class In, class Code, unsigned Features, recipe_kind Kind, bool IsLong>
-bool fused(const group_run& given, const recipe_constants& rule, fused_parameters& chosen) {
+/// For groups of `Length`, 16 or 32, that follow each other and fill `max_tile`s.
+template <class In, class Code, unsigned Features, recipe_kind Kind, i64 Length>
+bool fuse_blocks(const group_run& given, const recipe_constants& rule, const fused_parameters& arrays) {
+  constexpr reading reads = reading_for<Features>;
+  constexpr bool pairs = is_paired<In, reads, Length>;
+  // Writing fewer elements would not outlast the divisions.
+  constexpr i64 step = 32 * lanes;
   const group_run work = given;
-  FEWBITS_ASSERT(work.groups <= max_tile &&
-                 (IsLong || (work.length % max_lanes | work.groups * work.length % max_tile) == 0));
-  // Few groups at a time stay in the first cache, and let writing overlap reading. NVFP4's groups are so short that
-  // its divisions would then wait for each other.
-  constexpr i64 room = Kind == recipe_kind::nvfp4 && !IsLong ? max_tile : lanes;
-  const i64 most = IsLong && work.length > 1024 ? 1 : room;
-  const i64 half = std::is_void_v<Code> ? half_length(work.length) : 0;
-  for (i64 first = 0; first < work.groups; first += most) {
-    const i64 count = lesser(most, work.groups - first);
-    u32 factors[room];
-    for (i64 k = 0; k < (room == lanes ? 1 : count); k += lanes) {
-      const bool is_usual = choose_groups<In, Features, Kind, IsLong>(work, first + k, lesser<i64>(count - k, lanes),
-                                                                      half, rule, chosen, factors + k);
-      if (FEWBITS_RARELY(!is_usual)) return false;
+  const fused_parameters out = arrays;
+  const i64 count = work.groups * Length;
+  FEWBITS_ASSERT(work.length == Length && count % max_tile == 0);
+  [[maybe_unused]] stride_writer writer = writer_of<Features>(work, rule);
+  alignas(cache_line) byte padded[bytes_for<In>(Length * lanes)];
+  for (i64 begin = 0; begin < count + step; begin += step) {
+    FEWBITS_NO_UNROLL
+    for (i64 i = begin; i != begin + step; i += Length * lanes) {
+      if (FEWBITS_RARELY(i >= count)) break;
+      const byte* in = work.in + bytes_for<In>(i);
+      if (FEWBITS_RARELY(count - i < Length * lanes)) {
+        // Groups past the end repeat the first vector.
+        FEWBITS_NO_UNROLL
+        for (i64 at = 0; at < i64{sizeof padded}; at += sizeof(vec))
+          store(padded + at, load(in + (at < bytes_for<In>(count - i) ? at : 0)));
+        in = padded;
+      }
+      const auto group = [&](int k)
+                             FEWBITS_HOT { return bounds_over<In, reads, Length>(in + bytes_for<In>(k * Length)); };
+      const bounds b = unpaired<In, pairs>(fold_all<pairs>(group));
+      if (FEWBITS_RARELY(
+              (!choose_groups<Features, Kind>(b, static_cast<i64>(static_cast<u64>(i) / Length), rule, out))))
+        return false;
     }
-    if constexpr (!std::is_void_v<Code>)
-      quantize_groups<In, Code, Features, IsLong>(work, first, count, factors, chosen.zero_points + first, rule);
+    if constexpr (!std::is_void_v<Code>) {
+      if (FEWBITS_RARELY(begin == 0)) continue;
+      const i64 end = lesser(begin, count);
+      i64 i = begin - step;
+      i64 first = static_cast<i64>(static_cast<u64>(i) / Length);
+      const byte* in = work.in + bytes_for<In>(i);
+      byte* codes = work.out + bytes_for<Code>(i);
+      do {
+        if (FEWBITS_RARELY(work.is_uncached)) prefetch_elements<In, max_tile>(in, bytes_for<In>(2 * step));
+        write_stride<In, Code, Features>(
+            writer, in, codes, work.position + i,
+            [&](int k) FEWBITS_HOT { return splat(out.factors[first + k / Length]); },
+            [&](int k) FEWBITS_HOT { return zero_point_at<Features>(out, first + k / Length); });
+        first += max_tile / Length;
+        in += bytes_for<In>(max_tile);
+        codes += bytes_for<Code>(max_tile);
+      } while ((i += max_tile) < end);
+    }
   }
   return true;
 }
+
+/// For groups of `max_tile` or more, and on the scalar layer for any whole tiles. The loop that writes one group
+/// measures a later one.
+template <class In, class Code, unsigned Features, recipe_kind Kind>
+bool fuse_rows(const group_run& given, const recipe_constants& rule, const fused_parameters& arrays) {
+  constexpr reading reads = reading_for<Features>;
+  constexpr bool pairs = is_paired<In, reads>;
+  const group_run work = given;
+  const fused_parameters out = arrays;
+  // `most` groups are chosen together. Short ones are measured two such steps ahead, which hides the divisions; long
+  // ones hardly notice those, and would leave the first cache.
+  const i64 most = work.length > 1024 || work.groups == 1 ? 1 : lesser<i64>(lanes, work.length > 256 ? 2 : 8);
+  const i64 lead = work.length > 1024 || work.groups <= most ? most : 2 * most;
+  const i64 half = std::is_void_v<Code> ? half_length(work.length) : 0;
+  [[maybe_unused]] stride_writer writer = writer_of<Features>(work, rule);
+  // As words, since g++ copies an array's vectors by halves and then waits to read them whole.
+  alignas(cache_line) u32 lows[lanes][lanes];
+  alignas(cache_line) u32 highs[lanes][lanes];
+  const auto measured = [&](i64 k) FEWBITS_HOT {
+    return bounds{reads == reading::all ? load(lows[k]) : splat(0), load(highs[k])};
+  };
+  store(lows[0], splat(0));
+  store(highs[0], splat(0));
+  for (i64 first = -lead; first < work.groups; first += most) {
+    if (const i64 due = first + lead - most; due >= 0 && due < work.groups) {
+      const i64 last = lesser(most, work.groups - due) - 1;
+      const auto group = [&](int k) FEWBITS_HOT { return measured(lesser<i64>(k, last)); };
+      const bounds b = last == 0 ? across_lanes<In, reads>(measured(0)) : unpaired<In, pairs>(fold_all<pairs>(group));
+      if (FEWBITS_RARELY((!choose_groups<Features, Kind>(b, due, rule, out)))) return false;
+    }
+    for (i64 k = first; k < lesser(first + most, work.groups); ++k) {
+      const bool measures = k + lead < work.groups;
+      const byte* const later = settled(work.in + (measures ? k + lead : 0) * work.pitches[0]);
+      bounds total = {splat(0), splat(0)};
+      if (std::is_void_v<Code> || k < 0) {
+        if (measures) total = long_group<In, reads>(later, work.length, half);
+      } else if constexpr (!std::is_void_v<Code>) {
+        const byte* const in = settled(work.in + k * work.pitches[0]);
+        byte* const codes = settled(work.out + k * work.pitches[1]);
+        vec factor = splat(out.factors[k]);
+        vec zero = zero_point_at<Features>(out, k);
+        for_each_stride(0, work.length, [&](i64 i) FEWBITS_HOT {
+          if (FEWBITS_RARELY(work.is_uncached)) prefetch_elements<In, stride_length>(later + bytes_for<In>(i), 2048);
+          if (!FEWBITS_RARELY(!measures)) total = with_stride<In, reads>(total, later + bytes_for<In>(i));
+          write_stride<In, Code, Features>(
+              writer, in + bytes_for<In>(i), codes + bytes_for<Code>(i), work.position + k * work.length + i,
+              [&](int /*k*/) FEWBITS_HOT { return factor; }, [&](int /*k*/) FEWBITS_HOT { return zero; });
+        });
+      }
+      if (reads == reading::all) store(lows[k - first], total.low);
+      store(highs[k - first], total.high);
+    }
+  }
+  return true;
+}
+
+/// The kernel for groups of `Length`, or for long ones if that is 0.
+template <class In, class Code, unsigned Features, recipe_kind Kind, i64 Length>
+constexpr fused_kernel* fused_for() {
+  if constexpr (Length == 0 || lanes == 1) {
+    return fuse_rows<In, Code, Features, Kind>;
+  } else {
+    return fuse_blocks<In, Code, Features, Kind, Length>;
+  }
+}
+
+template <class In, class Code, unsigned Features, recipe_kind Kind, i64 Length>
+constexpr fused_kernel& fused = *fused_for<In, Code, Features, Kind, Length>();

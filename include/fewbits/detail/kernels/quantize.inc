@@ -16,15 +16,21 @@ FEWBITS_INLINE vec round_by_draw(vec v, vec nudge) {
   return select(above(nudged, splat(power_of_two<7> + 0xFFFF)), fadd(whole, sign_of(v) | splat(fp32_one)), whole);
 }
 
-/// `rne(v) + zero point`, exact for 16-bit codes and otherwise far out on the right side. NaN counts as 0.
-FEWBITS_INLINE quad small_sums(const quad& v, const quad& biased_zeros) {
+template <unsigned Features>
+FEWBITS_INLINE quad rounded_by_draws(const quad& v, const wide& nudges) {
+  if constexpr ((Features & feature::draws) == 0) return v;
+  return each([](vec a, vec nudge) FEWBITS_HOT { return round_by_draw(a, nudge); }, v, one_to_a_lane(nudges));
+}
+
+/// `integer_magic + rne(v)`, exact for 16-bit codes and otherwise far out on the right side. NaN counts as 0.
+FEWBITS_INLINE quad magic_sums(const quad& v) {
   const vec magic = splat(integer_magic);
   quad sums = each([&](vec x) FEWBITS_HOT { return fadd(x, magic); }, v);
   // Positive patterns are in order at any size. Negative ones and NaN have bits that the magic's exponent lacks.
   if (FEWBITS_RARELY(any_common((sums.a | sums.b) | (sums.c | sums.d), splat(~integer_magic & 0xFF800000)))) {
     sums = each([&](vec sum) FEWBITS_HOT { return select(is_nan(sum), magic, max_signed(sum, splat(0))); }, sums);
   }
-  return each([](vec sum, vec zero) FEWBITS_HOT { return sum + zero; }, sums, biased_zeros);
+  return sums;
 }
 
 /// 2^52 + 2^31 + `value`, exactly.
@@ -45,30 +51,58 @@ FEWBITS_INLINE vec large_code(vec v, vec zero, i32 qmin, i32 qmax) {
   return clamp_signed(saturate_to_32<true>(sum.low, sum.high), splat_signed(qmin), splat_signed(qmax));
 }
 
-/// Quantizes and stores a tile. It `IsBounded` if its scales were chosen from it, and then its zeros have no bias.
-template <class Code, unsigned Features, bool IsBounded>
-FEWBITS_INLINE void quantize_tile(byte* out, const quad& x, const quad& factors, const quad& zeros, const wide& nudges,
-                                  code_rule rule, bool bypasses) {
-  constexpr bool stochastic = (Features & feature::draws) != 0;
-  quad v = scaled(x, factors, (Features & feature::division) != 0 && rule.divides);
-  if constexpr (format<Code>::is_float) {
-    if (IsBounded || !FEWBITS_RARELY(any_nan(v)))
-      return store_floats<Code, stochastic, false>(out, v, nudges, true, bypasses);
-    const auto signed_nan = [](vec a, vec b) FEWBITS_HOT { return select(is_nan(a), sign_of(b) | splat(fp32_nan), a); };
-    store_floats<Code, stochastic, true>(out, each(signed_nan, v, x), nudges, true, bypasses);
+/// A tile in units of its scales.
+template <unsigned Features>
+FEWBITS_INLINE quad steps_of(const quad& x, const quad& factors, code_rule rule) {
+  return scaled(x, factors, (Features & feature::division) != 0 && rule.divides);
+}
+
+/// Integer codes for a tile of steps. Those of up to 16 bits are still to be clamped. The tile `IsBounded` if its
+/// scales were chosen from it, and then its zeros have no bias.
+template <class Code, unsigned Features, bool IsBounded = false>
+FEWBITS_INLINE quad integer_codes(quad v, const quad& zeros, const wide& nudges, code_rule rule) {
+  v = rounded_by_draws<Features>(v, nudges);
+  if constexpr (!is_small_integer<Code>) {
+    return each([&](vec a, vec zero) FEWBITS_HOT { return large_code(a, zero, rule.qmin, rule.qmax); }, v, zeros);
+  } else if constexpr (IsBounded && (Features & feature::zero_points) == 0) {
+    return each([](vec a) FEWBITS_HOT { return to_integer(a); }, v);
+  } else if constexpr (IsBounded) {
+    return each([](vec a, vec zero) FEWBITS_HOT { return to_integer(a) + zero; }, v, zeros);
   } else {
-    if constexpr (stochastic)
-      v = each([](vec a, vec nudge) FEWBITS_HOT { return round_by_draw(a, nudge); }, v, one_to_a_lane(nudges));
-    if constexpr (is_small_integer<Code>) {
-      v = IsBounded ? each([](vec a, vec zero) FEWBITS_HOT { return to_integer(a) + zero; }, v, zeros)
-                    : small_sums(v, zeros);
+    return each([](vec sum, vec zero) FEWBITS_HOT { return sum + zero; }, magic_sums(v), zeros);
+  }
+}
+
+/// Quantizes and stores a tile.
+template <class Code, unsigned Features, bool IsBounded, class Bypass>
+FEWBITS_INLINE void quantize_tile(byte* out, const quad& x, const quad& factors, const quad& zeros, const wide& nudges,
+                                  code_rule rule, Bypass bypasses) {
+  constexpr bool stochastic = (Features & feature::draws) != 0;
+  constexpr int bits = format<Code>::bits;
+  const quad v = steps_of<Features>(x, factors, rule);
+  if constexpr (format<Code>::is_float) {
+    if constexpr (!IsBounded) {
+      const auto signed_nan = [](vec a, vec b)
+                                  FEWBITS_HOT { return select(is_nan(a), sign_of(b) | splat(fp32_nan), a); };
+      if (FEWBITS_RARELY(any_nan(v)))
+        return store_floats<Code, stochastic, true>(out, each(signed_nan, v, x), nudges, true, bypasses);
+    }
+    store_floats<Code, stochastic, false>(out, v, nudges, true, bypasses);
+  } else {
+    const quad codes = integer_codes<Code, Features, IsBounded>(v, zeros, nudges, rule);
+    if constexpr (bits < 8 && lanes > 1) {
+      // Packing saturates, so a quarter as many vectors need clamping after it.
+      vec bytes = min_bytes<std::int8_t>(pack<std::int8_t>(codes), splat_byte(rule.qmax));
+      // An exact symmetric scale takes the lowest value half a step short of the lowest code.
+      constexpr unsigned reaching_lower = feature::zero_points | feature::narrow_scales | feature::clamping;
+      if (!IsBounded || (Features & reaching_lower) != 0) bytes = max_bytes(bytes, splat_byte(rule.qmin));
+      store_bytes<bits>(out, low_bits_of_bytes<bits>(bytes), bypasses);
+    } else {
       const auto clamp = [&](vec a)
                              FEWBITS_HOT { return clamp_signed(a, splat_signed(rule.qmin), splat_signed(rule.qmax)); };
-      if constexpr ((Features & feature::clamping) != 0 || format<Code>::bits < 8) v = each(clamp, v);
-    } else {
-      v = each([&](vec a, vec zero) FEWBITS_HOT { return large_code(a, zero, rule.qmin, rule.qmax); }, v, zeros);
+      constexpr bool clamps = bits < 8 || (bits <= 16 && (Features & feature::clamping) != 0);
+      store_codes<Code>(out, clamps ? each(clamp, codes) : codes, bypasses);
     }
-    store_codes<Code>(out, v, bypasses);
   }
 }
 
@@ -92,56 +126,34 @@ faults quantize(const run& work, const entries& table, const code_rule& given) {
   return found;
 }
 
-/// 1 for each element that `quantize` would clamp.
+/// `float(code - zero point)` for a tile of integers.
 template <class Code>
-FEWBITS_INLINE quad clipped(const quad& v, const quad& zeros, code_rule rule) {
-  const auto moved = [&](vec code) FEWBITS_HOT {
-    return clamp_signed(code, splat_signed(rule.qmin), splat_signed(rule.qmax)) ^ code;
+FEWBITS_INLINE quad differences(const quad& codes, const quad& zeros) {
+  const auto difference = [](vec code, vec zero) FEWBITS_HOT {
+    if constexpr (is_small_integer<Code>) return to_float(code - zero);
+    return to_single(fsub(biased_double(code), biased_double(zero)));
   };
-  const auto flag = [&](vec a, vec zero) FEWBITS_HOT {
-    if constexpr (format<Code>::is_float) {
-      return select(is_nan(a), splat(0), one_if(above(magnitude(a), splat(largest_pattern<Code>))));
-    } else if constexpr (is_small_integer<Code>) {
-      return min_unsigned(moved(a), splat(1));
-    } else {
-      const product sum = large_sum(a, zero);
-      return min_unsigned(moved(sum.low) | excess<true>(sum.low, sum.high), splat(1));
-    }
-  };
-  return each(flag, is_small_integer<Code> ? small_sums(v, zeros) : v, zeros);
+  return each(difference, codes, zeros);
 }
 
-/// How many elements `quantize` would clamp. The count may end inside a tile, which is still read whole.
-template <class In, class Code, spread Spread>
-unsigned count_clipped(const run& work, const entries& table, const code_rule& given) {
-  const code_rule rule = given;
-  entry_reader factors = reader_of(table.factors, table, Spread);
-  entry_reader zero_points = reader_of(table.zeros, table, Spread);
-  vec counts = splat(0);
-  for (i64 i = 0; i < work.count; i += tile) {
-    const quad v = scaled(load_floats<In>(work.at[0] + bytes_for<In>(i)), entries_at<Spread>(factors, i), rule.divides);
-    quad flags = clipped<Code>(v, entries_at<Spread>(zero_points, i), rule);
-    if (FEWBITS_RARELY(work.count - i < tile)) {
-      const auto real = [&](vec flag, int start)
-                            FEWBITS_HOT { return select(first_lanes(work.count - i - start), flag, splat(0)); };
-      flags = each(real, flags, starts);
-    }
-    counts = counts + (flags.a + flags.b) + (flags.c + flags.d);
-  }
-  return static_cast<unsigned>(sum_of_lanes(counts));
-}
-
-/// `float(code - zero point)` for a tile.
 template <class Code, spread Spread>
-FEWBITS_INLINE quad load_differences(const byte* in, const entry_reader& zero_points, i64 i) {
+FEWBITS_INLINE quad load_dequantized(const byte* in, const entry_reader& scales, const entry_reader& zero_points,
+                                     i64 i) {
   if constexpr (format<Code>::is_float) {
-    return load_floats<Code>(in);
+    return scaled(load_floats<Code>(in), entries_at<Spread>(scales, i), false);
   } else {
-    const auto difference = [](vec code, vec zero) FEWBITS_HOT {
-      if constexpr (is_small_integer<Code>) return to_float(code - zero);
-      return to_single(fsub(biased_double(code), biased_double(zero)));
-    };
-    return each(difference, load_codes<Code>(in), entries_at<Spread>(zero_points, i));
+    return scaled(differences<Code>(load_codes<Code>(in), entries_at<Spread>(zero_points, i)),
+                  entries_at<Spread>(scales, i), false);
+  }
+}
+
+/// Only float codes give NaN.
+template <class Code, class Out>
+FEWBITS_INLINE void store_dequantized(byte* out, const quad& x, bool bypasses) {
+  if constexpr (format<Code>::is_float) {
+    store_results<Out, false>(out, x, no_nudges(), bypasses);
+  } else {
+    store_floats<Out, false, false>(out, x, no_nudges(), false, bypasses);
   }
 }
 
@@ -158,36 +170,23 @@ faults dequantize(const run& work, const entries& table, const code_rule& /*rule
   entry_reader zero_points = reader_of(table.zeros, table, Spread);
   const bool bypasses = work.bypasses_cache;
   for_each_tile<Code, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-    const quad x = scaled(load_differences<Code, Spread>(in, zero_points, i), entries_at<Spread>(factors, i), false);
+    const quad x = load_dequantized<Code, Spread>(in, factors, zero_points, i);
     if constexpr (Adds && std::is_same_v<Out, double>) {
       put(out, false, each([](wide held, vec v) FEWBITS_HOT { return add_to_double(held, v); }, load_wides(out), x));
     } else if constexpr (Adds) {
       const auto add = [](vec held, vec v) FEWBITS_HOT { return fadd(held, v); };
       store_results<Out, false>(out, each(add, load_floats<Out>(out), x), no_nudges(), false);
-    } else if constexpr (format<Code>::is_float) {
-      store_results<Out, false>(out, x, no_nudges(), bypasses);
     } else {
-      store_floats<Out, false, false>(out, x, no_nudges(), false, bypasses);
+      store_dequantized<Code, Out>(out, x, bypasses);
     }
   });
   return 0;
 }
 
-/// What is compiled for `Spread`. With one lane, `ragged` is as quick as the others.
-template <spread Spread, bool IsUniform>
-constexpr spread compiled = IsUniform    ? spread::uniform
-                            : lanes == 1 ? spread::ragged
-                                         : Spread;
-
 template <class In, class Code, unsigned Features, bool IsUniform>
 constexpr coding_kernels quantizers = {{quantize<In, Code, compiled<spread::each, IsUniform>, Features>,
                                         quantize<In, Code, compiled<spread::aligned, IsUniform>, Features>,
                                         quantize<In, Code, compiled<spread::ragged, IsUniform>, Features>}};
-
-template <class In, class Code, bool IsUniform>
-constexpr coding_kernels clip_counters = {{count_clipped<In, Code, compiled<spread::each, IsUniform>>,
-                                           count_clipped<In, Code, compiled<spread::aligned, IsUniform>>,
-                                           count_clipped<In, Code, compiled<spread::ragged, IsUniform>>}};
 
 template <class Code, class Out, bool Adds, bool IsUniform>
 constexpr coding_kernels dequantizers = {{dequantize<Code, Out, compiled<spread::each, IsUniform>, Adds>,

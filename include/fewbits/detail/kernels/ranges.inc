@@ -7,11 +7,45 @@ struct bounds {
   vec low, high;
 };
 
-FEWBITS_INLINE bounds merged(bounds a, bounds b) { return {max_unsigned(a.low, b.low), max_signed(a.high, b.high)}; }
+/// 16-bit floats are compared as they lie, two to a lane, wherever `Length` of them fill a vector.
+template <class In, reading Reads, i64 Length = tile>
+constexpr bool is_paired = format<In>::bits == 16 && Reads != reading::finite&& lanes > 1 && Length >= 2 * lanes;
 
-/// Halves the lanes that each group of `a` and then of `b` takes.
+template <bool IsPaired = false>
+FEWBITS_INLINE bounds merged(bounds a, bounds b) {
+  if constexpr (IsPaired) return bounds{max_halves<u16>(a.low, b.low), max_halves<std::int16_t>(a.high, b.high)};
+  return bounds{max_unsigned(a.low, b.low), max_signed(a.high, b.high)};
+}
+
+/// The fp32 bounds of each lane.
+template <class In, bool IsPaired>
+FEWBITS_INLINE bounds unpaired(bounds b) {
+  if constexpr (IsPaired) {
+    const bounds both = merged<true>(b, {b.low >> 16, b.high >> 16});
+    return bounds{decode<In>(both.low & splat(0xFFFF)), decode<In>(both.high & splat(0xFFFF))};
+  } else {
+    return b;
+  }
+}
+
+/// Halves the lanes that each group of `a` and then of `b` takes, which leaves `Count` groups. A full vector of them
+/// is in order.
+template <int Count, bool IsPaired = false>
 FEWBITS_INLINE bounds folded(bounds a, bounds b) {
-  return merged({evens(a.low, b.low), evens(a.high, b.high)}, {odds(a.low, b.low), odds(a.high, b.high)});
+  const wide low = Count <= 4 ? deal_in_blocks(a.low, b.low) : deal_blocks(a.low, b.low);
+  const wide high = Count <= 4 ? deal_in_blocks(a.high, b.high) : deal_blocks(a.high, b.high);
+  return merged<IsPaired>({low.first, high.first}, {low.second, high.second});
+}
+
+/// Folds `Count` groups from `First`. `group(k)` gives the bounds of each lane over group `k`.
+template <bool IsPaired, int Count = lanes, int First = 0, class Group>
+FEWBITS_INLINE bounds fold_all(const Group& group) {
+  if constexpr (Count == 1) {
+    return group(First);
+  } else {
+    const bounds front = fold_all<IsPaired, Count / 2, First>(group);
+    return folded<Count, IsPaired>(front, fold_all<IsPaired, Count / 2, First + Count / 2>(group));
+  }
 }
 
 template <class In, reading Reads>
@@ -20,6 +54,20 @@ FEWBITS_INLINE bounds bounds_at(const byte* in, i64 i) {
   if constexpr (Reads == reading::magnitudes) return {splat(0), magnitude(x)};
   if constexpr (Reads == reading::finite) x = select(is_non_finite(x), splat(0), x);
   return {x, x};
+}
+
+/// Each lane's bounds over `Length` elements, which are a power of two of vectors.
+template <class In, reading Reads, i64 Length, bool IsPaired = is_paired<In, Reads, Length>>
+FEWBITS_INLINE bounds bounds_over(const byte* in) {
+  if constexpr (Length > (IsPaired ? 2 : 1) * lanes) {
+    return merged<IsPaired>(bounds_over<In, Reads, Length / 2, IsPaired>(in),
+                            bounds_over<In, Reads, Length / 2, IsPaired>(in + bytes_for<In>(Length / 2)));
+  } else if constexpr (IsPaired) {
+    const vec x = load(in);
+    return Reads == reading::magnitudes ? bounds{splat(0), x & splat(0x7FFF7FFF)} : bounds{x, x};
+  } else {
+    return bounds_at<In, Reads>(in, 0);
+  }
 }
 
 FEWBITS_INLINE bounds only_first(bounds b, i64 count) {
@@ -40,20 +88,29 @@ FEWBITS_INLINE void measure_each(const byte* in, i64 count, extremes out) {
   merge_into(out, count - lanes, bounds_at<In, Reads>(in, count - lanes));
 }
 
-/// The bounds of a group of at least `max_tile`, in every lane. It starts with two halves of `half` by turns.
+template <class In, reading Reads>
+FEWBITS_INLINE bounds with_stride(bounds total, const byte* in) {
+  return merged<is_paired<In, Reads>>(total, bounds_over<In, Reads, stride_length>(in));
+}
+
+/// Each lane's bounds over a group of at least `max_tile`. It starts with two halves of `half` by turns.
 template <class In, reading Reads>
 FEWBITS_INLINE bounds long_group(const byte* in, i64 length, i64 half) {
   bounds total = {splat(0), splat(0)};
-  const auto take = [&](i64 i) FEWBITS_HOT {
-    const four<bounds> b = each([&](int start) FEWBITS_HOT { return bounds_at<In, Reads>(in, i + start); }, starts);
-    total = merged(total, merged(merged(b.a, b.b), merged(b.c, b.d)));
-  };
-  for (i64 i = 0; i < half; i += tile) {
+  const auto take = [&](i64 i) FEWBITS_HOT { total = with_stride<In, Reads>(total, in + bytes_for<In>(i)); };
+  for (i64 i = 0; i < half; i += stride_length) {
     take(i);
     take(half + i);
   }
-  for_each_step(2 * half, length, take);
-  return {largest_lane(total.low), largest_lane(total.high)};
+  for_each_stride(2 * half, length, take);
+  return total;
+}
+
+/// The fp32 bounds of such a group, in every lane.
+template <class In, reading Reads>
+FEWBITS_INLINE bounds across_lanes(bounds total) {
+  const bounds b = unpaired<In, is_paired<In, Reads>>(total);
+  return {largest_lane(b.low), largest_lane(b.high)};
 }
 
 /// Sets lane `k` and those after it.
@@ -90,10 +147,10 @@ FEWBITS_INLINE bounds folded_groups(const byte* in, i64 first, i64 last, i64 len
     FEWBITS_NO_UNROLL
     for (int k = 0; k < 2; ++k)
       halves[k] = folded_groups<In, Reads, Count / 2>(in, first + k * Count / 2, last, length);
-    return folded(halves[0], halves[1]);
+    return folded<Count>(halves[0], halves[1]);
   } else {
     const four<bounds> b = short_groups<In, Reads>(in, first, last, length);
-    return Count == 1 ? b.a : folded(folded(b.a, b.b), folded(b.c, b.d));
+    return Count == 1 ? b.a : folded<4>(folded<2>(b.a, b.b), folded<2>(b.c, b.d));
   }
 }
 
@@ -109,8 +166,9 @@ void measure(const byte* in, i64 groups, i64 length, extremes out) {
       found = folded_groups<In, Reads, lanes>(in, first, groups - 1, length);
     } else {
       for (i64 k = 0; k < count; ++k) {
-        found = with_group(
-            found, k, long_group<In, Reads>(in + bytes_for<In>((first + k) * length), length, half_length(length)));
+        const bounds total =
+            long_group<In, Reads>(in + bytes_for<In>((first + k) * length), length, half_length(length));
+        found = with_group(found, k, across_lanes<In, Reads>(total));
       }
     }
     merge_into(out, first, only_first(found, count));

@@ -19,10 +19,13 @@ FEWBITS_INLINE vec next_stored(vec scale, const recipe_constants& rule) {
   return rule.stores_f16 ? max_signed(normal, fadd(scale, splat(f16_smallest))) : normal;
 }
 
+template <unsigned Features = feature::all>
 FEWBITS_INLINE vec zero_point_for(vec depth, vec scale, const recipe_constants& rule) {
-  if (rule.is_symmetric) return splat_signed(rule.middle);
+  if ((Features & feature::zero_points) == 0 || rule.is_symmetric) return splat_signed(rule.middle);
   const vec steps = fdiv(depth, scale);
-  if (rule.divisor >= power_of_two<22>) return large_code(steps, splat_signed(rule.qmin), rule.qmin, rule.qmax);
+  if constexpr ((Features & feature::large_codes) != 0) {
+    if (rule.divisor >= power_of_two<22>) return large_code(steps, splat_signed(rule.qmin), rule.qmin, rule.qmax);
+  }
   const vec magic = splat(integer_magic);
   return fadd(min_signed(steps, splat(rule.divisor)), magic) - magic + splat_signed(rule.qmin);
 }
@@ -40,13 +43,19 @@ FEWBITS_INLINE mask falls_short(vec scale, vec zero_point, vec depth, vec height
 }
 
 /// The scale of `minmax` and `symmetric`, from the group's width over the divisor.
+template <unsigned Features = feature::all>
 FEWBITS_INLINE vec affine_scale(vec quotient, vec depth, vec height, const recipe_constants& rule) {
   const vec bounded = clamp_signed(quotient, splat(rule.least_scale), splat(fp32_largest));
-  const vec scale = as_stored(select(equal(depth | height, splat(0)), splat(rule.empty_scale), bounded), rule);
-  if (!FEWBITS_RARELY(rule.stored_unit != 1)) return scale;
-  // Rounding to a 16-bit type may have made the codes fall short.
-  const mask is_short = falls_short(scale, zero_point_for(depth, scale, rule), depth, height, rule);
-  return select(is_non_finite(scale), scale, select(is_short, next_stored(scale, rule), scale));
+  const vec exact = select(equal(depth | height, splat(0)), splat(rule.empty_scale), bounded);
+  if constexpr ((Features & feature::narrow_scales) != 0) {
+    if (rule.stored_unit == 1) return exact;
+    // Rounding to a 16-bit type may make the codes fall short.
+    const vec scale = as_stored(exact, rule);
+    const mask is_short = falls_short(scale, zero_point_for<Features>(depth, scale, rule), depth, height, rule);
+    return select(is_non_finite(scale), scale, select(is_short, next_stored(scale, rule), scale));
+  } else {
+    return exact;
+  }
 }
 
 FEWBITS_INLINE wide splat_integer(i64 value) { return splat_wide(bit_cast<u64>(strict::from_integer(value))); }
@@ -94,25 +103,27 @@ FEWBITS_INLINE vec nvfp4_scale(vec peak, const recipe_constants& rule) {
 }
 
 /// Chooses for the vector of groups from `i`. Returns those that need `keep_finite`.
-template <recipe_kind Kind, bool HasZeroPoints = true>
+template <recipe_kind Kind, unsigned Features = feature::all>
 FEWBITS_INLINE mask choose_lanes(vec depth, vec height, i64 i, const recipe_constants& rule, const parameters& out,
                                  vec& scale) {
+  constexpr bool has_zero_points = (Features & feature::zero_points) != 0;
   const vec peak = max_signed(depth, height);
   vec zero_point = splat(0);
   if constexpr (Kind == recipe_kind::mx || Kind == recipe_kind::nvfp4) {
     scale = select(is_non_finite(peak), splat(fp32_nan),
                    Kind == recipe_kind::mx ? mx_scale(peak, rule) : nvfp4_scale(peak, rule));
-  } else if (Kind == recipe_kind::any_affine && HasZeroPoints && rule.is_executorch) {
+  } else if (Kind == recipe_kind::any_affine && has_zero_points && rule.is_executorch) {
     const wide exact = executorch_scale(depth, height, rule, zero_point);
     store_wide(out.exact_scales + i, exact);
     scale = as_stored(to_single(exact), rule);
   } else {
-    scale = affine_scale(fdiv(!HasZeroPoints || rule.is_symmetric ? peak : fadd(height, depth), splat(rule.divisor)),
-                         depth, height, rule);
-    if (HasZeroPoints) zero_point = zero_point_for(depth, scale, rule);
+    scale = affine_scale<Features>(
+        fdiv(!has_zero_points || rule.is_symmetric ? peak : fadd(height, depth), splat(rule.divisor)), depth, height,
+        rule);
+    if (has_zero_points) zero_point = zero_point_for<Features>(depth, scale, rule);
   }
   store(out.scales + i, scale);
-  store(out.zero_points + i, zero_point);
+  if (has_zero_points) store(out.zero_points + i, zero_point);
   return above(max_signed(peak - splat(rule.safe_peak), scale - splat(rule.stored_largest)), splat(0));
 }
 

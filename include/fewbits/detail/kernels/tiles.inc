@@ -16,13 +16,14 @@ FEWBITS_INLINE auto each(Function function, const Fours&... tiles) -> four<declt
 /// Each vector's first element within its tile, to pass to `each`.
 constexpr four<int> starts = {0, lanes, 2 * lanes, 3 * lanes};
 
-/// Asks for a tile that lies as far on as memory delivers in the time that it takes to answer.
-template <class T>
-FEWBITS_INLINE void prefetch_tile(const byte* in) {
+/// Asks for elements that lie as far on as memory delivers in the time that it takes to answer, and `lead` bytes more.
+template <class T, i64 Count = tile>
+FEWBITS_INLINE void prefetch_elements(const byte* in, u64 lead = 0) {
   constexpr u64 distance = 2048;
-  constexpr u64 bytes = bytes_for<T>(tile);
+  constexpr u64 bytes = bytes_for<T>(Count);
+  const u64 start = address_of(settled(in));
   FEWBITS_UNROLL
-  for (u64 line = 0; line < bytes; line += cache_line) prefetch(address_of(in) + line + distance);
+  for (u64 line = 0; line < bytes; line += cache_line) prefetch(start + line + lead + distance);
 }
 
 /// Calls `step(in, out, index)` for each tile of the run: row by row, or by turns from its two halves.
@@ -51,7 +52,7 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
     in += bytes_for<In>(i);
     out += bytes_for<Out>(i);
     do {
-      if (is_uncached) prefetch_tile<In>(in);
+      if (FEWBITS_RARELY(is_uncached)) prefetch_elements<In>(in);
       step(in, out, i);
       in += bytes_for<In>(tile);
       out += bytes_for<Out>(tile);
@@ -60,18 +61,19 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
   }
 }
 
-/// Calls `step(i)` for each tile from `begin`, `max_tile` elements at a time. The last end at `end`, and may overlap.
+/// The elements that `for_each_stride` takes at a time.
+constexpr int stride_length = lanes > 1 ? max_tile : tile;
+
+/// Calls `step(i)` for each `stride_length` elements from `begin`. The last end at `end`, and may overlap.
 template <class Step>
-FEWBITS_INLINE void for_each_step(i64 begin, i64 end, Step step) {
-  constexpr i64 stride = lanes > 1 ? max_tile : tile;
-  const i64 last = end - stride;
+FEWBITS_INLINE void for_each_stride(i64 begin, i64 end, Step step) {
+  const i64 last = end - stride_length;
   FEWBITS_ASSERT(last >= 0);
   // The inner loop runs again for the last ones, so that its body is compiled once.
   for (i64 i = lesser(begin, last);; i = last) {
     do {
-      FEWBITS_UNROLL
-      for (i64 start = 0; start < stride; start += tile) step(i + start);
-    } while ((i += stride) <= last);
+      step(i);
+    } while ((i += stride_length) <= last);
     if (!FEWBITS_RARELY(i != end)) return;
   }
 }
@@ -85,6 +87,20 @@ FEWBITS_INLINE void put(byte* to, bool bypasses, Vectors... vectors) {
   } else {
     ((store(to, vectors), to += sizeof(vec)), ...);
   }
+}
+
+/// `bypasses` for a kernel whose groups fix where its tiles lie, which may be only on a multiple of 16 bytes.
+struct in_blocks {
+  bool bypasses;
+
+  FEWBITS_INLINE explicit operator bool() const { return FEWBITS_RARELY(bypasses); }
+};
+
+template <class... Vectors>
+FEWBITS_INLINE void put(byte* to, in_blocks how, Vectors... vectors) {
+  if (!how) return put(to, false, vectors...);
+  FEWBITS_ASSERT(lanes == 1 || address_of(to) % 16 == 0);
+  ((store_blocks_past_cache(to, vectors), to += sizeof(vec)), ...);
 }
 
 FEWBITS_INLINE void put(byte* to, bool bypasses, const four<wide>& w) {
@@ -107,6 +123,8 @@ FEWBITS_INLINE wide select(mask m, wide yes, wide no) {
 }
 
 FEWBITS_INLINE vec splat_signed(i32 value) { return splat(static_cast<u32>(value)); }
+
+FEWBITS_INLINE vec splat_byte(i32 value) { return splat(0x01010101U * static_cast<byte>(value)); }
 
 FEWBITS_INLINE vec lane_numbers() {
   static constexpr u32 numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};

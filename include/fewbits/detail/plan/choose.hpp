@@ -117,7 +117,7 @@ struct choice_planner {
   const element_type* code;
   conversion_kernel* store_scales;
   conversion_kernel* store_zero_points;
-  fused_kernel* fused[2];  // for short groups and long ones
+  fused_kernels fused;
   measure_kernels measure;
   recipe_kernel* choose;
   std::conditional_t<std::is_void_v<Source>, bool, coding_request<Source>> request;
@@ -141,7 +141,7 @@ struct choice_planner {
                          arrays.by.kind == grouping_kind::tensor ? arrays.scale_type : nullptr,
                          how.method == recipe::executorch && arrays.scales.bits == 64, arrays.zero_points.bits != 0};
     if constexpr (std::is_same_v<Route, direct>) {
-      return choose_directly<draws>(work, scheme, fused[0], fused[1], rule, stores, random);
+      return choose_directly<draws>(work, scheme, fused, rule, stores, random);
     } else {
       const auto choose_with = [&](const follower* follow) {
         FEWBITS_TRY(choose_all(work, scheme, measure.under(how.on_non_finite), choose, rule, stores, follow));
@@ -183,15 +183,20 @@ FEWBITS_INLINE auto plan_choosing(isa set, const Scheme& scheme) {
       planner.store_zero_points = FEWBITS_KERNEL(set, resize_integers<zero_point_of<Scheme>>);
   }
   if constexpr (!std::is_same_v<In, range>) {
+    // A per_tensor scheme may keep its scale in any type.
+    constexpr bool is_narrow = format<scale_of<Scheme>>::bits == 16 || is_per_tensor<Scheme>;
     // Integer codes reach further on one side, which matters once a scale is rounded to 16 bits.
-    constexpr bool has_two_ends = format<Code>::is_integer && format<scale_of<Scheme>>::bits == 16;
-    constexpr unsigned features =
-        features_for<quantizing> | (has_zero_points<Scheme> ? feature::zero_points | feature::both_ends
-                                    : has_two_ends          ? feature::both_ends
-                                                            : 0);
+    constexpr bool has_two_ends = has_zero_points<Scheme> || (format<Code>::is_integer && is_narrow);
+    constexpr unsigned features = features_for<quantizing> | (has_zero_points<Scheme> ? feature::zero_points : 0) |
+                                  (has_two_ends ? feature::both_ends : 0) | (is_narrow ? feature::narrow_scales : 0) |
+                                  (format<Code>::bits > 16 ? feature::large_codes : 0);
     using written = std::conditional_t<Quantizes, Code, void>;
-    planner.fused[0] = FEWBITS_KERNEL(set, fused<In, written, features, kind, is_per_tensor<Scheme>>);
-    planner.fused[1] = FEWBITS_KERNEL(set, fused<In, written, features, kind, true>);
+    if constexpr (kind == recipe_kind::nvfp4 || (kind != recipe_kind::mx && scheme_traits<Scheme>::has_blocks))
+      planner.fused.for_16 = FEWBITS_KERNEL(set, fused<In, written, features, kind, 16>);
+    if constexpr (kind != recipe_kind::nvfp4 && !is_per_tensor<Scheme>)
+      planner.fused.for_32 = FEWBITS_KERNEL(set, fused<In, written, features, kind, 32>);
+    if constexpr (family_of<Scheme> == scheme_family::affine)
+      planner.fused.for_long = FEWBITS_KERNEL(set, fused<In, written, features, kind, 0>);
   }
   if constexpr (Quantizes) planner.request = request_quantizing<In, Code, quantizing>(set, scheme);
   return planner;

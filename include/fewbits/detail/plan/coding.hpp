@@ -20,7 +20,7 @@ template <class Source>
 struct coding_request {
   std::conditional_t<std::is_same_v<Source, single_source>, const per_tensor*, array_request> scheme;
   const element_type* code;
-  const coding_kernels* kernels;
+  const coding_kernels* kernels;  // null for one side of a kernel that does both
   bool quantizes;
 };
 
@@ -50,7 +50,12 @@ FEWBITS_INLINE coding_request<source_for<Scheme>> request_quantizing(isa set, co
           FEWBITS_KERNEL(set, quantizers<In, Code, features_for<Given>, is_per_tensor<Scheme>>), true};
 }
 
-template <class Code, class Out, bool Adds = false, class Scheme>
+template <class Code, class Scheme>
+FEWBITS_INLINE coding_request<source_for<Scheme>> request_side(isa set, const Scheme& scheme, bool quantizes) {
+  return {request_scheme(set, scheme), &type_of<Code>, nullptr, quantizes};
+}
+
+template <class Code, class Out, bool Adds, class Scheme>
 FEWBITS_INLINE coding_request<source_for<Scheme>> request_dequantizing(isa set, const Scheme& scheme) {
   return {request_scheme(set, scheme), &type_of<Code>,
           FEWBITS_KERNEL(set, dequantizers<Code, Out, Adds, is_per_tensor<Scheme>>), false};

@@ -65,8 +65,8 @@ status plan_compare(job& work, const options& list, error_report& report) {
 template <class Source>
 FEWBITS_NOINLINE status compare_round_trip(job& work, const options& list, error_report& report,
                                            const coding_request<Source>& quantizing,
-                                           const coding_request<Source>& dequantizing,
-                                           const coding_kernels& count_clipped, error_kernel* compare) {
+                                           const coding_request<Source>& dequantizing, round_trip_kernel* kernel,
+                                           error_kernel* compare) {
   qrange codes{};
   coding<Source> there;
   coding<Source> back;
@@ -79,23 +79,24 @@ FEWBITS_NOINLINE status compare_round_trip(job& work, const options& list, error
     table_for<Source, small_window> back_table(back.source);
     if (over.checks_parameters) FEWBITS_TRY(there_table.check());
     error_sums sums{};
+    // Tails, and runs with NaN or infinity, go through a buffer to `compare`, which can leave elements out.
+    i64 unusual_until = 0;
     return sections.add(over, sums, [&](run& part) {
       constexpr i64 capacity = 512;
-      alignas(cache_line) byte middle[4 * capacity];
       alignas(cache_line) byte restored[4 * capacity];
-      part.count = lesser(part.count, capacity);
       const entries there_entries = there_table.at(part);
       const entries back_entries = back_table.at(part);
+      if (part.position >= unusual_until) {
+        unusual_until = part.position + part.count;
+        if (unusual_until <= part.horizon &&
+            kernel(part.at[0], part.count, there_entries, back_entries, there.rule, sums, nullptr))
+          return faults{};
+      }
+      part.count = lesser(part.count, capacity);
       const i64 real = lesser(part.count, part.horizon - part.position);
-      run next;
-      start_run(next, part.at[0], middle, part.count);
-      (*there.kernels)(next, there_entries, there.rule);
-      next.count = real;
-      sums.clipped += count_clipped(next, there_entries, there.rule);
-      start_run(next, middle, restored, part.count);
-      (*back.kernels)(next, back_entries, back.rule);
+      kernel(part.at[0], real, there_entries, back_entries, there.rule, sums, restored);
       // The padding's zeros need not come back as zeros.
-      if (real < part.count) clear_bytes(restored + 4 * real, 4 * (part.count - real));
+      clear_bytes(restored + 4 * real, 4 * (part.count - real));
       compare(part.at[0], restored, part.count, sums);
       return faults{};
     });
@@ -106,9 +107,9 @@ template <class Code, class In, class Scheme, unsigned Given>
 FEWBITS_INLINE status plan_measure_error(job& work, const options& list, error_report& report, const Scheme& scheme) {
   using value = element_t<In>;
   const isa set = list.set;
-  return compare_round_trip(work, list, report, request_quantizing<value, Code, Given>(set, scheme),
-                            request_dequantizing<Code, float>(set, scheme),
-                            *FEWBITS_KERNEL(set, clip_counters<value, Code, is_per_tensor<Scheme>>),
+  return compare_round_trip(work, list, report, request_side<Code>(set, scheme, true),
+                            request_side<Code>(set, scheme, false),
+                            FEWBITS_KERNEL(set, measure_error<value, Code, features_for<Given>, is_per_tensor<Scheme>>),
                             FEWBITS_KERNEL(set, add_errors<value, float>));
 }
 

@@ -58,13 +58,13 @@ FEWBITS_COLD status check_values_of(const Source& source) {
   return table_for<Source, small_window>(source).check();
 }
 
-/// Two kernels with a buffer between them, which stays in the first cache. If the first quantizes, it has the draws
-/// and both have one scheme.
+/// Both directions in one kernel. If the first side quantizes, it has the draws and both have one scheme.
 template <unsigned Given, class First, class Second>
-struct chain_planner {
+struct recoding_planner {
   static constexpr bool is_quick = false;
   coding_request<First> first_request;
   coding_request<Second> second_request;
+  recoding_kernel* kernel;
 
   template <class Route>
   status operator()(Route& work, const options& list) const {
@@ -88,7 +88,7 @@ struct chain_planner {
       if (has_one_scheme) first.source.scheme.groups = second.source.scheme.groups;
     }
     FEWBITS_TRY(arrange(work, false, first.source, small_window));
-    const i64 capacity = has_one_scheme && first_request.code->bits <= 16 ? 1024 : 512;
+    const code_rule rule = has_one_scheme ? first.rule : second.rule;
     return execute(work, [&](const pass& over) {
       table_for<First, small_window> first_table(first.source);
       table_for<Second, small_window> second_table(second.source);
@@ -96,35 +96,30 @@ struct chain_planner {
       if (over.checks_parameters && !has_one_scheme) FEWBITS_TRY(second_table.check());
       draws_for<drawing<Given>> draws(random, over.end);
       return cover(work, over, [&](run& part) {
-        alignas(cache_line) byte middle[2048];
-        part.count = lesser(part.count, capacity);
         draws.serve(part);
         const entries first_entries = first_table.at(part);
         const entries second_entries = second_table.at(part);
-        run front = part;
-        run back = part;
-        front.at[1] = back.at[0] = middle;
-        front.gaps[1] = back.gaps[0] = 0;
-        front.bypasses_cache = false;
-        const faults found = (*first.kernels)(front, first_entries, first.rule);
-        return found | (*second.kernels)(back, second_entries, second.rule);
+        return kernel(part, first_entries, second_entries, rule);
       });
     });
   }
 };
 
 template <class Code, class In, class Out, class Scheme, unsigned Given>
-FEWBITS_INLINE chain_planner<planned<Given>, source_for<Scheme>, source_for<Scheme>> plan_fake_quantize(
+FEWBITS_INLINE recoding_planner<planned<Given>, source_for<Scheme>, source_for<Scheme>> plan_fake_quantize(
     isa set, const Scheme& scheme) {
-  return {request_quantizing<element_t<In>, Code, Given>(set, scheme),
-          request_dequantizing<Code, element_t<Out>>(set, scheme)};
+  return {request_side<Code>(set, scheme, true), request_side<Code>(set, scheme, false),
+          FEWBITS_KERNEL(
+              set, fake_quantize<element_t<In>, Code, element_t<Out>, features_for<Given>, is_per_tensor<Scheme>>)};
 }
 
 template <class In, class Out, class From, class To, unsigned Given>
-FEWBITS_INLINE chain_planner<0, source_for<From>, source_for<To>> plan_requantize(isa set, const From& from,
-                                                                                  const To& to) {
-  return {request_dequantizing<element_t<In>, float>(set, from),
-          request_quantizing<float, element_t<Out>, Given>(set, to)};
+FEWBITS_INLINE recoding_planner<0, source_for<From>, source_for<To>> plan_requantize(isa set, const From& from,
+                                                                                     const To& to) {
+  return {
+      request_side<element_t<In>>(set, from, false), request_side<element_t<Out>>(set, to, true),
+      FEWBITS_KERNEL(
+          set, requantize<element_t<In>, element_t<Out>, features_for<Given>, is_per_tensor<From>, is_per_tensor<To>>)};
 }
 
 }  // namespace

@@ -84,6 +84,15 @@ FEWBITS_INLINE To bit_cast(const From& from) {
 
 FEWBITS_INLINE u64 address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
+/// Hides where a pointer came from. Compilers otherwise keep a register for each of its terms, or for each offset.
+template <class T>
+FEWBITS_INLINE T* settled(T* pointer) {
+#if FEWBITS_GNU
+  __asm__("" : "+r"(pointer));
+#endif
+  return pointer;
+}
+
 template <class T>
 FEWBITS_INLINE byte* bytes_of(T* pointer) {
   return static_cast<byte*>(const_cast<void*>(static_cast<const void*>(pointer)));

@@ -118,7 +118,8 @@ class draw_buffer : public draw_window {
   FEWBITS_INLINE void serve(run& part, int output = 0) {
     // A block has 8 draws, so its elements take as many bytes as one has bits.
     ahead_ = {part.at[tensor_], part.is_uncached ? part.bits[tensor_] : 0};
-    const i64 index = reach(part.position, max_tile);
+    moves_for(part.position, max_tile);
+    const i64 index = part.position - begin;
     part.count = lesser(part.count, greater(max_tile, align_down(end - part.position, max_tile)));
     part.reads_halves = part.reads_halves && draws.made != nullptr;
     part.draws[output] = {draws.made == nullptr ? nullptr : draws.made + index, &keys_,

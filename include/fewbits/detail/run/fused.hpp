@@ -17,18 +17,37 @@ struct fused_call {
   int bits[2];
 };
 
-/// Runs the kernel, and stores what it chose as the groups from `first`.
+/// The kernels for groups of 16, of 32, and of `max_tile` or more. Those that a scheme seldom needs are null.
+struct fused_kernels {
+  fused_kernel* for_16;
+  fused_kernel* for_32;
+  fused_kernel* for_long;
+
+  [[nodiscard]] FEWBITS_INLINE fused_kernel* for_length(i64 length) const {
+    return length >= max_tile ? for_long : length == 32 ? for_32 : length == 16 ? for_16 : nullptr;
+  }
+};
+
+/// So many groups hide the start and the end of a kernel's pipeline.
+constexpr i64 most_fused_groups = 512;
+
+/// Runs the kernel on up to `Capacity` groups, and stores what it chose as the groups from `first`.
+template <i64 Capacity>
 FEWBITS_INLINE bool run_fused(const fused_call& call, const recipe_constants& rule, const group_run& part, i64 first) {
   const i64 groups = part.groups;
-  fused_parameters chosen;
-  if (!call.kernel(part, rule, chosen)) return false;
+  FEWBITS_ASSERT(groups <= Capacity);
+  // Aligning a short call's frame would cost more than it gains.
+  alignas(Capacity > max_tile ? cache_line : 8) u32 words[3][Capacity + max_lanes];
+  u64 exact_scales[Capacity + max_lanes];
+  const parameters chosen{words[0], words[1], exact_scales};
+  if (!call.kernel(part, rule, {chosen, words[2]})) return false;
   const auto write = [&](int k, const void* elements) FEWBITS_HOT {
     byte* const to = call.arrays[k] + (first * call.bits[k] >> 3);
     const i64 bytes = groups * call.bits[k] >> 3;
     // One token's scale is not worth a call.
     bytes == 4 ? copy_bytes(to, elements, 4) : copy_bytes(to, elements, bytes);
   };
-  store_parameters(call.how, {chosen.scales, chosen.zero_points, chosen.exact_scales}, groups, write);
+  store_parameters(call.how, chosen, groups, write);
   return true;
 }
 
@@ -45,15 +64,17 @@ FEWBITS_NOINLINE bool run_all_fused(fused_call call, const recipe_constants& rul
     draws_for<Draws> draws(random, end * all.length);
     group_run part = all;
     if constexpr (Draws != 0) part.draws = &draws;
-    for (i64 first = begin; first < end; first += part.groups) {
+    bool is_usual = true;
+    for (i64 first = begin; first < end && is_usual; first += part.groups) {
       const i64 row = first / by.groups;
       part.in = all.in + first * all.pitches[0] + row * by.gaps[0];
       part.out = all.out + first * all.pitches[1] + row * by.gaps[1];
-      part.groups = lesser(lesser(max_tile, end - first), (row + 1) * by.groups - first);
+      part.groups = lesser(lesser(most_fused_groups, end - first), (row + 1) * by.groups - first);
       part.position = first * all.length;
-      if (!run_fused(call, rule, part, first)) return verdict{0};
+      is_usual = run_fused<most_fused_groups>(call, rule, part, first);
     }
-    return no_fault;
+    if (all.bypasses_cache) finish_bypassing();
+    return is_usual ? no_fault : 0;
   };
   // Four groups are whole tiles if they are short, and whole bytes of packed zero points.
   return run_tasks(threads, all.groups * all.length, 0, all.groups, align_up(divide_up(all.groups, max_tasks), 4),
@@ -61,33 +82,37 @@ FEWBITS_NOINLINE bool run_all_fused(fused_call call, const recipe_constants& rul
 }
 
 template <unsigned Draws>
-FEWBITS_INLINE status choose_directly(const direct& work, const checked_scheme& scheme, fused_kernel* for_short,
-                                      fused_kernel* for_long, const recipe_constants& rule, const storing& how,
-                                      const draw_source& random) {
+FEWBITS_INLINE status choose_directly(const direct& work, const checked_scheme& scheme, const fused_kernels& kernels,
+                                      const recipe_constants& rule, const storing& how, const draw_source& random) {
   const i64 groups = scheme.groups.groups;
   const i64 length = scheme.groups.group_length;
   const i64 row = work.in.length | work.out.length;
   const bool is_long = length >= max_tile;
   const bool has_own_rows = row == 0 || row == length;
   const bool is_threaded = uses_threads(work.threads, work.count);
+  const bool is_large = is_uncached(work.count, work.in.bits + work.out.bits);
   // Too few groups would leave threads idle; the general route shares out each of them.
   if (!is_flat(scheme.groups) || groups * length != work.count || (is_threaded && groups < max_tasks)) return declined;
   // A group that is larger than the cache comes from memory twice, which the general route does faster.
   if (is_uncached(length, work.in.bits + work.out.bits)) return declined;
-  if (is_long ? length * work.out.bits % 8 != 0 : (length % max_lanes | work.count % max_tile) != 0) return declined;
+  fused_kernel* const kernel = kernels.for_length(length);
+  if (kernel == nullptr || (is_long ? length * work.out.bits % 8 : work.count % max_tile) != 0) return declined;
   if (!has_own_rows && (row % length != 0 || row / length * scheme.zero_points.bits % 8 != 0)) return declined;
   const auto pitch = [&](const rows& tensor)
                          FEWBITS_HOT { return (length * tensor.bits >> 3) + (has_own_rows ? tensor.gap : 0); };
-  const group_run all{work.in.start, work.out.start, groups, length, {pitch(work.in), pitch(work.out)}, 0, nullptr};
+  group_run all{work.in.start, work.out.start, groups, length, {pitch(work.in), pitch(work.out)}, 0,
+                nullptr,       false,          false};
   // Made on each branch, so that one run keeps it in registers.
   const auto call = [&]() FEWBITS_HOT {
-    return fused_call{is_long ? for_long : for_short,
-                      how,
-                      {scheme.scales.data, scheme.zero_points.data},
-                      {scheme.scales.bits, scheme.zero_points.bits}};
+    return fused_call{
+        kernel, how, {scheme.scales.data, scheme.zero_points.data}, {scheme.scales.bits, scheme.zero_points.bits}};
   };
-  if (Draws == 0 && !is_threaded && has_own_rows && groups <= max_tile)
-    return run_fused(call(), rule, all, 0) ? errc::ok : declined;
+  if (Draws == 0 && !is_threaded && has_own_rows && groups <= max_tile && !is_large)
+    return run_fused<max_tile>(call(), rule, all, 0) ? errc::ok : declined;
+  all.is_uncached = is_large;
+  // A tail would store part of a line twice.
+  all.bypasses_cache =
+      is_large && work.out.gap == 0 && address_of(work.out.start) % 16 == 0 && (!is_long || length % max_tile == 0);
   const group_rows by{has_own_rows ? groups : row / length, {work.in.gap, work.out.gap}};
   return run_all_fused<Draws>(call(), rule, all, by, random, work.threads) ? errc::ok : declined;
 }

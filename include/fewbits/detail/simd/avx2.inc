@@ -52,6 +52,18 @@ FEWBITS_INLINE vec splat(u32 word) {
 #define FEWBITS_SI(name) _mm256_##name##_si256
 #include "x86.inc"
 
+FEWBITS_INLINE void store_blocks_past_cache(void* to, vec v) {
+  store_block_past_cache(to, low_half(v));
+  store_block_past_cache(static_cast<byte*>(to) + 16, high_half(v));
+}
+
+/// Loading into both halves is free, so one shuffle does the work of extending and shifting.
+FEWBITS_INLINE vec load_high_halves(const void* from) {
+  const __m256i order =
+      _mm256_setr_epi32(0x01008080, 0x03028080, 0x05048080, 0x07068080, 0x09088080, 0x0B0A8080, 0x0D0C8080, 0x0F0E8080);
+  return {_mm256_shuffle_epi8(pinned(splat_block(from)).raw, order)};
+}
+
 template <int Bits>
 FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
   const vec word = splat(read_as<unsigned_of<8 * Bits>>(tile_start + vector * Bits));
@@ -60,7 +72,7 @@ FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
 }
 
 template <int Bits>
-FEWBITS_INLINE void store_fields(void* to, vec bytes) {
+FEWBITS_INLINE void store_fields(void* to, vec bytes, bool /*bypasses*/) {
   const __m256i pairs = _mm256_maddubs_epi16(bytes.raw, _mm256_set1_epi16(1 | 0x100 << Bits));
   __m128i packed = _mm_packus_epi16(_mm256_castsi256_si128(pairs), _mm256_extracti128_si256(pairs, 1));
   if constexpr (Bits == 2) {
@@ -88,20 +100,19 @@ FEWBITS_INLINE vec largest_lane(vec v) {
   return max_unsigned(v, {_mm256_shuffle_epi32(v.raw, 0xB1)});
 }
 
-FEWBITS_INLINE vec evens(vec a, vec b) {
-  return pairs_in_order(words(_mm256_shuffle_ps(floats(a), floats(b), 0x88)).raw);
-}
-FEWBITS_INLINE vec odds(vec a, vec b) {
-  return pairs_in_order(words(_mm256_shuffle_ps(floats(a), floats(b), 0xDD)).raw);
+FEWBITS_INLINE vec evens(vec a, vec b) { return pairs_in_order(deal_in_blocks(a, b).first.raw); }
+FEWBITS_INLINE vec odds(vec a, vec b) { return pairs_in_order(deal_in_blocks(a, b).second.raw); }
+
+FEWBITS_INLINE wide deal_blocks(vec a, vec b) {
+  return {{_mm256_permute2x128_si256(a.raw, b.raw, 0x20)}, {_mm256_permute2x128_si256(a.raw, b.raw, 0x31)}};
 }
 
-FEWBITS_INLINE vec zip_first(vec a, vec b) {
-  return {_mm256_permute2x128_si256(_mm256_unpacklo_epi32(a.raw, b.raw), _mm256_unpackhi_epi32(a.raw, b.raw), 0x20)};
+FEWBITS_INLINE wide zipped(vec a, vec b) {
+  return deal_blocks({_mm256_unpacklo_epi32(a.raw, b.raw)}, {_mm256_unpackhi_epi32(a.raw, b.raw)});
 }
 
-FEWBITS_INLINE vec zip_second(vec a, vec b) {
-  return {_mm256_permute2x128_si256(_mm256_unpacklo_epi32(a.raw, b.raw), _mm256_unpackhi_epi32(a.raw, b.raw), 0x31)};
-}
+FEWBITS_INLINE vec zip_first(vec a, vec b) { return zipped(a, b).first; }
+FEWBITS_INLINE vec zip_second(vec a, vec b) { return zipped(a, b).second; }
 
 FEWBITS_INLINE wide widen_halves(vec v) {
   const __m256i spread = pinned(pairs_in_order(v.raw)).raw;
@@ -112,10 +123,9 @@ FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return pack<u16>(a >> 16, b 
 
 /// The numbers go into the order of the unpacks and the pack, so that no shuffle across halves waits for the nudges.
 FEWBITS_INLINE vec pack_nudged(vec a, vec b, vec halves) {
-  const vec front =
-      pinned({_mm256_permute2x128_si256(a.raw, b.raw, 0x20)}) + vec{_mm256_unpacklo_epi16(halves.raw, __m256i{})};
-  const vec back =
-      pinned({_mm256_permute2x128_si256(a.raw, b.raw, 0x31)}) + vec{_mm256_unpackhi_epi16(halves.raw, __m256i{})};
+  const wide dealt = deal_blocks(a, b);
+  const vec front = pinned(dealt.first) + vec{_mm256_unpacklo_epi16(halves.raw, __m256i{})};
+  const vec back = pinned(dealt.second) + vec{_mm256_unpackhi_epi16(halves.raw, __m256i{})};
   return {_mm256_packus_epi32((front >> 16).raw, (back >> 16).raw)};
 }
 

@@ -58,6 +58,18 @@ FEWBITS_INLINE vec pairs_in_order(__m512i v) {
 #define FEWBITS_SI(name) _mm512_##name##_si512
 #include "x86.inc"
 
+FEWBITS_INLINE void store_half_past_cache(byte* to, __m256i half) {
+  store_block_past_cache(to, _mm256_castsi256_si128(half));
+  store_block_past_cache(to + 16, _mm256_extracti128_si256(half, 1));
+}
+
+FEWBITS_INLINE void store_blocks_past_cache(void* to, vec v) {
+  store_half_past_cache(static_cast<byte*>(to), low_half(v));
+  store_half_past_cache(static_cast<byte*>(to) + 32, high_half(v));
+}
+
+FEWBITS_INLINE vec load_high_halves(const void* from) { return load_extended<u16>(from) << 16; }
+
 template <int Bits>
 FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
   const byte* start = tile_start + vector * 2 * Bits;
@@ -67,10 +79,12 @@ FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
 }
 
 template <int Bits>
-FEWBITS_INLINE void store_fields(void* to, vec bytes) {
+FEWBITS_INLINE void store_fields(void* to, vec bytes, bool bypasses) {
   const __m512i pairs = _mm512_maddubs_epi16(bytes.raw, _mm512_set1_epi16(1 | 0x100 << Bits));
   if constexpr (Bits == 4) {
-    _mm256_storeu_si256(static_cast<__m256i_u*>(to), _mm512_cvtepi16_epi8(pairs));
+    const __m256i packed = _mm512_cvtepi16_epi8(pairs);
+    bypasses ? store_half_past_cache(static_cast<byte*>(to), packed)
+             : _mm256_storeu_si256(static_cast<__m256i_u*>(to), packed);
   } else {
     const __m512i fours = _mm512_madd_epi16(pairs, _mm512_set1_epi32(0x00100001));
     _mm_storeu_si128(static_cast<__m128i_u*>(to), _mm512_cvtepi32_epi8(fours));
@@ -92,6 +106,10 @@ FEWBITS_INLINE vec largest_lane(vec v) { return splat(_mm512_reduce_max_epu32(v.
 FEWBITS_INLINE vec shuffled(vec a, vec b, __m512i order) { return {_mm512_permutex2var_epi32(a.raw, order, b.raw)}; }
 FEWBITS_INLINE vec evens(vec a, vec b) { return shuffled(a, b, ramps<8, 2>()); }
 FEWBITS_INLINE vec odds(vec a, vec b) { return shuffled(a, b, ramps<8, 2>(1)); }
+
+FEWBITS_INLINE wide deal_blocks(vec a, vec b) {
+  return {{_mm512_shuffle_i32x4(a.raw, b.raw, 0x88)}, {_mm512_shuffle_i32x4(a.raw, b.raw, 0xDD)}};
+}
 
 FEWBITS_INLINE vec zip_first(vec a, vec b) {
   return shuffled(a, b, _mm512_set_epi32(23, 7, 22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0));

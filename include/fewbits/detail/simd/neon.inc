@@ -25,6 +25,7 @@ FEWBITS_INLINE void store(void* to, vec v) { vst1q_u8(static_cast<byte*>(to), by
 
 // Arm cores notice runs of whole-line stores and bypass the cache themselves.
 FEWBITS_INLINE void store_past_cache(void* to, vec v) { store(to, v); }
+FEWBITS_INLINE void store_blocks_past_cache(void* to, vec v) { store(to, v); }
 FEWBITS_INLINE void prefetch(u64 address) { __asm__ volatile("prfm pldl1keep, [%0]" : : "r"(address)); }
 
 template <class T>
@@ -40,6 +41,10 @@ FEWBITS_INLINE vec load_extended(const void* from) {
   }
 }
 
+FEWBITS_INLINE vec load_high_halves(const void* from) {
+  return {vshll_n_u16(vreinterpret_u16_u8(vld1_u8(static_cast<const byte*>(from))), 16)};
+}
+
 template <int Bits>
 FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
   const int bit = 4 * Bits * vector % 32;
@@ -48,7 +53,7 @@ FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
 }
 
 template <int Bits>
-FEWBITS_INLINE void store_fields(void* to, vec bytes) {
+FEWBITS_INLINE void store_fields(void* to, vec bytes, bool /*bypasses*/) {
   uint8x8_t packed = vmovn_u16(vsraq_n_u16(halves(bytes), halves(bytes), 8 - Bits));
   if constexpr (Bits == 2) {
     const uint16x4_t pairs = vreinterpret_u16_u8(packed);
@@ -56,6 +61,10 @@ FEWBITS_INLINE void store_fields(void* to, vec bytes) {
     packed = vuzp1_u8(fours, fours);
   }
   copy_bytes(to, &packed, 2 * Bits);
+}
+
+FEWBITS_INLINE vec pack_nibbles(vec a, vec b) {
+  return words(vsliq_n_u8(vuzp1q_u8(bytes_in(a), bytes_in(b)), vuzp2q_u8(bytes_in(a), bytes_in(b)), 4));
 }
 
 FEWBITS_INLINE vec lookup(const u32* table, vec index) {
@@ -85,12 +94,31 @@ FEWBITS_INLINE vec max_signed(vec a, vec b) { return words(vmaxq_s32(ints(a), in
 FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {vminq_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {vmaxq_u32(a.raw, b.raw)}; }
 
+template <class T>
+FEWBITS_INLINE vec max_halves(vec a, vec b) {
+  if constexpr (std::is_unsigned_v<T>) return words(vmaxq_u16(halves(a), halves(b)));
+  return vec{vreinterpretq_u32_s16(vmaxq_s16(vreinterpretq_s16_u32(a.raw), vreinterpretq_s16_u32(b.raw)))};
+}
+
+template <class T>
+FEWBITS_INLINE vec min_bytes(vec a, vec b) {
+  if constexpr (std::is_unsigned_v<T>) return words(vminq_u8(bytes_in(a), bytes_in(b)));
+  return vec{vreinterpretq_u32_s8(vminq_s8(vreinterpretq_s8_u32(a.raw), vreinterpretq_s8_u32(b.raw)))};
+}
+
+FEWBITS_INLINE vec max_bytes(vec a, vec b) {
+  return {vreinterpretq_u32_s8(vmaxq_s8(vreinterpretq_s8_u32(a.raw), vreinterpretq_s8_u32(b.raw)))};
+}
+
 FEWBITS_INLINE vec largest_lane(vec v) { return splat(vmaxvq_u32(v.raw)); }
 
 FEWBITS_INLINE vec evens(vec a, vec b) { return {vuzp1q_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec odds(vec a, vec b) { return {vuzp2q_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec zip_first(vec a, vec b) { return {vzip1q_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec zip_second(vec a, vec b) { return {vzip2q_u32(a.raw, b.raw)}; }
+
+FEWBITS_INLINE wide deal_in_blocks(vec a, vec b) { return {evens(a, b), odds(a, b)}; }
+FEWBITS_INLINE wide deal_blocks(vec a, vec b) { return {a, b}; }
 
 FEWBITS_INLINE wide widen_halves(vec v) { return {{vmovl_u16(vget_low_u16(halves(v)))}, {vmovl_high_u16(halves(v))}}; }
 
@@ -114,6 +142,12 @@ FEWBITS_INLINE vec pack(const quad& q) {
   const int16x8_t cd = saturated_halves(q.c, q.d);
   if constexpr (std::is_signed_v<T>) return vec{vreinterpretq_u32_s8(vqmovn_high_s16(vqmovn_s16(ab), cd))};
   return words(vqmovun_high_s16(vqmovun_s16(ab), cd));
+}
+
+template <int Shift>
+FEWBITS_INLINE vec pack_sums(const quad& q) {
+  const auto sum = [](vec v) FEWBITS_HOT { return halves({vsraq_n_u32(v.raw, v.raw, Shift)}); };
+  return words(vqmovn_high_u16(vqmovn_u16(vuzp1q_u16(sum(q.a), sum(q.b))), vuzp1q_u16(sum(q.c), sum(q.d))));
 }
 
 // Floating-point arithmetic is assembly, because compilers fuse, reorder and approximate the intrinsics under

@@ -24,6 +24,9 @@ FEWBITS_INLINE void store(void* to, vec v) { copy_bytes(to, &v.raw, 4); }
 /// To an address that is a multiple of the vector's size. `finish_bypassing` must follow the last one.
 FEWBITS_INLINE void store_past_cache(void* to, vec v) { store(to, v); }
 
+/// The same to a multiple of 16 bytes.
+FEWBITS_INLINE void store_blocks_past_cache(void* to, vec v) { store(to, v); }
+
 /// A hint. The address need not be valid.
 FEWBITS_INLINE void prefetch(u64 /*address*/) {}
 
@@ -33,6 +36,9 @@ FEWBITS_INLINE vec load_extended(const void* from) {
   return vec{static_cast<u32>(static_cast<i32>(read_as<T>(from)))};
 }
 
+/// Loads `lanes` 16-bit words into the high halves of lanes.
+FEWBITS_INLINE vec load_high_halves(const void* from) { return {u32{read_as<u16>(from)} << 16}; }
+
 /// One of the four vectors of a tile of 2-bit or 4-bit fields, each in the low bits of a lane. The other bits vary.
 template <int Bits>
 FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
@@ -40,11 +46,20 @@ FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
 }
 
 /// Stores a tile of fields, the first in the low bits, from `4 * lanes` bytes that are each under 2^`Bits`.
+/// It may go past the cache if it `bypasses`, and then the address is a multiple of its size or of 16.
 template <int Bits>
-FEWBITS_INLINE void store_fields(void* to, vec bytes) {
+FEWBITS_INLINE void store_fields(void* to, vec bytes, bool /*bypasses*/) {
   const u32 pairs = (bytes.raw | bytes.raw >> (8 - Bits)) & 0x00FF00FF;
   const u32 word = pairs | pairs >> (16 - 2 * Bits);
   copy_bytes(to, &word, Bits / 2);
+}
+
+/// Two tiles of 4-bit fields, in the same form.
+FEWBITS_INLINE vec pack_nibbles(vec a, vec b) {
+  vec both;
+  store_fields<4>(&both, a, false);
+  store_fields<4>(bytes_of(&both) + 2, b, false);
+  return both;
 }
 
 /// `table[index]` in each lane, for indices under `max(lanes, 4)`. That many entries must be readable.
@@ -78,6 +93,27 @@ FEWBITS_INLINE vec max_signed(vec a, vec b) { return select(above(a, b), a, b); 
 FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {lesser(a.raw, b.raw)}; }
 FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {greater(a.raw, b.raw)}; }
 
+/// The maxima of 16-bit halves, as `T`s.
+template <class T>
+FEWBITS_INLINE vec max_halves(vec a, vec b) {
+  const auto half = [&](int shift) FEWBITS_HOT {
+    return u32{static_cast<u16>(greater(static_cast<T>(a.raw >> shift), static_cast<T>(b.raw >> shift)))} << shift;
+  };
+  return vec{half(0) | half(16)};
+}
+
+/// The minima of bytes, as `T`s.
+template <class T>
+FEWBITS_INLINE vec min_bytes(vec a, vec b) {
+  const auto part = [&](int shift) FEWBITS_HOT {
+    return u32{static_cast<byte>(lesser(static_cast<T>(a.raw >> shift), static_cast<T>(b.raw >> shift)))} << shift;
+  };
+  return vec{part(0) | part(8) | part(16) | part(24)};
+}
+
+/// The maxima of signed bytes.
+FEWBITS_INLINE vec max_bytes(vec a, vec b) { return a ^ b ^ min_bytes<std::int8_t>(a, b); }
+
 /// The unsigned maximum of all lanes, in each of them.
 FEWBITS_INLINE vec largest_lane(vec v) { return v; }
 
@@ -87,6 +123,10 @@ FEWBITS_INLINE vec evens(vec a, vec /*b*/) { return a; }
 FEWBITS_INLINE vec odds(vec /*a*/, vec b) { return b; }
 FEWBITS_INLINE vec zip_first(vec a, vec /*b*/) { return a; }
 FEWBITS_INLINE vec zip_second(vec /*a*/, vec b) { return b; }
+
+/// `evens` and `odds` that keep to 16-byte blocks, which is cheaper: of the lanes in each block, and of whole blocks.
+FEWBITS_INLINE wide deal_in_blocks(vec a, vec b) { return {a, b}; }
+FEWBITS_INLINE wide deal_blocks(vec a, vec b) { return {a, b}; }
 
 /// The 16-bit halves of `v` in order, each extended with zeros to a lane.
 FEWBITS_INLINE wide widen_halves(vec v) { return {{v.raw & 0xFFFF}, {v.raw >> 16}}; }
@@ -116,6 +156,14 @@ FEWBITS_INLINE vec pack(vec a, vec b) {
 template <class T>
 FEWBITS_INLINE vec pack(const quad& q) {
   return vec{saturated<T>(q.a) | saturated<T>(q.b) << 8 | saturated<T>(q.c) << 16 | saturated<T>(q.d) << 24};
+}
+
+/// Bytes, in order, of each lane's bits from `Shift` up plus its low half as a signed number. That sum is not negative,
+/// and saturates. The sign's bit and those between the two parts are 0.
+template <int Shift>
+FEWBITS_INLINE vec pack_sums(const quad& q) {
+  const auto sum = [](vec v) FEWBITS_HOT { return lesser<u32>((v.raw + (v.raw >> Shift)) & 0xFFFF, 0xFF); };
+  return vec{sum(q.a) | sum(q.b) << 8 | sum(q.c) << 16 | sum(q.d) << 24};
 }
 
 // fp32, rounded once under any compiler flags. Which NaN comes out is up to the CPU.

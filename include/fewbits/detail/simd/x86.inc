@@ -11,6 +11,10 @@ FEWBITS_INLINE void store_past_cache(void* to, vec v) {
   __asm__("vmovntdq {%1, %0|%0, %1}" : "=m"(*static_cast<raw_vector*>(to)) : "v"(v.raw));
 }
 
+FEWBITS_INLINE void store_block_past_cache(void* to, __m128i block) {
+  __asm__("vmovntdq {%1, %0|%0, %1}" : "=m"(*static_cast<__m128i*>(to)) : "v"(block));
+}
+
 FEWBITS_INLINE void prefetch(u64 address) {
   _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T0);  // NOLINT(performance-no-int-to-ptr)
 }
@@ -41,6 +45,23 @@ FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {FEWBITS_MM(min_epu32)(a.
 FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {FEWBITS_MM(max_epu32)(a.raw, b.raw)}; }
 
 template <class T>
+FEWBITS_INLINE vec max_halves(vec a, vec b) {
+  return vec{std::is_signed_v<T> ? FEWBITS_MM(max_epi16)(a.raw, b.raw) : FEWBITS_MM(max_epu16)(a.raw, b.raw)};
+}
+
+template <class T>
+FEWBITS_INLINE vec min_bytes(vec a, vec b) {
+  return vec{std::is_signed_v<T> ? FEWBITS_MM(min_epi8)(a.raw, b.raw) : FEWBITS_MM(min_epu8)(a.raw, b.raw)};
+}
+
+FEWBITS_INLINE vec max_bytes(vec a, vec b) { return {FEWBITS_MM(max_epi8)(a.raw, b.raw)}; }
+
+FEWBITS_INLINE wide deal_in_blocks(vec a, vec b) {
+  return {words(FEWBITS_MM(shuffle_ps)(floats(a), floats(b), 0x88)),
+          words(FEWBITS_MM(shuffle_ps)(floats(a), floats(b), 0xDD))};
+}
+
+template <class T>
 FEWBITS_INLINE vec pack(vec a, vec b) {
   return pairs_in_order(std::is_signed_v<T> ? FEWBITS_MM(packs_epi32)(a.raw, b.raw)
                                             : FEWBITS_MM(packus_epi32)(a.raw, b.raw));
@@ -51,6 +72,24 @@ FEWBITS_INLINE vec pack(const quad& q) {
   const raw_vector ab = FEWBITS_MM(packs_epi32)(q.a.raw, q.b.raw);
   const raw_vector cd = FEWBITS_MM(packs_epi32)(q.c.raw, q.d.raw);
   return words_in_order(std::is_signed_v<T> ? FEWBITS_MM(packs_epi16)(ab, cd) : FEWBITS_MM(packus_epi16)(ab, cd));
+}
+
+FEWBITS_INLINE vec pack_nibbles(vec a, vec b) {
+  const raw_vector weights = splat(0x10011001).raw;
+  return pairs_in_order(
+      FEWBITS_MM(packus_epi16)(FEWBITS_MM(maddubs_epi16)(a.raw, weights), FEWBITS_MM(maddubs_epi16)(b.raw, weights)));
+}
+
+// One multiplication of halves lines the two fields up and adds them.
+template <int Shift>
+FEWBITS_INLINE vec pack_sums(const quad& q) {
+  const raw_vector weights = splat(0x10000 | 1U << (Shift - 16)).raw;
+  const auto both = [&](vec a, vec b) FEWBITS_HOT {
+    const raw_vector sums =
+        FEWBITS_MM(packs_epi32)(FEWBITS_MM(madd_epi16)(a.raw, weights), FEWBITS_MM(madd_epi16)(b.raw, weights));
+    return vec{FEWBITS_MM(srli_epi16)(sums, Shift - 16)};
+  };
+  return words_in_order(FEWBITS_MM(packus_epi16)(both(q.a, q.b).raw, both(q.c, q.d).raw));
 }
 
 // Floating-point arithmetic is assembly, because compilers fuse, reorder and approximate the intrinsics under

@@ -1,0 +1,102 @@
+// Quantizing and dequantizing one after the other, with the codes or the values between them in registers.
+
+template <class In, class Code, unsigned Features, bool IsFromUniform, bool IsToUniform>
+faults requantize(const run& work, const entries& from, const entries& to, const code_rule& given) {
+  constexpr spread before = compiled<spread::any, IsFromUniform>;
+  constexpr spread after = compiled<spread::any, IsToUniform>;
+  const code_rule rule = given;
+  entry_reader scales = reader_of(from.factors, from, before);
+  entry_reader old_zeros = reader_of(from.zeros, from, before);
+  entry_reader factors = reader_of(to.factors, to, after);
+  entry_reader new_zeros = reader_of(to.zeros, to, after);
+  const bool bypasses = work.bypasses_cache;
+  for_each_tile<In, Code>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
+    quantize_tile<Code, Features, false>(out, load_dequantized<In, before>(in, scales, old_zeros, i),
+                                         entries_at<after>(factors, i), entries_at<after>(new_zeros, i), no_nudges(),
+                                         rule, bypasses);
+  });
+  return 0;
+}
+
+/// The value of the float code that `v` rounds to, if it is not NaN.
+template <class Code, bool Stochastic>
+FEWBITS_INLINE vec rounded_to(vec v, vec nudge) {
+  vec size = size_in<Code>(v, true);
+  if constexpr (Stochastic) {
+    size = decode<Code>(encode_size<Code, true>(v, nudge, true));
+  } else {
+    const vec magic = exponent_in<Code>(size) + splat((23 - format<Code>::mantissa_bits) << 23);
+    size = fsub(fadd(size, magic), magic);
+  }
+  return format<Code>::has_negative_zero ? size | sign_of(v) : select(equal(size, splat(0)), size, size | sign_of(v));
+}
+
+/// The entries of one scheme, for the way there and the way back.
+struct round_trip {
+  entry_reader factors;
+  entry_reader zeros;  // with their bias
+  entry_reader scales;
+};
+
+template <spread Spread>
+FEWBITS_INLINE round_trip round_trip_of(const entries& there, const entries& back) {
+  return round_trip{reader_of(there.factors, there, Spread), reader_of(there.zeros, there, Spread),
+                    reader_of(back.factors, back, Spread)};
+}
+
+/// What the tile at element `i` comes back as. `clipped` gets 1 for each element that is clamped on the way.
+template <class Code, spread Spread, unsigned Features>
+FEWBITS_INLINE quad restored(const quad& x, const round_trip& trip, i64 i, const wide& nudges, code_rule rule,
+                             quad& clipped) {
+  constexpr bool stochastic = (Features & feature::draws) != 0;
+  const quad v = steps_of<Features>(x, entries_at<Spread>(trip.factors, i), rule);
+  quad steps;
+  if constexpr (format<Code>::is_float) {
+    const auto round = [](vec a, vec nudge) FEWBITS_HOT { return rounded_to<Code, stochastic>(a, nudge); };
+    steps = each(round, v, stochastic ? one_to_a_lane(nudges) : v);
+    clipped = each([](vec a) FEWBITS_HOT { return one_if(above(magnitude(a), splat(largest_pattern<Code>))); }, v);
+    if (FEWBITS_RARELY(any_nan(v))) {
+      const vec nan = splat(format<Code>::has_nan ? fp32_nan : 0);
+      steps = each([&](vec a, vec step) FEWBITS_HOT { return select(is_nan(a), nan, step); }, v, steps);
+      clipped = each([](vec a, vec flag) FEWBITS_HOT { return select(is_nan(a), splat(0), flag); }, v, clipped);
+    }
+  } else if constexpr (is_small_integer<Code>) {
+    // Moving the bounds by the zero point leaves a float, from which only the magic must be taken.
+    const auto clamp = [&](vec sum, vec zero) FEWBITS_HOT {
+      return clamp_signed(sum, splat_signed(rule.qmin) - zero, splat_signed(rule.qmax) - zero);
+    };
+    const quad sums = magic_sums(rounded_by_draws<Features>(v, nudges));
+    const quad kept = each(clamp, sums, entries_at<Spread>(trip.zeros, i));
+    clipped = each([](vec sum, vec code) FEWBITS_HOT { return min_unsigned(sum ^ code, splat(1)); }, sums, kept);
+    steps = each([](vec code) FEWBITS_HOT { return fsub(code, splat(integer_magic)); }, kept);
+  } else {
+    const quad zeros = entries_at<Spread>(trip.zeros, i);
+    const quad codes = integer_codes<Code, Features>(v, zeros, nudges, rule);
+    const auto flag = [](vec a, vec zero, vec code) FEWBITS_HOT {
+      const product sum = large_sum(a, zero);
+      return min_unsigned((sum.low ^ code) | excess<true>(sum.low, sum.high), splat(1));
+    };
+    clipped = each(flag, v, zeros, codes);
+    steps = differences<Code>(codes, zeros);
+  }
+  return scaled(steps, entries_at<Spread>(trip.scales, i), false);
+}
+
+template <class In, class Code, class Out, unsigned Features, bool IsUniform>
+faults fake_quantize(const run& work, const entries& there, const entries& back, const code_rule& given) {
+  constexpr spread kind = compiled<spread::any, IsUniform>;
+  const code_rule rule = given;
+  const bool reports = (Features & feature::reporting) != 0 && rule.reports_non_finite;
+  round_trip trip = round_trip_of<kind>(there, back);
+  nudger draws = nudger_of<Features>(work.draws[0]);
+  const bool bypasses = work.bypasses_cache;
+  faults found = 0;
+  for_each_tile<In, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
+    const wide nudges = nudges_at<Features>(draws, i);
+    const quad x = load_floats<In>(in);
+    if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;
+    quad unused;
+    store_dequantized<Code, Out>(out, restored<Code, kind, Features>(x, trip, i, nudges, rule, unused), bypasses);
+  });
+  return found;
+}
