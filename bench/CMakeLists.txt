@@ -45,6 +45,11 @@ foreach(file IN LISTS case_files)
   fewbits_strict(cases_${family}_objects)
   bench_module(cases_${family} $<TARGET_OBJECTS:cases_${family}_objects>)
   target_sources(fewbits_benchmark PRIVATE $<TARGET_OBJECTS:cases_${family}_objects>)
+  # For bench/run --against: the same file, with the headers of an earlier commit.
+  if(FEWBITS_BENCH_EARLIER_INCLUDE)
+    bench_module(earlier_cases_${family} ${file})
+    target_include_directories(earlier_cases_${family} PRIVATE ${FEWBITS_BENCH_EARLIER_INCLUDE})
+  endif()
 endforeach()
 
 # The limit and the header-only peers are built for this CPU and, on x86, again for AVX2. The two -fno options change

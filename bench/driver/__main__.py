@@ -23,6 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--only", type=pattern, metavar="REGEX", help="the cases to time; only their files are built")
     add("--list", action="store_true", help="list the cases and their modules")
+    add("--against", metavar="REV", help="also time that commit's library, alternately with this one")
     add("--sizes", type=sizes, help=default("sizes"))
     add("--isa", help="some of avx512,avx2,neon,scalar; default: each SIMD set that the CPU has")
     add("--compiler", help=default("compiler"))
@@ -37,6 +38,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--publish", action="store_true", help="rewrite docs/speed.svg and the tables of docs/performance.md")
     add("--even-if-disturbed", action="store_true", help="publish a run from a busy machine; the page gives the load")
     options = parser.parse_args()
+    if options.against is not None and options.from_json:
+        parser.error("--against measures, and --from-json does not; a saved run keeps its comparison")
     defaults = QUICK if options.only else FULL
     options.sizes = options.sizes or sizes(defaults["sizes"])
     options.compiler = options.compiler or defaults["compiler"]

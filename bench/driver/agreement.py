@@ -53,6 +53,25 @@ def rms(x: np.ndarray) -> float:
     return math.sqrt(np.mean(np.square(x)))
 
 
+def gives_our_bytes(fixture: Fixture, call: Call) -> bool:
+    """Compares the whole output, and the parameters where the job chooses them."""
+    work = fixture.work
+    written = [work.flat_output(), *([work.scales(), work.zero_points()] if work.chooses_parameters else [])]
+    outputs = [array.reshape(-1).view(np.uint8) for array in written]
+
+    def run_afresh(each: Call) -> None:
+        for output in outputs:
+            output.fill(77)
+        if work.kind == "update":
+            fixture.reset_output()
+        each()
+
+    run_afresh(fixture.ours())
+    ours = [output.copy() for output in outputs]
+    run_afresh(call)
+    return all(map(np.array_equal, ours, outputs))
+
+
 class Expectation:
     """Our output for a fixture, to hold the peers' against."""
 

@@ -43,7 +43,7 @@ def version_of(program: str) -> str:
     return run_quietly([program, "--version"]).splitlines()[0]
 
 
-def configure(compiler: str) -> None:
+def configure(compiler: str, earlier_include: Path | None) -> None:
     if shutil.which(compiler) is None:
         raise SystemExit(f"There is no compiler called {compiler}.")
     settings = {
@@ -53,10 +53,15 @@ def configure(compiler: str) -> None:
         "FEWBITS_BUILD_TESTS": "OFF",
         "FEWBITS_BUILD_EXAMPLES": "OFF",
         "FEWBITS_BUILD_BENCHMARKS": "ON",
+        "FEWBITS_BENCH_EARLIER_INCLUDE": str(earlier_include or ""),
     }
     options = [f"-D{name}={value}" for name, value in settings.items()]
     run_quietly(["cmake", "-S", str(ROOT), "-B", str(folder_of(compiler)), "-G", "Ninja", *options])
 
 
+def make_command(compiler: str, targets: list[str], jobs: int) -> list[str]:
+    return ["cmake", "--build", str(folder_of(compiler)), "--parallel", str(jobs), "--target", *targets]
+
+
 def make(compiler: str, targets: list[str], jobs: int) -> None:
-    run_quietly(["cmake", "--build", str(folder_of(compiler)), "--parallel", str(jobs), "--target", *targets])
+    run_quietly(make_command(compiler, targets, jobs))

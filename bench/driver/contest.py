@@ -1,8 +1,8 @@
-"""Measures one row: ours, its baseline, the limit and every peer that does the same job."""
+"""Measures one row: ours, its baseline, an earlier commit, the limit and every peer that does the same job."""
 
 import math
 
-from .agreement import Expectation
+from .agreement import Expectation, gives_our_bytes
 from .native import Fixture, Harness
 from .results import CALL, HUGE, IN_CACHE, IN_MEMORY, LARGEST_CACHED, Row, size_name
 from .timing import Contestant, alternate
@@ -13,7 +13,16 @@ NAMED_PEERS = {"stochastic/bf16": ("Random123 loop", "torchao", "torchao compile
 
 
 class Contest:
-    def __init__(self, harness: Harness, isa: int, python_peers: dict[str, Prepare], rounds: int) -> None:
+    def __init__(
+        self,
+        harness: Harness,
+        isa: int,
+        python_peers: dict[str, Prepare],
+        rounds: int,
+        not_comparable: dict[str, str] | None,
+    ) -> None:
+        """`not_comparable` has the cases that the earlier commit lacks, and why. It is None without --against."""
+        self.not_comparable = not_comparable
         self.harness = harness
         self.isa = isa
         self.python_peers = python_peers
@@ -48,6 +57,23 @@ class Contest:
             return size_name(other_size), self.open(case, other_size)
         name = fixture.work.baseline
         return name, self.open(name, size) if name else None
+
+    def enter_earlier(self, row: Row, fixture: Fixture) -> Contestant | None:
+        if self.not_comparable is None:
+            return None
+        if reason := self.not_comparable.get(row.case):
+            row.earlier_remark = f"is not comparable: {reason}"
+            return None
+        call = fixture.ours(earlier=True)
+        try:
+            if row.size > LARGEST_CACHED:
+                call()
+            elif not gives_our_bytes(fixture, call):
+                row.earlier_remark = "gives other bytes"
+        except RuntimeError as error:  # It compiles a call that it then refuses.
+            row.earlier_remark = f"is not comparable: {error}"
+            return None
+        return Contestant(call)
 
     def enter_peer(self, name: str, row: Row, expectation: Expectation, tiny: Fixture) -> Contestant | None:
         """The peer, checked and timed once. None if it cannot do the job; the row says so if it tried."""
@@ -96,12 +122,17 @@ class Contest:
             peer.rivals = [] if name in NAMED_PEERS.get(case, ()) else list(peers.values())
         limits = self.limit_contestants(fixture, size)
         ours = Contestant(fixture.ours())
-        other = [Contestant(baseline.ours())] if baseline else []
-        alternate([ours, *other, *limits.values(), *peers.values()], self.rounds * (3 if size <= LARGEST_CACHED else 1))
+        earlier = self.enter_earlier(row, fixture)
+        other = Contestant(baseline.ours()) if baseline else None
+        contestants = [ours, earlier, other, *limits.values(), *peers.values()]
+        alternate([each for each in contestants if each], self.rounds * (3 if size <= LARGEST_CACHED else 1))
 
         count = fixture.work.count
         row.ours = ours.speed(count)
-        row.baseline = other[0].speed(baseline.work.count) if baseline else None
+        row.baseline = other.speed(baseline.work.count) if other and baseline else None
+        if earlier:
+            row.earlier = earlier.speed(count)
+            row.to_earlier = row.ours / row.earlier
         row.limit, row.limit_tuning = max((limit.speed(count), name) for name, limit in limits.items())
         row.peers = {name: peer.speed(count) for name, peer in peers.items()}
         if size == IN_CACHE:

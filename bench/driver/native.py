@@ -3,7 +3,7 @@
 import ctypes
 import json
 import weakref
-from ctypes import c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from ctypes import c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,13 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "take_error": (c_char_p,),
     "cases": (c_char_p,),
     "peers": (c_char_p,),
+    "set_cases_aside": (None,),
     "open": (c_void_p, c_char_p, c_int64, c_int),
     "close": (None, c_void_p),
     "reset_output": (None, c_void_p),
     "describe": (c_char_p, c_void_p),
-    "prepare": (c_void_p, c_void_p, c_char_p),
+    "prepare_case": (c_void_p, c_void_p, c_char_p, c_bool),
+    "prepare_peer": (c_void_p, c_void_p, c_char_p),
     "release": (None, c_void_p),
     "time": (c_double, c_void_p, c_int64),
     "stack_depth": (c_size_t, c_void_p),
@@ -45,8 +47,8 @@ class Harness:
         return result
 
     def load(self, module: str) -> None:
-        """Adds a module's cases or peers to the tables."""
-        ctypes.CDLL(str(self.folder / f"{module}.so"))
+        """Adds a module's cases or peers to the tables. It lends no symbol to another, so two builds stay apart."""
+        ctypes.CDLL(str(self.folder / f"{module}.so"), ctypes.RTLD_LOCAL)
 
     def names(self, table: str) -> list[str]:
         """The names in the table of "cases" or of "peers"."""
@@ -56,6 +58,7 @@ class Harness:
 class Fixture:
     def __init__(self, harness: Harness, case: str, size: int, isa: int) -> None:
         self.harness = harness
+        self.case = case
         self.handle = harness.call("open", case.encode(), size, isa)
         weakref.finalize(self, harness.call, "close", self.handle)
         self.work = Work(**json.loads(harness.call("describe", self.handle)))
@@ -63,11 +66,11 @@ class Fixture:
     def reset_output(self) -> None:
         self.harness.call("reset_output", self.handle)
 
-    def ours(self) -> "NativeCall":
-        return NativeCall(self, self.harness.call("prepare", self.handle, None))
+    def ours(self, earlier: bool = False) -> "NativeCall":
+        return NativeCall(self, self.harness.call("prepare_case", self.handle, self.case.encode(), earlier))
 
     def peer(self, name: str) -> "NativeCall | None":
-        handle = self.harness.call("prepare", self.handle, name.encode())
+        handle = self.harness.call("prepare_peer", self.handle, name.encode())
         return NativeCall(self, handle) if handle else None
 
 

@@ -38,6 +38,10 @@ class Row:
     # Peers that were not timed at this size, because even in cache they were slower than the fastest one here.
     outrun: list[str] = field(default_factory=list)
     stack_bytes: int | None = None
+    # The speed of the commit that the run is held against, ours over it, and why it is missing or is not the same job.
+    earlier: float | None = None
+    to_earlier: float | None = None
+    earlier_remark: str = ""
 
     @property
     def fastest_peer(self) -> str | None:
@@ -64,6 +68,8 @@ class Run:
     isa: str
     compiler_version: str = ""
     cpu: str = ""
+    # The commit given to --against.
+    earlier_commit: str = ""
     # The SIMD sets of this architecture that could not be timed.
     absent_isas: list[str] = field(default_factory=list)
     # How many cores other processes kept busy, on average, if the system tells.

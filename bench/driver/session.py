@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from . import build, footprint, machine, results, worker
+from . import build, earlier, footprint, machine, results, worker
 from .native import find_isa
 from .results import HUGE, Row, Run
 
@@ -63,20 +63,33 @@ def measure(cases: dict[str, str], options: argparse.Namespace) -> Iterator[Run]
     modules = sorted(set(cases.values()))
     sizes = [size for size in options.sizes if size != HUGE]
     huge_is_due = HUGE in options.sizes
+    against = None if options.against is None else earlier.unpack(options.against)
     for compiler in options.compiler.split(","):
         print(f"Building with {compiler}", file=sys.stderr)
-        build.configure(compiler)
+        build.configure(compiler, against.include if against else None)
         build.make(compiler, ["isa_lookup"], options.jobs)
         present = present_sets(compiler)
         chosen = choose_sets(options.isa, present)
         build_modules(compiler, modules, set(chosen.values()), options)
+        errors = earlier.build_modules(compiler, modules, options.jobs) if against else {}
         compile_seconds = footprint.compile_seconds(compiler) if options.compile_time else {}
         for isa, held in chosen.items():
             plan = worker.Plan(
-                compiler, isa, held, list(cases), modules, sizes, options.peers, options.rounds, options.verbose
+                compiler=compiler,
+                isa=isa,
+                held=held,
+                cases=list(cases),
+                modules=modules,
+                sizes=sizes,
+                peers=options.peers,
+                rounds=options.rounds,
+                verbose=options.verbose,
+                earlier_commit=against.commit if against else "",
+                earlier_modules=[earlier.module_of(module) for module in modules if against and module not in errors],
+                not_comparable={case: errors[module] for case, module in cases.items() if module in errors},
             )
             meter = machine.LoadMeter()
-            run = run_worker(plan) if sizes else Run(compiler, isa)
+            run = run_worker(plan) if sizes else Run(compiler, isa, earlier_commit=plan.earlier_commit)
             if huge_is_due:
                 run.rows += huge_rows(plan)
                 huge_is_due = False

@@ -3,7 +3,7 @@
 from .results import Row, Run, size_name
 from .targets import judge
 
-COLUMNS = "{:<36} {:>6} {:>6} {:>6} {:<16} {:>6} {:>6} {:>6} {:>6}"
+COLUMNS = "{:<36} {:>6} {:>6} {:>6} {:<16} {:>6} {:>6} {:>6} {:>6} {:>8}"
 
 
 def number(value: float | None) -> str:
@@ -22,13 +22,17 @@ def peer_speed(row: Row) -> float | None:
 def print_heading(run: Run) -> None:
     print(f"\n{run.title}: billions of elements a second")
     print("Peers:", "; ".join(f"{name} ({state})" for name, state in run.peers.items()) or "not run")
-    print(COLUMNS.format("operation", "size", "ours", "peer", "", "limit", "/peer", "/limit", "/base"), flush=True)
+    ratios = "/peer", "/limit", "/base", f"/{run.earlier_commit[:7]}" if run.earlier_commit else ""
+    print(COLUMNS.format("operation", "size", "ours", "peer", "", "limit", *ratios).rstrip(), flush=True)
 
 
 def print_row(row: Row, verbose: bool) -> None:
     speeds = number(row.ours), number(peer_speed(row)), row.fastest_peer or "", number(row.limit)
     ratios = map(number, (row.to_peer, row.to_limit, row.to_baseline))
-    print(COLUMNS.format(row.case, size_name(row.size), *speeds, *ratios), flush=True)
+    to_earlier = number(row.to_earlier) if row.to_earlier or row.earlier_remark else ""
+    print(COLUMNS.format(row.case, size_name(row.size), *speeds, *ratios, to_earlier).rstrip(), flush=True)
+    if row.earlier_remark:
+        print(f"    the earlier commit {row.earlier_remark}")
     if verbose:
         print("   ", "; ".join([*(f"{name} {number(x)}" for name, x in row.peers.items()), row.limit_tuning]))
     for name, reason in row.rejected.items():

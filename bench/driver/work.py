@@ -62,6 +62,10 @@ class Work:
         return not self.scales_address and not self.transposed
 
     @property
+    def chooses_parameters(self) -> bool:
+        return self.operation in ("dynamic", "to_mx", "to_nvfp4")
+
+    @property
     def grid(self) -> tuple[int, int]:
         """The shape of the scales."""
         return -(-self.rows // self.group_rows), -(-self.cols // self.group_cols)

@@ -28,6 +28,10 @@ class Plan:
     peers: str | None
     rounds: int
     verbose: bool
+    # With --against: the commit, the modules that were built with its headers, and why the other cases were not.
+    earlier_commit: str
+    earlier_modules: list[str]
+    not_comparable: dict[str, str]
 
 
 def architecture(held: bool) -> str:
@@ -47,18 +51,21 @@ def environment(held: bool) -> dict[str, str]:
 
 
 def measure(plan: Plan) -> Run:
-    run = Run(plan.compiler, plan.isa)
+    run = Run(plan.compiler, plan.isa, earlier_commit=plan.earlier_commit)
     folder = build.module_folder(plan.compiler)
     isa = find_isa(folder, plan.isa)
     assert isa is not None
     harness = Harness(folder)
+    for module in plan.earlier_modules:
+        harness.load(module)
+    harness.call("set_cases_aside")
     for module in [*plan.modules, f"limit_{architecture(plan.held)}"]:
         harness.load(module)
     if unlisted := set(harness.names("cases")) - set(build.find_cases()):
         raise SystemExit(f"Each case must start its own line in the source: {', '.join(sorted(unlisted))}")
     python_peers, run.peers = peers.load(harness, plan.peers, architecture(plan.held), plan.held)
 
-    contest = Contest(harness, isa, python_peers, plan.rounds)
+    contest = Contest(harness, isa, python_peers, plan.rounds, plan.not_comparable if plan.earlier_commit else None)
     terminal.print_heading(run)
     for case in plan.cases:
         for size in plan.sizes:

@@ -53,6 +53,9 @@ const char* bench_take_error() { return hand_over(std::exchange(last_error, {}))
 const char* bench_cases() { return names_in(bench::all_cases()); }
 const char* bench_peers() { return names_in(bench::all_peers()); }
 
+/// Makes the cases that are loaded so far the earlier commit's, so that today's can take the same names.
+void bench_set_cases_aside() { bench::earlier_cases() = std::exchange(bench::all_cases(), {}); }
+
 fixture* bench_open(const char* name, std::int64_t size, int isa) {
   return guarded([&] { return new fixture(bench::find_case(name), size, isa); });
 }
@@ -96,10 +99,17 @@ const char* bench_describe(const fixture* opened) {
   return hand_over(description.dump());
 }
 
-/// The named peer's call, or ours for a null name. Null if the peer cannot do the job.
-call* bench_prepare(const fixture* opened, const char* peer) {
+/// Today's call or the earlier commit's. One function serves both, so that they pay the same to be called.
+call* bench_prepare_case(const fixture* opened, const char* name, bool earlier) {
+  return guarded([&] {
+    const bench::bench_case* entry = &bench::find_case(name, earlier ? bench::earlier_cases() : bench::all_cases());
+    return new call([opened, entry] { opened->run(*entry); });
+  });
+}
+
+/// Null if the peer cannot do the job.
+call* bench_prepare_peer(const fixture* opened, const char* peer) {
   return guarded([&]() -> call* {
-    if (peer == nullptr) return new call([opened] { opened->run(); });
     // Several files may share a name, each for other jobs.
     for (const bench::peer& each : bench::all_peers()) {
       if (each.name != peer) continue;

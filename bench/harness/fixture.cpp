@@ -77,8 +77,8 @@ void fixture::set_up_parameters() {
   w.side_bytes += groups;
 }
 
-void fixture::run() const {
-  if (const char* error = entry_->run(work_)) throw std::runtime_error(std::string(entry_->name) + ": " + error);
+void fixture::run(const bench_case& entry) const {
+  if (const char* error = entry.run(work_)) throw std::runtime_error(std::string(entry.name) + ": " + error);
 }
 
 void fixture::reset_output() const {

@@ -17,7 +17,10 @@ class fixture {
   const workload& work() const { return work_; }
 
   /// Runs fewbits once. Throws if it reports an error.
-  void run() const;
+  void run() const { run(*entry_); }
+
+  /// Runs another build of the same case on these buffers.
+  void run(const bench_case& entry) const;
 
   /// Gives the output the values that an update starts from.
   void reset_output() const;

@@ -15,8 +15,13 @@ std::deque<peer>& all_peers() {
   return peers;
 }
 
-const bench_case& find_case(const std::string& name) {
-  for (const bench_case& entry : all_cases()) {
+std::deque<bench_case>& earlier_cases() {
+  static std::deque<bench_case> cases;
+  return cases;
+}
+
+const bench_case& find_case(const std::string& name, const std::deque<bench_case>& table) {
+  for (const bench_case& entry : table) {
     if (entry.name == name) return entry;
   }
   throw std::invalid_argument("no case is called " + name);

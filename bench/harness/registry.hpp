@@ -27,8 +27,11 @@ struct peer_list {
 std::deque<bench_case>& all_cases();
 std::deque<peer>& all_peers();
 
+/// The cases of the files that were built against an earlier commit's library.
+std::deque<bench_case>& earlier_cases();
+
 /// Throws if there is none.
-const bench_case& find_case(const std::string& name);
+const bench_case& find_case(const std::string& name, const std::deque<bench_case>& table = all_cases());
 
 /// Whether `w` is this operation between these types.
 inline bool is(const workload& w, std::string_view operation, std::string_view in, std::string_view out) {
