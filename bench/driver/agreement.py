@@ -25,7 +25,8 @@ def as_array(result: Any) -> np.ndarray:
 def positions(work: Work) -> np.ndarray:
     """The elements that are compared: all of a small output, and an even spread of a large one."""
     count = work.flat_output().size if work.kind == "summary" else work.count
-    return np.arange(0, count, 1 if count <= MOST_COMPARED else count // MOST_COMPARED | 1)
+    indices = np.arange(0, count, 1 if count <= MOST_COMPARED else count // MOST_COMPARED | 1)
+    return indices // work.cols * work.out_stride + indices % work.cols
 
 
 def sample(work: Work, result: Any = None) -> np.ndarray:

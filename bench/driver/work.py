@@ -36,6 +36,8 @@ class Work:
     transposed: bool
     rows: int
     cols: int
+    out_stride: int
+    fixed_size: bool
     group_rows: int
     group_cols: int
     groups: int
@@ -45,6 +47,7 @@ class Work:
     zero_points_address: int
     in_bytes: int
     out_bytes: int
+    gap_bytes: int
     scale: float
     zero_point: int
     constants: dict[str, float]
@@ -76,7 +79,8 @@ class Work:
         return flat.reshape(self.cols, self.rows).T if self.transposed else flat.reshape(self.rows, -1)
 
     def flat_output(self) -> np.ndarray:
-        return array_at(self.out_address, self.out_bytes, self.out_type)
+        """With the gaps between its rows, if it has any."""
+        return array_at(self.out_address, self.out_bytes + self.gap_bytes, self.out_type)
 
     def output(self) -> np.ndarray:
         return self.flat_output().reshape(self.rows, -1)

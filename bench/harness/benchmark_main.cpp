@@ -37,7 +37,12 @@ int main(int argc, char** argv) {
     for (const fb::isa isa : {fb::isa::scalar, fb::isa::avx2, fb::isa::avx512, fb::isa::neon}) {
       if (!fb::supported(isa)) continue;
       const std::string name = std::string(entry.name) + "/" + fb::name(isa);
-      benchmark::RegisterBenchmark(name.c_str(), time_case, &entry, isa)->Arg(128 << 10)->Arg(64 << 20)->UseRealTime();
+      auto* registered = benchmark::RegisterBenchmark(name.c_str(), time_case, &entry, isa)->UseRealTime();
+      if (entry.spec.fixed_rows != 0) {
+        registered->Arg(entry.spec.fixed_rows * entry.spec.cols);
+      } else {
+        registered->Arg(128 << 10)->Arg(64 << 20);
+      }
     }
   }
   benchmark::RunSpecifiedBenchmarks();

@@ -38,19 +38,22 @@ std::int64_t groups_along(std::int64_t length, std::int64_t extent) { return (le
 fixture::fixture(const bench_case& entry, std::int64_t size, int isa) : entry_(&entry) {
   if (size < 1) throw std::invalid_argument("a size must be positive");
   const job& spec = entry.spec;
+  if (spec.fixed_rows != 0) size = spec.fixed_rows * spec.cols;
   workload& w = work_;
   w.spec = &spec;
   w.isa = isa;
   w.cols = std::min(spec.cols, size);
   w.rows = size / w.cols;
   w.count = w.rows * w.cols;
+  w.out_stride = std::max(spec.out_stride, w.cols);
   w.group_rows = group_extent(spec.group_rows, w.rows);
   w.group_cols = group_extent(spec.group_cols, w.cols);
   w.groups = groups_along(w.rows, w.group_rows) * groups_along(w.cols, w.group_cols);
   w.in_bytes = bytes_of(spec.in_type, w.count);
   w.out_bytes = bytes_of(spec.out_type, (spec.kind == result::summary ? w.groups : w.count) * spec.out_tensors);
+  w.gap_bytes = bytes_of(spec.out_type, (w.rows - 1) * (w.out_stride - w.cols));
   in_ = shared_input(spec.in_type, w.in_bytes + spec.misalignment);
-  out_ = shared_output(w.out_bytes + spec.misalignment + output_offset);
+  out_ = shared_output(w.out_bytes + w.gap_bytes + spec.misalignment + output_offset);
   w.in = in_.bytes.get() + spec.misalignment;
   w.out = out_.bytes.get() + spec.misalignment + output_offset;
   set_up_parameters();

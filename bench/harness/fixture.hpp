@@ -11,7 +11,7 @@ namespace bench {
 /// Fixtures share their input and output memory, so everything that is compared runs on the same pages.
 class fixture {
  public:
-  /// Sets up about `size` elements: the most that make whole rows.
+  /// Sets up about `size` elements: the most that make whole rows. A job of a fixed size gets that.
   fixture(const bench_case& entry, std::int64_t size, int isa);
 
   const workload& work() const { return work_; }

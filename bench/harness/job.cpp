@@ -13,6 +13,16 @@ job& job::rows_of(std::int64_t length) {
   return *this;
 }
 
+job& job::only_rows(std::int64_t rows) {
+  fixed_rows = rows;
+  return *this;
+}
+
+job& job::output_rows_apart(std::int64_t stride) {
+  out_stride = stride;
+  return *this;
+}
+
 job& job::grouped(std::int64_t group_height, std::int64_t group_width, const char* scales) {
   group_rows = group_height;
   group_cols = group_width;
@@ -27,6 +37,11 @@ job& job::zero_points() {
 
 job& job::transposed() {
   is_transposed = true;
+  return *this;
+}
+
+job& job::ars7() {
+  uses_ars7 = true;
   return *this;
 }
 

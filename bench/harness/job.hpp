@@ -17,12 +17,17 @@ struct job {
   const char* out_type;
   result kind = result::nearest;
   std::int64_t cols = 1024;
+  /// If not 0, the job is one call of this many rows, whatever size is asked for.
+  std::int64_t fixed_rows = 0;
+  /// How many elements apart the output's rows start; 0 if they are contiguous.
+  std::int64_t out_stride = 0;
   /// The part of the matrix that shares a scale; 0 is the whole extent.
   std::int64_t group_rows = 0;
   std::int64_t group_cols = 0;
   const char* scale_type = "none";
   bool has_zero_points = false;
   bool is_transposed = false;
+  bool uses_ars7 = false;
   std::size_t misalignment = 0;
   /// Where the matrix starts in the rows of a wider one; negative if it is not a shard.
   std::int64_t shard_offset = -1;
@@ -30,16 +35,19 @@ struct job {
   std::int64_t out_tensors = 1;
   /// No implementation can read the input fewer times than this.
   int passes = 1;
-  /// The case of the same file whose speed this one is held against.
+  /// The case whose speed this one is held against. One of another file must be named in this case's own entry.
   const char* baseline = "";
 
   job(const char* operation_name, const char* in, const char* out, result result_kind = result::nearest);
   job& rows_of(std::int64_t length);
+  job& only_rows(std::int64_t rows);
+  job& output_rows_apart(std::int64_t stride);
   job& grouped(std::int64_t group_height, std::int64_t group_width, const char* scales = "f32");
   job& per_row() { return grouped(1, 0); }
   job& per_column() { return grouped(0, 1); }
   job& zero_points();
   job& transposed();
+  job& ars7();
   job& misaligned(std::size_t bytes);
   job& shard(std::int64_t offset);
   job& outputs(std::int64_t tensors);
@@ -52,12 +60,15 @@ struct workload {
   const job* spec;
   int isa;  // an fb::isa; an int here, so that the harness is not rebuilt when the library changes
   std::int64_t rows, cols, count;
+  std::int64_t out_stride;
   std::int64_t group_rows, group_cols, groups;
   const void* in;
   void* out;
   void* scales;
   void* zero_points;
   std::size_t in_bytes, out_bytes, side_bytes;
+  /// The bytes between the output's rows, which `out_bytes` leaves out.
+  std::size_t gap_bytes;
   /// The parameters of a job with one group.
   float scale;
   int zero_point;
