@@ -87,6 +87,19 @@ foreach(architecture IN LISTS architectures)
   endforeach()
 endforeach()
 
+# The hand-written AVX2 loops. Held to AVX2, they keep the CPU's AES instructions, as the library does.
+set(CMAKE_REQUIRED_FLAGS -march=native)
+check_cxx_source_compiles("int main() { return __AVX2__; }" FEWBITS_CPU_HAS_AVX2)
+unset(CMAKE_REQUIRED_FLAGS)
+if(FEWBITS_CPU_HAS_AVX2 AND "x86-64-v3" IN_LIST architectures)
+  foreach(architecture IN LISTS architectures)
+    bench_module(hand_${architecture} peers/hand_quantize.cpp peers/hand_stochastic.cpp)
+    target_compile_options(hand_${architecture} PRIVATE -O3 -march=native -fvisibility=hidden)
+    add_dependencies(peer_libraries hand_${architecture})
+  endforeach()
+  target_compile_options(hand_x86-64-v3 PRIVATE -mno-avx512f)
+endif()
+
 # Builds peers/<name>.cpp if `statement`, which uses the version of the API that it needs, compiles and links.
 function(bench_library_peer name header statement)
   set(CMAKE_REQUIRED_LIBRARIES ${ARGN})

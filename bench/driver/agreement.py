@@ -1,6 +1,7 @@
 """Checks that a peer computes the same job as fewbits."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -79,10 +80,14 @@ class Expectation:
     def __init__(self, fixture: Fixture) -> None:
         self.fixture = fixture
         self.work = fixture.work
+
+    @cached_property
+    def before_and_after(self) -> tuple[np.ndarray, np.ndarray]:
+        """Left until a peer needs it, since a slow case's call takes a second from memory."""
         self.prepare_output()
-        self.before = sample(self.work)
-        fixture.ours()()
-        self.ours = sample(self.work)
+        before = sample(self.work)
+        self.fixture.ours()()
+        return before, sample(self.work)
 
     def prepare_output(self) -> None:
         """Makes sure that a call which writes nothing does not pass."""
@@ -92,13 +97,16 @@ class Expectation:
             at = positions(self.work)
             self.work.flat_output()[at // 2 if self.work.out_type in PACKED_TYPES else at] = 77
 
-    def objection(self, call: Call) -> str | None:
+    def objection(self, call: Call, exact: bool) -> str | None:
         """Runs a peer once. None if it agrees with us."""
+        if exact:
+            return None if gives_our_bytes(self.fixture, call) else "other bytes"
+        before, ours = self.before_and_after
         self.prepare_output()
         theirs = sample(self.work, call())
         if self.work.kind in ("nearest", "stochastic"):
-            return self.rounding_objection(theirs)
-        before, ours, theirs = (values(each, self.work.out_type) for each in (self.before, self.ours, theirs))
+            return self.rounding_objection(ours, theirs)
+        before, ours, theirs = (values(each, self.work.out_type) for each in (before, ours, theirs))
         if self.work.kind == "summary":
             return None if np.allclose(theirs, ours, rtol=0.02) else "other figures"
         if self.work.kind == "update":
@@ -107,8 +115,8 @@ class Expectation:
         alike = abs(theirs.mean() - ours.mean()) < tolerance and abs(theirs.std() - ours.std()) < tolerance
         return None if alike else "another distribution"
 
-    def rounding_objection(self, theirs: np.ndarray) -> str | None:
-        steps = np.abs(ranks(theirs, self.work.out_type) - ranks(self.ours, self.work.out_type))
+    def rounding_objection(self, ours: np.ndarray, theirs: np.ndarray) -> str | None:
+        steps = np.abs(ranks(theirs, self.work.out_type) - ranks(ours, self.work.out_type))
         share = np.count_nonzero(steps) / steps.size
         # Ties and double rounding move a few values by a step. Independent draws move a third, where rounding to
         # nearest in their place would move a quarter.

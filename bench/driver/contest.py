@@ -4,12 +4,14 @@ import math
 
 from .agreement import Expectation, gives_our_bytes
 from .native import Fixture, Harness
-from .results import CALL, HUGE, IN_CACHE, IN_MEMORY, LARGEST_CACHED, Row, size_name
+from .results import CALL, HAND_LOOP, HUGE, IN_CACHE, IN_MEMORY, LARGEST_CACHED, YARDSTICKS, Row, size_name
 from .timing import Contestant, alternate
 from .work import Prepare
 
-# The speed targets name these, so they are timed even when another peer outruns them.
-NAMED_PEERS = {"stochastic/bf16": ("Random123 loop", "torchao", "torchao compiled"), "initialize/normal": ("PyTorch",)}
+
+def rivals(peers: dict[str, Contestant]) -> list[Contestant]:
+    """Those of which only the fastest is reported."""
+    return [peer for name, peer in peers.items() if name not in YARDSTICKS]
 
 
 class Contest:
@@ -84,7 +86,7 @@ class Contest:
             if call is None:
                 return None
             peer = Contestant(call, prepare(tiny.work) if prepare and row.size <= LARGEST_CACHED else None)
-            if objection := expectation.objection(peer.first_call):
+            if objection := expectation.objection(peer.first_call, exact=name == HAND_LOOP):
                 row.rejected[name] = objection
                 return None
             if peer.spent == 0:
@@ -99,14 +101,12 @@ class Contest:
     ) -> dict[str, Contestant]:
         # On small tensors a Python peer would show only the cost of Python.
         names = self.native_peers + (list(self.python_peers) if row.size >= IN_CACHE else [])
-        if not names:
-            return {}
         ceilings = in_cache.peers if in_cache and row.size > LARGEST_CACHED else {}
         expectation = Expectation(fixture)
         entered: dict[str, Contestant] = {}
         for name in sorted(names, key=lambda each: -ceilings.get(each, math.inf)):
-            fastest = max((peer.speed(fixture.work.count) for peer in entered.values()), default=0)
-            if ceilings.get(name, math.inf) < 0.9 * fastest and name not in NAMED_PEERS.get(row.case, ()):
+            fastest = max((peer.speed(fixture.work.count) for peer in rivals(entered)), default=0)
+            if ceilings.get(name, math.inf) < 0.9 * fastest and name not in YARDSTICKS:
                 row.outrun.append(name)
             elif peer := self.enter_peer(name, row, expectation, tiny):
                 entered[name] = peer
@@ -118,8 +118,8 @@ class Contest:
         row = Row(case, size, fixture.work.kind)
         row.baseline_name, baseline = self.baseline_of(case, size, fixture)
         peers = self.peer_contestants(row, fixture, self.open(case, CALL), in_cache)
-        for name, peer in peers.items():
-            peer.rivals = [] if name in NAMED_PEERS.get(case, ()) else list(peers.values())
+        for peer in rivals(peers):
+            peer.rivals = rivals(peers)
         limits = self.limit_contestants(fixture, size)
         ours = Contestant(fixture.ours())
         earlier = self.enter_earlier(row, fixture)

@@ -12,6 +12,11 @@ LARGEST_CACHED = 4 * MI
 IN_MEMORY = 64 * MI
 HUGE = 640 * MI
 
+HAND_LOOP = "hand loop"
+NEAREST_ADAMW = "PyTorch nearest"
+# These peers show what is within reach. They are always timed, and are reported beside the fastest of the others.
+YARDSTICKS = (HAND_LOOP, NEAREST_ADAMW)
+
 
 def size_name(size: int) -> str:
     for unit, name in ((MI, "Mi"), (KI, "Ki")):
@@ -45,11 +50,18 @@ class Row:
 
     @property
     def fastest_peer(self) -> str | None:
-        return max(self.peers, key=self.peers.__getitem__, default=None)
+        return max((name for name in self.peers if name not in YARDSTICKS), key=self.peers.__getitem__, default=None)
+
+    @property
+    def shown_peers(self) -> list[str]:
+        return [name for name in (self.fastest_peer, *YARDSTICKS) if name and name in self.peers]
+
+    def to_named(self, peer: str | None) -> float | None:
+        return self.ours / self.peers[peer] if peer and peer in self.peers else None
 
     @property
     def to_peer(self) -> float | None:
-        return self.ours / max(self.peers.values()) if self.peers else None
+        return self.to_named(self.fastest_peer)
 
     @property
     def to_limit(self) -> float:

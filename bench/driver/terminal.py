@@ -1,6 +1,6 @@
 """Prints a run's table and its targets."""
 
-from .results import Row, Run, size_name
+from .results import YARDSTICKS, Row, Run, size_name
 from .targets import judge
 
 COLUMNS = "{:<36} {:>6} {:>6} {:>6} {:<16} {:>6} {:>6} {:>6} {:>6} {:>8}"
@@ -16,7 +16,7 @@ def number(value: float | None) -> str:
 
 
 def peer_speed(row: Row) -> float | None:
-    return max(row.peers.values(), default=None)
+    return row.peers[row.fastest_peer] if row.fastest_peer else None
 
 
 def print_heading(run: Run) -> None:
@@ -31,6 +31,10 @@ def print_row(row: Row, verbose: bool) -> None:
     ratios = map(number, (row.to_peer, row.to_limit, row.to_baseline))
     to_earlier = number(row.to_earlier) if row.to_earlier or row.earlier_remark else ""
     print(COLUMNS.format(row.case, size_name(row.size), *speeds, *ratios, to_earlier).rstrip(), flush=True)
+    for name in YARDSTICKS:
+        if name in row.peers:
+            cells = "", "", "", number(row.peers[name]), name, "", number(row.to_named(name)), "", "", ""
+            print(COLUMNS.format(*cells).rstrip())
     if row.earlier_remark:
         print(f"    the earlier commit {row.earlier_remark}")
     if verbose:

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 from ..native import Harness
+from ..results import HAND_LOOP
 from ..work import Prepare
 
 HOLD_TO_AVX2 = {
@@ -21,6 +22,7 @@ CANNOT_BE_HELD = ("ONNX Runtime", "pi-quant")
 
 # A peer's module (built by CMake) and Debian package.
 NATIVE = {
+    HAND_LOOP: ("hand_{}", None),
     "plain loop": ("loops_{}", None),
     "Eigen": ("loops_{}", "libeigen3-dev"),
     "Random123 loop": ("loops_{}", "librandom123-dev"),

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from ..results import NEAREST_ADAMW
 from ..work import Call, Work, in_place
 
 TYPES = {
@@ -150,4 +151,9 @@ def prepare_operations(work: Work) -> Call | None:
     return calls.get(work.job)
 
 
-PEERS = {"PyTorch": prepare_kernel, "PyTorch ops": prepare_operations}
+def prepare_nearest_adamw(work: Work) -> Call | None:
+    """Its fused step cannot round stochastically, so it does less than the job."""
+    return fused_adamw(work) if work.operation == "adamw_stochastic" else None
+
+
+PEERS = {"PyTorch": prepare_kernel, "PyTorch ops": prepare_operations, NEAREST_ADAMW: prepare_nearest_adamw}
