@@ -98,10 +98,10 @@ const char* dequantize(const workload& w) {
   return outcome(fb::dequantize(input<Code>(w), output<Value>(w), Scheme(w), isa_of(w)));
 }
 
-template <class Code, auto Scheme, auto... Options>
+template <class Value, class Code, auto Scheme, auto... Options>
 const char* quantize_dynamic(const workload& w) {
   auto scheme = Scheme(w);
-  return outcome(fb::quantize_dynamic(input<float>(w), output<Code>(w), scheme, isa_of(w), Options...));
+  return outcome(fb::quantize_dynamic(input<Value>(w), output<Code>(w), scheme, isa_of(w), Options...));
 }
 
 }  // namespace

@@ -13,9 +13,9 @@ job in_nvfp4(const char* operation, const char* from, const char* to) {
 }
 
 const case_list cases{
-    {"dynamic/mxfp8", quantize_dynamic<fb::e4m3fn, mx>, in_mx("to_mx", "f32", "e4m3")},
-    {"dynamic/mxfp4", quantize_dynamic<fb::e2m1x2, mx>, in_mx("to_mx", "f32", "e2m1")},
-    {"dynamic/nvfp4", quantize_dynamic<fb::e2m1x2, nvfp4>, in_nvfp4("to_nvfp4", "f32", "e2m1")},
+    {"dynamic/mxfp8", quantize_dynamic<float, fb::e4m3fn, mx>, in_mx("to_mx", "f32", "e4m3")},
+    {"dynamic/mxfp4", quantize_dynamic<float, fb::e2m1x2, mx>, in_mx("to_mx", "f32", "e2m1")},
+    {"dynamic/nvfp4", quantize_dynamic<float, fb::e2m1x2, nvfp4>, in_nvfp4("to_nvfp4", "f32", "e2m1")},
     {"dequantize/mxfp8", dequantize<fb::e4m3fn, float, mx>, in_mx("from_blocks", "e4m3", "f32")},
     {"dequantize/mxfp4", dequantize<fb::e2m1x2, float, mx>, in_mx("from_blocks", "e2m1", "f32")},
     {"dequantize/nvfp4", dequantize<fb::e2m1x2, float, nvfp4>, in_nvfp4("from_blocks", "e2m1", "f32")},

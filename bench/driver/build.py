@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -11,16 +12,25 @@ OUTPUT = Path(os.environ.get("FEWBITS_BUILD_DIR", ROOT / "build")).resolve() / "
 JOBS = int(os.environ.get("FEWBITS_JOBS", 1))
 
 
-def find_cases(pattern: str = "") -> dict[str, str]:
-    """Each matching case's module. Read from the sources, so that only the files that match need building."""
-    found = {}
+def entries() -> Iterator[tuple[str, str, str]]:
+    """Each case's name, module and the rest of its entry. Read from the sources, so that few files need building."""
     for source in sorted((ROOT / "bench" / "cases").glob("*.cpp")):
-        for name in re.findall(r'^\s*\{"(\w+/\w+)",', source.read_text(), re.MULTILINE):
-            if re.search(pattern, name):
-                found[name] = f"cases_{source.stem}"
+        for name, rest in re.findall(r'^\s*\{"(\w+/\w+)",(.*?)\},$', source.read_text(), re.MULTILINE | re.DOTALL):
+            yield name, f"cases_{source.stem}", rest
+
+
+def find_cases(pattern: str = "") -> dict[str, str]:
+    """Each matching case's module."""
+    found = {name: module for name, module, _ in entries() if re.search(pattern, name)}
     if not found:
         raise SystemExit(f"No case matches {pattern}; bench/run --list shows them.")
     return dict(sorted(found.items(), key=lambda item: item[0].split("/")[0]))
+
+
+def modules_for(cases: list[str]) -> list[str]:
+    """The modules of these cases, and of those that they are held against."""
+    baselines = [each for name, _, rest in entries() if name in cases for each in re.findall(r'against\("(.*?)"', rest)]
+    return sorted({module for name, module, _ in entries() if name in cases + baselines})
 
 
 def folder_of(compiler: str) -> Path:

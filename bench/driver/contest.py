@@ -115,7 +115,7 @@ class Contest:
     def measure(self, case: str, size: int, in_cache: Row | None) -> Row:
         """`in_cache` is the same case's row at a size that fits the cache, if there is one yet."""
         fixture = self.open(case, size)
-        row = Row(case, size, fixture.work.kind)
+        row = Row(case, size, fixture.work.kind, fixture.work.fixed_size)
         row.baseline_name, baseline = self.baseline_of(case, size, fixture)
         peers = self.peer_contestants(row, fixture, self.open(case, CALL), in_cache)
         for peer in rivals(peers):
@@ -135,6 +135,6 @@ class Contest:
             row.to_earlier = row.ours / row.earlier
         row.limit, row.limit_tuning = max((limit.speed(count), name) for name, limit in limits.items())
         row.peers = {name: peer.speed(count) for name, peer in peers.items()}
-        if size == IN_CACHE:
+        if size == IN_CACHE or row.fixed_size:
             row.stack_bytes = fixture.ours().stack_depth()
         return row

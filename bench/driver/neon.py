@@ -88,8 +88,11 @@ def main() -> None:
     add("--compiler", choices=("g++", "clang++"), default="g++", help="default: %(default)s")
     add("--publish", action="store_true", help="rewrite the NEON table of docs/performance.md")
     options = parser.parse_args()
-    # Threads would interleave their logs.
-    cases = {name: module for name, module in build.find_cases(options.only).items() if "threads" not in name}
+    # Threads would interleave their logs, and the calls of a decode step have only one size.
+    found = build.find_cases(options.only)
+    cases = {name: module for name, module in found.items() if not re.search("threads|^decode/", name)}
+    if not cases:
+        raise SystemExit("Cases on two threads or of a fixed size cannot be counted.")
     mca, cores = find_mca()
 
     program, objects = emulator.build_program(options.compiler, sorted(set(cases.values())))

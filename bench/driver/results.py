@@ -32,6 +32,8 @@ class Row:
     case: str
     size: int
     kind: str
+    # Whether the case has only this size, and so is reported as the time of a call.
+    fixed_size: bool = False
     ours: float = 0.0
     limit: float = 0.0
     limit_tuning: str = ""
@@ -58,6 +60,9 @@ class Row:
 
     def to_named(self, peer: str | None) -> float | None:
         return self.ours / self.peers[peer] if peer and peer in self.peers else None
+
+    def nanoseconds(self, speed: float) -> float:
+        return self.size / speed
 
     @property
     def to_peer(self) -> float | None:

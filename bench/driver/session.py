@@ -60,7 +60,8 @@ def build_modules(compiler: str, modules: list[str], holds: set[bool], options: 
 
 
 def measure(cases: dict[str, str], options: argparse.Namespace) -> Iterator[Run]:
-    modules = sorted(set(cases.values()))
+    modules = build.modules_for(list(cases))
+    compared = sorted(set(cases.values()))
     sizes = [size for size in options.sizes if size != HUGE]
     huge_is_due = HUGE in options.sizes
     against = None if options.against is None else earlier.unpack(options.against)
@@ -71,7 +72,7 @@ def measure(cases: dict[str, str], options: argparse.Namespace) -> Iterator[Run]
         present = present_sets(compiler)
         chosen = choose_sets(options.isa, present)
         build_modules(compiler, modules, set(chosen.values()), options)
-        errors = earlier.build_modules(compiler, modules, options.jobs) if against else {}
+        errors = earlier.build_modules(compiler, compared, options.jobs) if against else {}
         compile_seconds = footprint.compile_seconds(compiler) if options.compile_time else {}
         for isa, held in chosen.items():
             plan = worker.Plan(
@@ -85,7 +86,7 @@ def measure(cases: dict[str, str], options: argparse.Namespace) -> Iterator[Run]
                 rounds=options.rounds,
                 verbose=options.verbose,
                 earlier_commit=against.commit if against else "",
-                earlier_modules=[earlier.module_of(module) for module in modules if against and module not in errors],
+                earlier_modules=[earlier.module_of(module) for module in compared if against and module not in errors],
                 not_comparable={case: errors[module] for case, module in cases.items() if module in errors},
             )
             meter = machine.LoadMeter()

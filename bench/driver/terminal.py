@@ -3,7 +3,7 @@
 from .results import YARDSTICKS, Row, Run, size_name
 from .targets import judge
 
-COLUMNS = "{:<36} {:>6} {:>6} {:>6} {:<16} {:>6} {:>6} {:>6} {:>6} {:>8}"
+COLUMNS = "{:<36} {:>6} {:>7} {:>7} {:<16} {:>7} {:>6} {:>6} {:>6} {:>8}"
 
 
 def number(value: float | None) -> str:
@@ -20,25 +20,28 @@ def peer_speed(row: Row) -> float | None:
 
 
 def print_heading(run: Run) -> None:
-    print(f"\n{run.title}: billions of elements a second")
+    print(f"\n{run.title}: billions of elements a second, or the time of a call")
     print("Peers:", "; ".join(f"{name} ({state})" for name, state in run.peers.items()) or "not run")
     ratios = "/peer", "/limit", "/base", f"/{run.earlier_commit[:7]}" if run.earlier_commit else ""
     print(COLUMNS.format("operation", "size", "ours", "peer", "", "limit", *ratios).rstrip(), flush=True)
 
 
 def print_row(row: Row, verbose: bool) -> None:
-    speeds = number(row.ours), number(peer_speed(row)), row.fastest_peer or "", number(row.limit)
+    def pace(speed: float | None) -> str:
+        return f"{row.nanoseconds(speed):.0f} ns" if speed and row.fixed_size else number(speed)
+
+    speeds = pace(row.ours), pace(peer_speed(row)), row.fastest_peer or "", pace(row.limit)
     ratios = map(number, (row.to_peer, row.to_limit, row.to_baseline))
     to_earlier = number(row.to_earlier) if row.to_earlier or row.earlier_remark else ""
     print(COLUMNS.format(row.case, size_name(row.size), *speeds, *ratios, to_earlier).rstrip(), flush=True)
     for name in YARDSTICKS:
         if name in row.peers:
-            cells = "", "", "", number(row.peers[name]), name, "", number(row.to_named(name)), "", "", ""
+            cells = "", "", "", pace(row.peers[name]), name, "", number(row.to_named(name)), "", "", ""
             print(COLUMNS.format(*cells).rstrip())
     if row.earlier_remark:
         print(f"    the earlier commit {row.earlier_remark}")
     if verbose:
-        print("   ", "; ".join([*(f"{name} {number(x)}" for name, x in row.peers.items()), row.limit_tuning]))
+        print("   ", "; ".join([*(f"{name} {pace(x)}" for name, x in row.peers.items()), row.limit_tuning]))
     for name, reason in row.rejected.items():
         print(f"    {name} is left out: {reason}")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from . import build, peers, results, terminal
 from .contest import Contest
 from .native import Harness, find_isa
-from .results import IN_CACHE, LARGEST_CACHED, Run
+from .results import CALL, IN_CACHE, LARGEST_CACHED, Run
 
 # Peers that allocate get huge pages like ours, and keep them between calls.
 ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184"
@@ -68,7 +68,8 @@ def measure(plan: Plan) -> Run:
     contest = Contest(harness, isa, python_peers, plan.rounds, plan.not_comparable if plan.earlier_commit else None)
     terminal.print_heading(run)
     for case in plan.cases:
-        for size in plan.sizes:
+        work = contest.open(case, CALL).work
+        for size in [work.count] if work.fixed_size else plan.sizes:
             # The second thread is started inside the call, which only a long one can hide.
             if size > LARGEST_CACHED or not case.endswith("two_threads"):
                 run.rows.append(contest.measure(case, size, run.find(case, IN_CACHE)))

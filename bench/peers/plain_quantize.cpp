@@ -95,6 +95,17 @@ extremes extremes_of(const float* x, int64_t count) {
   return {lo, hi};
 }
 
+float widened(float x) { return x; }
+float widened(std::uint16_t x) { return from_bf16(x); }
+
+// As integers, whose comparisons the compiler may reorder.
+template <class In>
+float largest_magnitude(const In* x, int64_t count) {
+  std::int32_t largest = 0;
+  for (int64_t i = 0; i < count; ++i) largest = std::max(largest, bit_cast<std::int32_t>(widened(x[i])) & 0x7FFFFFFF);
+  return bit_cast<float>(largest);
+}
+
 template <class Code>
 call dynamic(const workload& w, float lowest) {
   return [w, lowest] {
@@ -114,16 +125,31 @@ call dynamic(const workload& w, float lowest) {
   };
 }
 
+template <class In>
+call symmetric_int8(const workload& w) {
+  return with_length(w.group_cols, [&w](auto length) -> call {
+    return [w, length] {
+      const int64_t stride = length + w.out_stride - w.cols;
+      for (int64_t group = 0; group < w.groups; ++group) {
+        const In* in = static_cast<const In*>(w.in) + group * length;
+        const float scale = largest_magnitude(in, length) / 127.5f, inverse = 1 / scale;
+        static_cast<float*>(w.scales)[group] = scale;
+        map(in, static_cast<int8_t*>(w.out) + group * stride, length,
+            [=](In x) { return to_code<int8_t>(widened(x) * inverse, 0); });
+      }
+    };
+  });
+}
+
 constexpr int64_t int4_block = 32;
 
-template <bool Choose>
-void to_int4_blocks(const float* __restrict in, uint8_t* __restrict out, float* __restrict scales, int64_t blocks) {
+template <class In, bool Choose>
+void to_int4_blocks(const In* __restrict in, uint8_t* __restrict out, float* __restrict scales, int64_t blocks) {
   for (int64_t block = 0; block < blocks; ++block, in += int4_block, out += int4_block / 2) {
-    if constexpr (Choose) {
-      const extremes range = extremes_of(in, int4_block);
-      scales[block] = std::max(-range.lo, range.hi) / 7.5f;
-    }
-    const auto nibble = [inverse = 1 / scales[block]](float x) { return to_code<int>(x * inverse, 0, -8, 7) & 15; };
+    if constexpr (Choose) scales[block] = largest_magnitude(in, int4_block) / 7.5f;
+    const auto nibble = [inverse = 1 / scales[block]](In x) {
+      return to_code<int>(widened(x) * inverse, 0, -8, 7) & 15;
+    };
     for (int64_t i = 0; i < int4_block / 2; ++i)
       out[i] = static_cast<uint8_t>(nibble(in[2 * i]) | nibble(in[2 * i + 1]) << 4);
   }
@@ -182,8 +208,12 @@ call column_ranges(const workload& w) {
 call prepare_dynamic(const workload& w) {
   if (is(w, "ranges", "f32", "f32")) return column_ranges(w);
   if (is(w, "dynamic", "f32", "u8")) return dynamic<uint8_t>(w, 0);
-  if (is(w, "dynamic", "f32", "i8")) return dynamic<int8_t>(w, -128);
-  if (is(w, "dynamic", "f32", "i4")) return in_int4_blocks<float, uint8_t>(w, to_int4_blocks<true>);
+  if (is(w, "dynamic", "f32", "i8"))
+    return w.spec->has_zero_points ? dynamic<int8_t>(w, -128) : symmetric_int8<float>(w);
+  if (is(w, "dynamic", "bf16", "i8") && !w.spec->has_zero_points) return symmetric_int8<std::uint16_t>(w);
+  if (is(w, "dynamic", "bf16", "i4"))
+    return in_int4_blocks<std::uint16_t, uint8_t>(w, to_int4_blocks<std::uint16_t, true>);
+  if (is(w, "dynamic", "f32", "i4")) return in_int4_blocks<float, uint8_t>(w, to_int4_blocks<float, true>);
   if (!is(w, "choose", "f32", "f32")) return {};
   return over_buffers<float, float>(w, [](const float* in, float* scale, int64_t count) {
     const extremes range = extremes_of(in, count);
@@ -201,7 +231,7 @@ call prepare(const workload& w) {
   if (is(w, "quantize", "f32", "u8")) return elementwise<float, uint8_t>(w, to_uint8);
   if (is(w, "quantize", "bf16", "u8"))
     return elementwise<std::uint16_t, uint8_t>(w, [=](std::uint16_t x) { return to_uint8(from_bf16(x)); });
-  if (is(w, "quantize", "f32", "i4")) return in_int4_blocks<float, uint8_t>(w, to_int4_blocks<false>);
+  if (is(w, "quantize", "f32", "i4")) return in_int4_blocks<float, uint8_t>(w, to_int4_blocks<float, false>);
   if (is(w, "dequantize", "i4", "f32")) return in_int4_blocks<uint8_t, float>(w, from_int4_blocks);
   if (is(w, "fake_quantize", "f32", "f32")) {
     return elementwise<float, float>(

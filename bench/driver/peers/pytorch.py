@@ -130,10 +130,11 @@ def prepare_operations(work: Work) -> Call | None:
     scales = torch.from_numpy(work.scales()).view(bands, 1, runs, 1)
     zero_points = torch.from_numpy(work.zero_points()).view(scales.shape).float()
     scratch = torch.empty(shape)
+    magnitudes = scratch if work.in_type == "f32" else torch.empty_like(x)
 
     def to_fp8() -> None:
         if work.operation == "dynamic":
-            torch.div(torch.abs(x, out=scratch).amax((1, 3), keepdim=True), 448, out=scales)
+            torch.div(torch.abs(x, out=magnitudes).amax((1, 3), keepdim=True).float(), 448, out=scales)
         out.copy_(torch.mul(x, 1 / scales, out=scratch).clamp_(-448, 448))
 
     def to_int8() -> None:
@@ -145,6 +146,7 @@ def prepare_operations(work: Work) -> Call | None:
     calls = {
         ("quantize", "f32", "e4m3"): to_fp8,
         ("dynamic", "f32", "e4m3"): to_fp8,
+        ("dynamic", "bf16", "e4m3"): to_fp8,
         ("quantize", "f32", "i8"): to_int8,
         ("dequantize", "i8", "f32"): from_int8,
     }

@@ -44,13 +44,16 @@ def functions() -> dict[tuple[str, str, str], Function]:
 
     fp8, fp4 = torch.float8_e4m3fn, torch.float4_e2m1fn_x2
     # The scales are returned too, or the compiler would not store them.
+    to_blocks: dict[tuple[str, str], Function] = {
+        ("to_mx", "e4m3"): lambda x: to_mx(x, fp8, 32),
+        ("to_mx", "e2m1"): lambda x: to_mx(x, fp4, 32),
+        ("to_nvfp4", "e2m1"): lambda x: nvfp4_quantize(x),
+    }
     return {
         ("stochastic", "f32", "bf16"): round_into,
         ("adamw", "bf16", "bf16"): adamw,
         ("adamw_stochastic", "bf16", "bf16"): adamw,
-        ("to_mx", "f32", "e4m3"): lambda x: to_mx(x, fp8, 32),
-        ("to_mx", "f32", "e2m1"): lambda x: to_mx(x, fp4, 32),
-        ("to_nvfp4", "f32", "e2m1"): lambda x: nvfp4_quantize(x),
+        **{(name, value, code): each for (name, code), each in to_blocks.items() for value in ("f32", "bf16")},
         ("from_blocks", "e4m3", "f32"): dequantize,
         ("from_blocks", "e2m1", "f32"): dequantize,
     }
