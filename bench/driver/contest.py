@@ -21,6 +21,7 @@ class Contest:
         isa: int,
         python_peers: dict[str, Prepare],
         rounds: int,
+        patient: bool,
         not_comparable: dict[str, str] | None,
     ) -> None:
         """`not_comparable` has the cases that the earlier commit lacks, and why. It is None without --against."""
@@ -29,6 +30,7 @@ class Contest:
         self.isa = isa
         self.python_peers = python_peers
         self.rounds = rounds
+        self.patient = patient
         names = harness.names("peers")
         self.limits = [name for name in names if name.startswith("limit ")]
         self.native_peers = [name for name in names if name not in self.limits]
@@ -102,11 +104,12 @@ class Contest:
         # On small tensors a Python peer would show only the cost of Python.
         names = self.native_peers + (list(self.python_peers) if row.size >= IN_CACHE else [])
         ceilings = in_cache.peers if in_cache and row.size > LARGEST_CACHED else {}
+        slowest_timed = 0.1 * in_cache.ours if in_cache and not self.patient else 0
         expectation = Expectation(fixture)
         entered: dict[str, Contestant] = {}
         for name in sorted(names, key=lambda each: -ceilings.get(each, math.inf)):
             fastest = max((peer.speed(fixture.work.count) for peer in rivals(entered)), default=0)
-            if ceilings.get(name, math.inf) < 0.9 * fastest and name not in YARDSTICKS:
+            if ceilings.get(name, math.inf) < max(0.9 * fastest, slowest_timed) and name not in YARDSTICKS:
                 row.outrun.append(name)
             elif peer := self.enter_peer(name, row, expectation, tiny):
                 entered[name] = peer

@@ -42,7 +42,8 @@ class Row:
     peers: dict[str, float] = field(default_factory=dict)
     # Peers that are left out, with the reason: an error, or another result than ours.
     rejected: dict[str, str] = field(default_factory=dict)
-    # Peers that were not timed at this size, because even in cache they were slower than the fastest one here.
+    # Peers that were not timed at this size, because even in cache they were slower than the fastest one here
+    # or, after a full run's first build, had under a tenth of our speed.
     outrun: list[str] = field(default_factory=list)
     stack_bytes: int | None = None
     # The speed of the commit that the run is held against, ours over it, and why it is missing or is not the same job.

@@ -63,7 +63,7 @@ def measure(cases: dict[str, str], options: argparse.Namespace) -> Iterator[Run]
     modules = build.modules_for(list(cases))
     compared = sorted(set(cases.values()))
     sizes = [size for size in options.sizes if size != HUGE]
-    huge_is_due = HUGE in options.sizes
+    is_first = True
     against = None if options.against is None else earlier.unpack(options.against)
     for compiler in options.compiler.split(","):
         print(f"Building with {compiler}", file=sys.stderr)
@@ -85,15 +85,16 @@ def measure(cases: dict[str, str], options: argparse.Namespace) -> Iterator[Run]
                 peers=options.peers,
                 rounds=options.rounds,
                 verbose=options.verbose,
+                patient=is_first or options.only is not None,
                 earlier_commit=against.commit if against else "",
                 earlier_modules=[earlier.module_of(module) for module in compared if against and module not in errors],
                 not_comparable={case: errors[module] for case, module in cases.items() if module in errors},
             )
             meter = machine.LoadMeter()
             run = run_worker(plan) if sizes else Run(compiler, isa, earlier_commit=plan.earlier_commit)
-            if huge_is_due:
+            if is_first and HUGE in options.sizes:
                 run.rows += huge_rows(plan)
-                huge_is_due = False
+            is_first = False
             run.other_load = meter.other_load()
             run.compiler_version = build.version_of(compiler)
             run.cpu = machine.cpu_name()

@@ -28,6 +28,8 @@ class Plan:
     peers: str | None
     rounds: int
     verbose: bool
+    # Whether to time from memory what takes about a second there: the worst layouts, and peers far slower than ours.
+    patient: bool
     # With --against: the commit, the modules that were built with its headers, and why the other cases were not.
     earlier_commit: str
     earlier_modules: list[str]
@@ -50,6 +52,13 @@ def environment(held: bool) -> dict[str, str]:
     return {**os.environ, **settings, **(peers.HOLD_TO_AVX2 if held else {})}
 
 
+def is_due(case: str, size: int, plan: Plan) -> bool:
+    if size > LARGEST_CACHED:
+        return plan.patient or not case.startswith("layout/")
+    # The second thread is started inside the call, which only a long one can hide.
+    return not case.endswith("two_threads")
+
+
 def measure(plan: Plan) -> Run:
     run = Run(plan.compiler, plan.isa, earlier_commit=plan.earlier_commit)
     folder = build.module_folder(plan.compiler)
@@ -65,13 +74,13 @@ def measure(plan: Plan) -> Run:
         raise SystemExit(f"Each case must start its own line in the source: {', '.join(sorted(unlisted))}")
     python_peers, run.peers = peers.load(harness, plan.peers, architecture(plan.held), plan.held)
 
-    contest = Contest(harness, isa, python_peers, plan.rounds, plan.not_comparable if plan.earlier_commit else None)
+    not_comparable = plan.not_comparable if plan.earlier_commit else None
+    contest = Contest(harness, isa, python_peers, plan.rounds, plan.patient, not_comparable)
     terminal.print_heading(run)
     for case in plan.cases:
         work = contest.open(case, CALL).work
         for size in [work.count] if work.fixed_size else plan.sizes:
-            # The second thread is started inside the call, which only a long one can hide.
-            if size > LARGEST_CACHED or not case.endswith("two_threads"):
+            if is_due(case, size, plan):
                 run.rows.append(contest.measure(case, size, run.find(case, IN_CACHE)))
                 terminal.print_row(run.rows[-1], plan.verbose)
     return run
