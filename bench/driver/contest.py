@@ -4,7 +4,7 @@ import math
 
 from .agreement import Expectation, gives_our_bytes
 from .native import Fixture, Harness
-from .results import CALL, HAND_LOOP, HUGE, IN_CACHE, IN_MEMORY, LARGEST_CACHED, YARDSTICKS, Row, size_name
+from .results import CALL, FLAT_CALL, HAND_LOOP, HUGE, IN_CACHE, IN_MEMORY, LARGEST_CACHED, YARDSTICKS, Row, size_name
 from .timing import Contestant, alternate
 from .work import Prepare
 
@@ -56,10 +56,9 @@ class Contest:
         return {name: Contestant(tunings[name].call) for name in self.best_limits[key]}
 
     def baseline_of(self, case: str, size: int, fixture: Fixture) -> tuple[str, Fixture | None]:
-        other_size = {CALL: IN_CACHE, HUGE: IN_MEMORY}.get(size)
-        if other_size:
-            return size_name(other_size), self.open(case, other_size)
-        name = fixture.work.baseline
+        if size == HUGE:
+            return size_name(IN_MEMORY), self.open(case, IN_MEMORY)
+        name = FLAT_CALL if size == CALL else fixture.work.baseline
         return name, self.open(name, size) if name else None
 
     def enter_earlier(self, row: Row, fixture: Fixture) -> Contestant | None:

@@ -12,6 +12,9 @@ LARGEST_CACHED = 4 * MI
 IN_MEMORY = 64 * MI
 HUGE = 640 * MI
 
+# Every call on 64 elements is held against this one, which has neither an array of scales nor draws.
+FLAT_CALL = "quantize/int8"
+
 HAND_LOOP = "hand loop"
 NEAREST_ADAMW = "PyTorch nearest"
 # These peers show what is within reach. They are always timed, and are reported beside the fastest of the others.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import build, earlier, footprint, machine, results, worker
 from .native import find_isa
-from .results import HUGE, Row, Run
+from .results import CALL, FLAT_CALL, HUGE, Row, Run
 
 HUGE_CASES = ("convert/f32_bf16", "stochastic/bf16", "quantize/int8", "quantize/int8_last_axis", "dequantize/int8")
 # Those cases keep an fp32 input, an int8 input and an fp32 output, and the last replaces one half its size.
@@ -60,7 +60,7 @@ def build_modules(compiler: str, modules: list[str], holds: set[bool], options: 
 
 
 def measure(cases: dict[str, str], options: argparse.Namespace) -> Iterator[Run]:
-    modules = build.modules_for(list(cases))
+    modules = build.modules_for([*cases, FLAT_CALL] if CALL in options.sizes else list(cases))
     compared = sorted(set(cases.values()))
     sizes = [size for size in options.sizes if size != HUGE]
     is_first = True

@@ -3,8 +3,12 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter, methodcaller
 
-from .results import CALL, HUGE, IN_CACHE, IN_MEMORY, KI, Row, Run, size_name
+from .results import CALL, FLAT_CALL, HAND_LOOP, IN_CACHE, IN_MEMORY, KI, NEAREST_ADAMW, Row, Run, size_name
+
+# The commit that the goals of `to_earlier` were set against. They are judged only in a run with --against.
+RELEASE = "39fae3e"
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,7 @@ class Verdict:
     # The figure for each row or other subject. It is empty if nothing was measured.
     figures: dict[str, float]
     at_most: bool = False
+    required: bool = False
 
     def missed(self) -> dict[str, float]:
         """Worst first."""
@@ -29,82 +34,69 @@ class Verdict:
 
 Figure = Callable[[Row], float | None]
 
-
-def to_peer(row: Row) -> float | None:
-    return row.to_peer
-
-
-def to_limit(row: Row) -> float:
-    return row.to_limit
-
-
-def to_baseline(row: Row) -> float | None:
-    return row.to_baseline
+to_peer: Figure = attrgetter("to_peer")
+to_limit: Figure = attrgetter("to_limit")
+to_baseline: Figure = attrgetter("to_baseline")
+to_earlier: Figure = attrgetter("to_earlier")
+to_hand: Figure = methodcaller("to_named", HAND_LOOP)
+to_nearest_adamw: Figure = methodcaller("to_named", NEAREST_ADAMW)
 
 
-def if_nearest(figure: Figure) -> Figure:
-    return lambda row: figure(row) if row.kind == "nearest" else None
-
-
-def to_named(pattern: str) -> Figure:
-    def figure(row: Row) -> float | None:
-        speeds = [speed for name, speed in row.peers.items() if re.match(pattern, name)]
-        return row.ours / max(speeds) if speeds else None
-
-    return figure
-
-
-def call_cost(row: Row) -> float | None:
-    return CALL * row.baseline / row.ours if row.baseline else None
+def in_flat_calls(row: Row) -> float | None:
+    return row.baseline / row.ours if row.baseline and row.baseline_name == FLAT_CALL else None
 
 
 def stack_kib(row: Row) -> float | None:
     return None if row.stack_bytes is None else row.stack_bytes / KI
 
 
-CACHE, MEMORY, BOTH = (IN_CACHE,), (IN_MEMORY,), (IN_CACHE, IN_MEMORY)
-GROUPED = r"quantize/.*(axis|rows_of|channels|blocks|tiles)|dynamic/(int8_tokens|int4_blocks)"
-# The name, the cases, the sizes, the figure and the goal. In an AVX2 run the peers are held to AVX2.
-AT_LEAST: list[tuple[str, str, tuple[int, ...], Figure, float]] = [
-    ("In cache / fastest peer", "", CACHE, to_peer, 1),
-    ("fp32 to fp8 in cache / fastest peer", "convert/f32_e(4m3|5m2)$", CACHE, to_peer, 3),
-    ("fp32 to e4m3 in cache / PyTorch", "convert/f32_e4m3$", CACHE, to_named("PyTorch"), 3),
-    ("Checked narrowing in cache / fastest peer", "narrow/.*_checked", CACHE, to_peer, 2),
-    ("Checked narrowing in cache / NumPy", "narrow/.*_checked", CACHE, to_named("NumPy"), 2),
-    ("Choose and quantize per token in cache / fastest peer", "dynamic/.*tokens", CACHE, to_peer, 2),
-    ("Last axis in cache / fastest peer", "quantize/int8_last_axis$", CACHE, to_peer, 20),
-    ("Last axis in cache / PyTorch's kernel", "quantize/int8_last_axis$", CACHE, to_named("PyTorch$"), 20),
-    ("Per-tensor int8 / XNNPACK", "^quantize/int8$", BOTH, to_named("XNNPACK"), 0.9),
-    ("Nearest rounding at 64 Mi / limit", "", MEMORY, if_nearest(to_limit), 0.9),
-    ("Nearest rounding at 64 Mi / fastest peer", "", MEMORY, if_nearest(to_peer), 1.15),
-    ("Stochastic bf16 / Random123 loop", "stochastic/bf16$", BOTH, to_named("Random123"), 12),
-    ("Stochastic bf16 / torchao", "stochastic/bf16$", BOTH, to_named("torchao"), 35),
-    ("Stochastic bf16 at 64 Mi / limit", "stochastic/bf16$", MEMORY, to_limit, 0.75),
-    ("Stochastic bf16, 7 rounds, at 64 Mi / limit", "stochastic/bf16_philox7", MEMORY, to_limit, 0.9),
-    ("Any axis or block / per tensor", GROUPED, BOTH, to_baseline, 0.5),
-    ("Shard with rows of 256 or more / whole", "shard_25[67]", BOTH, to_baseline, 0.85),
-    ("Normal initialisation / PyTorch", "initialize/normal(_bf16)?$", BOTH, to_named("PyTorch"), 4),
-    ("Two threads / one", "two_threads", MEMORY, to_baseline, 1.7),
-    ("640 Mi / 64 Mi", "", (HUGE,), to_baseline, 0.9),
+ANY_SIZE, CACHE, MEMORY, BOTH = (), (IN_CACHE,), (IN_MEMORY,), (IN_CACHE, IN_MEMORY)
+SYMMETRIC_INTEGERS = r"dynamic/(int8_tokens_4096|int[48]_blocks_32)$"
+SMALL_FLOATS = r"dynamic/(bf16_)?(mxfp[48]|nvfp4|e4m3_tokens)$"
+WITH_SCALES = r"(de)?quantize/.*(axis|rows_of_9|channels|blocks|tiles|mxfp|nvfp)|dynamic/(?!uint8)"
+WITH_DRAWS = r".*(stochastic|ars7)|initialize/"
+
+# The name, the cases, the sizes, the figure and the goal.
+Target = tuple[str, str, tuple[int, ...], Figure, float]
+# Working code has reached each of these.
+REQUIRED: list[Target] = [
+    ("One token of 128 / hand loop", "decode/token_128", ANY_SIZE, to_hand, 0.33),
+    ("One token of 768 / hand loop", "decode/token_768", ANY_SIZE, to_hand, 0.6),
+    ("One token of 4,096 / hand loop", "decode/token_4096", ANY_SIZE, to_hand, 0.8),
+    ("8 tokens of 128 / hand loop", "decode/(8_tokens_128|kv_append)", ANY_SIZE, to_hand, 0.6),
+    ("Choose and quantize, int8 and int4 / hand loop", SYMMETRIC_INTEGERS, BOTH, to_hand, 0.9),
+    ("Per token at 64 Mi / limit", "dynamic/int8_tokens_4096", MEMORY, to_limit, 0.7),
+    ("Stochastic bf16 with ars7 at 64 Mi / nearest", "stochastic/bf16_ars7$", MEMORY, to_baseline, 0.95),
+    ("Stochastic bf16 with ars7 / hand loop", "stochastic/bf16_ars7$", BOTH, to_hand, 0.9),
+    ("Requantize / earlier commit", "requantize/", BOTH, to_earlier, 1.5),
 ]
-AT_MOST: list[tuple[str, str, tuple[int, ...], Figure, float]] = [
-    ("A call on 64 elements, in elements of a long call", "", (CALL,), call_cost, 512),
-    ("Stack, KiB", "", CACHE, stack_kib, 48),
+ESTIMATED: list[Target] = [
+    ("In cache / fastest peer", "", CACHE, to_peer, 1),
+    ("Every case / earlier commit", "", ANY_SIZE, to_earlier, 0.97),
+    ("Choose and quantize, fp8 and fp4 / earlier commit", SMALL_FLOATS, BOTH, to_earlier, 1.6),
+    ("Stochastic AdamW with ars7 / PyTorch's nearest", "update/adamw_ars7", BOTH, to_nearest_adamw, 0.9),
+    ("Transposed input / earlier commit", "(convert|quantize)/.*transposed", BOTH, to_earlier, 2),
+    ("The worst layouts / flat call", "layout/", BOTH, to_baseline, 0.05),
+    ("Two threads / one", ".*two_threads", MEMORY, to_baseline, 1.7),
+]
+ESTIMATED_COSTS: list[Target] = [
+    ("64 elements with scales or draws, in flat calls", f"{WITH_SCALES}|{WITH_DRAWS}", (CALL,), in_flat_calls, 2),
+    ("Stack, KiB", "", ANY_SIZE, stack_kib, 48),
 ]
 
 
 def judge(run: Run) -> list[Verdict]:
     verdicts = []
-    for table in (AT_LEAST, AT_MOST):
+    for table in (REQUIRED, ESTIMATED, ESTIMATED_COSTS):
         for target, cases, sizes, figure, goal in table:
             figures = {
-                row.case + (f" at {size_name(row.size)}" if len(sizes) > 1 else ""): value
+                row.case + ("" if len(sizes) == 1 or row.fixed_size else f" at {size_name(row.size)}"): value
                 for row in run.rows
-                if row.size in sizes and re.search(cases, row.case) and (value := figure(row)) is not None
+                if (not sizes or row.size in sizes) and re.match(cases, row.case) and (value := figure(row)) is not None
             }
-            verdicts.append(Verdict(target, goal, figures, at_most=table is AT_MOST))
+            verdicts.append(Verdict(target, goal, figures, table is ESTIMATED_COSTS, table is REQUIRED))
     verdicts.append(Verdict("Allocation functions linked", 0, {"all cases": len(run.allocator_symbols)}, at_most=True))
     seconds = run.compile_seconds
-    extra = {"three operations": seconds["three_operations"] - seconds["intrinsics_only"]} if seconds else {}
-    verdicts.append(Verdict("Compile time beyond the intrinsics header, s", 1, extra, at_most=True))
+    slower = {"three operations": seconds["three_operations"] / seconds["intrinsics_only"]} if seconds else {}
+    verdicts.append(Verdict("Compile time / the intrinsics header's", 3, slower, at_most=True))
     return verdicts

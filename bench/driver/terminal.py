@@ -1,7 +1,7 @@
 """Prints a run's table and its targets."""
 
 from .results import YARDSTICKS, Row, Run, size_name
-from .targets import judge
+from .targets import RELEASE, judge
 
 COLUMNS = "{:<36} {:>6} {:>7} {:>7} {:<16} {:>7} {:>6} {:>6} {:>6} {:>8}"
 
@@ -55,11 +55,14 @@ def print_targets(run: Run) -> None:
         missed = verdict.missed()
         count = f"{len(verdict.figures) - len(missed)} of {len(verdict.figures)}"
         outcome = "MISSED" if missed else "met"
-        print(f"{outcome:<7}{verdict.target} {verdict.goal_text()}: {count} met, worst {number(verdict.worst())}")
+        goal = f"{'required' if verdict.required else 'estimate':<9}{verdict.target} {verdict.goal_text()}"
+        print(f"{outcome:<7}{goal}: {count} met, worst {number(verdict.worst())}")
         for subject, figure in missed.items():
             print(f"{number(figure):>14}  {subject}")
     if unmeasured := [verdict.target for verdict in verdicts if not verdict.figures]:
         print(f"Not measured: {'; '.join(unmeasured) if len(unmeasured) < 6 else f'{len(unmeasured)} targets'}")
+    if not run.earlier_commit.startswith(RELEASE):
+        print(f"The goals against an earlier commit were set for --against {RELEASE}.")
     if run.absent_isas:
         print(f"Not timed, because this CPU lacks it: {', '.join(run.absent_isas)}")
     if run.was_disturbed:

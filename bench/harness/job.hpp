@@ -7,7 +7,7 @@
 
 namespace bench {
 
-/// What a job's output is, which decides how a peer's output is checked and which targets apply.
+/// What a job's output is, which decides how a peer's output is checked.
 enum class result { nearest, stochastic, update, random, summary };
 
 /// What to compute, on which types and layout. Every tensor is a matrix; types are named as in data.cpp.
