@@ -1,13 +1,12 @@
-"""Rewrites the generated parts of docs/performance.md. The first run gives the detailed tables."""
+"""Rewrites the generated parts of docs/performance.md. The first run gives the tables."""
 
 import re
 from collections.abc import Iterable
 
 from .build import ROOT
 from .footprint import PROBES
-from .results import CALL, HUGE, IN_CACHE, IN_MEMORY, KI, Row, Run
-from .targets import judge
-from .terminal import number, peer_speed
+from .results import CALL, IN_CACHE, IN_MEMORY, Row, Run
+from .terminal import number
 
 PAGE = ROOT / "docs" / "performance.md"
 
@@ -33,88 +32,55 @@ def machine(runs: list[Run]) -> str:
     return "\n".join(f"- {line}" for line in lines)
 
 
-def comparison(row: Row | None) -> list[str]:
-    if row is None:
-        return ["-"] * 5
-    peer = f"{number(peer_speed(row))} {row.fastest_peer or ''}".strip()
-    return [number(row.ours), peer, ratio(row.to_peer), number(row.limit), number(row.to_limit)]
+def against_peers(row: Row) -> str:
+    return "; ".join(f"{ratio(row.to_named(name))} {name}" for name in row.shown_peers) or "-"
+
+
+def standing(run: Run, size: int) -> str:
+    """How many cases some peer wins, and the worst of them."""
+    rows = [row for row in run.rows if row.size == size and row.peers]
+    lost = sorted((to, row.case) for row in rows if (to := row.ours / max(row.peers.values())) < 1)
+    worst = f" (at worst {ratio(lost[0][0])}, `{lost[0][1]}`)" if lost else ""
+    return f"{len(lost)} of {len(rows)}{worst}"
+
+
+def losses(runs: list[Run]) -> str:
+    return "\n".join(
+        f"- {run.title}: {standing(run, IN_CACHE)} in cache; {standing(run, IN_MEMORY)} from memory." for run in runs
+    )
 
 
 def speeds(runs: list[Run]) -> str:
-    run = runs[0]
-    columns = ["fastest peer", "/ peer", "limit", "/ limit"]
-    rows = (
-        [case, *comparison(run.find(case, IN_CACHE)), *comparison(run.find(case, IN_MEMORY))] for case in run.cases()
-    )
-    return f"{run.title}.\n\n" + table(["case", "ours, 128 Ki", *columns, "ours, 64 Mi", *columns], rows)
-
-
-def small_calls(runs: list[Run]) -> str:
-    def cells(row: Row | None) -> list[str]:
-        if row is None:
-            return ["-"] * 2
-        peer = peer_speed(row)
-        return [f"{row.size / row.ours:.0f}", f"{row.size / peer:.0f} {row.fastest_peer}" if peer else "-"]
+    def cells(case: str) -> list[str]:
+        cached, large = both = run.find(case, IN_CACHE), run.find(case, IN_MEMORY)
+        figures = [cell for row in both for cell in ([number(row.ours), against_peers(row)] if row else ["-", "-"])]
+        baseline = next((row.baseline_name for row in (cached, large) if row), "")
+        to_baseline = ", ".join(number(row.to_baseline if row else None) for row in both)
+        return [
+            case,
+            *figures,
+            number(large.to_limit if large else None),
+            f"{to_baseline} {baseline}" if baseline else "",
+        ]
 
     run = runs[0]
-    timed = [case for case in run.cases() if (row := run.find(case, 4 * KI)) and not row.baseline]
-    rows = ([case, *cells(run.find(case, CALL)), *cells(run.find(case, 4 * KI))] for case in timed)
-    return f"{run.title}.\n\n" + table(["case", "ours, 64", "fastest peer", "ours, 4 Ki", "fastest peer"], rows)
+    heading = ["case", "in cache", "/ peer", "from memory", "/ peer", "/ limit", "/ plainer case"]
+    cases = dict.fromkeys(row.case for row in run.rows if not row.fixed_size)
+    return f"{run.title}.\n\n" + table(heading, map(cells, cases))
 
 
-def other_builds(runs: list[Run]) -> str:
-    def cell(row: Row | None) -> str:
-        return f"{number(row.ours)} ({ratio(row.to_peer)})" if row else "-"
+def short_calls(runs: list[Run]) -> str:
+    def cells(row: Row) -> list[str]:
+        peers = "; ".join(f"{row.nanoseconds(row.peers[name]):.0f} {name}" for name in row.shown_peers)
+        return [row.case, f"{row.nanoseconds(row.ours):.0f}", peers or "-", against_peers(row)]
 
-    if len(runs) == 1:
-        return "No other build was measured."
-    sizes = (IN_CACHE, IN_MEMORY)
-    heading = [f"{run.title}, {name}" for run in runs[1:] for name in ("128 Ki", "64 Mi")]
-    rows = ([case, *(cell(run.find(case, size)) for run in runs[1:] for size in sizes)] for case in runs[0].cases())
-    return table(["case", *heading], rows)
-
-
-def targets(runs: list[Run]) -> str:
-    rows = []
-    for verdicts in zip(*map(judge, runs), strict=True):
-        cells = []
-        for verdict in verdicts:
-            missed, count = len(verdict.missed()), len(verdict.figures)
-            outcome = "met" if not missed else "**missed**" if count == 1 else f"**{missed} of {count} missed**"
-            cells.append(f"{outcome}, {number(verdict.worst())}" if count else "not measured")
-        rows.append([verdicts[0].target, verdicts[0].goal_text(), *cells])
-    return table(["target", "goal", *(run.title for run in runs)], rows)
-
-
-def misses(runs: list[Run]) -> str:
-    rows = [
-        [verdict.target, ", ".join(f"{subject} {number(figure)}" for subject, figure in verdict.missed().items())]
-        for verdict in judge(runs[0])
-        if verdict.missed()
-    ]
-    return f"{runs[0].title}.\n\n" + (table(["target", "missed by"], rows) if rows else "None.")
-
-
-def huge(runs: list[Run]) -> str:
-    rows = [
-        [row.case, number(row.ours), number(row.baseline), number(row.to_baseline), number(row.to_limit)]
-        for row in runs[0].rows
-        if row.size == HUGE
-    ]
-    heading = ["case", "640 Mi", "64 Mi", "ratio", "640 Mi / limit"]
-    return f"{runs[0].title}.\n\n{table(heading, rows)}" if rows else "Not measured."
-
-
-def variants(runs: list[Run]) -> str:
     run = runs[0]
-    rows = []
-    for case in run.cases():
-        cached, large = run.find(case, IN_CACHE), run.find(case, IN_MEMORY)
-        if large and large.baseline:
-            rows.append(
-                [case, large.baseline_name, number(cached.to_baseline if cached else None), number(large.to_baseline)]
-            )
-    return f"{run.title}.\n\n" + table(["case", "held against", "ratio, 128 Ki", "ratio, 64 Mi"], rows)
+    calls = (cells(row) for row in run.rows if row.fixed_size)
+    text = f"{run.title}.\n\n" + table(["case", "ours, ns", "peers, ns", "speed / peer"], calls)
+    if times := sorted((row.nanoseconds(row.ours), row.case) for row in run.rows if row.size == CALL):
+        quickest, median, slowest = (f"{times[at][0]:.0f} ns (`{times[at][1]}`)" for at in (0, len(times) // 2, -1))
+        text += f"\n\nOn 64 elements, the other cases take from {quickest} to {slowest}. The median is {median}."
+    return text
 
 
 def compile_time(runs: list[Run]) -> str:
@@ -124,7 +90,7 @@ def compile_time(runs: list[Run]) -> str:
 
 
 def timed_parts(runs: list[Run]) -> dict[str, str]:
-    parts = (machine, targets, misses, speeds, variants, small_calls, huge, compile_time, other_builds)
+    parts = (machine, losses, speeds, short_calls, compile_time)
     return {part.__name__: part(runs) for part in parts}
 
 

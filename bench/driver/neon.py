@@ -16,8 +16,8 @@ from .options import pattern
 from .results import KI
 
 MAIN_CASES = (
-    r"^(convert/(f32_(bf16|f16|e4m3|e2m1)|(bf16|e4m3)_f32)|narrow/i64_checked|stochastic/bf16(_philox7)?"
-    r"|(de)?quantize/int8(_last_axis|_blocks_32)?|dynamic/int8_tokens|initialize/normal|update/adamw_stochastic)$"
+    r"^(convert/f32_(bf16|e4m3)|stochastic/bf16(_ars7)?|(de)?quantize/int8|dynamic/int8_tokens"
+    r"|update/adamw_stochastic)$"
 )
 # The figures are the difference between two calls, which leaves out what a call costs whatever its size.
 SHORT, LONG = 4 * KI, 8 * KI
@@ -58,8 +58,8 @@ def cost_of(trace: list[Instruction], mca: str, cores: list[str]) -> Cost:
     source.write_text("".join(f"{lines[instruction]}\n" for instruction in trace))
     cycles = []
     for core in cores:
-        options = ["-mtriple=aarch64", f"-mcpu={core}", "-iterations=1", "-all-views=false", "-summary-view"]
-        report = build.run_quietly([mca, *options, str(source)])
+        options = ["-mtriple=aarch64", f"-mcpu={core}", "-mattr=+aes", "-iterations=1"]
+        report = build.run_quietly([mca, *options, "-all-views=false", "-summary-view", str(source)])
         figures = dict(re.findall(r"^(Instructions|Total Cycles): +(\d+)$", report, re.MULTILINE))
         if int(figures.get("Instructions", 0)) != len(trace):
             raise SystemExit(f"{report[:2000]}\nllvm-mca did not take all of {source}.")
@@ -78,7 +78,7 @@ def cells(case: str, short: Cost, long: Cost) -> list[str]:
     loops = [f"{name} {each(count)}" for name, count in added.most_common() if count >= added.total() / 20]
     total = long.instructions.total() - short.instructions.total()
     cycles = [each(more - fewer) for fewer, more in zip(short.cycles, long.cycles, strict=True)]
-    return [case, each(total), ", ".join(loops), *cycles]
+    return [case, each(total), *cycles, ", ".join(loops)]
 
 
 def main() -> None:
@@ -101,11 +101,11 @@ def main() -> None:
     rows = [cells(*each) for each in zip(cases, costs[::2], costs[1::2], strict=True)]
 
     tools = [build.version_of(command) for command in (emulator.compiler_command(options.compiler)[0], mca)]
-    heading = ["case", "instructions", "of which in", *(f"estimated cycles, {core}" for core in cores)]
-    text = f"For each element; estimates, not timings. {'; '.join(tools)}.\n\n{manual.table(heading, rows)}"
-    print(text)
+    heading = ["case", "instructions", *(f"estimated cycles, {core}" for core in cores)]
+    caption = f"For each element; estimates, not timings. {'; '.join(tools)}.\n\n"
+    print(caption + manual.table([*heading, "instructions by loop"], rows))
     if options.publish:
-        manual.rewrite({"neon": text})
+        manual.rewrite({"neon": caption + manual.table(heading, (row[:-1] for row in rows))})
 
 
 if __name__ == "__main__":

@@ -112,9 +112,6 @@ class Run:
     def find(self, case: str, size: int) -> Row | None:
         return next((row for row in self.rows if (row.case, row.size) == (case, size)), None)
 
-    def cases(self) -> list[str]:
-        return list(dict.fromkeys(row.case for row in self.rows))
-
 
 def save(runs: list[Run], path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -15,10 +15,6 @@ def number(value: float | None) -> str:
     return f"{value:.{3 if 0 < value < 0.1 else 2 if value < 10 else 1 if value < 100 else 0}f}"
 
 
-def peer_speed(row: Row) -> float | None:
-    return row.peers[row.fastest_peer] if row.fastest_peer else None
-
-
 def print_heading(run: Run) -> None:
     print(f"\n{run.title}: billions of elements a second, or the time of a call")
     print("Peers:", "; ".join(f"{name} ({state})" for name, state in run.peers.items()) or "not run")
@@ -30,7 +26,8 @@ def print_row(row: Row, verbose: bool) -> None:
     def pace(speed: float | None) -> str:
         return f"{row.nanoseconds(speed):.0f} ns" if speed and row.fixed_size else number(speed)
 
-    speeds = pace(row.ours), pace(peer_speed(row)), row.fastest_peer or "", pace(row.limit)
+    peer = row.fastest_peer or ""
+    speeds = pace(row.ours), pace(row.peers.get(peer)), peer, pace(row.limit)
     ratios = map(number, (row.to_peer, row.to_limit, row.to_baseline))
     to_earlier = number(row.to_earlier) if row.to_earlier or row.earlier_remark else ""
     print(COLUMNS.format(row.case, size_name(row.size), *speeds, *ratios, to_earlier).rstrip(), flush=True)
