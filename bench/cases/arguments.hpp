@@ -19,6 +19,7 @@ inline const char* outcome(fb::status status) { return status.ok() ? nullptr : f
 inline fb::isa isa_of(const workload& w) { return static_cast<fb::isa>(w.isa); }
 
 constexpr fb::stochastic random_rounding{constants::seed};
+constexpr fb::step step{constants::step};
 
 template <class T>
 fb::view<const T> flat_input(const workload& w) {
@@ -102,6 +103,17 @@ template <class Value, class Code, auto Scheme, auto... Options>
 const char* quantize_dynamic(const workload& w) {
   auto scheme = Scheme(w);
   return outcome(fb::quantize_dynamic(input<Value>(w), output<Code>(w), scheme, isa_of(w), Options...));
+}
+
+template <class... Options>
+const char* adamw_with(const workload& w, const Options&... options) {
+  const auto state = [&](int index) {
+    return fb::view<fb::bf16>(static_cast<fb::bf16*>(w.out) + index * w.count, w.count);
+  };
+  const fb::adamw settings{constants::learning_rate, constants::beta1, constants::beta2, constants::epsilon,
+                           constants::weight_decay};
+  return outcome(
+      fb::adam_step(input<fb::bf16>(w), state(0), state(1), state(2), settings, step, isa_of(w), options...));
 }
 
 }  // namespace

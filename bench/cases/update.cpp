@@ -4,22 +4,9 @@
 namespace bench {
 namespace {
 
-constexpr fb::step step{constants::step};
-
 const char* add_scaled(const workload& w) {
   return outcome(
       fb::add_scaled(input<fb::bf16>(w), output<fb::bf16>(w), constants::add_factor, random_rounding, step, isa_of(w)));
-}
-
-template <class... Options>
-const char* adamw_with(const workload& w, const Options&... options) {
-  const auto state = [&](int index) {
-    return fb::view<fb::bf16>(static_cast<fb::bf16*>(w.out) + index * w.count, w.count);
-  };
-  const fb::adamw settings{constants::learning_rate, constants::beta1, constants::beta2, constants::epsilon,
-                           constants::weight_decay};
-  return outcome(
-      fb::adam_step(input<fb::bf16>(w), state(0), state(1), state(2), settings, step, isa_of(w), options...));
 }
 
 const char* adamw_nearest(const workload& w) { return adamw_with(w); }
