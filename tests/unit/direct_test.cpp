@@ -70,6 +70,19 @@ TEST_P(direct, choosing_block_formats_agrees) {
   });
 }
 
+TEST_P(direct, choosing_from_16_bit_floats_agrees) {
+  for_rows<fb::f16, fb::int4x2>(path(), [](scene& s, auto in, auto out, std::int64_t block) {
+    const auto scales = s.output<float>(block_count(in, block));
+    const auto zero_points = s.output<std::int8_t>(scales.shape());
+    ASSERT_AGREES(s, quantize_dynamic, in, out, fb::per_block(scales, 1, block));
+    ASSERT_AGREES(s, choose_qparams<fb::int4x2>, in, fb::per_block(scales, zero_points, 1, block));
+  });
+  for_rows<fb::bf16, fb::e4m3fn>(path(), [](scene& s, auto in, auto out, std::int64_t /*block*/) {
+    const auto powers = fb::mx(s.output<fb::e8m0fnu>(block_count(in, 32)));
+    ASSERT_AGREES(s, quantize_dynamic, in, out, powers);
+  });
+}
+
 TEST_P(direct, given_parameters_agree) {
   for_rows<float, std::int8_t>(path(), [](scene& s, auto in, auto out, std::int64_t block) {
     const auto scales = s.input<float>(block_count(in, block), content::scales);
@@ -91,6 +104,23 @@ template <class In, class Out, class Planner, class... Options>
 bool goes_directly(const In& in, const Out& out, const Planner& planner, const Options&... options) {
   using namespace fb::detail;
   return try_direct_apart(input_operand(in), output_operand(out), gather_options(fb::isa::scalar, options...), planner);
+}
+
+// A fused kernel that always gave up would still agree, since the general route would then do its work.
+TEST_P(direct, fused_kernels_finish_ordinary_groups) {
+  using namespace fb::detail;
+  scene s(path(), 1);
+  for (const std::int64_t block : {16, 32, 64, 100, 300, 1100}) {
+    const std::int64_t groups = block < 64 ? 1028 : 37;
+    std::vector<float> x(static_cast<std::size_t>(groups * block));
+    for (float& value : x) value = static_cast<float>(s.below(2001) - 1000);
+    const auto scheme = fb::per_block(s.output<float>(groups), 1, block);
+    const auto in = fb::view(x.data(), {groups, block});
+    const auto out = s.output<std::int8_t>(in.shape());
+    EXPECT_TRUE(try_direct_apart(input_operand(in), output_operand(out), gather_options(path()),
+                                 plan_choosing<float, std::int8_t, true, bare_t<decltype(scheme)>, 0>(path(), scheme)))
+        << block;
+  }
 }
 
 TEST(direct_route, takes_the_calls_of_a_decode_step) {

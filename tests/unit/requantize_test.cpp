@@ -37,6 +37,28 @@ TEST_P(requantize, agrees_between_schemes) {
   });
 }
 
+template <class Code>
+void compare_round_trips(fb::isa set) {
+  SCOPED_TRACE(fb::type_name<Code>());
+  for (std::int64_t seed = 0; seed < 40; ++seed) {
+    scene s(set, seed);
+    const auto in =
+        s.input<float>(s.pick<std::int64_t>({100, 256, 1500}), s.one_in(2) ? content::hostile : content::values);
+    const auto out = s.output<float>(in.shape());
+    const fb::per_tensor scheme = pick_per_tensor<Code>(s);
+    auto& report = s.object<fb::error_report>();
+    ASSERT_AGREES(s, fake_quantize<Code>, in, out, scheme);
+    ASSERT_AGREES(s, measure_error<Code>, in, report, scheme);
+  }
+}
+
+// These lack a negative zero, lack NaN, and are too wide for fp32's integers.
+TEST_P(error_report, round_trips_through_each_kind_of_code_agree) {
+  compare_round_trips<fb::e5m2fnuz>(path());
+  compare_round_trips<fb::e2m1x2>(path());
+  compare_round_trips<std::int32_t>(path());
+}
+
 TEST_P(error_report, of_two_tensors_agrees) {
   for_lengths_and_shapes(path(), 40, [](scene& s, const fb::dims& shape) {
     const content filling = s.one_in(3) ? content::hostile : content::values;

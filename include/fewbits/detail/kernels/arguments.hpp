@@ -41,7 +41,13 @@ struct run {
   i64 left_in_row;
   i64 row_length;
   i64 gaps[2];
+  i64 skipped;  // positions between rows, which only a panel has
 };
+
+/// For a stage that needs consecutive positions.
+FEWBITS_INLINE void stay_consecutive(run& part) {
+  if (FEWBITS_RARELY(part.has_gaps && part.skipped != 0)) part.count = lesser(part.count, part.left_in_row);
+}
 
 FEWBITS_INLINE void start_run(run& part, const void* in, void* out, i64 count) {
   part.at[0] = bytes_of(in);
@@ -66,8 +72,8 @@ struct conversion {
 };
 
 using conversion_kernel = faults(const run&, const conversion&);
-using transpose_kernel = void(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns,
-                              i64 size);
+using transpose_kernel = void(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns, i64 size,
+                              bool is_uncached);
 
 // Quantizing and dequantizing.
 
@@ -83,13 +89,32 @@ enum class spread {
 /// A tile of 4 * lanes elements that starts anywhere in a group of 5 ends within `lanes` entries, which is one lookup.
 constexpr i64 shortest_ragged_group = 5;
 
-/// Parameters as the kernels read them. Element `i` of a run uses entry `(start + i * step) >> 32`.
+/// Counts elements from `offset`, and starts again after each `period`. It keeps the fraction of a period in 32 bits,
+/// which is exact while the count times the period is under 2^32.
+struct cycle {
+  u32 start;
+  u32 step;
+  u32 period;
+
+  [[nodiscard]] FEWBITS_INLINE i64 at(i64 i) const {
+    return static_cast<i64>(u64{start + static_cast<u32>(i) * step} * period >> 32);
+  }
+};
+
+FEWBITS_INLINE cycle cycle_of(i64 offset, i64 period) {
+  const u32 step = UINT32_MAX / static_cast<u32>(period) + 1;
+  return {static_cast<u32>(offset) * step, step, static_cast<u32>(period)};
+}
+
+/// Parameters as the kernels read them. Element `i` of a run uses entry `(start + i * step) >> 32`. If it has its
+/// own, the tile's first is at `columns.at(i)`, so rows that share their entries are one run.
 struct entries {
   const u32* factors;  // scales, or their reciprocals
   const u32* zeros;    // zero points, less the rule's bias
   u64 start;
   u64 step;
   spread kind;
+  cycle columns;
 };
 
 // A step is 2^32 / length rounded up, so it gains under 1 an element. Over 2^18 elements that is under half of a step

@@ -66,23 +66,25 @@ struct entry_reader {
   u64 start;
   u64 step;
   spread kind;
+  cycle columns;
   vec first;
 };
 
 FEWBITS_INLINE entry_reader reader_of(const u32* words, const entries& found, spread kind) {
-  return {words, found.start, found.step, found.kind, splat(kind == spread::uniform ? *words : 0)};
+  return {words, found.start, found.step, found.kind, found.columns, splat(kind == spread::uniform ? *words : 0)};
 }
 
 /// The entries for the tile at element `i`.
 template <spread Spread>
 FEWBITS_INLINE quad entries_at(const entry_reader& params, i64 i) {
   const u32* const column = params.words;
-  const u64 position = params.start + static_cast<u64>(i) * params.step;
+  const i64 place = lanes == 1 && params.kind == spread::each ? params.columns.at(i) : i;
+  const u64 position = params.start + static_cast<u64>(place) * params.step;
   const auto entry = [&](int start) FEWBITS_HOT {
     if constexpr (Spread == spread::uniform) {
       return params.first;
     } else if constexpr (Spread == spread::each) {
-      return load(column + i + start);
+      return load(column + params.columns.at(i) + start);
     } else if constexpr (Spread == spread::aligned) {
       return splat(column[(position + static_cast<u64>(start / max_lanes * max_lanes) * params.step) >> 32]);
     } else {

@@ -1,45 +1,53 @@
 // Transposing, for tensors whose last axis is not the one that is contiguous.
 
-FEWBITS_INLINE vec load_row(const byte* from, i64 size) {
-  return size == 4 ? load(from) : size == 2 ? load_extended<u16>(from) : load_extended<byte>(from);
-}
-
-FEWBITS_INLINE void store_row(byte* to, vec row, i64 size) {
-  if (size == 4) return store(to, row);
-  if (size == 2) {
-    const vec halves = pack<u16>(row, row);
-    return copy_bytes(to, &halves, 2 * lanes);
-  }
-  const vec bytes = pack<byte>({row, row, row, row});
-  copy_bytes(to, &bytes, lanes);
+/// Calls `step(k, address)` for each of `lanes` rows.
+template <class Step>
+FEWBITS_INLINE void for_each_row(byte* first, i64 pitch, Step step) {
+  FEWBITS_UNROLL
+  for (int k = 0; k < lanes; ++k, first = settled(first + pitch)) step(k, first);
 }
 
 /// Writes the transpose of `rows` x `columns` elements of 1, 2 or 4 bytes. Both are multiples of `lanes`, and the
 /// distances between rows are in bytes. One kernel serves all sizes, since every call on a view compiles it.
-inline void transpose(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns, i64 size) {
+inline void transpose(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns, i64 size,
+                      bool is_uncached) {
   for (i64 row = 0; row < rows; row += lanes) {
     for (i64 column = 0; column < columns; column += lanes) {
       vec square[lanes];
-      const byte* source = from + row * from_pitch + column * size;
-      for (int k = 0; k < lanes; ++k, source += from_pitch) {
-        square[k] = load_row(source, size);
-        // The CPU finds no pattern in so many rows.
-        prefetch(address_of(source) + static_cast<u64>(columns * size));
+      byte* const source = bytes_of(from + row * from_pitch + column * size);
+      // The CPU finds no pattern in so many rows.
+      if (is_uncached && column * size % cache_line == 0)
+        for_each_row(source, from_pitch, [&](int /*k*/, const byte* at) FEWBITS_HOT {
+          prefetch(address_of(at) + static_cast<u64>(max_lanes * from_pitch));
+        });
+      if (size == 4) {
+        for_each_row(source, from_pitch, [&](int k, const byte* at) FEWBITS_HOT { square[k] = load(at); });
+      } else {
+        for_each_row(source, from_pitch, [&](int k, const byte* at) FEWBITS_HOT {
+          square[k] = size == 2 ? load_extended<u16>(at) : load_extended<byte>(at);
+        });
       }
-      // log2(lanes) perfect shuffles are a transpose.
+      // Each round trades one bit of the lane's number for one of the row's.
       FEWBITS_UNROLL
-      for (int width = 1; width < lanes; width *= 2) {
-        vec next[lanes];
+      for (int bit = 1; bit < lanes; bit *= 2) {
         FEWBITS_UNROLL
-        for (int k = 0; k < lanes / 2; ++k) {
-          next[2 * k] = zip_first(square[k], square[k + lanes / 2]);
-          next[2 * k + 1] = zip_second(square[k], square[k + lanes / 2]);
+        for (int k = 0; k < lanes; ++k) {
+          if ((k & bit) != 0) continue;
+          wide dealt = bit < 4 ? deal_in_blocks(square[k], square[k | bit]) : deal_blocks(square[k], square[k | bit]);
+          square[k] = dealt.first;
+          square[k | bit] = dealt.second;
         }
-        FEWBITS_UNROLL
-        for (int k = 0; k < lanes; ++k) square[k] = next[k];
       }
-      byte* target = to + column * to_pitch + row * size;
-      for (int k = 0; k < lanes; ++k, target += to_pitch) store_row(target, square[k], size);
+      byte* const target = to + column * to_pitch + row * size;
+      if (size == 4) {
+        for_each_row(target, to_pitch, [&](int k, byte* at) FEWBITS_HOT { store(at, square[k]); });
+      } else {
+        for_each_row(target, to_pitch, [&](int k, byte* at) FEWBITS_HOT {
+          vec packed =
+              size == 2 ? pack<u16>(square[k], square[k]) : pack<byte>({square[k], square[k], square[k], square[k]});
+          size == 2 ? copy_bytes(at, &packed, 2 * lanes) : copy_bytes(at, &packed, lanes);
+        });
+      }
     }
   }
 }

@@ -39,6 +39,7 @@ FEWBITS_NOINLINE inline status check_and_plan(const operand* operands, int count
   work.threads = list.threads;
   work.may_fail = work.is_uncached = work.bypasses_cache = false;
   work.quantum = 1;
+  work.strip_row = 0;
   work.task_unit = max_tile;
   work.traverse = walk;
   work.slices = slices;

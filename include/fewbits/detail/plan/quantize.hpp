@@ -28,7 +28,7 @@ FEWBITS_INLINE status run_coding(Route& work, const draw_source& random, coding<
 
 template <unsigned Given, class Source>
 struct coding_planner {
-  static constexpr bool is_quick = Given == 0 && std::is_same_v<Source, single_source>;
+  static constexpr bool is_quick = Given == 0;
   coding_request<Source> request;
 
   template <class Route>

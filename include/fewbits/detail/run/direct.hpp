@@ -66,6 +66,7 @@ FEWBITS_INLINE status cover(const direct& work, const pass& /*whole*/, const Sta
     part.left_in_row = part.row_length = length;
     part.gaps[0] = work.in.gap;
     part.gaps[1] = work.out.gap;
+    part.skipped = 0;
   }
   if (FEWBITS_RARELY(work.count % max_tile != 0 || work.count >= least.aligned_pass)) {
     const bool may_align = work.count >= least.aligned_pass && length == 0 && !work.is_updated;

@@ -118,6 +118,8 @@ class draw_buffer : public draw_window {
   FEWBITS_INLINE void serve(run& part, int output = 0) {
     // A block has 8 draws, so its elements take as many bytes as one has bits.
     ahead_ = {part.at[tensor_], part.is_uncached ? part.bits[tensor_] : 0};
+    stay_consecutive(part);
+    horizon_ = part.horizon;
     moves_for(part.position, max_tile);
     const i64 index = part.position - begin;
     part.count = lesser(part.count, greater(max_tile, align_down(end - part.position, max_tile)));

@@ -2,6 +2,7 @@
 // table. Positions keep their meaning, so the results are the same.
 #pragma once
 
+#include "transpose.hpp"
 #include "walk.hpp"
 
 namespace fewbits::detail {
@@ -10,59 +11,100 @@ namespace {
 constexpr i64 panel_bytes = 16384;  // half of the first cache
 constexpr i64 panel_rows = 32;
 
-/// The operand whose last axis is strided and whose second last is not, or -1.
-FEWBITS_INLINE int find_transposed(const job& work) {
+/// An operand whose last axis is strided, as matrices whose rows lie side by side in memory. A row is everything
+/// after the axis that is contiguous.
+struct transposition {
+  int operand;  // -1 if there is none
+  i64 rows;
+  i64 length;
+};
+
+FEWBITS_NOINLINE inline transposition find_transposed(const job& work) {
   for (int k = 0; k < work.operand_count; ++k) {
     const layout& tensor = work.layouts[k];
-    if (tensor.rank > 1 && tensor.strides[tensor.rank - 2] == 1 && tensor.bits >= 8) return k;
+    i64 length = 1;
+    for (int d = tensor.rank - 2; d >= 0 && row_stride(tensor) != 1; --d) {
+      length *= tensor.shape[d + 1];
+      if (tensor.strides[d] == 1 && (d == tensor.rank - 2 || tensor.shape[d] >= 8)) return {k, tensor.shape[d], length};
+    }
   }
-  return -1;
+  return {-1, panel_rows, work.strip_row};
 }
 
-/// Writes the transpose of `rows` x `columns` elements of `size` bytes: by the kernel, and the edges one by one.
-FEWBITS_NOINLINE inline void transpose_panel(transpose_kernel* kernel, const byte* from, i64 from_pitch, byte* to,
-                                             i64 to_pitch, i64 rows, i64 columns, i64 size) {
-  const i64 whole_rows = size > 4 ? 0 : align_down(rows, max_lanes);
-  const i64 whole_columns = align_down(columns, max_lanes);
-  if (whole_rows > 0) kernel(from, from_pitch, to, to_pitch, whole_rows, whole_columns, size);
-  for (i64 column = whole_columns; column < columns; ++column) {
-    copy_strided(to + column * to_pitch, size, from + column * size, from_pitch, rows, size);
-  }
-  for (i64 row = whole_rows; row < rows && whole_columns > 0; ++row) {
-    copy_strided(to + row * size, to_pitch, from + row * from_pitch, size, whole_columns, size);
+/// `tall` rows of a transposed operand, `wide` elements of each from `position`, as they lie in `bytes`.
+struct panel {
+  byte* bytes;
+  i64 position;
+  i64 tall;
+  i64 wide;
+};
+
+FEWBITS_NOINLINE inline void move_panel(const job& work, const layout& tensor, const panel& part, bool to_panel) {
+  row_cursor column(tensor, part.position);
+  for (i64 done = 0, count = 0; done < part.wide; done += count, column.advance(count)) {
+    count = lesser(part.wide - done, column.left());
+    const spaced own{part.bytes, done, part.wide, true};
+    const spaced users{tensor.data, column.offset(), row_stride(tensor), false};
+    transpose_rectangle(work, to_panel ? own : users, to_panel ? users : own, to_panel ? count : part.tall,
+                        to_panel ? part.tall : count, tensor.bits);
   }
 }
 
-/// Walks whole rows, of one matrix of operand `k`, through a panel that holds it transposed.
-FEWBITS_NOINLINE inline faults walk_transposed(const job& work, int k, stage process, i64 begin, i64 rows) {
-  alignas(cache_line) byte panel[panel_bytes];
+/// Makes the panel's rows one run, if the only other tensor has them contiguous and evenly spaced.
+FEWBITS_INLINE bool join_rows(const job& work, const transposition& turned, const panel& part, run& rows) {
+  const int k = turned.operand;
+  if (work.operand_count != 2 || part.wide % max_tile != 0) return false;
+  const layout& other = work.layouts[1 - k];
+  const bool is_even = is_dense(other) || (other.rank == 2 && row_length(other) == turned.length);
+  const i64 pitch = other.rank == 1 ? turned.length : other.strides[0];
+  const contiguous there = contiguous_at(other, part.position);
+  if (!is_even || there.length < part.wide || (pitch * other.bits & 7) != 0) return false;
+  start_run(rows, k == 0 ? part.bytes : there.start, k == 0 ? there.start : part.bytes, part.tall * part.wide);
+  for (int i = 0; i < 2; ++i) {
+    rows.bits[i] = static_cast<byte>(work.layouts[i].bits);
+    rows.gaps[i] = i == k ? 0 : (pitch - part.wide) * other.bits >> 3;
+  }
+  rows.position = part.position;
+  rows.horizon = part.position + part.wide;
+  rows.has_gaps = true;
+  rows.left_in_row = rows.row_length = part.wide;
+  rows.skipped = turned.length - part.wide;
+  rows.bypasses_cache =
+      work.bypasses_cache && k == 0 && (address_of(there.start) | static_cast<u64>(rows.gaps[1])) % cache_line == 0;
+  return true;
+}
+
+/// Walks whole rows, of one matrix of a transposed operand, a panel at a time.
+FEWBITS_NOINLINE inline faults walk_transposed(const job& work, const transposition& turned, stage process, i64 begin,
+                                               i64 rows) {
+  alignas(cache_line) byte bytes[panel_bytes];
+  const int k = turned.operand;
   const layout& tensor = work.layouts[k];
   const role use = work.operands[k].use;
-  const i64 size = tensor.bits / 8;
-  const i64 length = row_length(tensor);
-  const i64 pitch = row_stride(tensor) * size;
-  const i64 capacity = panel_bytes / size;
-  const i64 width = lesser(length, align_down(capacity / lesser(rows, panel_rows), max_tile));
+  const i64 length = turned.length;
+  const i64 capacity = 8 * panel_bytes / tensor.bits;
+  // Memory needs four lines from each place. In the cache, a wider panel saves calls.
+  const i64 least_rows = greater<i64>(panel_rows, 8 * cache_line * (work.is_uncached ? 4 : 2) / tensor.bits);
+  const i64 width = lesser(length, greater(max_tile, align_down(capacity / lesser(rows, least_rows), max_tile)));
   const i64 height = capacity / width < panel_rows ? capacity / width : align_down(capacity / width, panel_rows);
-  byte* const origin = byte_at(tensor, row_cursor(tensor, begin).offset());
   job inner = work;
   if (use != role::input) inner.bypasses_cache = false;
   for (i64 top = 0; top < rows; top += height) {
-    const i64 tall = lesser(height, rows - top);
     for (i64 left = 0; left < length; left += width) {
-      const i64 wide = lesser(width, length - left);
-      byte* const corner = origin + top * size + left * pitch;
-      if (use != role::output)
-        transpose_panel(work.slices.transpose, corner, pitch, panel, wide * size, wide, tall, size);
-      // Whole rows follow each other, and make one range.
-      const i64 joined = wide == length ? tall : 1;
-      for (i64 row = 0; row < tall; row += joined) {
-        const i64 position = begin + (top + row) * length + left;
-        make_dense(inner.layouts[k], panel, row * wide - position, tensor.bits, work.count);
-        if (const faults found = walk(inner, {position, position + joined * wide}, process)) return found;
+      const panel part{bytes, begin + top * length + left, lesser(height, rows - top), lesser(width, length - left)};
+      if (use != role::output) move_panel(work, tensor, part, true);
+      if (run all; part.wide != length && join_rows(work, turned, part, all)) {
+        if (const faults found = feed(process, all)) return found;
+      } else {
+        // Whole rows follow each other, and make one range.
+        const i64 joined = part.wide == length ? part.tall : 1;
+        for (i64 row = 0; row < part.tall; row += joined) {
+          const i64 position = part.position + row * length;
+          make_dense(inner.layouts[k], bytes, row * part.wide - position, tensor.bits, work.count);
+          if (const faults found = walk(inner, {position, position + joined * part.wide}, process)) return found;
+        }
       }
-      if (use != role::input)
-        transpose_panel(work.slices.transpose, panel, wide * size, corner, pitch, tall, wide, size);
+      if (use != role::input) move_panel(work, tensor, part, false);
     }
   }
   return 0;
@@ -82,14 +124,14 @@ FEWBITS_INLINE faults walk_strips(const job& work, stage process, i64 begin, i64
 
 FEWBITS_NOINLINE inline faults walk_panels(const job& work, const pass& over, stage process) {
   if (over.kind != pass_kind::writing || work.is_in_place) return walk(work, over, process);
-  const int k = find_transposed(work);
-  const i64 length = k < 0 ? work.strip_row : row_length(work.layouts[k]);
+  const transposition turned = find_transposed(work);
+  const i64 length = turned.length;
   i64 begin = lesser(over.end, round_up(over.begin, length));
   faults found = walk(work, {over.begin, begin}, process);
   while (found == 0 && over.end - begin >= length) {
-    const i64 matrix_rows = k < 0 ? panel_rows : work.layouts[k].shape[work.layouts[k].rank - 2];
-    const i64 rows = lesser((over.end - begin) / length, matrix_rows - begin / length % matrix_rows);
-    found = k < 0 ? walk_strips(work, process, begin, rows) : walk_transposed(work, k, process, begin, rows);
+    const i64 rows = lesser((over.end - begin) / length, turned.rows - begin / length % turned.rows);
+    found = turned.operand < 0 ? walk_strips(work, process, begin, rows)
+                               : walk_transposed(work, turned, process, begin, rows);
     begin += rows * length;
   }
   return found != 0 ? found : walk(work, {begin, over.end}, process);

@@ -42,7 +42,7 @@ FEWBITS_NOINLINE inline void use_memory_order(job& work, const grouping* by, gri
 inline void arrange_slices(job& work, bool may_permute, const grouping* by, grid* groups) {
   if (work.count == 0) return;
   if (may_permute && !work.is_in_place) use_memory_order(work, by, groups);
-  if (const int k = find_transposed(work); k >= 0) use_panels(work, row_length(work.layouts[k]));
+  if (const transposition turned = find_transposed(work); turned.operand >= 0) use_panels(work, turned.length);
 }
 
 }  // namespace

@@ -32,9 +32,12 @@ FEWBITS_NOINLINE inline void advance(run& part, i64 count) {
   part.position += count;
   for (int k = 0; k < 4 && part.bits[k] != 0; ++k) part.at[k] += count * part.bits[k] / 8;
   if (!part.has_gaps) return;
-  const i64 ended = (count + part.row_length - part.left_in_row) / part.row_length;
+  const i64 ended = count == part.left_in_row ? 1 : (count + part.row_length - part.left_in_row) / part.row_length;
   part.left_in_row += ended * part.row_length - count;
   for (int k = 0; k < 2; ++k) part.at[k] += ended * part.gaps[k];
+  if (part.skipped == 0) return;
+  part.position += ended * part.skipped;
+  part.horizon = part.position + part.left_in_row;
 }
 
 /// Gives a stage all of a run, and stops at the first fault.

@@ -23,7 +23,7 @@ class single_table {
         zero_(static_cast<u32>(source.zero_point) - source.rule.bias) {}
 
   FEWBITS_INLINE status check() const { return outcome_; }
-  FEWBITS_INLINE entries at(run& /*part*/) const { return {&factor_, &zero_, 0, 0, spread::aligned}; }
+  FEWBITS_INLINE entries at(run& /*part*/) const { return {&factor_, &zero_, 0, 0, spread::aligned, {}}; }
 
  private:
   FEWBITS_INLINE static errc check(const single_source& source) {
@@ -63,9 +63,9 @@ FEWBITS_NOINLINE inline i64 load_entries(const layout& array, i64 first, i64 cou
 /// The entries of a run that starts `offset` elements into a row of groups.
 FEWBITS_INLINE entries entries_from(const u32* factors, const u32* zeros, i64 offset, i64 length, u64 step) {
   FEWBITS_ASSERT(length == 1 || length >= shortest_ragged_group);
-  if (length == 1) return {factors + offset, zeros + offset, 0, step, spread::each};
+  if (length == 1) return {factors + offset, zeros + offset, 0, step, spread::each, cycle_of(0, 1 << 16)};
   const bool is_aligned = step == 0 || (length | offset) % max_lanes == 0;
-  return {factors, zeros, static_cast<u64>(offset) * step, step, is_aligned ? spread::aligned : spread::ragged};
+  return {factors, zeros, static_cast<u64>(offset) * step, step, is_aligned ? spread::aligned : spread::ragged, {}};
 }
 
 /// Keeps a window of consecutive groups' entries, which kernels read directly while they stay inside one row of the
@@ -111,6 +111,7 @@ class windowed_table {
 
   /// The run's entries. Lowers its count to those at hand.
   FEWBITS_NOINLINE entries at(run& part) {
+    stay_consecutive(part);
     const grid_place place = place_in(grid_, part.position);
     ahead_ = part.horizon - part.position;
     const i64 usable = lesser(part.count, ahead_);
@@ -131,30 +132,37 @@ class windowed_table {
     part.count = is_stepped_ ? max_tile : lesser(part.count, spelled_capacity_);
     spell(part.position, lesser(part.count, ahead_));
     repeated_group_ = -1;
-    return spelled_from(0);
+    return spelled();
   }
 
  private:
-  /// A row of whole tiles with an entry for each element is spelled out in the window already, so only copies help.
+  /// A row of whole tiles with an entry for each element is spelled out in the window already, so copying it pays only
+  /// if many share it.
   FEWBITS_INLINE static bool is_worth_repeating(const grid& groups, i64 size) {
-    const bool is_spelled = groups.group_length == 1 && groups.row_length % max_tile == 0;
+    const bool is_spelled = groups.group_length == 1 && groups.row_length % max_tile == 0 && groups.group_rows < 16;
     return groups.group_rows > 1 && groups.row_length <= (is_spelled ? size / 2 : size);
   }
 
-  [[nodiscard]] FEWBITS_INLINE entries spelled_from(i64 offset) const {
-    return entries_from(spelled_[0], spelled_[1], offset, 1, step_for(1));
+  [[nodiscard]] FEWBITS_INLINE entries spelled() const {
+    return entries_from(spelled_[0], spelled_[1], 0, 1, step_for(1));
   }
 
-  /// Short rows that share their groups are spelled out once, with a tile more for runs that start late in a row.
+  /// Rows that share their groups are spelled out once, with a tile more for tiles that start late in a row.
   FEWBITS_INLINE entries repeated(run& part, const grid_place& place, i64 count) {
-    if (repeated_group_ != place.first_group || repeated_length_ < place.column + max_tile) {
+    const i64 row = grid_.row_length;
+    if (repeated_group_ != place.first_group) {
       repeated_group_ = place.first_group;
-      repeated_length_ =
-          lesser(lesser(spelled_capacity_ + max_tile, place.band_rows * grid_.row_length), place.column + ahead_);
-      spell(part.position - place.column, repeated_length_);
+      // Rows that together are whole vectors keep the loads of entries aligned.
+      for (period_ = row; period_ % max_lanes != 0 && 2 * period_ <= lesser(spelled_capacity_, count / 8);)
+        period_ *= 2;
+      period_ = greater<i64>(period_, 2);
+      spell_in_row(place.first_group, 0, row, 0);
+      repeat(0, row, period_ + max_tile);
     }
-    part.count = align_down(lesser(count, repeated_length_ - place.column), max_tile);
-    return spelled_from(place.column);
+    part.count = align_down(lesser(count, longest_stepped_run), max_tile);
+    entries found = spelled();
+    found.columns = cycle_of(place.column, period_);
+    return found;
   }
 
   /// How many of `count` elements from `offset` in `group`, in whole tiles, the window can serve. It moves if need be.
@@ -198,17 +206,33 @@ class windowed_table {
     i64 left = length - column % length;
     for (const i64 end = offset + count; offset < end; left = length) {
       if (group < first_ || group >= first_ + held_) load(group);
-      const i64 taken = lesser(length == 1 ? first_ + held_ - group : left, end - offset);
+      const i64 groups = left == length && length < shortest_ragged_group
+                             ? clamped<i64>((end - offset) / length, 1, first_ + held_ - group)
+                             : 1;
+      const i64 taken = lesser(groups * left, end - offset);
       for (int c = 0; c < columns_; ++c) {
-        const u32* entry = window_[c] + (group - first_);
+        const u32* const entry = window_[c] + (group - first_);
+        u32* const to = spelled_[c] + offset;
         if (length == 1) {
-          copy_bytes(spelled_[c] + offset, entry, 4 * taken);
+          copy_bytes(to, entry, 4 * taken);
+        } else if (groups == 1) {
+          fill(to, *entry, taken);
         } else {
-          fill(spelled_[c] + offset, *entry, taken);
+          // Each store of four runs on into the next group, which then overwrites it.
+          FEWBITS_UNROLL
+          for (i64 k = 0; k < groups; ++k) fill(to + k * length, entry[k], 4);
         }
       }
-      group += length == 1 ? taken : 1;
+      group += groups;
       offset += taken;
+    }
+  }
+
+  /// Extends the `length` spelled entries from `offset` to `count`, with copies of them.
+  FEWBITS_NOINLINE void repeat(i64 offset, i64 length, i64 count) {
+    for (i64 copied = length; copied < count; copied *= 2) {
+      for (int c = 0; c < columns_; ++c)
+        copy_bytes(spelled_[c] + offset + copied, spelled_[c] + offset, 4 * lesser(copied, count - copied));
     }
   }
 
@@ -220,11 +244,7 @@ class windowed_table {
       const i64 whole_rows = place.column == 0 ? place.band_rows : 1;
       const i64 same = lesser(count - done, whole_rows * grid_.row_length - place.column);
       spell_in_row(place.first_group, place.column, lesser(same, grid_.row_length), done);
-      for (i64 copied = grid_.row_length; copied < same; copied *= 2) {
-        for (int c = 0; c < columns_; ++c) {
-          copy_bytes(spelled_[c] + done + copied, spelled_[c] + done, 4 * lesser(copied, same - copied));
-        }
-      }
+      repeat(done, grid_.row_length, same);
       done += same;
     }
     for (int c = 0; c < columns_; ++c) fill(spelled_[c] + count, spelled_[c][0], align_up(count, max_tile) - count);
@@ -245,7 +265,7 @@ class windowed_table {
   i64 ahead_ = 0;
   i64 constant_zeros_ = 0;
   i64 repeated_group_ = -1;
-  i64 repeated_length_ = 0;
+  i64 period_ = 0;
 };
 
 /// `Window` entries, on the stack. Operations that need two tables take smaller ones.

@@ -3,7 +3,7 @@
 
 #include "../describe/layout.hpp"
 #include "../kernels/arguments.hpp"
-#include "../platform/atomic.hpp"
+#include "fields.hpp"
 
 namespace fewbits::detail {
 namespace {
@@ -42,55 +42,18 @@ FEWBITS_NOINLINE inline void copy_strided(byte* to, i64 to_step, const byte* fro
   }
 }
 
-/// Changes some bits of a byte, whose others another thread may be changing.
-inline void replace_bits(byte& target, unsigned mask, unsigned bits) {
-  byte held = load_shared(&target);
-  while (!replace_shared(target, held, static_cast<byte>((held & ~mask) | (bits & mask)))) held = load_shared(&target);
-}
-
-/// Offsets and the count are in bits. No byte outside either range is touched.
-FEWBITS_NOINLINE inline void copy_bits(byte* to, i64 to_bit, const byte* from, i64 from_bit, i64 count) {
-  while (count > 0) {
-    byte* const target = to + (to_bit >> 3);
-    const byte* const source = from + (from_bit >> 3);
-    i64 moved = 0;
-    if ((to_bit & 7) == 0 && (from_bit & 7) == 0 && count >= 8) {
-      copy_bytes(target, source, count >> 3);
-      moved = align_down(count, 8);
-    } else if ((to_bit & 7) == 0 && count >= 64) {
-      const u64 word = read_as<u64>(source) >> (from_bit & 7);
-      copy_bytes(target, &word, 7);
-      moved = 56;
-    } else {
-      moved = lesser(count, 8 - (to_bit & 7));
-      unsigned bits = load_shared(source);
-      if ((from_bit & 7) + moved > 8) bits |= unsigned{load_shared(source + 1)} << 8;
-      bits >>= from_bit & 7;
-      if (moved == 8) {
-        *target = static_cast<byte>(bits);
-      } else {
-        replace_bits(*target, ((1U << moved) - 1) << (to_bit & 7), bits << (to_bit & 7));
-      }
-    }
-    to_bit += moved;
-    from_bit += moved;
-    count -= moved;
-  }
-}
-
 FEWBITS_NOINLINE inline void transfer(const layout& tensor, i64 position, i64 count, byte* buffer, bool to_buffer) {
   const i64 size = tensor.bits / 8;
   const i64 stride = row_stride(tensor);
   row_cursor row(tensor, position);
   for (i64 done = 0; done < count;) {
-    const i64 length = size == 0 && stride != 1 ? 1 : lesser(count - done, row.left());
+    const i64 length = lesser(count - done, row.left());
     byte* const there = byte_at(tensor, row.offset());
     byte* const here = buffer + done * size;
     if (size == 0) {
-      const i64 bit = row.offset() * tensor.bits & 7;
-      const i64 filled = done * tensor.bits;
-      copy_bits(to_buffer ? buffer : there, to_buffer ? filled : bit, to_buffer ? there : buffer,
-                to_buffer ? bit : filled, length * tensor.bits);
+      const spaced own{buffer, done, 1, true};
+      const spaced users{tensor.data, row.offset(), stride, false};
+      copy_fields(to_buffer ? own : users, to_buffer ? users : own, length, tensor.bits);
     } else if (stride == 1) {
       copy_bytes(to_buffer ? here : there, to_buffer ? there : here, length * size);
     } else {

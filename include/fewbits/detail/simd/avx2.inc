@@ -86,6 +86,8 @@ FEWBITS_INLINE vec lookup(const u32* table, vec index) {
   return {_mm256_permutevar8x32_epi32(load(table).raw, index.raw)};
 }
 
+FEWBITS_INLINE vec operator~(vec v) { return v ^ splat(UINT32_MAX); }
+
 FEWBITS_INLINE mask equal(vec a, vec b) { return {_mm256_cmpeq_epi32(a.raw, b.raw)}; }
 FEWBITS_INLINE mask above(vec a, vec b) { return {_mm256_cmpgt_epi32(a.raw, b.raw)}; }
 FEWBITS_INLINE bool any(mask m) { return _mm256_movemask_epi8(m.raw) != 0; }

@@ -95,6 +95,12 @@ FEWBITS_INLINE vec lookup(const u32* table, vec index) {
   return {_mm512_permutexvar_epi32(index.raw, load(table).raw)};
 }
 
+// The compilers' own complement waits for whatever last wrote the register that they pick.
+FEWBITS_INLINE vec operator~(vec v) {
+  __asm__("vpternlogd {$0x55, %0, %0, %0|%0, %0, %0, 0x55}" : "+v"(v.raw));
+  return v;
+}
+
 FEWBITS_INLINE mask equal(vec a, vec b) { return {_mm512_cmpeq_epi32_mask(a.raw, b.raw)}; }
 FEWBITS_INLINE mask above(vec a, vec b) { return {_mm512_cmpgt_epi32_mask(a.raw, b.raw)}; }
 FEWBITS_INLINE bool any(mask m) { return m.raw != 0; }

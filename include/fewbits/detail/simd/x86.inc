@@ -143,9 +143,6 @@ FEWBITS_INLINE vec pinned(vec v) {
   return v;
 }
 
-// g++'s own complement on AVX-512 waits for whatever last wrote its target.
-FEWBITS_INLINE vec operator~(vec v) { return v ^ pinned(splat(UINT32_MAX)); }
-
 template <class T>
 constexpr bool is_native = std::is_same_v<T, f16>;
 

@@ -1,0 +1,100 @@
+// Transposes a rectangle of elements of any size.
+#pragma once
+
+#include "job.hpp"
+#include "transfer.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+/// Transposes 16 x 16 fields, whose rows are whole bytes that lie so many bytes apart.
+template <int Bits>
+FEWBITS_INLINE void transpose_fields(const byte* from, i64 from_pitch, byte* to, i64 to_pitch) {
+  u64 rows[16] = {};
+  for (int k = 0; k < 16; ++k) copy_bytes(&rows[k], from + k * from_pitch, 2 * Bits);
+  // Each round swaps the two corners off the diagonal, in squares of twice the `side`.
+  FEWBITS_UNROLL
+  for (int side = 1; side < 16; side *= 2) {
+    FEWBITS_UNROLL
+    for (int k = 0; k < 16; ++k) {
+      if ((k & side) != 0) continue;
+      const u64 difference = (rows[k] >> side * Bits ^ rows[k | side]) & alternate_groups(side * Bits);
+      rows[k] ^= difference << side * Bits;
+      rows[k | side] ^= difference;
+    }
+  }
+  for (int k = 0; k < 16; ++k) copy_bytes(to + k * to_pitch, &rows[k], 2 * Bits);
+}
+
+template <class T>
+FEWBITS_INLINE void transpose_each(spaced to, spaced from, i64 rows, i64 columns) {
+  constexpr i64 size = sizeof(T);
+  // Four rows at a time, since short ones would be mostly loop.
+  for (i64 row = 0; row < rows; row += 4) {
+    const byte* source = from.data + (from.first + row * from.step) * size;
+    byte* target = to.data + (to.first + row) * size;
+    if (rows - row < 4) {
+      for (i64 k = 0; k < rows - row; ++k)
+        copy_each<T>(target + k * size, to.step * size, source + k * from.step * size, size, columns);
+      return;
+    }
+    FEWBITS_NO_UNROLL
+    for (i64 column = 0; column < columns; ++column) {
+      FEWBITS_UNROLL
+      for (int k = 0; k < 4; ++k)
+        copy_bytes(target + (column * to.step + k) * size, source + (k * from.step + column) * size, size);
+    }
+  }
+}
+
+/// Transposes one element at a time. The steps are those between rows.
+FEWBITS_NOINLINE inline void transpose_edge(const spaced& to, const spaced& from, i64 rows, i64 columns, int bits) {
+  switch (bits) {
+    case 8: return transpose_each<byte>(to, from, rows, columns);
+    case 16: return transpose_each<u16>(to, from, rows, columns);
+    case 32: return transpose_each<u32>(to, from, rows, columns);
+    case 64: return transpose_each<u64>(to, from, rows, columns);
+    default:
+      for (i64 row = 0; row < rows; ++row)
+        copy_fields({to.data, to.first + row, to.step, to.is_private},
+                    {from.data, from.first + row * from.step, 1, false}, columns, bits);
+  }
+}
+
+/// Writes the transpose of `rows` x `columns` elements: whole squares at once, and the edges one by one.
+FEWBITS_INLINE void transpose_rectangle(const job& work, const spaced& to, const spaced& from, i64 rows, i64 columns,
+                                        int bits) {
+  const bool has_squares = rows >= max_lanes && columns >= max_lanes && bits <= 32 &&
+                           ((to.first | to.step | from.first | from.step) * bits & 7) == 0;
+  const i64 whole_rows = has_squares ? align_down(rows, max_lanes) : 0;
+  if (has_squares) {
+    const i64 whole_columns = align_down(columns, max_lanes);
+    const auto bytes = [&](i64 elements) FEWBITS_HOT { return elements * bits >> 3; };
+    const byte* const source = from.data + bytes(from.first);
+    byte* const target = to.data + bytes(to.first);
+    if (bits >= 8) {
+      // The user's rows are taken a few at a time, since many of them may share one set of the cache.
+      const i64 strip = to.is_private ? whole_columns : max_lanes;
+      for (i64 column = 0; column < whole_columns; column += strip) {
+        work.slices.transpose(source + bytes(column), bytes(from.step), target + bytes(column * to.step),
+                              bytes(to.step), whole_rows, strip, bits / 8, work.is_uncached && to.is_private);
+      }
+    } else {
+      for (i64 row = 0; row < whole_rows; row += max_lanes) {
+        for (i64 column = 0; column < whole_columns; column += max_lanes) {
+          (bits == 4 ? transpose_fields<4>
+                     : transpose_fields<2>)(source + bytes(row * from.step + column), bytes(from.step),
+                                            target + bytes(column * to.step + row), bytes(to.step));
+        }
+      }
+    }
+    if (whole_columns < columns)
+      transpose_edge(to.after(whole_columns * to.step), from.after(whole_columns), whole_rows, columns - whole_columns,
+                     bits);
+  }
+  if (whole_rows < rows)
+    transpose_edge(to.after(whole_rows), from.after(whole_rows * from.step), rows - whole_rows, columns, bits);
+}
+
+}  // namespace
+}  // namespace fewbits::detail
