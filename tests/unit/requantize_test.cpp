@@ -37,6 +37,17 @@ TEST_P(requantize, agrees_between_schemes) {
   });
 }
 
+// The ratios of these scales lie on both sides of the one from which the kernel checks its tiles.
+TEST_P(requantize, agrees_between_single_scales) {
+  for_lengths_and_shapes(path(), 10, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<std::int8_t>(shape, content::bits);
+    const auto out = s.output<fb::int4x2>(shape);
+    const fb::per_tensor from = pick_per_tensor<std::int8_t>(s);
+    const fb::per_tensor to = pick_per_tensor<fb::int4x2>(s);
+    ASSERT_AGREES(s, requantize, in, out, from, to);
+  });
+}
+
 template <class Code>
 void compare_round_trips(fb::isa set) {
   SCOPED_TRACE(fb::type_name<Code>());

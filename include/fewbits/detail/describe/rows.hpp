@@ -21,25 +21,48 @@ struct rows {
   int bits = 0;
 };
 
-FEWBITS_NOINLINE inline rows rows_of_slice(byte* data, i64 first, dims shape, dims strides, int bits, bool is_written) {
-  layout found;
-  if (!check_tensor({data, first, 0, &shape, &strides, bits}, is_written, found).ok() || found.rank > 2 ||
-      row_stride(found) != 1)
+/// For a slice whose dimensions merge into a row and at most one step between rows.
+FEWBITS_INLINE rows rows_of_slice(const tensor& source, bool is_written) {
+  const dims& shape = *source.shape;
+  if (shape.size() > max_rank || source.strides->size() != shape.size()) return {};
+  u64 length = 1;
+  u64 height = 1;
+  u64 pitch = 0;
+  u64 seen = 0;
+  for (std::size_t d = shape.size(); d-- > 0;) {
+    const auto size = static_cast<u64>(shape[d]);
+    const auto stride = static_cast<u64>((*source.strides)[d]);
+    if (size == 1) continue;
+    seen |= size | stride | length | height;
+    if (height == 1 && stride == length) {
+      length *= size;
+    } else if (height == 1 || stride == pitch * height) {
+      if (height == 1) pitch = stride;
+      height *= size;
+    } else {
+      return {};
+    }
+  }
+  // No product overflowed if every factor is under 2^32. Negative numbers are not.
+  const auto first = static_cast<u64>(source.first);
+  const auto bits = static_cast<u64>(source.bits);
+  const u64 reach = (height - 1) * pitch;
+  const u64 end = address_of(source.data) + (first + reach + length) * bits / 8;
+  if ((seen | length | height | length * height) >> 32 != 0 || (first | reach) >= max_offset / 4 ||
+      (first | length | pitch) * bits % 8 != 0 || source.data == nullptr || end <= address_of(source.data) ||
+      end > UINTPTR_MAX || (is_written && height > 1 && pitch < length))
     return {};
-  const i64 length = found.rank == 1 ? 0 : row_length(found);
-  const i64 pitch = found.rank == 1 ? 0 : found.strides[0];
-  if (pitch < 0 || ((found.first | row_length(found) | pitch) * found.bits & 7) != 0) return {};
-  return {byte_at(found, found.first),
-          address_of(found.data) + static_cast<u64>(extent_of(found).end >> 3),
-          found.count,
-          length,
-          (pitch - length) * found.bits / 8,
-          found.bits};
+  const auto row = static_cast<i64>(height == 1 ? 0 : length);
+  return {source.data + first * bits / 8,
+          end,
+          static_cast<i64>(length * height),
+          row,
+          (static_cast<i64>(pitch) - row) * source.bits / 8,
+          source.bits};
 }
 
 FEWBITS_INLINE rows rows_of(const tensor& source, bool is_written) {
-  if (source.strides != nullptr)
-    return rows_of_slice(source.data, source.first, *source.shape, *source.strides, source.bits, is_written);
+  if (source.strides != nullptr) return rows_of_slice(source, is_written);
   u64 count = source.size;
   u64 seen = 0;
   if (source.shape != nullptr) {

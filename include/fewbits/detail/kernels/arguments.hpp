@@ -114,6 +114,7 @@ struct entries {
   u64 start;
   u64 step;
   spread kind;
+  bool is_by_tile;  // no tile holds two groups
   cycle columns;
 };
 

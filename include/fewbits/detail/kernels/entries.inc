@@ -66,12 +66,19 @@ struct entry_reader {
   u64 start;
   u64 step;
   spread kind;
+  bool is_by_tile;
   cycle columns;
   vec first;
 };
 
 FEWBITS_INLINE entry_reader reader_of(const u32* words, const entries& found, spread kind) {
-  return {words, found.start, found.step, found.kind, found.columns, splat(kind == spread::uniform ? *words : 0)};
+  return {words,
+          found.start,
+          found.step,
+          found.kind,
+          found.is_by_tile,
+          found.columns,
+          splat(kind == spread::uniform ? *words : 0)};
 }
 
 /// The entries for the tile at element `i`.
@@ -98,6 +105,9 @@ FEWBITS_INLINE quad entries_at(const entry_reader& params, i64 i) {
   if constexpr (Spread == spread::any) {
     if (params.kind == spread::aligned) return entries_at<spread::aligned>(params, i);
     if (params.kind == spread::each) return entries_at<spread::each>(params, i);
+  }
+  if constexpr (Spread == spread::aligned && tile == max_tile) {
+    if (params.is_by_tile) return each(entry, four<int>{});
   }
   return each(entry, starts);
 }

@@ -21,6 +21,7 @@ FEWBITS_INLINE bool choose_groups(bounds b, i64 first, const recipe_constants& r
 /// What writing needs besides the entries.
 struct stride_writer {
   code_rule rule;
+  bool is_uncached;
   in_blocks bypasses;
   draw_window* window;
   nudger draws;
@@ -29,6 +30,7 @@ struct stride_writer {
 template <unsigned Features>
 FEWBITS_INLINE stride_writer writer_of(const group_run& work, const recipe_constants& rule) {
   return stride_writer{{rule.qmin, rule.qmax, !rule.to_entries.inverts, false},
+                       work.is_uncached,
                        {work.bypasses_cache},
                        work.draws,
                        nudger_of<Features>((Features & feature::draws) != 0 ? work.draws->draws : run_draws{})};
@@ -50,27 +52,42 @@ FEWBITS_INLINE vec zero_point_at(const fused_parameters& arrays, i64 group) {
   return splat((Features & feature::zero_points) != 0 ? arrays.chosen.zero_points[group] : 0);
 }
 
-/// Quantizes `stride_length` elements. The two functions give the entries of the vector from an element.
+/// Quantizes `stride_length` elements, and asks memory for those some way past `later`. The two functions give the
+/// entries of the vector from an element.
 template <class In, class Code, unsigned Features, class Factor, class Zero>
-FEWBITS_INLINE void write_stride(stride_writer& writer, const byte* in, byte* out, i64 position,
+FEWBITS_INLINE void write_stride(stride_writer& writer, const byte* in, byte* out, i64 position, const byte* later,
                                  const Factor& factor_at, const Zero& zero_at) {
-  constexpr bool pairs_tiles = format<Code>::bits == 4 && stride_length >= 2 * tile;
+  constexpr int bits = format<Code>::bits;
+  constexpr int tiles = stride_length / tile;
+  constexpr u64 lead = 2048;
   const auto write = [&](int at, auto bypasses) FEWBITS_HOT {
     const wide nudges = next_nudges<Features>(writer, position + at);
     const four<int> own = {at, at + lanes, at + 2 * lanes, at + 3 * lanes};
     quantize_tile<Code, Features, true>(out + bytes_for<Code>(at), load_floats<In>(in + bytes_for<In>(at)),
                                         each(factor_at, own), each(zero_at, own), nudges, writer.rule, bypasses);
   };
-  FEWBITS_UNROLL
-  for (int at = 0; at < stride_length; at += (pairs_tiles ? 2 : 1) * tile) {
-    if constexpr (pairs_tiles) {
-      wide bytes;
-      write(at, &bytes.first);
-      write(at + tile, &bytes.second);
-      put(out + bytes_for<Code>(at), writer.bypasses, pack_nibbles(bytes.first, bytes.second));
-    } else {
-      write(at, writer.bypasses);
-    }
+  if constexpr (bits <= 8 && tiles > 1) {
+    // Kept until the end, the tiles share one test, and their nibbles one vector.
+    vec bytes[tiles];
+    FEWBITS_UNROLL
+    for (int k = 0; k < tiles; ++k) write(k * tile, &bytes[k]);
+    const auto store_all = [&](auto bypasses) FEWBITS_HOT {
+      FEWBITS_UNROLL
+      for (int k = 0; k < tiles; k += bits == 4 ? 2 : 1) {
+        if constexpr (bits == 4) {
+          put(out + bytes_for<Code>(k * tile), bypasses, pack_nibbles(bytes[k], bytes[k + 1]));
+        } else {
+          store_bytes<bits>(out + bytes_for<Code>(k * tile), bytes[k], bypasses);
+        }
+      }
+    };
+    if (!FEWBITS_RARELY(writer.is_uncached)) return store_all(false);
+    prefetch_elements<In, stride_length>(later, lead);
+    store_all(writer.bypasses);
+  } else {
+    if (FEWBITS_RARELY(writer.is_uncached)) prefetch_elements<In, stride_length>(later, lead);
+    FEWBITS_UNROLL
+    for (int k = 0; k < tiles; ++k) write(k * tile, writer.bypasses);
   }
 }
 
@@ -86,6 +103,9 @@ bool fuse_blocks(const group_run& given, const recipe_constants& rule, const fus
   const i64 count = work.groups * Length;
   FEWBITS_ASSERT(work.length == Length && count % max_tile == 0);
   [[maybe_unused]] stride_writer writer = writer_of<Features>(work, rule);
+  [[maybe_unused]] const byte* values = work.in;
+  [[maybe_unused]] byte* codes = work.out;
+  [[maybe_unused]] const u32* factors = out.factors;
   alignas(cache_line) byte padded[bytes_for<In>(Length * lanes)];
   for (i64 begin = 0; begin < count + step; begin += step) {
     FEWBITS_NO_UNROLL
@@ -108,21 +128,16 @@ bool fuse_blocks(const group_run& given, const recipe_constants& rule, const fus
     }
     if constexpr (!std::is_void_v<Code>) {
       if (FEWBITS_RARELY(begin == 0)) continue;
-      const i64 end = lesser(begin, count);
-      i64 i = begin - step;
-      i64 first = static_cast<i64>(static_cast<u64>(i) / Length);
-      const byte* in = work.in + bytes_for<In>(i);
-      byte* codes = work.out + bytes_for<Code>(i);
-      do {
-        if (FEWBITS_RARELY(work.is_uncached)) prefetch_elements<In, max_tile>(in, bytes_for<In>(2 * step));
+      for (const u32* const end = out.factors + static_cast<u64>(lesser(begin, count)) / Length; factors < end;
+           factors = settled(factors + max_tile / Length)) {
+        const i64 first = factors - out.factors;
         write_stride<In, Code, Features>(
-            writer, in, codes, work.position + i,
-            [&](int k) FEWBITS_HOT { return splat(out.factors[first + k / Length]); },
+            writer, values, codes, work.position + first * Length, values,
+            [&](int k) FEWBITS_HOT { return splat(factors[k / Length]); },
             [&](int k) FEWBITS_HOT { return zero_point_at<Features>(out, first + k / Length); });
-        first += max_tile / Length;
-        in += bytes_for<In>(max_tile);
-        codes += bytes_for<Code>(max_tile);
-      } while ((i += max_tile) < end);
+        values = settled(values + bytes_for<In>(max_tile));
+        codes = settled(codes + bytes_for<Code>(max_tile));
+      }
     }
   }
   return true;
@@ -150,35 +165,41 @@ bool fuse_rows(const group_run& given, const recipe_constants& rule, const fused
   };
   store(lows[0], splat(0));
   store(highs[0], splat(0));
-  for (i64 first = -lead; first < work.groups; first += most) {
-    if (const i64 due = first + lead - most; due >= 0 && due < work.groups) {
+  const byte* later = work.in;
+  [[maybe_unused]] const byte* in = work.in;
+  [[maybe_unused]] byte* codes = work.out;
+  // Writes group `k`, and measures group `k + lead` into `slot`.
+  for (i64 k = -lead, slot = 0; k < work.groups; ++k, ++slot) {
+    if (const i64 due = k + lead - most; slot == most && due < work.groups) {
       const i64 last = lesser(most, work.groups - due) - 1;
-      const auto group = [&](int k) FEWBITS_HOT { return measured(lesser<i64>(k, last)); };
-      const bounds b = last == 0 ? across_lanes<In, reads>(measured(0)) : unpaired<In, pairs>(fold_all<pairs>(group));
+      const auto group = [&](int j) FEWBITS_HOT { return measured(lesser<i64>(j, last)); };
+      const bounds b = FEWBITS_RARELY(last != 0) ? unpaired<In, pairs>(fold_all<pairs>(group))
+                                                 : across_lanes<In, reads>(measured(0));
       if (FEWBITS_RARELY((!choose_groups<Features, Kind>(b, due, rule, out)))) return false;
+      slot = 0;
     }
-    for (i64 k = first; k < lesser(first + most, work.groups); ++k) {
-      const bool measures = k + lead < work.groups;
-      const byte* const later = settled(work.in + (measures ? k + lead : 0) * work.pitches[0]);
-      bounds total = {splat(0), splat(0)};
-      if (std::is_void_v<Code> || k < 0) {
-        if (measures) total = long_group<In, reads>(later, work.length, half);
-      } else if constexpr (!std::is_void_v<Code>) {
-        const byte* const in = settled(work.in + k * work.pitches[0]);
-        byte* const codes = settled(work.out + k * work.pitches[1]);
-        vec factor = splat(out.factors[k]);
-        vec zero = zero_point_at<Features>(out, k);
-        for_each_stride(0, work.length, [&](i64 i) FEWBITS_HOT {
-          if (FEWBITS_RARELY(work.is_uncached)) prefetch_elements<In, stride_length>(later + bytes_for<In>(i), 2048);
-          if (!FEWBITS_RARELY(!measures)) total = with_stride<In, reads>(total, later + bytes_for<In>(i));
-          write_stride<In, Code, Features>(
-              writer, in + bytes_for<In>(i), codes + bytes_for<Code>(i), work.position + k * work.length + i,
-              [&](int /*k*/) FEWBITS_HOT { return factor; }, [&](int /*k*/) FEWBITS_HOT { return zero; });
-        });
-      }
-      if (reads == reading::all) store(lows[k - first], total.low);
-      store(highs[k - first], total.high);
+    const bool measures = k + lead < work.groups;
+    bounds total = {splat(0), splat(0)};
+    if (std::is_void_v<Code> || k < 0) {
+      if (measures) total = long_group<In, reads>(later, work.length, half);
+    } else if constexpr (!std::is_void_v<Code>) {
+      vec factor = splat(out.factors[k]);
+      vec zero = zero_point_at<Features>(out, k);
+      for_each_stride(0, work.length, [&](i64 i) FEWBITS_HOT {
+        if (!FEWBITS_RARELY(!measures)) total = with_stride<In, reads>(total, later + bytes_for<In>(i));
+        write_stride<In, Code, Features>(
+            writer, in + bytes_for<In>(i), codes + bytes_for<Code>(i), work.position + k * work.length + i,
+            later + bytes_for<In>(i), [&](int /*element*/) FEWBITS_HOT { return factor; },
+            [&](int /*element*/) FEWBITS_HOT { return zero; });
+      });
+      if (k + 1 == work.groups) break;
+      in = settled(in + work.pitches[0]);
+      codes = settled(codes + work.pitches[1]);
     }
+    if (!measures) continue;
+    if (reads == reading::all) store(lows[slot], total.low);
+    store(highs[slot], total.high);
+    if (k + lead + 1 < work.groups) later = settled(later + work.pitches[0]);
   }
   return true;
 }

@@ -57,8 +57,8 @@ FEWBITS_INLINE quad steps_of(const quad& x, const quad& factors, code_rule rule)
   return scaled(x, factors, (Features & feature::division) != 0 && rule.divides);
 }
 
-/// Integer codes for a tile of steps. Those of up to 16 bits are still to be clamped. The tile `IsBounded` if its
-/// scales were chosen from it, and then its zeros have no bias.
+/// Integer codes for a tile of steps. Those of up to 16 bits are still to be clamped. The tile `IsBounded` if no step
+/// is NaN or huge, as under scales that were chosen from it, and then its zeros have no bias.
 template <class Code, unsigned Features, bool IsBounded = false>
 FEWBITS_INLINE quad integer_codes(quad v, const quad& zeros, const wide& nudges, code_rule rule) {
   v = rounded_by_draws<Features>(v, nudges);

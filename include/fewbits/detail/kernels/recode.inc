@@ -10,12 +10,24 @@ faults requantize(const run& work, const entries& from, const entries& to, const
   entry_reader factors = reader_of(to.factors, to, after);
   entry_reader new_zeros = reader_of(to.zeros, to, after);
   const bool bypasses = work.bypasses_cache;
-  for_each_tile<In, Code>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-    quantize_tile<Code, Features, false>(out, load_dequantized<In, before>(in, scales, old_zeros, i),
-                                         entries_at<after>(factors, i), entries_at<after>(new_zeros, i), no_nudges(),
-                                         rule, bypasses);
-  });
-  return 0;
+  const auto recode = [&](auto is_bounded) FEWBITS_HOT {
+    for_each_tile<In, Code>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
+      quantize_tile<Code, Features | feature::zero_points, decltype(is_bounded)::value>(
+          out, load_dequantized<In, before>(in, scales, old_zeros, i), entries_at<after>(factors, i),
+          entries_at<after>(new_zeros, i), no_nudges(), rule, bypasses);
+    });
+    return faults{};
+  };
+  if constexpr (IsFromUniform && IsToUniform && is_small_integer<In> && is_small_integer<Code> && lanes > 1) {
+    // If even the farthest code stays in the range of `to_integer`, no tile needs a check.
+    const vec farthest = fmul(scales.first, splat(power_of_two<format<In>::bits>));
+    if (!any_beyond(steps_of<Features>({farthest, farthest, farthest, farthest}, entries_at<after>(factors, 0), rule),
+                    power_of_two<21>)) {
+      new_zeros.first = new_zeros.first + splat(integer_magic);
+      return recode(std::true_type{});
+    }
+  }
+  return recode(std::false_type{});
 }
 
 /// The value of the float code that `v` rounds to, if it is not NaN.

@@ -30,7 +30,7 @@ FEWBITS_INLINE void prefetch_elements(const byte* in, u64 lead = 0) {
 template <class In, class Out, class Step>
 FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
   const i64 count = work.count;
-  const bool is_uncached = lanes > 1 && work.is_uncached;
+  const bool prefetches = lanes > 1 && work.bypasses_cache;
   const i64 half = lanes > 1 && work.reads_halves ? half_length(count) : 0;
   FEWBITS_ASSERT(count > 0 && count % max_tile == 0);
   i64 done = 0;
@@ -52,8 +52,9 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
     in += bytes_for<In>(i);
     out += bytes_for<Out>(i);
     do {
-      if (FEWBITS_RARELY(is_uncached)) prefetch_elements<In>(in);
       step(in, out, i);
+      // The step ends with the same test, so the compiler makes them one.
+      if (FEWBITS_RARELY(prefetches)) prefetch_elements<In>(in);
       in += bytes_for<In>(tile);
       out += bytes_for<Out>(tile);
     } while ((i += tile) < end);
@@ -81,7 +82,7 @@ FEWBITS_INLINE void for_each_stride(i64 begin, i64 end, Step step) {
 /// Stores consecutive vectors.
 template <class... Vectors>
 FEWBITS_INLINE void put(byte* to, bool bypasses, Vectors... vectors) {
-  if (bypasses) {
+  if (FEWBITS_RARELY(bypasses)) {
     FEWBITS_ASSERT(address_of(to) % sizeof(vec) == 0);
     ((store_past_cache(to, vectors), to += sizeof(vec)), ...);
   } else {

@@ -132,6 +132,8 @@ FEWBITS_INLINE status plan_coding(Route& work, const options& list, const coding
     plan.source.rule = entry_rule_for(*request.code, request.quantizes, arrays.family, arrays.tensor_scale, list);
     plan.source.load_scales = request.scheme.load_scales;
     plan.source.load_zero_points = request.scheme.load_zero_points;
+    const element_type zeros = zero_point_type(arrays);
+    plan.source.may_hold_bad_zeros = zeros.lowest < request.code->lowest || zeros.highest > request.code->highest;
     return check_scheme(arrays, work, false, plan.source.scheme);
   }
 }

@@ -76,16 +76,15 @@ FEWBITS_INLINE status perform(const operand (&operands)[Count], options list, Ar
     return generally([&](job& work, const options& same) { return Plan(work, same, arguments...); });
   } else if constexpr (MayInline && decltype(Plan(list.set, arguments...))::is_quick) {
     // Here the checks would take as long as the work, so they go where the compiler knows most of the answers.
-    if (!has_slices && try_direct(operands[0], operands[1], list, Plan(list.set, arguments...))) return {};
+    if (try_direct(operands[0], operands[1], list, Plan(list.set, arguments...))) return {};
     // With copies, no address of the caller's views escapes, and the compiler need not even build them.
     dims room[4];
     return perform<Plan, false>({copy_of(operands[0], room), copy_of(operands[1], room + 2)}, list,
                                 detail::copy_of(arguments)...);
   } else {
     const auto planner = Plan(list.set, arguments...);
-    return (MayInline || has_slices) && try_direct_apart(operands[0], operands[Count - 1], list, planner)
-               ? status{}
-               : generally(planner);
+    return MayInline && try_direct_apart(operands[0], operands[Count - 1], list, planner) ? status{}
+                                                                                          : generally(planner);
   }
 }
 

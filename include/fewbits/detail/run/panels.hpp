@@ -25,7 +25,7 @@ FEWBITS_NOINLINE inline transposition find_transposed(const job& work) {
     i64 length = 1;
     for (int d = tensor.rank - 2; d >= 0 && row_stride(tensor) != 1; --d) {
       length *= tensor.shape[d + 1];
-      if (tensor.strides[d] == 1 && (d == tensor.rank - 2 || tensor.shape[d] >= 8)) return {k, tensor.shape[d], length};
+      if (tensor.strides[d] == 1 && (d == tensor.rank - 2 || tensor.shape[d] >= 4)) return {k, tensor.shape[d], length};
     }
   }
   return {-1, panel_rows, work.strip_row};
@@ -39,7 +39,36 @@ struct panel {
   i64 wide;
 };
 
+/// For a last axis that is too short for a square, where a call for each would cost more than its elements.
+template <class T>
+FEWBITS_INLINE void fill_panel_by_columns(const layout& tensor, const panel& part) {
+  constexpr i64 size = sizeof(T);
+  const i64 step = row_stride(tensor) * size;
+  const i64 pitch = part.wide * size;
+  const i64 tall = part.tall;
+  row_cursor column(tensor, part.position);
+  for (byte *target = part.bytes, *end = target + pitch; target < end;) {
+    const i64 count = lesser((end - target) / size, column.left());
+    const byte* source = tensor.data + column.offset() * size;
+    column.advance(count);
+    FEWBITS_NO_UNROLL
+    for (const byte* last = target + count * size; target < last; target += size, source += step) {
+      // The last four may overlap those before them.
+      FEWBITS_NO_UNROLL
+      for (i64 next = 0; next < tall; next += 4) {
+        const i64 row = lesser(next, tall - 4);
+        FEWBITS_UNROLL
+        for (int k = 0; k < 4; ++k) copy_bytes(target + (row + k) * pitch, source + (row + k) * size, size);
+      }
+    }
+  }
+}
+
 FEWBITS_NOINLINE inline void move_panel(const job& work, const layout& tensor, const panel& part, bool to_panel) {
+  if (to_panel && row_length(tensor) < max_lanes && part.tall >= 4) {
+    if (tensor.bits == 32) return fill_panel_by_columns<u32>(tensor, part);
+    if (tensor.bits == 16) return fill_panel_by_columns<u16>(tensor, part);
+  }
   row_cursor column(tensor, part.position);
   for (i64 done = 0, count = 0; done < part.wide; done += count, column.advance(count)) {
     count = lesser(part.wide - done, column.left());

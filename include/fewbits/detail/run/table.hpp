@@ -23,7 +23,7 @@ class single_table {
         zero_(static_cast<u32>(source.zero_point) - source.rule.bias) {}
 
   FEWBITS_INLINE status check() const { return outcome_; }
-  FEWBITS_INLINE entries at(run& /*part*/) const { return {&factor_, &zero_, 0, 0, spread::aligned, {}}; }
+  FEWBITS_INLINE entries at(run& /*part*/) const { return {&factor_, &zero_, 0, 0, spread::aligned, true, {}}; }
 
  private:
   FEWBITS_INLINE static errc check(const single_source& source) {
@@ -43,6 +43,7 @@ struct array_source {
   checked_scheme scheme;
   loading_kernel* load_scales;
   loading_kernel* load_zero_points;
+  bool may_hold_bad_zeros;  // their type has numbers that are no codes
 };
 
 /// Fills `count` entries from one array, and returns how many are valid before the first that is not.
@@ -63,9 +64,15 @@ FEWBITS_NOINLINE inline i64 load_entries(const layout& array, i64 first, i64 cou
 /// The entries of a run that starts `offset` elements into a row of groups.
 FEWBITS_INLINE entries entries_from(const u32* factors, const u32* zeros, i64 offset, i64 length, u64 step) {
   FEWBITS_ASSERT(length == 1 || length >= shortest_ragged_group);
-  if (length == 1) return {factors + offset, zeros + offset, 0, step, spread::each, cycle_of(0, 1 << 16)};
+  if (length == 1) return {factors + offset, zeros + offset, 0, step, spread::each, false, cycle_of(0, 1 << 16)};
   const bool is_aligned = step == 0 || (length | offset) % max_lanes == 0;
-  return {factors, zeros, static_cast<u64>(offset) * step, step, is_aligned ? spread::aligned : spread::ragged, {}};
+  return {factors,
+          zeros,
+          static_cast<u64>(offset) * step,
+          step,
+          is_aligned ? spread::aligned : spread::ragged,
+          step == 0 || (length | offset) % max_tile == 0,
+          {}};
 }
 
 /// Keeps a window of consecutive groups' entries, which kernels read directly while they stay inside one row of the
@@ -97,7 +104,7 @@ class windowed_table {
     const bool all_fit = grid_.groups <= capacity_;
     entry_rule rule = source_.rule;
     rule.inverts = rule.inverts && all_fit;
-    for (int c = 0; c < (scheme.has_zero_points ? 2 : 1); ++c) {
+    for (int c = 0; c < (scheme.has_zero_points && (all_fit || source_.may_hold_bad_zeros) ? 2 : 1); ++c) {
       for (i64 first = 0; first < grid_.groups; first += capacity_) {
         const i64 count = lesser(capacity_, grid_.groups - first);
         const i64 valid = load_column(c, first, count, rule);

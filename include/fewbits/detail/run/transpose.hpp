@@ -29,22 +29,9 @@ FEWBITS_INLINE void transpose_fields(const byte* from, i64 from_pitch, byte* to,
 template <class T>
 FEWBITS_INLINE void transpose_each(spaced to, spaced from, i64 rows, i64 columns) {
   constexpr i64 size = sizeof(T);
-  // Four rows at a time, since short ones would be mostly loop.
-  for (i64 row = 0; row < rows; row += 4) {
-    const byte* source = from.data + (from.first + row * from.step) * size;
-    byte* target = to.data + (to.first + row) * size;
-    if (rows - row < 4) {
-      for (i64 k = 0; k < rows - row; ++k)
-        copy_each<T>(target + k * size, to.step * size, source + k * from.step * size, size, columns);
-      return;
-    }
-    FEWBITS_NO_UNROLL
-    for (i64 column = 0; column < columns; ++column) {
-      FEWBITS_UNROLL
-      for (int k = 0; k < 4; ++k)
-        copy_bytes(target + (column * to.step + k) * size, source + (k * from.step + column) * size, size);
-    }
-  }
+  for (i64 row = 0; row < rows; ++row)
+    copy_each<T>(to.data + (to.first + row) * size, to.step * size, from.data + (from.first + row * from.step) * size,
+                 size, columns);
 }
 
 /// Transposes one element at a time. The steps are those between rows.
