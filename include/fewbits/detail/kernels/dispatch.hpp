@@ -11,10 +11,9 @@
 #include "arguments.hpp"
 
 #ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
-// nvcc warns that it does not know FEWBITS_UNROLL's pragma, which is meant for the host compiler, and of
-// loops that are empty for some template arguments.
+// nvcc warns of loops that are empty for some template arguments.
 #pragma nv_diagnostic push
-#pragma nv_diag_suppress 1675, 186
+#pragma nv_diag_suppress 186
 #endif
 
 namespace fewbits::detail::scalar {
@@ -58,7 +57,6 @@ vmovup\type \operands
 )");
 #endif
 
-#define FEWBITS_PRAGMA(...) _Pragma(#__VA_ARGS__)
 #ifdef __clang__
 #define FEWBITS_OPEN_TARGET(features) \
   FEWBITS_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))

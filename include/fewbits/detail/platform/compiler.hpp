@@ -33,8 +33,17 @@
 #define FEWBITS_NOINLINE __attribute__((noinline))
 #define FEWBITS_COLD __attribute__((noinline, cold))
 #define FEWBITS_RARELY(condition) __builtin_expect(static_cast<bool>(condition), false)
-#define FEWBITS_UNROLL _Pragma("GCC unroll 16")
-#define FEWBITS_NO_UNROLL _Pragma("GCC unroll 1")
+#define FEWBITS_PRAGMA(...) _Pragma(#__VA_ARGS__)
+#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
+// nvcc warns that it does not know the pragma, which is meant for the host compiler.
+#define FEWBITS_UNROLL_BY(count)                                                                  \
+  _Pragma("nv_diagnostic push") _Pragma("nv_diag_suppress 1675") FEWBITS_PRAGMA(GCC unroll count) \
+      _Pragma("nv_diagnostic pop")
+#else
+#define FEWBITS_UNROLL_BY(count) FEWBITS_PRAGMA(GCC unroll count)
+#endif
+#define FEWBITS_UNROLL FEWBITS_UNROLL_BY(16)
+#define FEWBITS_NO_UNROLL FEWBITS_UNROLL_BY(1)
 #else
 #define FEWBITS_MEMBER inline
 #define FEWBITS_NOINLINE
