@@ -119,7 +119,9 @@ class Contest:
         fixture = self.open(case, size)
         row = Row(case, size, fixture.work.kind, fixture.work.fixed_size)
         row.baseline_name, baseline = self.baseline_of(case, size, fixture)
-        peers = self.peer_contestants(row, fixture, self.open(case, CALL), in_cache)
+        # Python peers hold only addresses in a fixture, and write there, so it must outlast the timing.
+        tiny = self.open(case, CALL)
+        peers = self.peer_contestants(row, fixture, tiny, in_cache)
         for peer in rivals(peers):
             peer.rivals = rivals(peers)
         limits = self.limit_contestants(fixture, size)
