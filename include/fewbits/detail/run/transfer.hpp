@@ -29,7 +29,12 @@ FEWBITS_INLINE contiguous contiguous_at(const layout& source, i64 position) {
 
 template <class T>
 FEWBITS_INLINE void copy_each(byte* to, i64 to_step, const byte* from, i64 from_step, i64 count) {
-  for (i64 i = 0; i < count; ++i) copy_bytes(to + i * to_step, from + i * from_step, sizeof(T));
+  const auto copy = [&](i64 i) FEWBITS_HOT { copy_bytes(to + i * to_step, from + i * from_step, sizeof(T)); };
+  i64 i = 0;
+  FEWBITS_NO_UNROLL
+  for (; i + 4 <= count; i += 4) copy(i), copy(i + 1), copy(i + 2), copy(i + 3);
+  FEWBITS_NO_UNROLL
+  for (; i < count; ++i) copy(i);
 }
 
 /// Steps are in bytes.

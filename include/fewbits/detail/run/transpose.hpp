@@ -26,26 +26,22 @@ FEWBITS_INLINE void transpose_fields(const byte* from, i64 from_pitch, byte* to,
   for (int k = 0; k < 16; ++k) copy_bytes(to + k * to_pitch, &rows[k], 2 * Bits);
 }
 
-template <class T>
-FEWBITS_INLINE void transpose_each(spaced to, spaced from, i64 rows, i64 columns) {
-  constexpr i64 size = sizeof(T);
-  for (i64 row = 0; row < rows; ++row)
-    copy_each<T>(to.data + (to.first + row) * size, to.step * size, from.data + (from.first + row * from.step) * size,
-                 size, columns);
-}
-
 /// Transposes one element at a time. The steps are those between rows.
 FEWBITS_NOINLINE inline void transpose_edge(const spaced& to, const spaced& from, i64 rows, i64 columns, int bits) {
-  switch (bits) {
-    case 8: return transpose_each<byte>(to, from, rows, columns);
-    case 16: return transpose_each<u16>(to, from, rows, columns);
-    case 32: return transpose_each<u32>(to, from, rows, columns);
-    case 64: return transpose_each<u64>(to, from, rows, columns);
-    default:
-      for (i64 row = 0; row < rows; ++row)
-        copy_fields({to.data, to.first + row, to.step, to.is_private},
-                    {from.data, from.first + row * from.step, 1, false}, columns, bits);
+  if (bits < 8) {
+    for (i64 row = 0; row < rows; ++row)
+      copy_fields({to.data, to.first + row, to.step, to.is_private},
+                  {from.data, from.first + row * from.step, 1, false}, columns, bits);
+    return;
   }
+  const i64 size = bits / 8;
+  const i64 to_steps[] = {size, to.step * size};
+  const i64 from_steps[] = {from.step * size, size};
+  const int outer = rows > columns ? 1 : 0;  // so that each copy goes the longer way
+  for (i64 k = 0; k < lesser(rows, columns); ++k)
+    copy_strided(to.data + to.first * size + k * to_steps[outer], to_steps[1 - outer],
+                 from.data + from.first * size + k * from_steps[outer], from_steps[1 - outer], greater(rows, columns),
+                 size);
 }
 
 /// Writes the transpose of `rows` x `columns` elements: whole squares at once, and the edges one by one.
