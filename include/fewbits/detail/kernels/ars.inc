@@ -16,9 +16,8 @@ FEWBITS_INLINE wide ars_blocks(const Keys& keys, vec& counters, bool has_wide_ae
   static constexpr u32 steps[] = {n, 0, 0, 0, n, 0, 0, 0, n, 0, 0, 0, n, 0, 0, 0};
   const wide both = {counters, counters + load(steps)};
   counters = both.second + load(steps);
-  if (lanes > 4 && FEWBITS_RARELY(!has_wide_aes))
-    return wide{encrypt<false>(both.first, keys), encrypt<false>(both.second, keys)};
-  return wide{encrypt<true>(both.first, keys), encrypt<true>(both.second, keys)};
+  if (lanes > 4 && FEWBITS_RARELY(!has_wide_aes)) return encrypt<false>(both, keys);
+  return encrypt<true>(both, keys);
 }
 
 /// The generator. The scalar layer's needs no AES instructions. A template, so that only its users compile it.
@@ -44,17 +43,24 @@ void ars(const block_input& given, const block_range* ranges, int range_count, W
 
 FEWBITS_INLINE wide no_nudges() { return {splat(0), splat(0)}; }
 
-/// Gives a kernel its nudges. It makes each tile's during the tile before, since AES takes as long as a tile's work.
+/// A tile's nudges, made during the tile before, since AES takes as long as a tile's work.
+struct nudges_ahead {
+  i64 element;  // or -1
+  wide nudges;
+  vec counters;  // of the tile after it
+};
+
+/// Gives a kernel its nudges.
 struct nudger {
   run_draws draws;
-  i64 next;  // the element that `ahead` is for, or -1
-  vec counters;
-  wide ahead;
+  nudges_ahead next;
+  nudges_ahead parked;  // for the other half of a run that is read by turns
 };
 
 template <unsigned Features>
 FEWBITS_INLINE nudger nudger_of(const run_draws& draws) {
-  return nudger{(Features & feature::draws) != 0 ? draws : run_draws{}, -1, splat(0), no_nudges()};
+  const nudges_ahead none{-1, no_nudges(), splat(0)};
+  return nudger{(Features & feature::draws) != 0 ? draws : run_draws{}, none, none};
 }
 
 /// The 16-bit nudges of the tile at element `i`. Without `feature::draws` they mean nothing, and cost nothing.
@@ -62,15 +68,21 @@ template <unsigned Features>
 FEWBITS_INLINE wide nudges_at(nudger& state, i64 i) {
   const run_draws& draws = state.draws;
   if constexpr ((Features & feature::ars) != 0 && lanes > 1) {
-    if (FEWBITS_RARELY(state.next != i)) {
+    nudges_ahead& next = state.next;
+    if (FEWBITS_RARELY(next.element != i)) {
       if (draws.made != nullptr) return nudges_at<feature::draws>(state, i);
-      FEWBITS_ASSERT(i % block_draws == 0);
-      state.counters = ars_counters(draws.first_block + static_cast<u32>(i >> 3));
-      state.ahead = ars_blocks(*draws.keys, state.counters, draws.has_wide_aes);
+      const nudges_ahead left = next;
+      next = state.parked;
+      state.parked = left;
+      if (next.element != i) {
+        FEWBITS_ASSERT(i % block_draws == 0);
+        next.counters = ars_counters(draws.first_block + static_cast<u32>(i >> 3));
+        next.nudges = ars_blocks(*draws.keys, next.counters, draws.has_wide_aes);
+      }
     }
-    const wide nudges = state.ahead;
-    state.ahead = ars_blocks(*draws.keys, state.counters, draws.has_wide_aes);
-    state.next = i + tile;
+    const wide nudges = next.nudges;
+    next.nudges = ars_blocks(*draws.keys, next.counters, draws.has_wide_aes);
+    next.element = i + tile;
     return nudges;
   } else if constexpr ((Features & feature::draws) != 0) {
     const wide made = load_wide(draws.made + i);

@@ -123,7 +123,6 @@ class draw_buffer : public draw_window {
     moves_for(part.position, max_tile);
     const i64 index = part.position - begin;
     part.count = lesser(part.count, greater(max_tile, align_down(end - part.position, max_tile)));
-    part.reads_halves = part.reads_halves && draws.made != nullptr;
     part.draws[output] = {draws.made == nullptr ? nullptr : draws.made + index, &keys_,
                           draws.first_block + static_cast<u32>(index >> 3), source_.has_wide_aes};
   }

@@ -21,12 +21,15 @@ FEWBITS_INLINE __m128i low_half(vec v) { return _mm256_castsi256_si128(v.raw); }
 FEWBITS_INLINE __m128i high_half(vec v) { return _mm256_extracti128_si256(v.raw, 1); }
 FEWBITS_INLINE vec from_halves(__m128i low, __m128i high) { return {_mm256_set_m128i(high, low)}; }
 
-FEWBITS_INLINE __m128i first_block(vec v) { return low_half(v); }
+FEWBITS_INLINE __m128i load_block(const void* from) { return load_half(from); }
 FEWBITS_INLINE vec splat_block(const void* from) { return {_mm256_broadcastsi128_si256(load_half(from))}; }
 
-template <class Function>
-FEWBITS_INLINE vec each_block(vec v, Function function) {
-  return from_halves(function(low_half(v)), function(high_half(v)));
+/// `change` takes the 128-bit blocks by reference, four at a time.
+template <class Change>
+FEWBITS_INLINE wide change_blocks(const wide& w, Change change) {
+  __m128i a = low_half(w.first), b = high_half(w.first), c = low_half(w.second), d = high_half(w.second);
+  change(a, b, c, d);
+  return {from_halves(a, b), from_halves(c, d)};
 }
 
 /// Two-source instructions work within 128-bit halves; these put their results in order.

@@ -24,15 +24,19 @@ FEWBITS_INLINE vec from_halves(__m256i low, __m256i high) {
   return {_mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1)};
 }
 
-FEWBITS_INLINE __m128i first_block(vec v) { return _mm512_castsi512_si128(v.raw); }
+FEWBITS_INLINE __m128i load_block(const void* from) { return load_quarter(from); }
 FEWBITS_INLINE vec splat_block(const void* from) { return {_mm512_broadcast_i32x4(load_quarter(from))}; }
 
-template <class Function>
-FEWBITS_INLINE vec each_block(vec v, Function function) {
-  const auto both = [&](__m256i half) FEWBITS_HOT {
-    return _mm256_set_m128i(function(_mm256_extracti128_si256(half, 1)), function(_mm256_castsi256_si128(half)));
+/// `change` takes the 128-bit blocks by reference, four at a time.
+template <class Change>
+FEWBITS_INLINE wide change_blocks(const wide& w, Change change) {
+  const auto changed = [&](vec v) FEWBITS_HOT {
+    __m128i a = _mm256_castsi256_si128(low_half(v)), b = _mm256_extracti128_si256(low_half(v), 1);
+    __m128i c = _mm256_castsi256_si128(high_half(v)), d = _mm256_extracti128_si256(high_half(v), 1);
+    change(a, b, c, d);
+    return from_halves(_mm256_set_m128i(b, a), _mm256_set_m128i(d, c));
   };
-  return from_halves(both(low_half(v)), both(high_half(v)));
+  return {changed(w.first), changed(w.second)};
 }
 
 /// A constant whose lane `4 * i + j` is `start + i * Outer + j * Inner`.

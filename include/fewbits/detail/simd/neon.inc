@@ -232,17 +232,21 @@ FEWBITS_INLINE vec pack_native(vec a, vec b) {
 // Arm's round takes its key first, so the last key is left over. Cores fuse the two instructions if they are adjacent.
 // They are volatile, or the compiler might move them out of the branch that asks for the CPU.
 template <bool IsWide>
-FEWBITS_INLINE vec encrypt(vec blocks, const ars_keys& keys) {
+FEWBITS_INLINE wide encrypt(const wide& counters, const ars_keys& keys) {
+  wide all = counters;
   FEWBITS_UNROLL
   for (int round = 0; round < ars_rounds - 1; ++round) {
-    __asm__ volatile(".arch_extension aes\n\taese %0.16b, %1.16b\n\taesmc %0.16b, %0.16b"
-                     : "+w"(blocks.raw)
-                     : "w"(load(keys.halves[round]).raw));
+    __asm__ volatile(
+        ".arch_extension aes\n\taese %0.16b, %2.16b\n\taesmc %0.16b, %0.16b\n\t"
+        "aese %1.16b, %2.16b\n\taesmc %1.16b, %1.16b"
+        : "+&w"(all.first.raw), "+&w"(all.second.raw)
+        : "w"(load(keys.halves[round]).raw));
   }
-  __asm__ volatile(".arch_extension aes\n\taese %0.16b, %1.16b"
-                   : "+w"(blocks.raw)
+  __asm__ volatile(".arch_extension aes\n\taese %0.16b, %2.16b\n\taese %1.16b, %2.16b"
+                   : "+&w"(all.first.raw), "+&w"(all.second.raw)
                    : "w"(load(keys.halves[ars_rounds - 1]).raw));
-  return blocks ^ load(keys.halves[ars_rounds]);
+  const vec last_key = load(keys.halves[ars_rounds]);
+  return {all.first ^ last_key, all.second ^ last_key};
 }
 
 constexpr int philox_lanes = lanes;

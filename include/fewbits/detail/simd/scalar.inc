@@ -243,7 +243,7 @@ vec pack_native(vec a, vec b);
 
 /// AES on each block, under `ars_rounds + 1` keys. The CPU must have its instructions, for whole vectors if `IsWide`.
 template <bool IsWide>
-vec encrypt(vec blocks, const ars_keys& keys);
+wide encrypt(const wide& counters, const ars_keys& keys);
 
 // Philox keeps one word of each of `philox_lanes` blocks in a vector, laid out as suits the multiplier.
 

@@ -156,32 +156,40 @@ FEWBITS_INLINE vec to_float(vec v) { return words(FEWBITS_MM(cvtepi32_ps)(v.raw)
 FEWBITS_INLINE vec to_single(wide w) { return pinned(from_halves(narrowed(w.first), narrowed(w.second))); }
 FEWBITS_INLINE wide to_double(vec v) { return {pinned(widened(low_half(v))), pinned(widened(high_half(v)))}; }
 
+#define FEWBITS_AES(name, block) name " {%[key], %" #block ", %" #block "|%" #block ", %" #block ", %[key]}\n\t"
+#define FEWBITS_AES_2(name) FEWBITS_AES(name, 0) FEWBITS_AES(name, 1)
+#define FEWBITS_AES_4(name) FEWBITS_AES_2(name) FEWBITS_AES(name, 2) FEWBITS_AES(name, 3)
+
 // As assembly, AES needs no target region of its own. Only the first 16 registers have its 128-bit form.
-// It is volatile, or the compiler might move it out of the branch that asks for the CPU.
+// It is volatile, or the compiler might move it out of the branch that asks for the CPU. A statement is a round of
+// several blocks, so that its key is loaded once, and g++ keeps the blocks in those registers.
 template <bool IsWide>
-FEWBITS_INLINE vec encrypt(vec blocks, const ars_keys& keys) {
-  blocks = blocks ^ splat_block(keys.halves[0]);
+FEWBITS_INLINE wide encrypt(const wide& counters, const ars_keys& keys) {
+  const auto key = [&](int round) FEWBITS_HOT { return splat_block(keys.halves[round]).raw; };
+  auto x = (counters.first ^ vec{key(0)}).raw, y = (counters.second ^ vec{key(0)}).raw;
   if constexpr (IsWide) {
     FEWBITS_UNROLL
     for (int round = 1; round < ars_rounds; ++round)
-      __asm__ volatile("vaesenc {%2, %1, %0|%0, %1, %2}"
-                       : "=v"(blocks.raw)
-                       : "v"(blocks.raw), "v"(splat_block(keys.halves[round]).raw));
-    __asm__ volatile("vaesenclast {%2, %1, %0|%0, %1, %2}"
-                     : "=v"(blocks.raw)
-                     : "v"(blocks.raw), "v"(splat_block(keys.halves[ars_rounds]).raw));
-    return blocks;
+      __asm__ volatile(FEWBITS_AES_2("vaesenc") : "+&v"(x), "+&v"(y) : [key] "v"(key(round)));
+    __asm__ volatile(FEWBITS_AES_2("vaesenclast") : "+&v"(x), "+&v"(y) : [key] "v"(key(ars_rounds)));
+    return {{x}, {y}};
   } else {
-    return each_block(blocks, [&](__m128i block) FEWBITS_HOT {
-      const auto key = [&](int round) FEWBITS_HOT { return first_block(splat_block(keys.halves[round])); };
+    return change_blocks({{x}, {y}}, [&](__m128i& a, __m128i& b, __m128i& c, __m128i& d) FEWBITS_HOT {
       FEWBITS_UNROLL
-      for (int round = 1; round < ars_rounds; ++round)
-        __asm__ volatile("vaesenc {%2, %1, %0|%0, %1, %2}" : "=x"(block) : "x"(block), "x"(key(round)));
-      __asm__ volatile("vaesenclast {%2, %1, %0|%0, %1, %2}" : "=x"(block) : "x"(block), "x"(key(ars_rounds)));
-      return block;
+      for (int round = 1; round < ars_rounds; ++round) {
+        __asm__ volatile(FEWBITS_AES_4("vaesenc")
+                         : "+&x"(a), "+&x"(b), "+&x"(c), "+&x"(d)
+                         : [key] "x"(load_block(keys.halves[round])));
+      }
+      __asm__ volatile(FEWBITS_AES_4("vaesenclast")
+                       : "+&x"(a), "+&x"(b), "+&x"(c), "+&x"(d)
+                       : [key] "x"(load_block(keys.halves[ars_rounds])));
     });
   }
 }
 
+#undef FEWBITS_AES
+#undef FEWBITS_AES_2
+#undef FEWBITS_AES_4
 #undef FEWBITS_MM
 #undef FEWBITS_SI
