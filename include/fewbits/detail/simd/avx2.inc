@@ -22,7 +22,17 @@ FEWBITS_INLINE __m128i high_half(vec v) { return _mm256_extracti128_si256(v.raw,
 FEWBITS_INLINE vec from_halves(__m128i low, __m128i high) { return {_mm256_set_m128i(high, low)}; }
 
 FEWBITS_INLINE __m128i load_block(const void* from) { return load_half(from); }
-FEWBITS_INLINE vec splat_block(const void* from) { return {_mm256_broadcastsi128_si256(load_half(from))}; }
+
+FEWBITS_INLINE vec splat_block(const void* from) {
+#ifdef __clang__
+  return {_mm256_broadcastsi128_si256(load_half(from))};
+#else
+  // g++ makes the intrinsic a load and a shuffle.
+  vec blocks;
+  __asm__("vbroadcasti128 {%1, %0|%0, %1}" : "=x"(blocks.raw) : "m"(*static_cast<const __m128i_u*>(from)));
+  return blocks;
+#endif
+}
 
 /// `change` takes the 128-bit blocks by reference, four at a time.
 template <class Change>

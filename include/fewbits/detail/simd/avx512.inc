@@ -25,7 +25,13 @@ FEWBITS_INLINE vec from_halves(__m256i low, __m256i high) {
 }
 
 FEWBITS_INLINE __m128i load_block(const void* from) { return load_quarter(from); }
-FEWBITS_INLINE vec splat_block(const void* from) { return {_mm512_broadcast_i32x4(load_quarter(from))}; }
+
+/// g++ makes the intrinsic a load and a shuffle.
+FEWBITS_INLINE vec splat_block(const void* from) {
+  vec blocks;
+  __asm__("vbroadcasti32x4 {%1, %0|%0, %1}" : "=v"(blocks.raw) : "m"(*static_cast<const __m128i_u*>(from)));
+  return blocks;
+}
 
 /// `change` takes the 128-bit blocks by reference, four at a time.
 template <class Change>
