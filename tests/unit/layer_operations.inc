@@ -64,6 +64,7 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("pack 16", pack<std::int16_t>(a, b), pack<std::uint16_t>(a, b));
   record("pack 8", pack<std::int8_t>(q), pack<std::uint8_t>(q));
   record("fp32 arithmetic", fadd(x, y), fsub(x, y), fmul(x, y), fdiv(x, y));
+  record("fscale", fscale(x, y));
   record("fsqrt fmadd ftrunc", fsqrt(magnitude(x)), fmadd(x, y, x), ftrunc(x));
   record("to_float to_integer", to_float(a), to_integer(x));
   record_wide("fadd 64", fadd(v, w));

@@ -174,6 +174,7 @@ class model {
 
   void floats() {
     expect_each("fp32 arithmetic", LANE(x(i) + y(i)), LANE(x(i) - y(i)), LANE(x(i) * y(i)), LANE(x(i) / y(i)));
+    expect_each("fscale", LANE(x(i) * y(i)));
     expect_each("fsqrt fmadd ftrunc", LANE(std::sqrt(std::abs(x(i)))), LANE(std::fma(x(i), y(i), x(i))),
                 LANE(std::trunc(x(i))));
     expect_each("to_float to_integer", LANE(static_cast<float>(as_signed(a(i)))),

@@ -52,14 +52,14 @@ FEWBITS_INLINE vec zero_point_at(const fused_parameters& arrays, i64 group) {
   return splat((Features & feature::zero_points) != 0 ? arrays.chosen.zero_points[group] : 0);
 }
 
-/// Quantizes `stride_length` elements, and asks memory for those some way past `later`. The two functions give the
-/// entries of the vector from an element.
-template <class In, class Code, unsigned Features, class Factor, class Zero>
+/// Quantizes `stride_length` elements, and asks memory for those some way past the ones being measured, which are
+/// `Ahead` elements after `later`. The two functions give the entries of the vector from an element.
+template <class In, class Code, unsigned Features, i64 Ahead = 0, class Factor, class Zero>
 FEWBITS_INLINE void write_stride(stride_writer& writer, const byte* in, byte* out, i64 position, const byte* later,
                                  const Factor& factor_at, const Zero& zero_at) {
   constexpr int bits = format<Code>::bits;
   constexpr int tiles = stride_length / tile;
-  constexpr u64 lead = 2048;
+  constexpr u64 lead = bytes_for<In>(Ahead) + 2048;
   const auto write = [&](int at, auto bypasses) FEWBITS_HOT {
     const wide nudges = next_nudges<Features>(writer, position + at);
     const four<int> own = {at, at + lanes, at + 2 * lanes, at + 3 * lanes};
@@ -96,8 +96,9 @@ template <class In, class Code, unsigned Features, recipe_kind Kind, i64 Length>
 bool fuse_blocks(const group_run& given, const recipe_constants& rule, const fused_parameters& arrays) {
   constexpr reading reads = reading_for<Features>;
   constexpr bool pairs = is_paired<In, reads, Length>;
-  // Writing fewer elements would not outlast the divisions.
   constexpr i64 step = 32 * lanes;
+  // Writing one step does not outlast the folds and the divisions.
+  constexpr i64 lead = 2 * step;
   const group_run work = given;
   const fused_parameters out = arrays;
   const i64 count = work.groups * Length;
@@ -107,7 +108,7 @@ bool fuse_blocks(const group_run& given, const recipe_constants& rule, const fus
   [[maybe_unused]] byte* codes = work.out;
   [[maybe_unused]] const u32* factors = out.factors;
   alignas(cache_line) byte padded[bytes_for<In>(Length * lanes)];
-  for (i64 begin = 0; begin < count + step; begin += step) {
+  for (i64 begin = 0; begin < count + lead; begin += step) {
     FEWBITS_NO_UNROLL
     for (i64 i = begin; i != begin + step; i += Length * lanes) {
       if (FEWBITS_RARELY(i >= count)) break;
@@ -127,11 +128,12 @@ bool fuse_blocks(const group_run& given, const recipe_constants& rule, const fus
         return false;
     }
     if constexpr (!std::is_void_v<Code>) {
-      if (FEWBITS_RARELY(begin == 0)) continue;
-      for (const u32* const end = out.factors + static_cast<u64>(lesser(begin, count)) / Length; factors < end;
+      if (FEWBITS_RARELY(begin < lead)) continue;
+      const i64 ready = lesser(begin + step - lead, count);
+      for (const u32* const end = out.factors + static_cast<u64>(ready) / Length; factors < end;
            factors = settled(factors + max_tile / Length)) {
         const i64 first = factors - out.factors;
-        write_stride<In, Code, Features>(
+        write_stride<In, Code, Features, lead>(
             writer, values, codes, work.position + first * Length, values,
             [&](int k) FEWBITS_HOT { return splat(factors[k / Length]); },
             [&](int k) FEWBITS_HOT { return zero_point_at<Features>(out, first + k / Length); });

@@ -5,7 +5,7 @@ constexpr bool is_small_integer = format<Code>::is_integer&& format<Code>::bits 
 
 FEWBITS_INLINE quad scaled(const quad& x, const quad& factors, bool divides) {
   if (divides) return each([](vec v, vec scale) FEWBITS_HOT { return fdiv(v, scale); }, x, factors);
-  return each([](vec v, vec reciprocal) FEWBITS_HOT { return fmul(reciprocal, v); }, x, factors);
+  return each([](vec v, vec reciprocal) FEWBITS_HOT { return fscale(reciprocal, v); }, x, factors);
 }
 
 /// The whole number that stochastic rounding picks.

@@ -172,6 +172,8 @@ FEWBITS_ARITHMETIC(fmax)
 
 #undef FEWBITS_ARITHMETIC
 
+FEWBITS_INLINE vec fscale(vec a, vec b) { return fmul(a, b); }
+
 FEWBITS_INLINE vec fsqrt(vec v) {
   __asm__("fsqrt %0.4s, %1.4s" : "=w"(v.raw) : "w"(v.raw));
   return v;

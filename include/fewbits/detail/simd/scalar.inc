@@ -177,6 +177,9 @@ FEWBITS_INLINE vec fmul(vec a, vec b) { return as_vec(strict::mul(as_float(a), a
 FEWBITS_INLINE vec fdiv(vec a, vec b) { return as_vec(strict::div(as_float(a), as_float(b))); }
 FEWBITS_INLINE vec fsqrt(vec v) { return as_vec(strict::sqrt(as_float(v))); }
 
+/// `fmul`, for operands that are not constants and may come in either order.
+FEWBITS_INLINE vec fscale(vec a, vec b) { return fmul(a, b); }
+
 /// `a * b + c`, fused.
 FEWBITS_INLINE vec fmadd(vec a, vec b, vec c) { return as_vec(strict::fma(as_float(a), as_float(b), as_float(c))); }
 

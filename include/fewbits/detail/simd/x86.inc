@@ -143,6 +143,9 @@ FEWBITS_INLINE vec pinned(vec v) {
   return v;
 }
 
+/// Unlike `fmul`'s assembly, this lets clang take an operand from memory. Pinned, the product cannot be fused.
+FEWBITS_INLINE vec fscale(vec a, vec b) { return pinned(words(FEWBITS_MM(mul_ps)(floats(a), floats(b)))); }
+
 template <class T>
 constexpr bool is_native = std::is_same_v<T, f16>;
 
