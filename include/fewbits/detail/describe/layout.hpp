@@ -60,8 +60,8 @@ class row_cursor {
       index_[d] = d == 0 ? position : position % source.shape[d];
       if (d > 0) position /= source.shape[d];
       offset_ = wrapped_sum(offset_, wrapped_product(index_[d], source.strides[d]));
+      if (d == source.rank - 1) column_ = index_[d];
     }
-    column_ = index_[source.rank - 1];
   }
 
   [[nodiscard]] FEWBITS_INLINE i64 offset() const { return offset_; }
@@ -86,7 +86,7 @@ class row_cursor {
  private:
   const layout& source_;
   i64 offset_;
-  i64 column_;
+  i64 column_ = 0;
   i64 index_[max_rank + 1];
 };
 
