@@ -206,11 +206,34 @@ bool fuse_rows(const group_run& given, const recipe_constants& rule, const fused
   return true;
 }
 
-/// The kernel for groups of `Length`, or for long ones if that is 0.
+/// For one group of `max_tile` or more that is in cache. In a decode step, `fuse_rows` would spend as much on its
+/// pipeline as on the token.
+template <class In, class Code, unsigned Features, recipe_kind Kind>
+bool fuse_one(const group_run& given, const recipe_constants& rule, const fused_parameters& arrays) {
+  constexpr reading reads = reading_for<Features>;
+  const group_run work = given;
+  FEWBITS_ASSERT(work.groups == 1 && !work.is_uncached);
+  const bounds b = across_lanes<In, reads>(long_group<In, reads>(work.in, work.length, 0));
+  if (FEWBITS_RARELY((!choose_groups<Features, Kind>(b, 0, rule, arrays)))) return false;
+  stride_writer writer = writer_of<Features>(work, rule);
+  writer.is_uncached = writer.bypasses.bypasses = false;
+  const vec factor = load(arrays.factors);
+  const vec zero = zero_point_at<Features>(arrays, 0);
+  for_each_stride(0, work.length, [&](i64 i) FEWBITS_HOT {
+    write_stride<In, Code, Features>(
+        writer, work.in + bytes_for<In>(i), work.out + bytes_for<Code>(i), i, work.in,
+        [&](int /*element*/) FEWBITS_HOT { return factor; }, [&](int /*element*/) FEWBITS_HOT { return zero; });
+  });
+  return true;
+}
+
+/// The kernel for groups of `Length`, for long ones if that is 0, and for a single long one if it is 1.
 template <class In, class Code, unsigned Features, recipe_kind Kind, i64 Length>
 constexpr fused_kernel* fused_for() {
   if constexpr (Length == 0 || lanes == 1) {
     return fuse_rows<In, Code, Features, Kind>;
+  } else if constexpr (Length == 1) {
+    return fuse_one<In, Code, Features, Kind>;
   } else {
     return fuse_blocks<In, Code, Features, Kind, Length>;
   }

@@ -197,6 +197,8 @@ FEWBITS_INLINE auto plan_choosing(isa set, const Scheme& scheme) {
       planner.fused.for_32 = FEWBITS_KERNEL(set, fused<In, written, features, kind, 32>);
     if constexpr (family_of<Scheme> == scheme_family::affine)
       planner.fused.for_long = FEWBITS_KERNEL(set, fused<In, written, features, kind, 0>);
+    if constexpr (family_of<Scheme> == scheme_family::affine && Quantizes && planned<Given> == 0)
+      planner.fused.for_one = FEWBITS_KERNEL(set, fused<In, written, features, kind, 1>);
   }
   if constexpr (Quantizes) planner.request = request_quantizing<In, Code, quantizing>(set, scheme);
   return planner;

@@ -17,14 +17,17 @@ struct fused_call {
   int bits[2];
 };
 
-/// The kernels for groups of 16, of 32, and of `max_tile` or more. Those that a scheme seldom needs are null.
+/// The kernels for groups of 16, of 32, of `max_tile` or more, and for one of the last. Those that a scheme seldom
+/// needs are null.
 struct fused_kernels {
   fused_kernel* for_16;
   fused_kernel* for_32;
   fused_kernel* for_long;
+  fused_kernel* for_one;
 
-  [[nodiscard]] FEWBITS_INLINE fused_kernel* for_length(i64 length) const {
-    return length >= max_tile ? for_long : length == 32 ? for_32 : length == 16 ? for_16 : nullptr;
+  [[nodiscard]] FEWBITS_INLINE fused_kernel* for_groups(i64 groups, i64 length) const {
+    if (length >= max_tile) return groups == 1 && for_one != nullptr ? for_one : for_long;
+    return length == 32 ? for_32 : length == 16 ? for_16 : nullptr;
   }
 };
 
@@ -95,7 +98,7 @@ FEWBITS_INLINE status choose_directly(const direct& work, const checked_scheme& 
   if (!is_flat(scheme.groups) || groups * length != work.count || (is_threaded && groups < max_tasks)) return declined;
   // A group that is larger than the cache comes from memory twice, which the general route does faster.
   if (is_uncached(length, work.in.bits + work.out.bits)) return declined;
-  fused_kernel* const kernel = kernels.for_length(length);
+  fused_kernel* const kernel = kernels.for_groups(groups, length);
   if (kernel == nullptr || (is_long ? length * work.out.bits % 8 : work.count % max_tile) != 0) return declined;
   if (!has_own_rows && (row % length != 0 || row / length * scheme.zero_points.bits % 8 != 0)) return declined;
   const auto pitch = [&](const rows& tensor)
