@@ -84,7 +84,11 @@ FEWBITS_INLINE void merge_into(extremes out, i64 i, bounds b) {
 template <class In, reading Reads>
 FEWBITS_INLINE void measure_each(const byte* in, i64 count, extremes out) {
   if (count < lanes) return merge_into(out, 0, only_first(bounds_at<In, Reads>(in, 0), count));
-  for (i64 i = 0; i < count - lanes; i += lanes) merge_into(out, i, bounds_at<In, Reads>(in, i));
+  for (i64 i = 0; i < count - lanes; i += lanes) {
+    // The extremes' loads and stores leave the CPU little room to read ahead by itself.
+    prefetch_elements<In, lanes>(in + bytes_for<In>(i));
+    merge_into(out, i, bounds_at<In, Reads>(in, i));
+  }
   merge_into(out, count - lanes, bounds_at<In, Reads>(in, count - lanes));
 }
 

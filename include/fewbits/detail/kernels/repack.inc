@@ -11,9 +11,13 @@ FEWBITS_INLINE vec swap_fields(vec word, u32 fields) {
 template <int Bits>
 faults reverse_fields(const run& work, const conversion& /*rule*/) {
   const bool bypasses = work.bypasses_cache;
-  for_each_tile<byte, byte>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
-    const vec swapped = swap_fields<4>(load(in), 0x0F0F0F0F);
-    put(out, bypasses, Bits == 2 ? swap_fields<2>(swapped, 0x33333333) : swapped);
+  // A tile of bytes is one vector, which is less work than the loop around it.
+  for_each_tile<byte, byte, stride_length>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
+    FEWBITS_UNROLL
+    for (int at = 0; at < stride_length; at += tile) {
+      const vec swapped = swap_fields<4>(load(in + at), 0x0F0F0F0F);
+      put(out + at, bypasses, Bits == 2 ? swap_fields<2>(swapped, 0x33333333) : swapped);
+    }
   });
   return 0;
 }

@@ -26,8 +26,8 @@ FEWBITS_INLINE void prefetch_elements(const byte* in, u64 lead = 0) {
   for (u64 line = 0; line < bytes; line += cache_line) prefetch(start + line + lead + distance);
 }
 
-/// Calls `step(in, out, index)` for each tile of the run: row by row, or by turns from its two halves.
-template <class In, class Out, class Step>
+/// Calls `step(in, out, index)` for each `Length` elements of the run: row by row, or by turns from its two halves.
+template <class In, class Out, i64 Length = tile, class Step>
 FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
   const i64 count = work.count;
   const bool prefetches = lanes > 1 && work.bypasses_cache;
@@ -54,10 +54,10 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
     do {
       step(in, out, i);
       // The step ends with the same test, so the compiler makes them one.
-      if (FEWBITS_RARELY(prefetches)) prefetch_elements<In>(in);
-      in += bytes_for<In>(tile);
-      out += bytes_for<Out>(tile);
-    } while ((i += tile) < end);
+      if (FEWBITS_RARELY(prefetches)) prefetch_elements<In, Length>(in);
+      in += bytes_for<In>(Length);
+      out += bytes_for<Out>(Length);
+    } while ((i += Length) < end);
     if (done == count) return;
   }
 }
