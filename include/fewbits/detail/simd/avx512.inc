@@ -83,9 +83,11 @@ FEWBITS_INLINE vec load_high_halves(const void* from) { return load_extended<u16
 template <int Bits>
 FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
   const byte* start = tile_start + vector * 2 * Bits;
-  __m512i word = splat(read_as<u32>(start)).raw;
-  if constexpr (Bits == 4) word = _mm512_mask_set1_epi32(word, 0xFF00, read_as<int>(start + 4));
-  return vec{_mm512_srlv_epi32(word, (vec{ramps<4 * Bits, Bits>()} & splat(31)).raw)};
+  const vec places = {ramps<4 * Bits, Bits>()};
+  // One load, since clang would broadcast two words through integer registers.
+  const __m512i word = Bits == 4 ? _mm512_permutexvar_epi32((places >> 5).raw, _mm512_set1_epi64(read_as<i64>(start)))
+                                 : splat(read_as<u32>(start)).raw;
+  return vec{_mm512_srlv_epi32(word, (places & splat(31)).raw)};
 }
 
 template <int Bits>
