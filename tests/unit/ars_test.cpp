@@ -80,6 +80,19 @@ TEST_P(ars, conversions_agree) {
   });
 }
 
+// Each half has its own counters, which wait while the other has its turn.
+TEST_P(ars, runs_that_are_read_as_two_halves_agree) {
+  for (std::int64_t seed = 0; seed < 12 && !HasFailure(); ++seed) {
+    scene s(path(), seed, false);
+    const auto in = s.input<float>(2000 + s.below(2000), content::values);
+    const auto brain = s.output<fb::bf16>(in.shape());
+    const auto codes = s.output<std::int8_t>(in.shape());
+    const fb::stochastic dice{s.random(), s.random(), s.random() << 3};
+    ASSERT_AGREES_INLINED(s, convert, in, brain, dice, ars7);
+    ASSERT_AGREES_INLINED(s, quantize, in, codes, fb::per_tensor{0.1, 3}, dice, ars7);
+  }
+}
+
 TEST_P(ars, quantizing_agrees) {
   for_boxes([](scene& s, const fb::dims& shape, fb::stochastic dice, const fb::within& box) {
     const auto in = s.input<float>(shape, content::values);

@@ -83,6 +83,25 @@ TEST_P(direct, choosing_from_16_bit_floats_agrees) {
   });
 }
 
+// Only a call without threads or draws takes the kernel for one group.
+TEST_P(direct, one_token_agrees) {
+  for (std::int64_t length = 64; length <= 64 + longest_tail && !HasFailure(); ++length) {
+    scene s(path(), length);
+    const content filling = s.pick({content::values, content::values, content::extreme, content::hostile});
+    const auto singles = s.input<float>(length, filling);
+    const auto halves = s.input<fb::bf16>(length / 2 * 2, filling);
+    const auto bytes = s.output<std::int8_t>(length);
+    const auto nibbles = s.output<fb::uint4x2>(halves.shape());
+    const auto minifloats = s.output<fb::e4m3fn>(halves.shape());
+    const auto scale = s.output<float>(1);
+    const auto zero_point = s.output<std::uint8_t>(1);
+    const fb::arithmetic scaling = pick_arithmetic(s);
+    ASSERT_AGREES_INLINED(s, quantize_dynamic, singles, bytes, fb::per_token(scale));
+    ASSERT_AGREES_INLINED(s, quantize_dynamic, halves, nibbles, fb::per_token(scale, zero_point), scaling);
+    ASSERT_AGREES_INLINED(s, quantize_dynamic, halves, minifloats, fb::per_token(scale));
+  }
+}
+
 TEST_P(direct, given_parameters_agree) {
   for_rows<float, std::int8_t>(path(), [](scene& s, auto in, auto out, std::int64_t block) {
     const auto scales = s.input<float>(block_count(in, block), content::scales);
@@ -110,8 +129,8 @@ bool goes_directly(const In& in, const Out& out, const Planner& planner, const O
 TEST_P(direct, fused_kernels_finish_ordinary_groups) {
   using namespace fb::detail;
   scene s(path(), 1);
-  for (const std::int64_t block : {16, 32, 64, 100, 300, 1100}) {
-    const std::int64_t groups = block < 64 ? 1028 : 37;
+  for (const std::int64_t block : {16, 32, 64, 100, 128, 300, 1100}) {
+    const std::int64_t groups = block < 64 ? 1028 : block == 128 ? 1 : 37;
     std::vector<float> x(static_cast<std::size_t>(groups * block));
     for (float& value : x) value = static_cast<float>(s.below(2001) - 1000);
     const auto scheme = fb::per_block(s.output<float>(groups), 1, block);
