@@ -82,7 +82,7 @@ FEWBITS_INLINE void for_each_stride(i64 begin, i64 end, Step step) {
 /// Stores consecutive vectors.
 template <class... Vectors>
 FEWBITS_INLINE void put(byte* to, bool bypasses, Vectors... vectors) {
-  if (FEWBITS_RARELY(bypasses)) {
+  if (has_stores_past_cache && FEWBITS_RARELY(bypasses)) {
     FEWBITS_ASSERT(address_of(to) % sizeof(vec) == 0);
     ((store_past_cache(to, vectors), to += sizeof(vec)), ...);
   } else {
@@ -94,13 +94,13 @@ FEWBITS_INLINE void put(byte* to, bool bypasses, Vectors... vectors) {
 struct in_blocks {
   bool bypasses;
 
-  FEWBITS_INLINE explicit operator bool() const { return FEWBITS_RARELY(bypasses); }
+  FEWBITS_INLINE explicit operator bool() const { return has_stores_past_cache && FEWBITS_RARELY(bypasses); }
 };
 
 template <class... Vectors>
 FEWBITS_INLINE void put(byte* to, in_blocks how, Vectors... vectors) {
   if (!how) return put(to, false, vectors...);
-  FEWBITS_ASSERT(lanes == 1 || address_of(to) % 16 == 0);
+  FEWBITS_ASSERT(address_of(to) % 16 == 0);
   ((store_blocks_past_cache(to, vectors), to += sizeof(vec)), ...);
 }
 

@@ -24,6 +24,7 @@ FEWBITS_INLINE vec load(const void* from) { return words(vld1q_u8(static_cast<co
 FEWBITS_INLINE void store(void* to, vec v) { vst1q_u8(static_cast<byte*>(to), bytes_in(v)); }
 
 // Arm cores notice runs of whole-line stores and bypass the cache themselves.
+constexpr bool has_stores_past_cache = false;
 FEWBITS_INLINE void store_past_cache(void* to, vec v) { store(to, v); }
 FEWBITS_INLINE void store_blocks_past_cache(void* to, vec v) { store(to, v); }
 FEWBITS_INLINE void prefetch(u64 address) { __asm__ volatile("prfm pldl1keep, [%0]" : : "r"(address)); }

@@ -21,6 +21,9 @@ FEWBITS_INLINE vec splat(u32 word) { return {word}; }
 FEWBITS_INLINE vec load(const void* from) { return {read_as<u32>(from)}; }
 FEWBITS_INLINE void store(void* to, vec v) { copy_bytes(to, &v.raw, 4); }
 
+/// Whether the next two differ from `store`.
+constexpr bool has_stores_past_cache = false;
+
 /// To an address that is a multiple of the vector's size. `finish_bypassing` must follow the last one.
 FEWBITS_INLINE void store_past_cache(void* to, vec v) { store(to, v); }
 

@@ -6,6 +6,8 @@ FEWBITS_INLINE vec words(decltype(floats(vec{})) v) { return {FEWBITS_SI(castps)
 FEWBITS_INLINE vec load(const void* from) { return {FEWBITS_SI(loadu)(static_cast<const raw_vector*>(from))}; }
 FEWBITS_INLINE void store(void* to, vec v) { FEWBITS_SI(storeu)(static_cast<raw_vector*>(to), v.raw); }
 
+constexpr bool has_stores_past_cache = true;
+
 // As an intrinsic, clang merges this with an ordinary store in the other branch and drops the hint.
 FEWBITS_INLINE void store_past_cache(void* to, vec v) {
   __asm__("vmovntdq {%1, %0|%0, %1}" : "=m"(*static_cast<raw_vector*>(to)) : "v"(v.raw));
