@@ -82,8 +82,8 @@ FEWBITS_INLINE void for_each_stride(i64 begin, i64 end, Step step) {
 /// Stores consecutive vectors.
 template <class... Vectors>
 FEWBITS_INLINE void put(byte* to, bool bypasses, Vectors... vectors) {
+  FEWBITS_ASSERT(!bypasses || address_of(to) % sizeof(vec) == 0);
   if (has_stores_past_cache && FEWBITS_RARELY(bypasses)) {
-    FEWBITS_ASSERT(address_of(to) % sizeof(vec) == 0);
     ((store_past_cache(to, vectors), to += sizeof(vec)), ...);
   } else {
     ((store(to, vectors), to += sizeof(vec)), ...);
