@@ -99,8 +99,8 @@ struct in_blocks {
 
 template <class... Vectors>
 FEWBITS_INLINE void put(byte* to, in_blocks how, Vectors... vectors) {
+  FEWBITS_ASSERT(!how.bypasses || lanes == 1 || address_of(to) % 16 == 0);
   if (!how) return put(to, false, vectors...);
-  FEWBITS_ASSERT(address_of(to) % 16 == 0);
   ((store_blocks_past_cache(to, vectors), to += sizeof(vec)), ...);
 }
 
