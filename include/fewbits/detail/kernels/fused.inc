@@ -104,8 +104,8 @@ bool fuse_blocks(const group_run& given, const recipe_constants& rule, const fus
   const i64 count = work.groups * Length;
   FEWBITS_ASSERT(work.length == Length && count % max_tile == 0);
   [[maybe_unused]] stride_writer writer = writer_of<Features>(work, rule);
-  [[maybe_unused]] const byte* values = work.in;
-  [[maybe_unused]] byte* codes = work.out;
+  [[maybe_unused]] pointer_to<In> values = {work.in};
+  [[maybe_unused]] pointer_to<Code, byte> codes = {work.out};
   [[maybe_unused]] const u32* factors = out.factors;
   alignas(cache_line) byte padded[bytes_for<In>(Length * lanes)];
   for (i64 begin = 0; begin < count + lead; begin += step) {
@@ -134,11 +134,11 @@ bool fuse_blocks(const group_run& given, const recipe_constants& rule, const fus
            factors = settled(factors + max_tile / Length)) {
         const i64 first = factors - out.factors;
         write_stride<In, Code, Features, lead>(
-            writer, values, codes, work.position + first * Length, values,
+            writer, values.at, codes.at, work.position + first * Length, values.at,
             [&](int k) FEWBITS_HOT { return splat(factors[k / Length]); },
             [&](int k) FEWBITS_HOT { return zero_point_at<Features>(out, first + k / Length); });
-        values = settled(values + bytes_for<In>(max_tile));
-        codes = settled(codes + bytes_for<Code>(max_tile));
+        values.advance(max_tile);
+        codes.advance(max_tile);
       }
     }
   }
@@ -187,13 +187,13 @@ bool fuse_rows(const group_run& given, const recipe_constants& rule, const fused
     } else if constexpr (!std::is_void_v<Code>) {
       vec factor = splat(out.factors[k]);
       vec zero = zero_point_at<Features>(out, k);
-      for_each_stride(0, work.length, [&](i64 i) FEWBITS_HOT {
-        if (!FEWBITS_RARELY(!measures)) total = with_stride<In, reads>(total, later + bytes_for<In>(i));
+      const auto step = [&](i64 i, const byte* from, byte* to, const byte* ahead) FEWBITS_HOT {
+        if (!FEWBITS_RARELY(!measures)) total = with_stride<In, reads>(total, ahead);
         write_stride<In, Code, Features>(
-            writer, in + bytes_for<In>(i), codes + bytes_for<Code>(i), work.position + k * work.length + i,
-            later + bytes_for<In>(i), [&](int /*element*/) FEWBITS_HOT { return factor; },
-            [&](int /*element*/) FEWBITS_HOT { return zero; });
-      });
+            writer, from, to, work.position + k * work.length + i, ahead,
+            [&](int /*element*/) FEWBITS_HOT { return factor; }, [&](int /*element*/) FEWBITS_HOT { return zero; });
+      };
+      for_each_stride(0, work.length, step, pointer_to<In>{in}, pointer_to<Code, byte>{codes}, pointer_to<In>{later});
       if (k + 1 == work.groups) break;
       in = settled(in + work.pitches[0]);
       codes = settled(codes + work.pitches[1]);
@@ -219,11 +219,12 @@ bool fuse_one(const group_run& given, const recipe_constants& rule, const fused_
   writer.is_uncached = writer.bypasses.bypasses = false;
   const vec factor = load(arrays.factors);
   const vec zero = zero_point_at<Features>(arrays, 0);
-  for_each_stride(0, work.length, [&](i64 i) FEWBITS_HOT {
+  const auto step = [&](i64 i, const byte* from, byte* to) FEWBITS_HOT {
     write_stride<In, Code, Features>(
-        writer, work.in + bytes_for<In>(i), work.out + bytes_for<Code>(i), i, work.in,
-        [&](int /*element*/) FEWBITS_HOT { return factor; }, [&](int /*element*/) FEWBITS_HOT { return zero; });
-  });
+        writer, from, to, i, from, [&](int /*element*/) FEWBITS_HOT { return factor; },
+        [&](int /*element*/) FEWBITS_HOT { return zero; });
+  };
+  for_each_stride(0, work.length, step, pointer_to<In>{work.in}, pointer_to<Code, byte>{work.out});
   return true;
 }
 

@@ -101,12 +101,12 @@ FEWBITS_INLINE bounds with_stride(bounds total, const byte* in) {
 template <class In, reading Reads>
 FEWBITS_INLINE bounds long_group(const byte* in, i64 length, i64 half) {
   bounds total = {splat(0), splat(0)};
-  const auto take = [&](i64 i) FEWBITS_HOT { total = with_stride<In, Reads>(total, in + bytes_for<In>(i)); };
   for (i64 i = 0; i < half; i += stride_length) {
-    take(i);
-    take(half + i);
+    total = with_stride<In, Reads>(total, in + bytes_for<In>(i));
+    total = with_stride<In, Reads>(total, in + bytes_for<In>(half + i));
   }
-  for_each_stride(2 * half, length, take);
+  const auto take = [&](i64 /*element*/, const byte* from) FEWBITS_HOT { total = with_stride<In, Reads>(total, from); };
+  for_each_stride(2 * half, length, take, pointer_to<In>{in + bytes_for<In>(2 * half)});
   return total;
 }
 

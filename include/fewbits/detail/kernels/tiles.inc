@@ -65,17 +65,31 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
 /// The elements that `for_each_stride` takes at a time.
 constexpr int stride_length = lanes > 1 ? max_tile : tile;
 
-/// Calls `step(i)` for each `stride_length` elements from `begin`. The last end at `end`, and may overlap.
-template <class Step>
-FEWBITS_INLINE void for_each_stride(i64 begin, i64 end, Step step) {
+/// Points at elements of `T`. g++ would otherwise derive each of a loop's addresses from its index, at every step.
+template <class T, class Byte = const byte>
+struct pointer_to {
+  Byte* at;
+
+  FEWBITS_INLINE void advance(i64 count) { at = settled(at + bytes_for<T>(count)); }
+};
+
+/// Calls `step(i, addresses...)` for each `stride_length` elements from `begin`, which is where the pointers start.
+/// The last end at `end`, and may overlap.
+template <class Step, class... Pointers>
+FEWBITS_INLINE void for_each_stride(i64 begin, i64 end, Step step, Pointers... pointers) {
   const i64 last = end - stride_length;
   FEWBITS_ASSERT(last >= 0);
   // The inner loop runs again for the last ones, so that its body is compiled once.
-  for (i64 i = lesser(begin, last);; i = last) {
+  for (i64 left = last - begin;;) {
+    if (FEWBITS_RARELY(left < 0)) {
+      (pointers.advance(left), ...);
+      left = 0;
+    }
     do {
-      step(i);
-    } while ((i += stride_length) <= last);
-    if (!FEWBITS_RARELY(i != end)) return;
+      step(last - left, pointers.at...);
+      (pointers.advance(stride_length), ...);
+    } while ((left -= stride_length) >= 0);
+    if (!FEWBITS_RARELY(left != -stride_length)) return;
   }
 }
 
