@@ -59,7 +59,10 @@ FEWBITS_INLINE void write_stride(stride_writer& writer, const byte* in, byte* ou
                                  const Factor& factor_at, const Zero& zero_at) {
   constexpr int bits = format<Code>::bits;
   constexpr int tiles = stride_length / tile;
-  constexpr u64 lead = bytes_for<In>(Ahead) + 2048;
+  const auto ask_memory = [&]() FEWBITS_HOT {
+    prefetch_elements<In, stride_length>(later, bytes_for<In>(Ahead) + 2048);
+    prefetch_later_page(later);
+  };
   const auto write = [&](int at, auto bypasses) FEWBITS_HOT {
     const wide nudges = next_nudges<Features>(writer, position + at);
     const four<int> own = {at, at + lanes, at + 2 * lanes, at + 3 * lanes};
@@ -82,10 +85,10 @@ FEWBITS_INLINE void write_stride(stride_writer& writer, const byte* in, byte* ou
       }
     };
     if (!FEWBITS_RARELY(writer.is_uncached)) return store_all(false);
-    prefetch_elements<In, stride_length>(later, lead);
+    ask_memory();
     store_all(writer.bypasses);
   } else {
-    if (FEWBITS_RARELY(writer.is_uncached)) prefetch_elements<In, stride_length>(later, lead);
+    if (FEWBITS_RARELY(writer.is_uncached)) ask_memory();
     FEWBITS_UNROLL
     for (int k = 0; k < tiles; ++k) write(k * tile, writer.bypasses);
   }

@@ -26,6 +26,14 @@ FEWBITS_INLINE void prefetch_elements(const byte* in, u64 lead = 0) {
   for (u64 line = 0; line < bytes; line += cache_line) prefetch(start + line + lead + distance);
 }
 
+/// For a loop that must read in order. The CPU's own prefetcher starts anew on each page, and memory gives two streams
+/// more than one. So while this page is read, it also asks for the first quarter of a later one.
+FEWBITS_INLINE void prefetch_later_page(const byte* in) {
+  constexpr u64 page = 4096;
+  const u64 offset = address_of(in) % page;
+  prefetch(address_of(in) - offset + 5 * page + offset / 4);
+}
+
 /// Calls `step(in, out, index)` for each `Length` elements of the run: row by row, or by turns from its two halves.
 template <class In, class Out, i64 Length = tile, class Step>
 FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
