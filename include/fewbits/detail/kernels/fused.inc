@@ -52,17 +52,17 @@ FEWBITS_INLINE vec zero_point_at(const fused_parameters& arrays, i64 group) {
   return splat((Features & feature::zero_points) != 0 ? arrays.chosen.zero_points[group] : 0);
 }
 
-/// Quantizes `stride_length` elements, and asks memory for those some way past the ones being measured, which are
-/// `Ahead` elements after `later`. The two functions give the entries of the vector from an element.
-template <class In, class Code, unsigned Features, i64 Ahead = 0, class Factor, class Zero>
-FEWBITS_INLINE void write_stride(stride_writer& writer, const byte* in, byte* out, i64 position, const byte* later,
-                                 const Factor& factor_at, const Zero& zero_at) {
+struct asks_nothing {
+  FEWBITS_INLINE void operator()() const {}
+};
+
+/// Quantizes `stride_length` elements. `factor_at` and `zero_at` give the entries of the vector from an element.
+/// `ask_memory` runs if the tensors are too large for the cache, under the test that the stores need anyway.
+template <class In, class Code, unsigned Features, class Factor, class Zero, class Ask = asks_nothing>
+FEWBITS_INLINE void write_stride(stride_writer& writer, const byte* in, byte* out, i64 position,
+                                 const Factor& factor_at, const Zero& zero_at, const Ask& ask_memory = {}) {
   constexpr int bits = format<Code>::bits;
   constexpr int tiles = stride_length / tile;
-  const auto ask_memory = [&]() FEWBITS_HOT {
-    prefetch_elements<In, stride_length>(later, bytes_for<In>(Ahead) + 2048);
-    prefetch_later_page(later);
-  };
   const auto write = [&](int at, auto bypasses) FEWBITS_HOT {
     const wide nudges = next_nudges<Features>(writer, position + at);
     const four<int> own = {at, at + lanes, at + 2 * lanes, at + 3 * lanes};
@@ -136,10 +136,12 @@ bool fuse_blocks(const group_run& given, const recipe_constants& rule, const fus
       for (const u32* const end = out.factors + static_cast<u64>(ready) / Length; factors < end;
            factors = settled(factors + max_tile / Length)) {
         const i64 first = factors - out.factors;
-        write_stride<In, Code, Features, lead>(
-            writer, values.at, codes.at, work.position + first * Length, values.at,
+        write_stride<In, Code, Features>(
+            writer, values.at, codes.at, work.position + first * Length,
             [&](int k) FEWBITS_HOT { return splat(factors[k / Length]); },
             [&](int k) FEWBITS_HOT { return zero_point_at<Features>(out, first + k / Length); });
+        // Also in cache, since the folds read faster than the outer caches deliver.
+        prefetch_elements<In, max_tile>(values.at, bytes_for<In>(lead) + 1024);
         values.advance(max_tile);
         codes.advance(max_tile);
       }
@@ -193,8 +195,9 @@ bool fuse_rows(const group_run& given, const recipe_constants& rule, const fused
       const auto step = [&](i64 i, const byte* from, byte* to, const byte* ahead) FEWBITS_HOT {
         if (!FEWBITS_RARELY(!measures)) total = with_stride<In, reads>(total, ahead);
         write_stride<In, Code, Features>(
-            writer, from, to, work.position + k * work.length + i, ahead,
-            [&](int /*element*/) FEWBITS_HOT { return factor; }, [&](int /*element*/) FEWBITS_HOT { return zero; });
+            writer, from, to, work.position + k * work.length + i, [&](int /*element*/) FEWBITS_HOT { return factor; },
+            [&](int /*element*/) FEWBITS_HOT { return zero; },
+            [&]() FEWBITS_HOT { prefetch_in_order<In, stride_length>(ahead); });
       };
       for_each_stride(0, work.length, step, pointer_to<In>{in}, pointer_to<Code, byte>{codes}, pointer_to<In>{later});
       if (k + 1 == work.groups) break;
@@ -224,7 +227,7 @@ bool fuse_one(const group_run& given, const recipe_constants& rule, const fused_
   const vec zero = zero_point_at<Features>(arrays, 0);
   const auto step = [&](i64 i, const byte* from, byte* to) FEWBITS_HOT {
     write_stride<In, Code, Features>(
-        writer, from, to, i, from, [&](int /*element*/) FEWBITS_HOT { return factor; },
+        writer, from, to, i, [&](int /*element*/) FEWBITS_HOT { return factor; },
         [&](int /*element*/) FEWBITS_HOT { return zero; });
   };
   for_each_stride(0, work.length, step, pointer_to<In>{work.in}, pointer_to<Code, byte>{work.out});

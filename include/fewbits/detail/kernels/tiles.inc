@@ -28,10 +28,12 @@ FEWBITS_INLINE void prefetch_elements(const byte* in, u64 lead = 0) {
 
 /// For a loop that must read in order. The CPU's own prefetcher starts anew on each page, and memory gives two streams
 /// more than one. So while this page is read, it also asks for the first quarter of a later one.
-FEWBITS_INLINE void prefetch_later_page(const byte* in) {
+template <class T, i64 Count>
+FEWBITS_INLINE void prefetch_in_order(const byte* in) {
   constexpr u64 page = 4096;
+  prefetch_elements<T, Count>(in, page / 2);
   const u64 offset = address_of(in) % page;
-  prefetch(address_of(in) - offset + 5 * page + offset / 4);
+  prefetch(address_of(in) - offset + 4 * page + offset / 4);
 }
 
 /// Calls `step(in, out, index)` for each `Length` elements of the run: row by row, or by turns from its two halves.
