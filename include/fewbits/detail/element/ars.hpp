@@ -7,10 +7,11 @@ namespace fewbits::detail {
 namespace {
 
 constexpr int ars_rounds = 7;
+constexpr int ars_key_count = ars_rounds + 1;
 
 /// Serves the blocks whose counters differ only in their lowest 32 bits. The first key has the other bits mixed in.
 struct ars_keys {
-  u64 halves[ars_rounds + 1][2];
+  u64 halves[ars_key_count][2];
 };
 
 /// Each round adds the leading 64 bits of the fractions of the golden ratio and of sqrt(3). The last key only flips

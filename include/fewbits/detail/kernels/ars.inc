@@ -9,15 +9,21 @@ FEWBITS_INLINE vec ars_counters(u32 first) {
   return (splat(first) + (lane_numbers() >> 2)) & load(low_words);
 }
 
-/// The next two vectors of blocks, which are a tile's draws.
-template <class Keys>
-FEWBITS_INLINE wide ars_blocks(const Keys& keys, vec& counters, bool has_wide_aes) {
+/// The next two vectors of counters, whose blocks are a tile's draws.
+FEWBITS_INLINE wide take_counters(vec& counters) {
   constexpr u32 n = lanes / 4;
   static constexpr u32 steps[] = {n, 0, 0, 0, n, 0, 0, 0, n, 0, 0, 0, n, 0, 0, 0};
   const wide both = {counters, counters + load(steps)};
   counters = both.second + load(steps);
-  if (lanes > 4 && FEWBITS_RARELY(!has_wide_aes)) return encrypt<false>(both, keys);
-  return encrypt<true>(both, keys);
+  return both;
+}
+
+/// Applies the keys before `End` to the next tile's counters; without wide AES, all the keys.
+template <int End>
+FEWBITS_INLINE wide ars_blocks(const ars_keys& keys, vec& counters, bool has_wide_aes) {
+  const wide both = take_counters(counters);
+  if (lanes > 4 && FEWBITS_RARELY(!has_wide_aes)) return encrypt<false, 0, ars_key_count>(both, keys);
+  return encrypt<true, 0, End>(both, keys);
 }
 
 /// The generator. The scalar layer's needs no AES instructions. A template, so that only its users compile it.
@@ -35,7 +41,7 @@ void ars(const block_input& given, const block_range* ranges, int range_count, W
       for (u32 i = 0; i < blocks->count; i += lanes / 2) {
         for (const u64 end = wanted + input.ahead_bytes * lanes / 2; wanted < end; wanted += cache_line)
           prefetch(wanted);
-        store_wide(out + 4 * i, ars_blocks(keys, counters, input.has_wide_aes));
+        store_wide(out + 4 * i, ars_blocks<ars_key_count>(keys, counters, input.has_wide_aes));
       }
     }
   }
@@ -43,16 +49,19 @@ void ars(const block_input& given, const block_range* ranges, int range_count, W
 
 FEWBITS_INLINE wide no_nudges() { return {splat(0), splat(0)}; }
 
-/// A tile's nudges, made during the tile before, since AES takes as long as a tile's work.
+/// AES's chain of rounds lasts longer than a tile's work, so the tile before applies this many of the keys.
+constexpr int early_keys = ars_key_count / 2;
+
 struct nudges_ahead {
-  i64 element;  // or -1
-  wide nudges;
+  i64 element;   // where the last `seek_nudges` ended, or -1
+  wide begun;    // the next tile's blocks, from `ars_blocks<early_keys>`
   vec counters;  // of the tile after it
 };
 
 /// Gives a kernel its nudges.
 struct nudger {
   run_draws draws;
+  const ars_keys* wide_keys;  // null unless it makes them with wide AES, so that a tile needs only one test
   nudges_ahead next;
   nudges_ahead parked;  // for the other half of a run that is read by turns
 };
@@ -60,36 +69,67 @@ struct nudger {
 template <unsigned Features>
 FEWBITS_INLINE nudger nudger_of(const run_draws& draws) {
   const nudges_ahead none{-1, no_nudges(), splat(0)};
-  return nudger{(Features & feature::draws) != 0 ? draws : run_draws{}, none, none};
+  const bool is_wide = (Features & feature::ars) != 0 && draws.made == nullptr && draws.has_wide_aes;
+  return nudger{(Features & feature::draws) != 0 ? draws : run_draws{},
+                (Features & feature::ars) != 0 ? settled(is_wide ? draws.keys : nullptr) : nullptr, none, none};
+}
+
+/// Says that the tiles from element `begin` to `end` will be taken next, in order.
+template <unsigned Features>
+FEWBITS_INLINE void seek_nudges(nudger& state, i64 begin, i64 end) {
+  if constexpr ((Features & feature::ars) != 0 && lanes > 1) {
+    const run_draws& draws = state.draws;
+    nudges_ahead& next = state.next;
+    if (FEWBITS_RARELY(next.element != begin) && draws.made == nullptr) {
+      const nudges_ahead left = next;
+      next = state.parked;
+      state.parked = left;
+      if (FEWBITS_RARELY(next.element != begin)) {
+        FEWBITS_ASSERT(begin % block_draws == 0);
+        next.counters = ars_counters(draws.first_block + static_cast<u32>(begin >> 3));
+        next.begun = ars_blocks<early_keys>(*draws.keys, next.counters, draws.has_wide_aes);
+      }
+    }
+    next.element = end;
+  }
 }
 
 /// The 16-bit nudges of the tile at element `i`. Without `feature::draws` they mean nothing, and cost nothing.
 template <unsigned Features>
-FEWBITS_INLINE wide nudges_at(nudger& state, i64 i) {
-  const run_draws& draws = state.draws;
+FEWBITS_INLINE wide take_nudges(nudger& state, i64 i) {
   if constexpr ((Features & feature::ars) != 0 && lanes > 1) {
     nudges_ahead& next = state.next;
-    if (FEWBITS_RARELY(next.element != i)) {
-      if (draws.made != nullptr) return nudges_at<feature::draws>(state, i);
-      const nudges_ahead left = next;
-      next = state.parked;
-      state.parked = left;
-      if (next.element != i) {
-        FEWBITS_ASSERT(i % block_draws == 0);
-        next.counters = ars_counters(draws.first_block + static_cast<u32>(i >> 3));
-        next.nudges = ars_blocks(*draws.keys, next.counters, draws.has_wide_aes);
-      }
+    const wide begun = next.begun;
+    if (FEWBITS_RARELY(state.wide_keys == nullptr)) {
+      if (lanes == 4 || state.draws.made != nullptr) return take_nudges<feature::draws>(state, i);
+      next.begun = ars_blocks<early_keys>(*state.draws.keys, next.counters, false);
+      return begun;
     }
-    const wide nudges = next.nudges;
-    next.nudges = ars_blocks(*draws.keys, next.counters, draws.has_wide_aes);
-    next.element = i + tile;
+    const wide nudges = encrypt<true, early_keys, ars_key_count>(begun, *state.wide_keys);
+    next.begun = ars_blocks<early_keys>(*state.wide_keys, next.counters, true);
     return nudges;
   } else if constexpr ((Features & feature::draws) != 0) {
-    const wide made = load_wide(draws.made + i);
+    const wide made = load_wide(state.draws.made + i);
     return wide{~made.first, ~made.second};
   } else {
     return no_nudges();
   }
+}
+
+/// For tiles in any order.
+template <unsigned Features>
+FEWBITS_INLINE wide nudges_at(nudger& state, i64 i) {
+  seek_nudges<Features>(state, i, i + tile);
+  return take_nudges<Features>(state, i);
+}
+
+/// As `for_each_tile`, with the tile's nudges as the step's last argument.
+template <class In, class Out, unsigned Features, class Step>
+FEWBITS_INLINE void for_each_nudged_tile(const run& work, Step step) {
+  nudger draws = nudger_of<Features>(work.draws[0]);
+  for_each_tile<In, Out>(
+      work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT { step(in, out, i, take_nudges<Features>(draws, i)); },
+      [&](i64 begin, i64 end) FEWBITS_HOT { seek_nudges<Features>(draws, begin, end); });
 }
 
 FEWBITS_INLINE quad one_to_a_lane(const wide& nudges) {

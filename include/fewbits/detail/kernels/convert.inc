@@ -53,7 +53,6 @@ faults convert(const run& work, const conversion& given) {
   // Rounding fp64 to fp32 leaves bf16's 16-bit fraction in the low half. No other target's fraction survives it.
   constexpr bool needs_double =
       from_double && (std::is_same_v<Out, double> || (stochastic && !std::is_same_v<Out, bf16>));
-  nudger draws = nudger_of<Features>(work.draws[0]);
   faults found = 0;
   const auto by_whole_rule = [&](const byte* in, byte* out, const wide& nudges) FEWBITS_HOT {
     u32 words[tile];
@@ -61,8 +60,8 @@ faults convert(const run& work, const conversion& given) {
     found |= convert_any<In, Out>(in, out, stochastic ? words : nullptr, rule);
   };
   if constexpr (needs_double || !format<Out>::is_signed) {
-    for_each_tile<In, Out>(work, [&](const byte* in, byte* out, i64 i)
-                                     FEWBITS_HOT { by_whole_rule(in, out, nudges_at<Features>(draws, i)); });
+    for_each_nudged_tile<In, Out, Features>(
+        work, [&](const byte* in, byte* out, i64 /*i*/, wide nudges) FEWBITS_HOT { by_whole_rule(in, out, nudges); });
   } else {
     constexpr bool rounds_twice = from_double && !stochastic && format<Out>::bits < 32;
     constexpr bool loads_quiet_nan = !std::is_same_v<In, float> && !std::is_same_v<In, bf16>;
@@ -75,8 +74,7 @@ faults convert(const run& work, const conversion& given) {
     const bool checks_size =
         MayCheck && (rule.reports_overflow || rule.reports_non_finite || (saturates && format<Out>::bits >= 16));
     const bool bypasses = work.bypasses_cache;
-    for_each_tile<In, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-      const wide nudges = nudges_at<Features>(draws, i);
+    for_each_nudged_tile<In, Out, Features>(work, [&](const byte* in, byte* out, i64 /*i*/, wide nudges) FEWBITS_HOT {
       const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
       if constexpr (!MayCheck && std::is_same_v<Out, bf16>) {
         // With its low half cleared, no rounding carries into a NaN's payload.

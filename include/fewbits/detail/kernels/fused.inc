@@ -52,13 +52,9 @@ FEWBITS_INLINE vec zero_point_at(const fused_parameters& arrays, i64 group) {
   return splat((Features & feature::zero_points) != 0 ? arrays.chosen.zero_points[group] : 0);
 }
 
-struct asks_nothing {
-  FEWBITS_INLINE void operator()() const {}
-};
-
 /// Quantizes `stride_length` elements. `factor_at` and `zero_at` give the entries of the vector from an element.
 /// `ask_memory` runs if the tensors are too large for the cache, under the test that the stores need anyway.
-template <class In, class Code, unsigned Features, class Factor, class Zero, class Ask = asks_nothing>
+template <class In, class Code, unsigned Features, class Factor, class Zero, class Ask = do_nothing>
 FEWBITS_INLINE void write_stride(stride_writer& writer, const byte* in, byte* out, i64 position,
                                  const Factor& factor_at, const Zero& zero_at, const Ask& ask_memory = {}) {
   constexpr int bits = format<Code>::bits;

@@ -112,11 +112,9 @@ faults quantize(const run& work, const entries& table, const code_rule& given) {
   const bool reports = (Features & feature::reporting) != 0 && rule.reports_non_finite;
   entry_reader factors = reader_of(table.factors, table, Spread);
   entry_reader zero_points = reader_of(table.zeros, table, Spread);
-  nudger draws = nudger_of<Features>(work.draws[0]);
   const bool bypasses = work.bypasses_cache;
   faults found = 0;
-  for_each_tile<In, Code>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-    const wide nudges = nudges_at<Features>(draws, i);
+  for_each_nudged_tile<In, Code, Features>(work, [&](const byte* in, byte* out, i64 i, wide nudges) FEWBITS_HOT {
     const quad x = load_floats<In>(in);
     if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;
     quantize_tile<Code, Features, false>(out, x, entries_at<Spread>(factors, i),

@@ -100,11 +100,9 @@ faults fake_quantize(const run& work, const entries& there, const entries& back,
   const code_rule rule = given;
   const bool reports = (Features & feature::reporting) != 0 && rule.reports_non_finite;
   round_trip trip = round_trip_of<kind>(there, back);
-  nudger draws = nudger_of<Features>(work.draws[0]);
   const bool bypasses = work.bypasses_cache;
   faults found = 0;
-  for_each_tile<In, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-    const wide nudges = nudges_at<Features>(draws, i);
+  for_each_nudged_tile<In, Out, Features>(work, [&](const byte* in, byte* out, i64 i, wide nudges) FEWBITS_HOT {
     const quad x = load_floats<In>(in);
     if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;
     quad unused;

@@ -36,9 +36,15 @@ FEWBITS_INLINE void prefetch_in_order(const byte* in) {
   prefetch(address_of(in) - offset + 4 * page + offset / 4);
 }
 
+struct do_nothing {
+  template <class... Arguments>
+  FEWBITS_INLINE void operator()(Arguments... /*ignored*/) const {}
+};
+
 /// Calls `step(in, out, index)` for each `Length` elements of the run: row by row, or by turns from its two halves.
-template <class In, class Out, i64 Length = tile, class Step>
-FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
+/// `start(begin, end)` comes before each row or turn.
+template <class In, class Out, i64 Length = tile, class Step, class Start = do_nothing>
+FEWBITS_INLINE void for_each_tile(const run& work, Step step, Start start = {}) {
   const i64 count = work.count;
   const bool prefetches = lanes > 1 && work.bypasses_cache;
   const i64 half = lanes > 1 && work.reads_halves ? half_length(count) : 0;
@@ -59,6 +65,7 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step) {
       out += row * work.gaps[1];
     }
     done += end - i;
+    start(i, end);
     in += bytes_for<In>(i);
     out += bytes_for<Out>(i);
     do {

@@ -3,9 +3,7 @@
 template <class X, class Y, unsigned Features>
 faults add_scaled(const run& work, const u32& given) {
   const u32 factor = given;
-  nudger draws = nudger_of<Features>(work.draws[0]);
-  for_each_tile<X, Y>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-    const wide nudges = nudges_at<Features>(draws, i);
+  for_each_nudged_tile<X, Y, Features>(work, [&](const byte* in, byte* out, i64 /*i*/, wide nudges) FEWBITS_HOT {
     const auto update = [&](vec y, vec x) FEWBITS_HOT { return fadd(y, fmul(splat(factor), x)); };
     const quad sums = each(update, load_floats<Y>(out), load_floats<X>(in));
     store_results<Y, Features != 0>(out, sums, nudges, false);

@@ -234,17 +234,20 @@ FEWBITS_INLINE vec pack_native(vec a, vec b) {
 
 // Arm's round takes its key first, so the last key is left over. Cores fuse the two instructions if they are adjacent.
 // They are volatile, or the compiler might move them out of the branch that asks for the CPU.
-template <bool IsWide>
-FEWBITS_INLINE wide encrypt(const wide& counters, const ars_keys& keys) {
-  wide all = counters;
+template <bool IsWide, int Begin, int End>
+FEWBITS_INLINE wide encrypt(const wide& blocks, const ars_keys& keys) {
+  constexpr int mixing_rounds = End == ars_key_count ? ars_rounds - 1 : End;
+  static_assert(mixing_rounds < ars_rounds);
+  wide all = blocks;
   FEWBITS_UNROLL
-  for (int round = 0; round < ars_rounds - 1; ++round) {
+  for (int round = Begin; round < mixing_rounds; ++round) {
     __asm__ volatile(
         ".arch_extension aes\n\taese %0.16b, %2.16b\n\taesmc %0.16b, %0.16b\n\t"
         "aese %1.16b, %2.16b\n\taesmc %1.16b, %1.16b"
         : "+&w"(all.first.raw), "+&w"(all.second.raw)
         : "w"(load(keys.halves[round]).raw));
   }
+  if (End != ars_key_count) return all;
   __asm__ volatile(".arch_extension aes\n\taese %0.16b, %2.16b\n\taese %1.16b, %2.16b"
                    : "+&w"(all.first.raw), "+&w"(all.second.raw)
                    : "w"(load(keys.halves[ars_rounds - 1]).raw));

@@ -247,9 +247,10 @@ vec pack_native(vec a, vec b);
 
 // Only vectors of whole 16-byte blocks have the next operations.
 
-/// AES on each block, under `ars_rounds + 1` keys. The CPU must have its instructions, for whole vectors if `IsWide`.
-template <bool IsWide>
-wide encrypt(const wide& counters, const ars_keys& keys);
+/// The steps of AES on each block that take the keys from `Begin` to `End`. Between steps, the bits are the layer's
+/// own. The CPU must have its instructions: for whole vectors if `IsWide`, and otherwise all keys go in one call.
+template <bool IsWide, int Begin, int End>
+wide encrypt(const wide& blocks, const ars_keys& keys);
 
 // Philox keeps one word of each of `philox_lanes` blocks in a vector, laid out as suits the multiplier.
 

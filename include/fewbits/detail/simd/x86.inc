@@ -168,18 +168,22 @@ FEWBITS_INLINE wide to_double(vec v) { return {pinned(widened(low_half(v))), pin
 // As assembly, AES needs no target region of its own. Only the first 16 registers have its 128-bit form.
 // It is volatile, or the compiler might move it out of the branch that asks for the CPU. A statement is a round of
 // several blocks, so that its key is loaded once, and g++ keeps the blocks in those registers.
-template <bool IsWide>
-FEWBITS_INLINE wide encrypt(const wide& counters, const ars_keys& keys) {
+template <bool IsWide, int Begin, int End>
+FEWBITS_INLINE wide encrypt(const wide& blocks, const ars_keys& keys) {
   const auto key = [&](int round) FEWBITS_HOT { return splat_block(keys.halves[round]).raw; };
-  auto x = (counters.first ^ vec{key(0)}).raw, y = (counters.second ^ vec{key(0)}).raw;
+  const wide keyed = Begin == 0 ? wide{blocks.first ^ vec{key(0)}, blocks.second ^ vec{key(0)}} : blocks;
   if constexpr (IsWide) {
+    constexpr int first_mixing = Begin == 0 ? 1 : Begin;
+    constexpr int end_of_mixing = End == ars_key_count ? ars_rounds : End;
+    auto x = keyed.first.raw, y = keyed.second.raw;
     FEWBITS_UNROLL
-    for (int round = 1; round < ars_rounds; ++round)
+    for (int round = first_mixing; round < end_of_mixing; ++round)
       __asm__ volatile(FEWBITS_AES_2("vaesenc") : "+&v"(x), "+&v"(y) : [key] "v"(key(round)));
-    __asm__ volatile(FEWBITS_AES_2("vaesenclast") : "+&v"(x), "+&v"(y) : [key] "v"(key(ars_rounds)));
+    if (End == ars_key_count)
+      __asm__ volatile(FEWBITS_AES_2("vaesenclast") : "+&v"(x), "+&v"(y) : [key] "v"(key(ars_rounds)));
     return {{x}, {y}};
   } else {
-    return change_blocks({{x}, {y}}, [&](__m128i& a, __m128i& b, __m128i& c, __m128i& d) FEWBITS_HOT {
+    return change_blocks(keyed, [&](__m128i& a, __m128i& b, __m128i& c, __m128i& d) FEWBITS_HOT {
       FEWBITS_UNROLL
       for (int round = 1; round < ars_rounds; ++round) {
         __asm__ volatile(FEWBITS_AES_4("vaesenc")
