@@ -61,7 +61,12 @@ build_gcc_lto() { needs g++; native g++ -std=c++20 -O2 -flto; }
 build_gcc_native() { needs g++; native g++ -std=gnu++23 -O1 -march=native -ffp-contract=fast; }
 build_newest_gcc() { needs_newest_gcc; native "$newest_gcc" -static -std=c++23 -O3 -ffast-math -masm=intel; }
 build_newest_gcc_mixed() { needs_newest_gcc; mixed "$newest_gcc" -static -std=c++20; }
-build_clang_fast_math() { needs clang++-14:clang-14; native clang++-14 -std=c++20 -O2 -ffast-math "${bare[@]}"; }
+
+build_clang_fast_math() {
+  needs clang++-14:clang-14
+  native clang++-14 -std=c++20 -O2 -ffast-math "${bare[@]}"
+  [[ $(uname -m) != x86_64 ]] || aligns_its_spills operations.o
+}
 
 build_clang_mixed() {
   needs clang++-14:clang-14

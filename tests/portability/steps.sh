@@ -92,3 +92,16 @@ each_header_alone() {
   done
   echo "$count headers compile alone"
 }
+
+# aligns_its_spills OBJECT: a kernel that keeps vectors on the stack must align its frame.
+aligns_its_spills() {
+  objdump --disassemble --demangle --no-show-raw-insn "$1" | awk -v RS= '
+    /^[^\n]*fewbits::detail::avx/ && /%[yz]mm[0-9]+,[-0-9a-fx]*\(%rsp\)/ {
+      print (/and +\$0xf+[ce]0,%rsp/ ? "aligned" : $0)
+    }' >frames
+  grep -q '^aligned' frames || { echo "$1 has no kernel with an aligned frame" && return 1; }
+  if grep '>:$' frames; then
+    echo "The kernels above should call align_spills."
+    return 1
+  fi
+}

@@ -29,6 +29,7 @@ FEWBITS_INLINE wide ars_blocks(const ars_keys& keys, vec& counters, bool has_wid
 /// The generator. The scalar layer's needs no AES instructions. A template, so that only its users compile it.
 template <class Word>
 void ars(const block_input& given, const block_range* ranges, int range_count, Word* out) {
+  align_spills();
   const block_input input = given;
   ars_keys keys;
   make_ars_keys(input.seed, input.stream, input.block_high, 0, keys);

@@ -3,6 +3,7 @@
 /// Converts a tile by the whole rule, through fp64.
 template <class In, class Out>
 FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, const u32* nudges, conversion rule) {
+  align_spills();
   faults found = 0;
   u64 values[tile];
   u32 codes[tile];

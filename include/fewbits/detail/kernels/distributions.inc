@@ -73,6 +73,7 @@ FEWBITS_INLINE quad truncated_normals(const quad& words, const distribution& law
 
 /// Replaces words with fp32 numbers, in whole pairs of tiles.
 inline void distribute(u32* words, i64 count, const distribution& given) {
+  align_spills();
   distribution law = given;
   if (law.kind == distribution_kind::normal) {
     for (i64 i = 0; i < count; i += 2 * tile)

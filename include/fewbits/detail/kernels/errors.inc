@@ -55,6 +55,7 @@ FEWBITS_INLINE bool add_to_slots(const byte* exact, const byte* approximate, i64
 /// Adds `count` elements to `sums`, leaving out those whose exact value is not finite.
 template <class Exact, class Approximate>
 void add_errors(const byte* exact, const byte* approximate, i64 count, error_sums& sums) {
+  align_spills();
   // Each part is read once for each vector of slots, so it must stay in the first cache.
   constexpr i64 part = 1024;
   for (; count > 0; count -= part) {
@@ -72,6 +73,7 @@ void add_errors(const byte* exact, const byte* approximate, i64 count, error_sum
 template <class In, class Code, unsigned Features, bool IsUniform>
 bool measure_error(const byte* in, i64 count, const entries& there, const entries& back, const code_rule& given,
                    error_sums& sums, byte* restored_values) {
+  align_spills();
   constexpr spread kind = compiled<spread::any, IsUniform>;
   constexpr int vectors = max_lanes / lanes;
   const code_rule rule = given;

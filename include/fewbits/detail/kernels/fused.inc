@@ -212,6 +212,7 @@ bool fuse_rows(const group_run& given, const recipe_constants& rule, const fused
 /// pipeline as on the token.
 template <class In, class Code, unsigned Features, recipe_kind Kind>
 bool fuse_one(const group_run& given, const recipe_constants& rule, const fused_parameters& arrays) {
+  align_spills();
   constexpr reading reads = reading_for<Features>;
   const group_run work = given;
   FEWBITS_ASSERT(work.groups == 1 && !work.is_uncached);

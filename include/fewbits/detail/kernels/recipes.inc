@@ -129,6 +129,7 @@ FEWBITS_INLINE mask choose_lanes(vec depth, vec height, i64 i, const recipe_cons
 
 template <recipe_kind Kind>
 i64 choose(extremes ranges, i64 count, const recipe_constants& rule, const parameters& out) {
+  align_spills();
   bool is_unusual = false;
   for (i64 i = 0; i < count; i += lanes) {
     vec scale;

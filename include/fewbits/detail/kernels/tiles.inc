@@ -36,6 +36,17 @@ FEWBITS_INLINE void prefetch_in_order(const byte* in) {
   prefetch(address_of(in) - offset + 4 * page + offset / 4);
 }
 
+/// For a kernel that may run out of registers. clang aligns a frame only for its variables, and a spill that lay across
+/// two pages would make the loop several times slower.
+FEWBITS_INLINE void align_spills() {
+#if FEWBITS_X86_LAYERS && defined(__clang__)
+  if constexpr (lanes > 1) {
+    alignas(sizeof(vec)) byte anchor;
+    __asm__ volatile("" : "=m"(anchor));
+  }
+#endif
+}
+
 struct do_nothing {
   template <class... Arguments>
   FEWBITS_INLINE void operator()(Arguments... /*ignored*/) const {}
@@ -49,6 +60,7 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step, Start start = {}) 
   const bool prefetches = lanes > 1 && work.bypasses_cache;
   const i64 half = lanes > 1 && work.reads_halves ? half_length(count) : 0;
   FEWBITS_ASSERT(count > 0 && count % max_tile == 0);
+  align_spills();
   i64 done = 0;
   for (i64 row = 0;; ++row) {
     i64 i = done;

@@ -11,6 +11,7 @@ FEWBITS_INLINE void for_each_row(byte* first, i64 pitch, Step step) {
 /// distances between rows are in bytes. One kernel serves all sizes, since every call on a view compiles it.
 inline void transpose(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns, i64 size,
                       bool is_uncached) {
+  align_spills();
   for (i64 row = 0; row < rows; row += lanes) {
     for (i64 column = 0; column < columns; column += lanes) {
       vec square[lanes];

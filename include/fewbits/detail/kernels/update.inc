@@ -33,6 +33,7 @@ FEWBITS_INLINE void store_state(byte* to, const quad& x, nudger& draws, i64 i) {
 
 template <class Gradient, class Parameter, class Moment, unsigned Features>
 void adam(const run& given, const adam_constants& constants) {
+  align_spills();
   // Copies, since any store might be thought to change the originals.
   const run work = given;
   const adam_constants c = constants;
