@@ -137,7 +137,7 @@ bool fuse_blocks(const group_run& given, const recipe_constants& rule, const fus
             [&](int k) FEWBITS_HOT { return splat(factors[k / Length]); },
             [&](int k) FEWBITS_HOT { return zero_point_at<Features>(out, first + k / Length); });
         // Also in cache, since the folds read faster than the outer caches deliver.
-        prefetch_elements<In, max_tile>(values.at, bytes_for<In>(lead) + 1024);
+        prefetch_elements<In, max_tile>(values.at, bytes_for<In>(lead) + bytes_under_way * 3 / 2);
         values.advance(max_tile);
         codes.advance(max_tile);
       }

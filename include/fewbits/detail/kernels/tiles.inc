@@ -16,14 +16,16 @@ FEWBITS_INLINE auto each(Function function, const Fours&... tiles) -> four<declt
 /// Each vector's first element within its tile, to pass to `each`.
 constexpr four<int> starts = {0, lanes, 2 * lanes, 3 * lanes};
 
-/// Asks for elements that lie as far on as memory delivers in the time that it takes to answer, and `lead` bytes more.
+/// About as many bytes as memory delivers in the time that it takes to answer.
+constexpr u64 bytes_under_way = 2048;
+
+/// Asks for the elements that lie `distance` bytes on.
 template <class T, i64 Count = tile>
-FEWBITS_INLINE void prefetch_elements(const byte* in, u64 lead = 0) {
-  constexpr u64 distance = 2048;
+FEWBITS_INLINE void prefetch_elements(const byte* in, u64 distance = bytes_under_way) {
   constexpr u64 bytes = bytes_for<T>(Count);
   const u64 start = address_of(settled(in));
   FEWBITS_UNROLL
-  for (u64 line = 0; line < bytes; line += cache_line) prefetch(start + line + lead + distance);
+  for (u64 line = 0; line < bytes; line += cache_line) prefetch(start + line + distance);
 }
 
 /// For a loop that must read in order. The CPU's own prefetcher starts anew on each page, and memory gives two streams
@@ -31,7 +33,7 @@ FEWBITS_INLINE void prefetch_elements(const byte* in, u64 lead = 0) {
 template <class T, i64 Count>
 FEWBITS_INLINE void prefetch_in_order(const byte* in) {
   constexpr u64 page = 4096;
-  prefetch_elements<T, Count>(in, page / 2);
+  prefetch_elements<T, Count>(in, page);
   const u64 offset = address_of(in) % page;
   prefetch(address_of(in) - offset + 4 * page + offset / 4);
 }
@@ -59,6 +61,7 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step, Start start = {}) 
   const i64 count = work.count;
   const bool prefetches = lanes > 1 && work.bypasses_cache;
   const i64 half = lanes > 1 && work.reads_halves ? half_length(count) : 0;
+  const u64 distance = half != 0 ? bytes_under_way / 2 : bytes_under_way;
   FEWBITS_ASSERT(count > 0 && count % max_tile == 0);
   align_spills();
   i64 done = 0;
@@ -83,7 +86,7 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step, Start start = {}) 
     do {
       step(in, out, i);
       // The step ends with the same test, so the compiler makes them one.
-      if (FEWBITS_RARELY(prefetches)) prefetch_elements<In, Length>(in);
+      if (FEWBITS_RARELY(prefetches)) prefetch_elements<In, Length>(in, distance);
       in += bytes_for<In>(Length);
       out += bytes_for<Out>(Length);
     } while ((i += Length) < end);
