@@ -169,6 +169,8 @@ faults dequantize(const run& work, const entries& table, const code_rule& /*rule
   const bool bypasses = work.bypasses_cache;
   for_each_tile<Code, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
     const quad x = load_dequantized<Code, Spread>(in, factors, zero_points, i);
+    // What is added to is the larger stream, and is read too.
+    if constexpr (Adds) prefetch_elements<Out>(out, bytes_under_way / 2);
     if constexpr (Adds && std::is_same_v<Out, double>) {
       put(out, false, each([](wide held, vec v) FEWBITS_HOT { return add_to_double(held, v); }, load_wides(out), x));
     } else if constexpr (Adds) {

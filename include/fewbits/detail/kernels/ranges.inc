@@ -86,7 +86,7 @@ FEWBITS_INLINE void measure_each(const byte* in, i64 count, extremes out) {
   if (count < lanes) return merge_into(out, 0, only_first(bounds_at<In, Reads>(in, 0), count));
   for (i64 i = 0; i < count - lanes; i += lanes) {
     // The extremes' loads and stores leave the CPU little room to read ahead by itself.
-    prefetch_elements<In, lanes>(in + bytes_for<In>(i));
+    prefetch_elements<In, lanes>(in + bytes_for<In>(i), bytes_under_way / 2);
     merge_into(out, i, bounds_at<In, Reads>(in, i));
   }
   merge_into(out, count - lanes, bounds_at<In, Reads>(in, count - lanes));
