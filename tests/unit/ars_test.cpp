@@ -106,6 +106,18 @@ TEST_P(ars, quantizing_agrees) {
   });
 }
 
+// A token's last stride overlaps the one before, so the kernel's own counters go back once in each token.
+TEST_P(ars, tokens_that_end_inside_a_stride_agree) {
+  for (const std::int64_t length : {72, 96, 120, 200, 1032}) {
+    scene s(path(), length, false);
+    const auto in = s.input<float>({5, length}, content::values);
+    const auto codes = s.output<std::int8_t>(in.shape());
+    const auto scheme = fb::per_block(s.output<float>(5), 1, length);
+    const fb::stochastic dice{s.random(), s.random(), s.random() << 3};
+    ASSERT_AGREES(s, quantize_dynamic, in, codes, scheme, dice, ars7);
+  }
+}
+
 TEST_P(ars, updates_agree) {
   for_boxes([](scene& s, const fb::dims& shape, fb::stochastic dice, const fb::within& box) {
     const auto g = s.input<fb::bf16>(shape, content::values);
