@@ -19,8 +19,9 @@ FEWBITS_INLINE wide take_counters(vec& counters) {
 }
 
 /// Applies the keys before `End` to the next tile's counters; without wide AES, all the keys.
-template <int End>
-FEWBITS_INLINE wide ars_blocks(const ars_keys& keys, vec& counters, bool has_wide_aes) {
+/// `Keys` is a parameter because nvcc would otherwise ask the scalar layer for `encrypt`.
+template <int End, class Keys>
+FEWBITS_INLINE wide ars_blocks(const Keys& keys, vec& counters, bool has_wide_aes) {
   const wide both = take_counters(counters);
   if (lanes > 4 && FEWBITS_RARELY(!has_wide_aes)) return encrypt<false, 0, ars_key_count>(both, keys);
   return encrypt<true, 0, End>(both, keys);
@@ -52,6 +53,11 @@ FEWBITS_INLINE wide no_nudges() { return {splat(0), splat(0)}; }
 
 /// AES's chain of rounds lasts longer than a tile's work, so the tile before applies this many of the keys.
 constexpr int early_keys = ars_key_count / 2;
+
+template <class Keys>
+FEWBITS_INLINE wide finish_blocks(const Keys& keys, const wide& begun) {
+  return encrypt<true, early_keys, ars_key_count>(begun, keys);
+}
 
 struct nudges_ahead {
   i64 element;   // where the last `seek_nudges` ended, or -1
@@ -106,7 +112,7 @@ FEWBITS_INLINE wide take_nudges(nudger& state, i64 i) {
       next.begun = ars_blocks<early_keys>(*state.draws.keys, next.counters, false);
       return begun;
     }
-    const wide nudges = encrypt<true, early_keys, ars_key_count>(begun, *state.wide_keys);
+    const wide nudges = finish_blocks(*state.wide_keys, begun);
     next.begun = ars_blocks<early_keys>(*state.wide_keys, next.counters, true);
     return nudges;
   } else if constexpr ((Features & feature::draws) != 0) {
