@@ -104,7 +104,9 @@ on_emulated_avx512() {
   needs_x86_host
   needs bochs:bochs-term
   make_checksum "$@"
-  left_out=convert.f16.ties run_checksum 'scalar avx2 avx512' "$portability/avx512_machine"
+  local left_out=convert.f16.ties
+  run_checksum 'scalar avx2 avx512' "$portability/avx512_machine"
+  run_checksum 'scalar avx2 avx512' "$portability/avx512_machine" --vaes
 }
 
 build_avx512_gcc() { needs g++; on_emulated_avx512 g++ -std=c++17 -O2; }
