@@ -9,20 +9,14 @@ FEWBITS_INLINE vec ars_counters(u32 first) {
   return (splat(first) + (lane_numbers() >> 2)) & load(low_words);
 }
 
-/// The next two vectors of counters, whose blocks are a tile's draws.
-FEWBITS_INLINE wide take_counters(vec& counters) {
+/// Applies the keys before `End` to the next two vectors of counters, whose blocks are a tile's draws; without wide
+/// AES, all the keys. `Keys` is a parameter because nvcc would otherwise ask the scalar layer for `encrypt`.
+template <int End, class Keys>
+FEWBITS_INLINE wide ars_blocks(const Keys& keys, vec& counters, bool has_wide_aes) {
   constexpr u32 n = lanes / 4;
   static constexpr u32 steps[] = {n, 0, 0, 0, n, 0, 0, 0, n, 0, 0, 0, n, 0, 0, 0};
   const wide both = {counters, counters + load(steps)};
   counters = both.second + load(steps);
-  return both;
-}
-
-/// Applies the keys before `End` to the next tile's counters; without wide AES, all the keys.
-/// `Keys` is a parameter because nvcc would otherwise ask the scalar layer for `encrypt`.
-template <int End, class Keys>
-FEWBITS_INLINE wide ars_blocks(const Keys& keys, vec& counters, bool has_wide_aes) {
-  const wide both = take_counters(counters);
   if (lanes > 4 && FEWBITS_RARELY(!has_wide_aes)) return encrypt<false, 0, ars_key_count>(both, keys);
   return encrypt<true, 0, End>(both, keys);
 }
@@ -54,8 +48,9 @@ FEWBITS_INLINE wide no_nudges() { return {splat(0), splat(0)}; }
 /// AES's chain of rounds lasts longer than a tile's work, so the tile before applies this many of the keys.
 constexpr int early_keys = ars_key_count / 2;
 
+/// Applies the other keys. A template for nvcc's sake, as `ars_blocks` is.
 template <class Keys>
-FEWBITS_INLINE wide finish_blocks(const Keys& keys, const wide& begun) {
+FEWBITS_INLINE wide finish_ars_blocks(const Keys& keys, const wide& begun) {
   return encrypt<true, early_keys, ars_key_count>(begun, keys);
 }
 
@@ -112,7 +107,7 @@ FEWBITS_INLINE wide take_nudges(nudger& state, i64 i) {
       next.begun = ars_blocks<early_keys>(*state.draws.keys, next.counters, false);
       return begun;
     }
-    const wide nudges = finish_blocks(*state.wide_keys, begun);
+    const wide nudges = finish_ars_blocks(*state.wide_keys, begun);
     next.begun = ars_blocks<early_keys>(*state.wide_keys, next.counters, true);
     return nudges;
   } else if constexpr ((Features & feature::draws) != 0) {
