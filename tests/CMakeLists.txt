@@ -3,6 +3,8 @@ set(FEWBITS_TEST_SUITES "unit;interop;fuzz;compat;docs;misuse;package;portabilit
 set(FEWBITS_EXTERNAL_VECTORS_DIR ${CMAKE_CURRENT_BINARY_DIR} CACHE PATH
     "The folder of onnx.txt, which tests/run writes; its cases are skipped without it")
 
+option(FEWBITS_QUICK_TESTS "Build the tests that take longer to optimise than to run without optimisation" OFF)
+
 find_package(Threads REQUIRED)
 fewbits_require(GTest)
 include(GoogleTest)
@@ -22,6 +24,11 @@ function(add_google_objects target)
   target_link_libraries(${target} PUBLIC fewbits_test_support)
   target_precompile_headers(${target} PRIVATE <gtest/gtest.h>)
   fewbits_strict(${target})
+  if(FEWBITS_QUICK_TESTS)
+    target_precompile_headers(${target} PRIVATE <fewbits/fewbits.hpp>)
+    # A precompiled header loses the pragmas that silence g++ 12's warnings about its own intrinsics.
+    target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
+  endif()
 endfunction()
 
 # One GoogleTest binary from the files that match `pattern`, with one CTest test for each of its tests. The names that
@@ -45,7 +52,15 @@ endfunction()
 
 foreach(suite IN LISTS FEWBITS_TEST_SUITES)
   if(suite STREQUAL "unit")
-    add_google_suite(unit unit/*.cpp arguments cases includes isa layers promises shard temporaries vectors)
+    set(unoptimised arguments cases includes isa layers promises shard temporaries vectors)
+    # An emulator would lose more time on these than the compiler saves.
+    if(NOT CMAKE_CROSSCOMPILING)
+      list(APPEND unoptimised mappings scale_rules search)
+    endif()
+    if(FEWBITS_QUICK_TESTS)
+      list(APPEND unoptimised block_formats convert dequantize ggml qparams quantize requantize)
+    endif()
+    add_google_suite(unit unit/*.cpp ${unoptimised})
   elseif(suite STREQUAL "thorough")
     add_google_suite(thorough thorough/*.cpp)
   elseif(suite STREQUAL "threads")

@@ -1,4 +1,5 @@
-// Everything that needs no other package. The adapters in interop/ are included by name.
+// The core operations. Included by name, so that other files do not parse them: ggml.hpp, weights.hpp,
+// swizzle.hpp, and the adapters in interop/.
 #pragma once
 
 #include "any_view.hpp"

@@ -133,6 +133,12 @@ struct accumulate_t {};
 /// Combines the result with what the output already holds.
 constexpr accumulate_t accumulate{};
 
+struct allow_zero_scales_t {};
+
+/// Lets a scale be 0, as some tools store for a group that is all zeros. Its values are then multiplied by 0, and so
+/// get the zero point.
+constexpr allow_zero_scales_t allow_zero_scales{};
+
 /// An operation's work, cut into tasks. It is cheap to copy, and valid until the parallel-for returns.
 class task {
  public:

@@ -10,13 +10,13 @@ namespace fewbits {
 /// Finite values come back finite in their own type.
 ///
 /// Options: `recipe` (by default `minmax`; `symmetric` for float codes and for schemes without zero points), `qrange`,
-/// `min_scale`, `non_finite` for values or `measured_from` for ranges, `isa`, `parallel`.
+/// `min_scale`, `non_finite` for values or `measured_from` for ranges, `isa`, `parallel`. weights.hpp adds
+/// `signed_peak` and `search_scales`.
 template <class Code, class In, class Scheme, class... Options>
 static FEWBITS_INLINE status choose_qparams(In&& in, Scheme&& scheme, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template choose_qparams<storage_t<Code>, In, Scheme>()) {
-    return perform<plan_choosing<element_t<In>, storage_t<Code>, false, bare_t<Scheme>, option_bits<Options...>>>(
-        {input_operand(in)}, gather_options(options...), scheme);
+    return perform_choosing<element_t<In>, storage_t<Code>, false>({input_operand(in)}, scheme, options...);
   } else {
     return {};
   }
@@ -28,8 +28,8 @@ template <class In, class Out, class Scheme, class... Options>
 static FEWBITS_INLINE status quantize_dynamic(In&& in, Out&& out, Scheme&& scheme, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template quantize_dynamic<In, Out, Scheme>()) {
-    return perform<plan_choosing<element_t<In>, element_t<Out>, true, bare_t<Scheme>, option_bits<Options...>>>(
-        {input_operand(in), output_operand(out)}, gather_options(options...), scheme);
+    return perform_choosing<element_t<In>, element_t<Out>, true>({input_operand(in), output_operand(out)}, scheme,
+                                                                 options...);
   } else {
     return {};
   }

@@ -1,6 +1,6 @@
 // Schemes say which scale and zero point each element uses. They view the caller's arrays, which are row-major over
-// the grid of groups, and keep a container that is a temporary. Scales are fp64, fp32, bf16 or f16. Zero points have
-// any integer type; absent ones are 0.
+// the grid of groups, and keep a container that is a temporary. Scales are fp64, fp32, bf16, f16 or e8m0fnu. Zero
+// points have any integer type; absent ones are 0.
 #pragma once
 
 #include <cstring>
@@ -40,6 +40,12 @@ enum class mx_rule {
   ceil,   ///< The least power of two under which no element saturates, unless one would come back as infinity.
 };
 
+/// How small the scale of an NVFP4 block may be.
+enum class nvfp4_rule {
+  torchao,  ///< At least 2^-6, e4m3fn's least normal number.
+  nvidia,   ///< It may be subnormal, or 0, and then the block's values become zeros.
+};
+
 namespace detail {
 
 enum class scheme_family { affine, mx, nvfp4 };
@@ -47,35 +53,56 @@ enum class scheme_family { affine, mx, nvfp4 };
 /// Stands in for absent zero points.
 struct no_zero_points {};
 
+/// Stands in the zero points' place for another mapping: a held array of floats, or a code book.
+template <mapping Mapping, class Held>
+struct mapped {
+  Held held;
+};
+
+template <class ZeroPoints>
+struct mapping_traits {
+  static constexpr mapping kind = mapping::whole_zero;
+  using array = ZeroPoints;
+};
+
+template <mapping Mapping, class Held>
+struct mapping_traits<mapped<Mapping, Held>> {
+  static constexpr mapping kind = Mapping;
+  using array = Held;
+};
+
 template <class Grouping, class Scales, class ZeroPoints, scheme_family Family = scheme_family::affine>
 struct grouped_scheme {
   Grouping grouping;
   Scales scales;
   ZeroPoints zero_points;
-  mx_rule rule;
+  int rule;  // an `mx_rule` or an `nvfp4_rule`
   float tensor_scale;
 };
 
 template <scheme_family Family = scheme_family::affine, class Grouping, class Scales, class ZeroPoints>
-static FEWBITS_INLINE auto make_scheme(Grouping grouping, Scales&& scales, ZeroPoints&& zero_points,
-                                       mx_rule rule = mx_rule::floor, float tensor_scale = 1) {
+static FEWBITS_INLINE auto make_scheme(Grouping grouping, Scales&& scales, ZeroPoints&& zero_points, int rule = 0,
+                                       float tensor_scale = 1) {
   using scale = element_t<Scales>;
   constexpr bool has_scales =
       Family == scheme_family::affine
-          ? is_value_type<scale>
+          ? is_scale_type<scale>
           : std::is_same_v<scale, std::conditional_t<Family == scheme_family::mx, e8m0fnu, e4m3fn>>;
   static_assert(Family != scheme_family::affine || has_scales,
-                "fewbits: scales are a tensor of fp64, fp32, bf16 or f16");
+                "fewbits: scales are a tensor of fp64, fp32, bf16, f16 or e8m0fnu");
   static_assert(Family != scheme_family::mx || has_scales, "fewbits: MX scales are e8m0fnu");
   static_assert(Family != scheme_family::nvfp4 || has_scales, "fewbits: NVFP4 scales are e4m3fn");
   if constexpr (has_scales && std::is_same_v<bare_t<ZeroPoints>, no_zero_points>) {
     return grouped_scheme<Grouping, held_t<Scales>, no_zero_points, Family>{
         grouping, hold<Scales>(scales), {}, rule, tensor_scale};
+  } else if constexpr (has_scales && mapping_traits<bare_t<ZeroPoints>>::kind != mapping::whole_zero) {
+    return grouped_scheme<Grouping, held_t<Scales>, bare_t<ZeroPoints>, Family>{
+        grouping, hold<Scales>(scales), static_cast<ZeroPoints&&>(zero_points), rule, tensor_scale};
   } else if constexpr (has_scales && format<element_t<ZeroPoints>>::is_integer) {
     return grouped_scheme<Grouping, held_t<Scales>, held_t<ZeroPoints>, Family>{
         grouping, hold<Scales>(scales), hold<ZeroPoints>(zero_points), rule, tensor_scale};
   } else {
-    static_assert(!has_scales, "fewbits: zero points are a tensor of integers");
+    static_assert(!has_scales, "fewbits: zero points are a tensor of integers, or else float_zero_points or offsets");
     return grouped_scheme<Grouping, view<float>, no_zero_points>{};  // Valid, so that no second message follows.
   }
 }
@@ -164,8 +191,8 @@ class per_tensor {
 
   template <class Scale>
   FEWBITS_MEMBER void take_scale(Scale& source) {
-    static_assert(detail::is_value_type<detail::element_t<Scale>>,
-                  "fewbits: scales are a tensor of fp64, fp32, bf16 or f16");
+    static_assert(detail::is_scale_type<detail::element_t<Scale>>,
+                  "fewbits: scales are a tensor of fp64, fp32, bf16, f16 or e8m0fnu");
     scale_slot_ = detail::make_slot<Scale>(source);
   }
 
@@ -234,19 +261,22 @@ static FEWBITS_INLINE auto per_tile(Scales&& scales, std::int64_t rows, std::int
   return per_tile(static_cast<Scales&&>(scales), detail::no_zero_points{}, rows, columns);
 }
 
-/// OCP microscaling: an e8m0fnu scale for each 32 elements along `axis`. The code type makes it MXFP8, MXFP6 or MXFP4.
+/// OCP microscaling: an e8m0fnu scale for each 32 elements along `axis`. The code type makes it MXFP8, MXFP6, MXFP4
+/// or MXINT8, whose codes count 64ths of the scale.
 template <class Scales>
 static FEWBITS_INLINE auto mx(Scales&& scales, std::int64_t axis = -1, mx_rule rule = mx_rule::floor) {
   return detail::make_scheme<detail::scheme_family::mx>(by_block{axis, 32}, static_cast<Scales&&>(scales),
-                                                        detail::no_zero_points{}, rule);
+                                                        detail::no_zero_points{}, static_cast<int>(rule));
 }
 
 /// NVFP4: an e4m3fn scale for each 16 e2m1 elements along `axis`, under one `tensor_scale` of at least 2^-120. Take
 /// that from `nvfp4_tensor_scale`: with the default, blocks whose peak is below 0.09 lose precision.
 template <class Scales>
-static FEWBITS_INLINE auto nvfp4(Scales&& scales, std::int64_t axis = -1, float tensor_scale = 1) {
+static FEWBITS_INLINE auto nvfp4(Scales&& scales, std::int64_t axis = -1, float tensor_scale = 1,
+                                 nvfp4_rule rule = nvfp4_rule::torchao) {
   return detail::make_scheme<detail::scheme_family::nvfp4>(by_block{axis, 16}, static_cast<Scales&&>(scales),
-                                                           detail::no_zero_points{}, mx_rule::floor, tensor_scale);
+                                                           detail::no_zero_points{}, static_cast<int>(rule),
+                                                           tensor_scale);
 }
 
 }  // namespace fewbits

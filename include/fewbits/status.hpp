@@ -57,6 +57,10 @@ enum class errc {
   scale_shape,
   zero_point_shape,
   range_shape,
+  partial_block,
+  importance_count,
+  invalid_importance,  // `index` is the weight's position in its array
+  invalid_code_book,
 };
 
 /// The outcome of a call. `index` is 0 unless `code` says what it counts.
@@ -78,7 +82,9 @@ static constexpr const char* message(status outcome) {
     case errc::out_of_range: return "overflow: a value is out of range for the output type";
     case errc::non_finite: return "a value is NaN or infinite";
     case errc::invalid_scale: return "a scale is invalid: it must be finite in fp32, and a normal number to quantize";
-    case errc::invalid_zero_point: return "a zero point does not fit the code type (float codes take only 0)";
+    case errc::invalid_zero_point:
+      return "a zero point does not fit the code type (float codes take only 0), or a float one or an offset is not "
+             "finite";
     case errc::scale_overflow: return "a chosen scale is too large for the type that stores it";
     case errc::null_data: return "a tensor with elements has a null data pointer";
     case errc::negative_size: return "a size is negative, or overflows a signed 64-bit integer";
@@ -124,6 +130,10 @@ static constexpr const char* message(status outcome) {
     case errc::zero_point_shape:
       return "the zero points' shape is not that of the grid of groups: are they transposed?";
     case errc::range_shape: return "the ranges' shape is not that of the grid of groups: are they transposed?";
+    case errc::partial_block: return "a row is not whole blocks: its length must be a multiple of the format's";
+    case errc::importance_count: return "the number of importance weights differs from the length of a row";
+    case errc::invalid_importance: return "an importance weight is negative, NaN or infinite";
+    case errc::invalid_code_book: return "a code book needs 2 to 16 finite levels that rise, and a code for each";
   }
   return "unknown status";
 }

@@ -3,6 +3,9 @@
 #include <cstdint>
 #include <fewbits/any_view.hpp>
 #include <fewbits/fewbits.hpp>
+#include <fewbits/ggml.hpp>
+#include <fewbits/swizzle.hpp>
+#include <fewbits/weights.hpp>
 #include <list>
 #include <vector>
 
@@ -16,11 +19,14 @@ struct tensors {
   std::vector<fb::e8m0fnu> powers;
   std::vector<fb::int4x2> int4;
   std::vector<std::int8_t> i8;
+  std::vector<std::uint8_t> u8;
   std::vector<std::uint16_t> u16;
   std::vector<std::int32_t> i32;
   std::vector<std::uint32_t> u32;
   std::vector<std::int64_t> i64;
   std::vector<fb::range> ranges;
+  std::vector<fb::ggml::q4_0> blocks;
+  fb::view<const fb::ggml::q4_0> const_blocks;
   std::list<float> list;
   fb::view<const float> const_f32;
   fb::view<const fb::bf16> const_bf16;
@@ -100,19 +106,20 @@ void scheme_mistakes(tensors& t, const fb::per_tensor& fixed) {
   // fewbits: a scheme, such as per_tensor, follows the tensors
   fb::quantize(t.f32, t.i8, 0.5F);
   fb::quantize_dynamic(t.f32, t.i8, fb::by_token{});
-  // fewbits: MX takes fp8, fp6 or fp4 codes, and NVFP4 takes e2m1x2
-  fb::quantize_dynamic(t.f32, t.i8, fb::mx(t.powers));
+  // fewbits: MX takes fp8, fp6, fp4 or int8 codes, and NVFP4 takes e2m1x2
+  fb::quantize_dynamic(t.f32, t.int4, fb::mx(t.powers));
   fb::quantize(t.f32, t.fp8, fb::nvfp4(t.fp8));
   // fewbits: the scheme is const, or views const arrays
   fb::choose_qparams<std::int8_t>(t.f32, fixed);
   fb::quantize_dynamic(t.f32, t.i8, fb::per_token(t.const_f32));
-  // fewbits: scales are a tensor of fp64, fp32, bf16 or f16
+  // fewbits: scales are a tensor of fp64, fp32, bf16, f16 or e8m0fnu
   fb::quantize(t.f32, t.i8, fb::per_channel(t.i32, 0));
   fb::quantize(t.f32, t.i8, fb::per_token(0.5F));
   fb::quantize(t.f32, t.i8, fb::per_tensor(t.i32));
-  // fewbits: zero points are a tensor of integers
+  // fewbits: zero points are a tensor of integers, or else float_zero_points or offsets
   fb::quantize(t.f32, t.i8, fb::per_channel(t.f32, t.f32, 0));
   fb::quantize(t.f32, t.i8, fb::per_token(t.f32, 3));
+  // fewbits: zero points are a tensor of integers
   fb::quantize(t.f32, t.i8, fb::per_tensor(t.f32, t.f64));
   fb::quantize(t.f32, t.i8, fb::per_tensor(t.f32, 3));
   // fewbits: a zero point is an integer
@@ -164,6 +171,46 @@ void option_mistakes(tensors& t) {
   // fewbits: within and generator need stochastic
   fb::convert(t.f32, t.bf16, fb::generator::philox7);
   fb::convert(t.f32, t.bf16, fb::within({4}, {0}));
+}
+
+void block_mistakes(tensors& t) {
+  // fewbits: encode takes fp32, bf16 or f16, then blocks such as ggml::q4_k
+  fb::encode(t.f64, t.blocks);
+  fb::encode(t.f32, t.int4);
+  // fewbits: decode takes blocks such as ggml::q4_k, then fp32, bf16 or f16
+  fb::decode(t.f32, t.blocks);
+  // fewbits: the output is const
+  fb::encode(t.f32, t.const_blocks);
+  // fewbits: importance is a tensor of fp32
+  fb::encode(t.f32, t.blocks, fb::importance(t.f64));
+  // fewbits: this call cannot use importance
+  fb::decode(t.blocks, t.f32, fb::importance(t.f32));
+}
+
+void weight_mistakes(tensors& t) {
+  // fewbits: float zero points and offsets are a tensor of fp64, fp32, bf16 or f16
+  fb::quantize(t.f32, t.i8, fb::per_token(t.f32, fb::offsets(t.i8)));
+  // fewbits: float zero points and offsets take integer codes of up to 16 bits
+  fb::quantize(t.f32, t.fp8, fb::per_token(t.f32, fb::offsets(t.f32)));
+  fb::requantize(t.i32, t.i8, fb::per_token(t.f32, fb::float_zero_points(t.f32)), t.scheme);
+  // fewbits: float zero points and offsets have the type of their scales
+  fb::dequantize(t.i8, t.f32, fb::per_token(t.f32, fb::float_zero_points(t.bf16)));
+  // fewbits: a code book is a container of fp32
+  fb::code_book(t.f64);
+  // fewbits: a code book takes uint2x4, uint4x2 or uint8 codes
+  fb::quantize_dynamic(t.f32, t.int4, fb::per_token(t.f32, fb::nf4));
+  // fewbits: a code book's scales are fp64, fp32, bf16 or f16
+  fb::quantize(t.f32, t.u8, fb::per_token(t.powers, fb::nf4));
+  // fewbits: a code book cannot use qrange, stochastic or noise
+  fb::quantize(t.f32, t.u8, fb::per_token(t.f32, fb::nf4), fb::stochastic{1});
+  // fewbits: this call cannot use signed_peak
+  fb::quantize_dynamic(t.f32, t.fp8, fb::per_token(t.f32), fb::signed_peak);
+  // fewbits: this call cannot use search_scales
+  fb::choose_qparams<std::int8_t>(t.ranges, fb::per_token(t.f32), fb::search_scales);
+  // fewbits: this call cannot use allow_zero_scales
+  fb::dequantize(t.i8, t.f32, t.scheme, fb::allow_zero_scales);
+  // fewbits: swizzling takes two tensors of one 8-bit type
+  fb::swizzle_scales(t.fp8, t.powers);
 }
 
 void training_mistakes(tensors& t) {

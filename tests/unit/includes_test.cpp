@@ -13,9 +13,11 @@ namespace fs = std::filesystem;
 
 const fs::path root = FEWBITS_INCLUDE_DIR "/fewbits";
 
-/// A file's folder, without `detail`. It is empty for a public header.
+/// A file's outermost folder, without `detail`. It is empty for a public header.
 std::string layer_of(const fs::path& file) {
-  return file.parent_path() == root ? "" : file.parent_path().filename().string();
+  if (file.parent_path() == root) return "";
+  const fs::path inside = file.lexically_relative(root);
+  return std::next(inside.begin(), *inside.begin() == "detail" ? 1 : 0)->string();
 }
 
 template <class Action>
@@ -81,7 +83,7 @@ TEST(includes, the_references_stand_apart) {
       return;
     }
     for (const char* layer : {"plan", "run", "kernels", "simd"}) EXPECT_NE(layer_of(included), layer);
-    for (const char* name : {"convert.hpp", "philox.hpp", "error_totals.hpp"})
+    for (const char* name : {"convert.hpp", "philox.hpp", "error_totals.hpp", "block_format.hpp", "planes.hpp"})
       EXPECT_NE(included, root / "detail/element" / name);
     EXPECT_FALSE(is_operation(included));
   });

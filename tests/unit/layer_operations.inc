@@ -42,11 +42,13 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("pack_nibbles", pack_nibbles(a & splat(0x0F0F0F0F), b & splat(0x0F0F0F0F)));
   record("load_high_halves", load_high_halves(bytes));
   record("lookup", lookup(in.words, b & splat(greater(lanes, 4) - 1)));
+  record("lookup_16", lookup_16(in.words, b & splat(15)));
   record("+ - *", a + b, a - b, a * b);
   record("& | ^ xor3", a & b, a | b, a ^ b, xor3(a, b, q.c));
   record("~", ~a);
   record("shifts", a << 5, a >> 7, shift_signed(a, 9), a >> 0);
   record("equal above select", select(equal(a, b), x, y), select(above(a, b), x, y));
+  record("both counted", select(both(above(a, b), above(b, q.c)), x, y), counted(a, above(a, b)));
   record("any any_common any_nan", truth(any(equal(a, b))), truth(any_common(a, splat(1) & b)), truth(any_nan(q)));
   record("min max", min_signed(a, b), max_signed(a, b), min_unsigned(a, b), max_unsigned(a, b));
   record("max_halves", max_halves<std::int16_t>(a, b), max_halves<u16>(a, b));
@@ -64,6 +66,9 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("pack 16", pack<std::int16_t>(a, b), pack<std::uint16_t>(a, b));
   record("pack 8", pack<std::int8_t>(q), pack<std::uint8_t>(q));
   record("fp32 arithmetic", fadd(x, y), fsub(x, y), fmul(x, y), fdiv(x, y));
+  const vec zero = sign_of(a);
+  record("comparing", select(fless(a, b), x, y), flesser(a, b), fgreater(a, b));
+  record("comparing zeros", select(fless(zero, splat(0)), x, y), flesser(zero, splat(0)), fgreater(splat(0), zero));
   record("fscale", fscale(x, y));
   record("fsqrt fmadd ftrunc", fsqrt(magnitude(x)), fmadd(x, y, x), ftrunc(x));
   record("to_float to_integer", to_float(a), to_integer(x));

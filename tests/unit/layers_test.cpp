@@ -125,6 +125,7 @@ class model {
     expect("pack_nibbles", LANE(field(8, i)), 4);
     expect("load_high_halves", LANE(field(16, i) << 16));
     expect("lookup", LANE(in_.words[b(i) % static_cast<word>(std::max(lanes_, 4))]));
+    expect("lookup_16", LANE(in_.words[b(i) % 16]));
   }
 
   void integers() {
@@ -141,6 +142,8 @@ class model {
     expect("~", LANE(~a(i)));
     expect_each("shifts", LANE(a(i) << 5), LANE(a(i) >> 7), LANE(as_signed(a(i)) >> 9), LANE(a(i)));
     expect_each("equal above select", LANE(is_equal(i) ? x(i) : y(i)), LANE(is_above(i) ? x(i) : y(i)));
+    expect_each("both counted", LANE(is_above(i) && is_above(lanes_ + i) ? x(i) : y(i)),
+                LANE(a(i) + (is_above(i) ? 1 : 0)));
     expect_each("any any_common any_nan", any(lanes_, is_equal), any(lanes_, LANE((a(i) & b(i) & 1) != 0)),
                 any(4 * lanes_, LANE(std::isnan(from_bits<float>(a(i))))));
     expect_each("min max", LANE(is_above(i) ? b(i) : a(i)), LANE(is_above(i) ? a(i) : b(i)), LANE(std::min(a(i), b(i))),
@@ -174,6 +177,10 @@ class model {
 
   void floats() {
     expect_each("fp32 arithmetic", LANE(x(i) + y(i)), LANE(x(i) - y(i)), LANE(x(i) * y(i)), LANE(x(i) / y(i)));
+    const auto is_less = [](word left, word right) { return from_bits<float>(left) < from_bits<float>(right); };
+    expect_each("comparing", LANE(is_less(a(i), b(i)) ? x(i) : y(i)), LANE(is_less(a(i), b(i)) ? a(i) : b(i)),
+                LANE(is_less(b(i), a(i)) ? a(i) : b(i)));
+    expect_each("comparing zeros", LANE(y(i)), LANE(0), LANE(a(i) & 0x80000000));
     expect_each("fscale", LANE(x(i) * y(i)));
     expect_each("fsqrt fmadd ftrunc", LANE(std::sqrt(std::abs(x(i)))), LANE(std::fma(x(i), y(i), x(i))),
                 LANE(std::trunc(x(i))));

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <climits>
 #include <fewbits/fewbits.hpp>
+#include <fewbits/ggml.hpp>
+#include <fewbits/weights.hpp>
 #include <functional>
 
 #include "support/guarded.hpp"
@@ -64,7 +66,11 @@ TEST_P(stack, the_deepest_calls_take_under_48_KiB) {
     for (std::size_t i = 0; i < count; ++i) task(i);
   });
   fb::error_report report;
+  const auto weights = fb::importance(fb::view(y.data(), columns));
+  std::vector<fb::ggml::q4_k> encoded(2);
   const std::function<fb::status()> calls[] = {
+      [&] { return fb::choose_qparams<fb::int4x2>(transposed(x), blocks, fb::search_scales, weights, set, here); },
+      [&] { return fb::encode(fb::view(x.data(), 512), encoded, fb::importance(fb::view(y.data(), 512)), set, here); },
       [&] { return fb::quantize(transposed(x), q, blocks, dice, box, set, here); },
       [&] {
         return fb::quantize_dynamic(transposed(x), q, blocks, dice, box, fb::qrange{-8, 7}, set, here);

@@ -1,5 +1,8 @@
 // Threads change no bit and no error index. This file also runs under ThreadSanitizer.
+#include <cmath>
 #include <fewbits/fewbits.hpp>
+#include <fewbits/ggml.hpp>
+#include <fewbits/weights.hpp>
 #include <thread>
 
 #include "support/groupings.hpp"
@@ -109,6 +112,29 @@ TEST(threads, reductions_agree) {
   ASSERT_AGREES(s, measure_ranges, part, columns, fb::by_channel{1});
   ASSERT_AGREES(s, choose_qparams<fb::uint4x2>, part, chosen);
   ASSERT_AGREES(s, measure_error<fb::uint4x2>, part, report, chosen);
+}
+
+// The references of these are too slow for so many elements, so one thread stands in for them.
+TEST(threads, blocks_and_surveys_agree_with_one_thread) {
+  scene s = threaded(5);
+  const auto in = s.input<float>({523, 160}, content::values);
+  const auto blocks = s.output<fb::ggml::q5_0>(523 * 5);
+  const auto back = s.output<float>(in.shape());
+  const auto scheme = fb::per_block(s.output<float>(523 * 5), s.output<fb::uint4x2>(523 * 5), 1, 32);
+  const auto agrees = [&](auto call) {
+    return s.agrees([&] { return call(); }, [&](fb::isa /*set*/, const threads& pool) { return call(pool); });
+  };
+  for (const bool has_faults : {false, true}) {
+    const float nan = NAN;
+    for (const int i : {70001, 30007}) {
+      if (has_faults) std::memcpy(in.data() + i, &nan, sizeof nan);
+    }
+    ASSERT_TRUE(agrees([&](const auto&... pool) { return fb::encode(in, blocks, pool...); }));
+    ASSERT_TRUE(gives(s.outcome, has_faults ? fb::errc::non_finite : fb::errc::ok, has_faults ? 30007 : 0));
+    ASSERT_TRUE(agrees([&](const auto&... pool) { return fb::decode(blocks, back, pool...); }));
+    ASSERT_TRUE(agrees(
+        [&](const auto&... pool) { return fb::choose_qparams<fb::uint4x2>(in, scheme, fb::signed_peak, pool...); }));
+  }
 }
 
 TEST(threads, training_agrees) {

@@ -56,10 +56,12 @@ inline chosen kept_finite(chosen entry, const round_trip& trip, const scheme_arg
   const element_type& stored = *scheme.scale_type;
   const auto scale_of = [&](u64 pattern) { return single_from(recode(pattern, stored, type_of<float>)); };
   if (scheme.family != scheme_family::affine) {
-    const float least = scheme.family == scheme_family::mx ? 0x1p-126F : 0x1p-6F;
+    const float least = scheme.family == scheme_family::mx ? 0x1p-126F : follows_nvidia(scheme) ? 0 : 0x1p-6F;
     while (is_below(least, scale_of(entry.scale)) && !trip.stays_finite(scale_of(entry.scale), 0)) --entry.scale;
     return entry;
   }
+  while (has_powers(scheme) && !trip.stays_finite(scale_of(entry.scale), entry.zero_point))
+    entry.zero_point = affine_zero_point(trip.group.depth, scale_of(--entry.scale), trip.rule);
   const float first = scale_of(entry.scale);
   if (trip.stays_finite(first, entry.zero_point)) return entry;
   float scale = first;

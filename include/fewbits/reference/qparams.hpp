@@ -47,53 +47,95 @@ inline reach reach_of(const array& values, const boxes& groups, i64 group, non_f
   return found;
 }
 
-/// Checks the scheme and fills it from the call's first tensor. Ranges are read as integers.
-inline status choose_parameters(const checked_call& made, const array& in, const element_type& code,
-                                const scheme_arguments& scheme, const random_source& random) {
-  checked_recipe how{};
-  FEWBITS_TRY(check_codes(code, *made.list, how.codes));
-  FEWBITS_TRY(check_recipe(code, scheme, *made.list, how));
-  checked_scheme checked{};
+/// A call that chooses, once it is checked. Ranges are read as integers.
+struct choosing {
+  const checked_call& made;
+  const array& in;
+  const element_type& code;
+  const scheme_arguments& scheme;
+  const element_type& values;
+  checked_recipe how;
+  checked_scheme checked;
+  boxes groups;
+};
+
+/// What the recipes of fewbits.hpp choose for a group, or nothing if its scale is too large to store.
+inline bool choose_by_reach(const choosing& call, i64 group, chosen& entry) {
+  const grading rule = grading_of(call.code, call.how, *call.made.list);
+  const reach found = call.in.type.is_float ? reach_of(call.in, call.groups, group, call.how.on_non_finite)
+                                            : with_range(only_zero, call.in.pattern(group));
+  entry = choose(found, call.how.method, rule, call.scheme);
+  if (!found.is_finite) return true;
+  if (decode(entry.scale, *call.scheme.scale_type).what != kind::finite) return false;
+  const float outer = outer_scale(call.scheme, call.code);
+  entry = kept_finite(entry, {found, rule, call.values, call.code, outer, call.made.has(option::draws)}, call.scheme);
+  return true;
+}
+
+/// The steps in which the recipes of weights.hpp differ.
+struct plain_recipes {
+  template <class... Options>
+  explicit plain_recipes(const Options&... /*items*/) {}
+
+  static status check_options(const element_type& code, const scheme_arguments& scheme, const options& list,
+                              checked_recipe& how) {
+    return check_recipe(code, scheme, list, how);
+  }
+
+  static bool choose(const choosing& call, i64 group, chosen& entry) { return choose_by_reach(call, group, entry); }
+  static status check_arrays(const choosing& /*call*/) { return {}; }
+};
+
+/// It is in reference/weights.hpp.
+class surveyed_recipes;
+
+template <class Scheme, class... Options>
+using recipes_for = std::conditional_t<is_surveyed<Scheme, option_bits<Options...>>, surveyed_recipes, plain_recipes>;
+
+/// Checks the scheme and fills it from the call's first tensor.
+template <class Recipes>
+status choose_parameters(const checked_call& made, const array& in, const element_type& code,
+                         const scheme_arguments& scheme, const random_source& random, Recipes recipes) {
+  choosing call{made, in, code, scheme, value_type_for(in.type, *made.list), {}, {}, {}};
+  checked_scheme& checked = call.checked;
+  FEWBITS_TRY(check_codes(code, *made.list, call.how.codes));
+  FEWBITS_TRY(recipes.check_options(code, scheme, *made.list, call.how));
   const bool has_values = in.type.is_float;
-  const element_type& values = value_type_for(in.type, *made.list);
   FEWBITS_TRY(has_values ? check_scheme(scheme, made, true, checked) : check_scheme_for_ranges(scheme, made, checked));
-  if (!has_values) FEWBITS_TRY(check_pairs(in, made.count, values));
+  if (!has_values) FEWBITS_TRY(check_pairs(in, made.count, call.values));
   FEWBITS_TRY(check_noise_apart(random, checked));
-  if (has_values && how.on_non_finite == non_finite::error) FEWBITS_TRY(check_finite(in, made.count));
-  const boxes groups = has_values ? boxes(checked.by, shape_of(made)) : boxes();
-  const array scales = scales_of(scheme);
+  FEWBITS_TRY(recipes.check_arrays(call));
+  if (has_values && call.how.on_non_finite == non_finite::error) FEWBITS_TRY(check_finite(in, made.count));
+  if (has_values) call.groups = boxes(checked.by, shape_of(made));
   const array zero_points = zero_points_of(scheme);
-  const grading rule = grading_of(code, how, *made.list);
   for (i64 group = 0; group < checked.groups.groups; ++group) {
-    const reach found =
-        has_values ? reach_of(in, groups, group, how.on_non_finite) : with_range(only_zero, in.pattern(group));
-    chosen entry = choose(found, how.method, rule, scheme);
-    if (decode(entry.scale, scales.type).what == kind::infinite) return {errc::scale_overflow, static_cast<u64>(group)};
-    const round_trip trip{found, rule, values, code, single_from(scheme.tensor_scale), made.has(option::draws)};
-    if (found.is_finite) entry = kept_finite(entry, trip, scheme);
-    scales.set(group, entry.scale);
+    chosen entry{};
+    if (!recipes.choose(call, group, entry)) return {errc::scale_overflow, static_cast<u64>(group)};
+    scales_of(scheme).set(group, entry.scale);
     if (checked.has_zero_points) zero_points.set(group, static_cast<u64>(entry.zero_point));
   }
   if (checked.has_zero_points) zero_points.pad(checked.groups.groups);
   return {};
 }
 
-inline status choose_only(const array& in, const element_type& code, const scheme_arguments& scheme,
-                          const options& list) {
+template <class Recipes>
+status choose_only(const array& in, const element_type& code, const scheme_arguments& scheme, const Recipes& recipes,
+                   const options& list) {
   checked_call made(list);
   FEWBITS_TRY(made.with(in, role::input).check());
-  return choose_parameters(made, in, code, scheme, {});
+  return choose_parameters(made, in, code, scheme, {}, recipes);
 }
 
-inline status choose_and_quantize(const array& in, const array& out, const scheme_arguments& scheme,
-                                  const options& list) {
+template <class Recipes>
+status choose_and_quantize(const array& in, const array& out, const scheme_arguments& scheme, const Recipes& recipes,
+                           const options& list) {
   checked_call made(list);
   FEWBITS_TRY(made.check(in, out));
   coder codes(out.type, scheme);
   FEWBITS_TRY(codes.check_options(made));
   random_source random{};
   FEWBITS_TRY(check_draws(made, random));
-  FEWBITS_TRY(choose_parameters(made, in, out.type, scheme, random));
+  FEWBITS_TRY(choose_parameters(made, in, out.type, scheme, random, recipes));
   FEWBITS_TRY(codes.check_parameters(made, true));
   return write_all(made, out, [&](i64 i) { return codes.quantized(in.single(i), i, draw_at(made, i)); });
 }

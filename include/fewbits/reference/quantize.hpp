@@ -9,7 +9,19 @@ namespace fewbits::detail::spec {
 namespace {
 
 inline array scales_of(const scheme_arguments& scheme) { return {scheme.scales, *scheme.scale_type}; }
-inline array zero_points_of(const scheme_arguments& scheme) { return {scheme.zero_points, zero_point_type(scheme)}; }
+inline array zero_points_of(const scheme_arguments& scheme) {
+  return {scheme.zero_points, scheme.maps == mapping::whole_zero ? zero_point_type(scheme) : *scheme.scale_type};
+}
+
+/// The code of a book's nearest level, by the bounds between them. A value on a bound goes down.
+inline int book_code(const scheme_arguments& scheme, float v) {
+  const auto bound = [&](int k) {
+    return strict::add(strict::mul(scheme.book[k], 0.5F), strict::mul(scheme.book[k + 1], 0.5F));
+  };
+  int code = 0;
+  while (code + 1 < scheme.book_size && rank_of(strict::bits(v)) > rank_of(strict::bits(bound(code)))) ++code;
+  return code;
+}
 
 /// `v` as a whole number, cut off far beyond every code. NaN counts as 0.
 inline i64 whole_number(float v, int draw) {
@@ -18,6 +30,11 @@ inline i64 whole_number(float v, int draw) {
   const bool is_far = x.what == kind::infinite || x.exponent > 16;
   const i64 size = is_far ? i64{1} << 40 : static_cast<i64>(rounded_units(x, 0, draw));
   return x.is_negative ? -size : size;
+}
+
+/// What multiplies every scale: NVFP4's tensor scale, or MXINT8's 2^-6.
+inline float outer_scale(const scheme_arguments& scheme, const element_type& code) {
+  return scheme.family == scheme_family::mx && !code.is_float ? 0x1p-6F : single_from(scheme.tensor_scale);
 }
 
 /// Codes one element at a time under a scheme.
@@ -34,11 +51,13 @@ class coder {
 
   status check_options(const checked_call& made) {
     divides_ = made.list->scaling == arithmetic::divide;
+    allows_zero_ = made.has(option::zero_scales) || follows_nvidia(scheme_) || scheme_.maps == mapping::book;
     return check_codes(code_, *made.list, codes_);
   }
 
   status check_parameters(const call& made, bool quantizes) {
     checked_scheme checked{};
+    if (scheme_.maps == mapping::book) FEWBITS_TRY(check_book(scheme_, code_));
     if (is_single()) {
       // Read now, since the output may overlap them.
       FEWBITS_TRY(check_slots(scheme_));
@@ -52,19 +71,22 @@ class coder {
     const bool is_affine = scheme_.family == scheme_family::affine;
     FEWBITS_TRY(first_fault(checked.groups.groups, [&](i64 group) {
       const u32 size = strict::bits(scale(group)) & fp32_magnitude;
-      const u32 least = !quantizes ? 0 : is_affine ? power_of_two<-126> : 1;
+      const u32 least = !quantizes || (size == 0 && allows_zero_) ? 0
+                        : scheme_.scale_type->bits > 8            ? power_of_two<-126>
+                                                                  : 1;
       return size < least || (is_affine && size > fp32_largest) ? errc::invalid_scale : errc::ok;
     }));
     return first_fault(checked.groups.groups, [&](i64 group) {
-      return zero_point(group) < code_.lowest || zero_point(group) > code_.highest ? errc::invalid_zero_point
-                                                                                   : errc::ok;
+      const bool fits = zero_point(group) >= code_.lowest && zero_point(group) <= code_.highest;
+      return fits && strict::is_finite(float_zero(group)) ? errc::ok : errc::invalid_zero_point;
     });
   }
 
   /// The pattern of the code for `x`, which is element `i`.
   [[nodiscard]] u64 quantized(float x, i64 i, int draw) const {
     const i64 group = groups_.group_of(i);
-    const float v = scaled(x, group);
+    const float v = steps(x, group);
+    if (scheme_.maps == mapping::book) return static_cast<u64>(book_code(scheme_, v));
     if (code_.is_float) {
       return encode(strict::is_nan(v) ? number{kind::nan, number_of(x).is_negative, 0, 0} : number_of(v), code_, draw,
                     true);
@@ -75,7 +97,11 @@ class coder {
 
   [[nodiscard]] bool clips(float x, i64 i) const {
     const i64 group = groups_.group_of(i);
-    const float v = scaled(x, group);
+    const float v = steps(x, group);
+    if (scheme_.maps == mapping::book) {
+      const i64 rank = rank_of(strict::bits(v));
+      return rank < rank_of(strict::bits(scheme_.book[0])) || rank > rank_of(strict::bits(scheme_.book[15]));
+    }
     if (code_.is_float)
       return !strict::is_nan(v) && (strict::bits(v) & fp32_magnitude) > strict::bits(largest_single(code_));
     const i64 code = whole_number(v, no_draw) + zero_point(group);
@@ -84,22 +110,41 @@ class coder {
 
   [[nodiscard]] float dequantized(u64 pattern, i64 i) const {
     const i64 group = groups_.group_of(i);
+    if (scheme_.maps == mapping::book) return strict::mul(scheme_.book[lesser<u64>(pattern, 15)], scale(group));
     const float difference =
         code_.is_float ? single_from(recode(pattern, code_, type_of<float>))
                        : strict::to_single(strict::from_integer(integer_value(pattern, code_) - zero_point(group)));
-    return strict::mul(difference, strict::mul(single_from(scheme_.tensor_scale), scale(group)));
+    if (scheme_.maps == mapping::offset) return strict::add(strict::mul(difference, scale(group)), float_zero(group));
+    if (scheme_.maps == mapping::float_zero)
+      return strict::mul(strict::sub(difference, float_zero(group)), scale(group));
+    return strict::mul(difference, strict::mul(outer_scale(scheme_, code_), scale(group)));
   }
 
  private:
-  [[nodiscard]] bool is_single() const { return scheme_.by.kind == grouping_kind::tensor; }
+  [[nodiscard]] bool is_single() const { return scheme_.has_slots; }
   [[nodiscard]] float scale(i64 group) const { return is_single() ? single_scale_ : scales_of(scheme_).single(group); }
 
   [[nodiscard]] i64 zero_point(i64 group) const {
-    return is_single() || scheme_.zero_points.bits == 0 ? single_zero_point_ : zero_points_of(scheme_).integer(group);
+    const bool has_array = !is_single() && scheme_.zero_points.bits != 0 && scheme_.maps == mapping::whole_zero;
+    return has_array ? zero_points_of(scheme_).integer(group) : single_zero_point_;
+  }
+
+  /// A float zero point or an offset, or 0.
+  [[nodiscard]] float float_zero(i64 group) const {
+    const bool has_array = scheme_.maps == mapping::float_zero || scheme_.maps == mapping::offset;
+    return has_array ? zero_points_of(scheme_).single(group) : 0.0F;
+  }
+
+  /// What is rounded to a code, before any integer zero point is added.
+  [[nodiscard]] float steps(float x, i64 group) const {
+    if (scheme_.maps == mapping::whole_zero) return scaled(x, group);
+    const float v = scaled(scheme_.maps == mapping::offset ? strict::sub(x, float_zero(group)) : x, group);
+    return strict::add(strict::is_nan(v) ? 0.0F : v, scheme_.maps == mapping::float_zero ? float_zero(group) : 0.0F);
   }
 
   [[nodiscard]] float scaled(float x, i64 group) const {
-    const float outer = single_from(scheme_.tensor_scale);
+    if (strict::bits(scale(group)) << 1 == 0) return strict::mul(x, 0.0F);
+    const float outer = outer_scale(scheme_, code_);
     if (divides_) return strict::div(x, strict::mul(outer, scale(group)));
     return strict::mul(x, strict::div(strict::div(1.0F, outer), scale(group)));
   }
@@ -108,6 +153,7 @@ class coder {
   scheme_arguments scheme_;
   qrange codes_{};
   bool divides_ = false;
+  bool allows_zero_ = false;
   boxes groups_;
   float single_scale_ = 1;
   i64 single_zero_point_ = 0;

@@ -22,8 +22,8 @@ inline float peak_of(const reach& group) { return larger(group.depth, group.heig
 inline float single_of(i64 value) { return strict::to_single(strict::from_integer(value)); }
 
 struct chosen {
-  u64 scale;  // a pattern of the type that stores it
-  i64 zero_point;
+  u64 scale;       // a pattern of the type that stores it
+  i64 zero_point;  // or such a pattern, for a float one or an offset
 };
 
 /// The codes that a group is to be spread over, and the limits on its scale.
@@ -54,8 +54,13 @@ inline grading grading_of(const element_type& code, const checked_recipe& how, c
   return rule;
 }
 
-/// The nearest scale above zero that `stored` holds, or infinity.
+/// The nearest scale above zero that `stored` holds, or infinity. For e8m0 it is the next one up.
 inline float as_stored(float scale, const element_type& stored) {
+  if (stored.bits == 8) {
+    float power = 0x1p-126F;
+    while (is_below(power, scale)) power = strict::mul(power, 2.0F);
+    return power;
+  }
   return single_from(recode(greater<u64>(encode(number_of(scale), stored), 1), stored, type_of<float>));
 }
 
@@ -106,7 +111,8 @@ inline chosen choose_affine(const reach& group, const grading& rule, const eleme
   if (stored.bits == 16 && strict::is_finite(scale) &&
       !covers(scale, affine_zero_point(group.depth, scale, rule), group, rule))
     scale = neighbour(scale, stored, 1);
-  if (strict::is_finite(scale) && is_below(0x1p126F, peak)) scale = with_headroom(scale, peak, rule, stored);
+  if (stored.bits > 8 && strict::is_finite(scale) && is_below(0x1p126F, peak))
+    scale = with_headroom(scale, peak, rule, stored);
   return {encode(number_of(scale), stored), affine_zero_point(group.depth, scale, rule)};
 }
 
@@ -139,21 +145,25 @@ inline chosen choose_executorch(reach group, const grading& rule, const element_
 inline chosen choose_mx(const reach& group, const grading& rule, bool rounds_up) {
   if (!group.is_finite) return {type_of<e8m0fnu>.nan_code, 0};
   const number peak = number_of(peak_of(group));
-  const number largest = number_of(rule.divisor);
+  const bool is_integer = is_zero(rule.code_reach);
+  const number largest = number_of(is_integer ? 127.0F / 64 : rule.divisor);
   // Subnormal peaks are far under the least scale, so only normal ones need their exponents compared.
   const int exponent = peak.exponent - largest.exponent + (rounds_up && peak.significand > largest.significand ? 1 : 0);
-  return {static_cast<u64>(greater(exponent + 127, 0)), 0};
+  return {static_cast<u64>(clamped(exponent + 127, is_integer ? 7 : 0, 254)), 0};
 }
 
-inline chosen choose_nvfp4(const reach& group, float tensor_scale) {
+inline chosen choose_nvfp4(const reach& group, float tensor_scale, bool may_be_subnormal) {
   if (!group.is_finite) return {type_of<e4m3fn>.nan_code, 0};
   const float scale = strict::div(strict::div(peak_of(group), 6.0F), tensor_scale);
-  return {encode(number_of(larger(scale, 0x1p-6F)), type_of<e4m3fn>, no_draw, true), 0};
+  const u64 pattern = encode(number_of(larger(scale, may_be_subnormal ? 0 : 0x1p-6F)), type_of<e4m3fn>, no_draw, true);
+  const float step = strict::mul(tensor_scale, single_from(recode(pattern, type_of<e4m3fn>, type_of<float>)));
+  return {is_below(step, 0x1p-126F) ? 0 : pattern, 0};
 }
 
 inline chosen choose(const reach& group, recipe method, const grading& rule, const scheme_arguments& scheme) {
-  if (scheme.family == scheme_family::mx) return choose_mx(group, rule, scheme.rule == mx_rule::ceil);
-  if (scheme.family == scheme_family::nvfp4) return choose_nvfp4(group, single_from(scheme.tensor_scale));
+  if (scheme.family == scheme_family::mx) return choose_mx(group, rule, rounds_scales_up(scheme));
+  if (scheme.family == scheme_family::nvfp4)
+    return choose_nvfp4(group, single_from(scheme.tensor_scale), follows_nvidia(scheme));
   if (method == recipe::executorch) return choose_executorch(group, rule, *scheme.scale_type);
   return choose_affine(group, rule, *scheme.scale_type);
 }

@@ -32,11 +32,13 @@ struct checked_recipe {
 /// Completes `result`, whose codes are checked.
 FEWBITS_INLINE status check_recipe(const element_type& code, const scheme_arguments& scheme, const options& list,
                                    checked_recipe& result) {
-  const element_type zero_points = zero_point_type(scheme);
+  // The other mappings choose no integers, so any would do.
+  const element_type zero_points = scheme.maps == mapping::whole_zero ? zero_point_type(scheme) : type_of<i64>;
   result.method = code.is_float || zero_points.bits == 0 ? recipe::symmetric : recipe::minmax;
   if ((list.given & option::rule) != 0) result.method = list.rule;
   const bool is_symmetric = result.method == recipe::symmetric;
-  if (code.is_float && !is_symmetric) return errc::invalid_option;
+  if ((code.is_float && !is_symmetric) || (result.method == recipe::executorch && has_powers(scheme)))
+    return errc::invalid_option;
   const i64 middle = (result.codes.qmin + result.codes.qmax + 1) / 2;
   const qrange chosen = is_symmetric ? qrange{middle, middle} : result.codes;
   if (chosen.qmin < zero_points.lowest || chosen.qmax > zero_points.highest) {

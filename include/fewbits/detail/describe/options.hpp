@@ -22,6 +22,10 @@ constexpr unsigned least_scale = 1U << 11;
 constexpr unsigned step_number = 1U << 12;
 constexpr unsigned adds = 1U << 13;
 constexpr unsigned origin = 1U << 14;
+constexpr unsigned weights = 1U << 15;
+constexpr unsigned zero_scales = 1U << 16;
+constexpr unsigned by_peak = 1U << 17;
+constexpr unsigned searched = 1U << 18;
 constexpr unsigned unknown = 1U << 31;
 
 constexpr unsigned execution = set | threads;
@@ -82,9 +86,15 @@ inline constexpr unsigned option_bit = option::unknown;
 FEWBITS_OPTIONS(FEWBITS_ROW)
 #undef FEWBITS_ROW
 
+/// The rest leave only their bit.
+template <class Other>
+static FEWBITS_INLINE void take(options& /*list*/, const Other& /*item*/) {}
+
 template <>
 inline constexpr unsigned option_bit<accumulate_t> = option::adds;
-static FEWBITS_INLINE void take(options& /*list*/, accumulate_t /*item*/) {}
+
+template <>
+inline constexpr unsigned option_bit<allow_zero_scales_t> = option::zero_scales;
 
 template <class Value>
 inline constexpr unsigned option_bit<measured_from<Value>> = option::origin;
@@ -125,6 +135,10 @@ static constexpr bool check_usable() {
   static_assert(first != option::threads, "fewbits: this call cannot use parallel");
   static_assert(first != option::adds, "fewbits: this call cannot use accumulate");
   static_assert(first != option::origin, "fewbits: this call cannot use measured_from");
+  static_assert(first != option::weights, "fewbits: this call cannot use importance");
+  static_assert(first != option::zero_scales, "fewbits: this call cannot use allow_zero_scales");
+  static_assert(first != option::by_peak, "fewbits: this call cannot use signed_peak");
+  static_assert(first != option::searched, "fewbits: this call cannot use search_scales");
   static_assert(first != option::unknown, "fewbits: one of the last arguments is not an option");
   return Unusable == 0;
 }

@@ -18,28 +18,57 @@ namespace {
 struct scheme_arguments {
   grouping by;
   scheme_family family;
-  mx_rule rule;
+  int rule;
   u32 tensor_scale;  // an fp32 pattern
   bool is_writable;
   tensor scales;
   tensor zero_points;  // of 0 bits when there are none
   const element_type* scale_type;
   bool has_signed_zero_points;
+  bool has_slots;  // it is a `per_tensor`
+  mapping maps;
+  const float* book;  // of 16 levels, the last of its own repeated
+  int book_size;
 };
+
+FEWBITS_INLINE bool rounds_scales_up(const scheme_arguments& scheme) {
+  return scheme.family == scheme_family::mx && scheme.rule == static_cast<int>(mx_rule::ceil);
+}
+
+FEWBITS_INLINE bool follows_nvidia(const scheme_arguments& scheme) {
+  return scheme.family == scheme_family::nvfp4 && scheme.rule == static_cast<int>(nvfp4_rule::nvidia);
+}
+
+/// Whether a recipe's scales are stored as e8m0fnu.
+FEWBITS_INLINE bool has_powers(const scheme_arguments& scheme) {
+  return scheme.family == scheme_family::affine && scheme.scale_type->bits == 8;
+}
 
 template <class Grouping, class Scales, class ZeroPoints, scheme_family Family>
 FEWBITS_INLINE scheme_arguments describe_scheme(const grouped_scheme<Grouping, Scales, ZeroPoints, Family>& scheme) {
-  tensor zero_points{};
-  if constexpr (is_tensor<ZeroPoints>) zero_points = describe(scheme.zero_points);
-  return {describe_grouping(scheme.grouping),
-          Family,
-          Family == scheme_family::mx ? scheme.rule : mx_rule::floor,
-          Family == scheme_family::nvfp4 ? strict::bits(scheme.tensor_scale) : fp32_one,
-          true,
-          describe(scheme.scales),
-          zero_points,
-          &type_of<element_t<Scales>>,
-          format<element_t<ZeroPoints>>::is_signed};
+  constexpr mapping maps = mapping_traits<ZeroPoints>::kind;
+  scheme_arguments all{describe_grouping(scheme.grouping),
+                       Family,
+                       Family == scheme_family::affine ? 0 : scheme.rule,
+                       Family == scheme_family::nvfp4 ? strict::bits(scheme.tensor_scale) : fp32_one,
+                       true,
+                       describe(scheme.scales),
+                       {},
+                       &type_of<element_t<Scales>>,
+                       format<element_t<ZeroPoints>>::is_signed,
+                       false,
+                       maps,
+                       nullptr,
+                       0};
+  if constexpr (maps == mapping::book) {
+    all.book = scheme.zero_points.held.levels;
+    all.book_size = scheme.zero_points.held.count;
+  } else if constexpr (maps != mapping::whole_zero) {
+    all.zero_points = describe(scheme.zero_points.held);
+  } else if constexpr (is_tensor<ZeroPoints>) {
+    all.zero_points = describe(scheme.zero_points);
+  }
+  return all;
 }
 
 /// The slot, or else the member, as a slice of one element.
@@ -55,13 +84,17 @@ inline scheme_arguments describe_scheme(const per_tensor& scheme) {
   const scalar_slot& zero_point = per_tensor_access::zero_point(scheme);
   return {describe_grouping(by_tensor{}),
           scheme_family::affine,
-          mx_rule::floor,
+          0,
           fp32_one,
           (scale.bits == 0 || scale.is_writable) && (zero_point.bits == 0 || zero_point.is_writable),
           describe_slot(scale, &scheme.scale),
           describe_slot(zero_point, &scheme.zero_point),
-          &value_type_with(scale.mantissa_bits),
-          zero_point.bits == 0 || zero_point.is_signed};
+          scale.bits == 8 ? &type_of<e8m0fnu> : &value_type_with(scale.mantissa_bits),
+          zero_point.bits == 0 || zero_point.is_signed,
+          true,
+          mapping::whole_zero,
+          nullptr,
+          0};
 }
 
 FEWBITS_INLINE element_type zero_point_type(const scheme_arguments& scheme) {
@@ -82,9 +115,21 @@ constexpr u32 least_tensor_scale = power_of_two<-120>;
 
 FEWBITS_INLINE status check_settings(const scheme_arguments& scheme, bool is_chosen) {
   if (is_chosen && !scheme.is_writable) return errc::read_only;
-  if (scheme.rule != mx_rule::floor && scheme.rule != mx_rule::ceil) return errc::invalid_option;
+  if (scheme.rule != 0 && scheme.rule != 1) return errc::invalid_option;
   return scheme.tensor_scale < least_tensor_scale || scheme.tensor_scale > fp32_largest ? errc::invalid_scale
                                                                                         : errc::ok;
+}
+
+/// A book's levels are finite and rise, and each has a code.
+inline status check_book(const scheme_arguments& scheme, const element_type& code) {
+  if (scheme.book_size < 2 || scheme.book_size > lesser<i64>(16, code.highest + 1)) return errc::invalid_code_book;
+  i64 previous = INT64_MIN;
+  for (int k = 0; k < scheme.book_size; ++k) {
+    const u32 level = read_as<u32>(scheme.book + k);
+    if ((level & fp32_magnitude) > fp32_largest || rank_of(level) <= previous) return errc::invalid_code_book;
+    previous = rank_of(level);
+  }
+  return {};
 }
 
 /// Checks the arrays, once `result.by` and `result.groups` are known.

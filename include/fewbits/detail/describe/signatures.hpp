@@ -23,6 +23,7 @@ struct scheme_traits {
   static constexpr bool is_scheme = std::is_same_v<Scheme, per_tensor>;
   static constexpr scheme_family family = scheme_family::affine;
   static constexpr bool has_writable_arrays = true;
+  static constexpr mapping maps = mapping::whole_zero;
   using scale = double;
   using zero_point = i64;
   static constexpr bool has_only_views = false;
@@ -33,15 +34,34 @@ template <class Grouping, class Scales, class ZeroPoints, scheme_family Family>
 struct scheme_traits<grouped_scheme<Grouping, Scales, ZeroPoints, Family>> {
   static constexpr bool is_scheme = true;
   static constexpr scheme_family family = Family;
-  static constexpr bool has_writable_arrays = is_writable<Scales> && is_writable<ZeroPoints>;
+  static constexpr mapping maps = mapping_traits<ZeroPoints>::kind;
+  using zeros = typename mapping_traits<ZeroPoints>::array;
+  static constexpr bool has_writable_arrays = is_writable<Scales> && is_writable<zeros>;
   using scale = element_t<Scales>;
-  using zero_point = element_t<ZeroPoints>;
-  static constexpr bool has_only_views = is_view<Scales> && (is_view<ZeroPoints> || !is_tensor<ZeroPoints>);
+  using zero_point = element_t<zeros>;
+  static constexpr bool has_only_views = is_view<Scales> && (is_view<zeros> || !is_tensor<zeros>);
   static constexpr bool has_blocks = std::is_same_v<Grouping, by_block>;
 };
 
 template <class Scheme>
 constexpr scheme_family family_of = scheme_traits<bare_t<Scheme>>::family;
+
+template <class Scheme>
+constexpr mapping mapping_of = scheme_traits<bare_t<Scheme>>::maps;
+
+/// The code type as kernels take it.
+template <class Code, class Scheme>
+using code_under =
+    std::conditional_t<mapping_of<Scheme> == mapping::whole_zero, Code, mapped_code<Code, mapping_of<Scheme>>>;
+
+/// Whether choosing needs more of each group than how far it reaches from zero.
+template <class Scheme, unsigned Given>
+constexpr bool is_surveyed = mapping_of<Scheme> != mapping::whole_zero ||
+                             (Given & (option::by_peak | option::searched)) != 0;
+
+/// The rules for weights.hpp's schemes and recipes. They are in recipes.hpp, which comes with it.
+template <class Code, class Scheme, unsigned Given>
+struct survey_signature;
 
 template <class Scheme>
 using scale_of = typename scheme_traits<Scheme>::scale;
@@ -133,12 +153,17 @@ struct signature {
     constexpr bool scheme = scheme_traits<bare_t<Scheme>>::is_scheme;
     constexpr bool suits =
         family_of<Scheme> == scheme_family::affine ||
-        (family_of<Scheme> == scheme_family::mx ? format<Code>::is_float : std::is_same_v<Code, e2m1x2>);
+        (family_of<Scheme> == scheme_family::mx ? format<Code>::is_float || std::is_same_v<Code, std::int8_t>
+                                                : std::is_same_v<Code, e2m1x2>);
     static_assert(values, "fewbits: values are fp64, fp32, bf16 or f16");
     static_assert(!values || code, "fewbits: codes are integers of up to 16 bits, int32, fp8, fp6 or fp4");
     static_assert(!values || !code || scheme, "fewbits: a scheme, such as per_tensor, follows the tensors");
-    static_assert(!values || !code || suits, "fewbits: MX takes fp8, fp6 or fp4 codes, and NVFP4 takes e2m1x2");
-    return values && code && scheme && suits;
+    static_assert(!values || !code || suits, "fewbits: MX takes fp8, fp6, fp4 or int8 codes, and NVFP4 takes e2m1x2");
+    if constexpr (values && code && is_mapped<code_under<Code, Scheme>> && !std::is_same_v<Code, not_a_tensor>) {
+      return survey_signature<Code, bare_t<Scheme>, option_bits<Options...>>::suits_codes();
+    } else {
+      return values && code && scheme && suits;
+    }
   }
 
   template <class Code>
@@ -147,10 +172,17 @@ struct signature {
   template <class Code>
   static constexpr unsigned quantizing = narrowing<Code> | option::on_non_finite | option::rounding;
 
-  template <class Code, class Scheme>
-  static constexpr unsigned choosing = (narrowing<Code> & option::codes) |
-                                       (family_of<Scheme> == scheme_family::affine ? option::rule | option::least_scale
-                                                                                   : 0);
+  /// The options for choosing from `In`.
+  template <class Code, class Scheme, class In>
+  static constexpr unsigned choosing() {
+    constexpr unsigned usual = (narrowing<Code> & option::codes) |
+                               (family_of<Scheme> == scheme_family::affine ? option::rule | option::least_scale : 0);
+    if constexpr (is_surveyed<Scheme, option_bits<Options...>>) {
+      return survey_signature<Code, bare_t<Scheme>, option_bits<Options...>>::choosing(usual, holds_ranges<In>);
+    } else {
+      return usual;
+    }
+  }
 
   template <class Values, class Code, class Scheme, class In, class Out, unsigned Allowed>
   static constexpr bool coded_tensors() {
@@ -163,7 +195,7 @@ struct signature {
 
   template <class In, class Out, class Scheme>
   static constexpr bool quantize() {
-    return coded_tensors<In, element_t<Out>, Scheme, In, Out, quantizing<element_t<Out>>>();
+    return coded_tensors<In, element_t<Out>, Scheme, In, Out, quantizing<element_t<Out>> | option::zero_scales>();
   }
 
   template <class In, class Out, class Scheme>
@@ -175,7 +207,7 @@ struct signature {
   static constexpr bool fake_quantize() {
     constexpr bool typed = !is_tensor<Out> || holds_values<Out>;
     FEWBITS_REQUIRE(typed, "values are fp64, fp32, bf16 or f16",
-                    coded_tensors<In, Code, Scheme, In, Out, quantizing<Code>>())
+                    coded_tensors<In, Code, Scheme, In, Out, quantizing<Code> | option::zero_scales>())
   }
 
   template <class In, class Out, class From, class To>
@@ -183,8 +215,12 @@ struct signature {
     constexpr bool typed =
         unless_tensors<In, Out> || (row_of<In>::is_integer && is_code_type<element_t<In>> && row_of<Out>::is_integer &&
                                     scheme_traits<From>::is_scheme && family_of<From> == scheme_family::affine);
-    FEWBITS_REQUIRE(typed, "requantize takes two tensors of integer codes, then their two schemes",
-                    coded_tensors<view<float>, element_t<Out>, To, In, Out, narrowing<element_t<Out>>>())
+    if constexpr (typed && !unless_tensors<In, Out> && mapping_of<From> != mapping::whole_zero) {
+      if (!survey_signature<element_t<In>, From, 0>::suits_codes()) return false;
+    }
+    FEWBITS_REQUIRE(
+        typed, "requantize takes two tensors of integer codes, then their two schemes",
+        coded_tensors<view<float>, element_t<Out>, To, In, Out, narrowing<element_t<Out>> | option::zero_scales>())
   }
 
   template <class Scheme>
@@ -194,7 +230,8 @@ struct signature {
   template <class Code, class In, class Scheme>
   static constexpr bool choose_qparams() {
     using values = std::conditional_t<holds_ranges<In>, view<float>, In>;
-    constexpr unsigned allowed = choosing<Code, Scheme> | (holds_ranges<In> ? option::origin : option::on_non_finite);
+    constexpr unsigned allowed =
+        choosing<Code, Scheme, In>() | (holds_ranges<In> ? option::origin : option::on_non_finite);
     FEWBITS_REQUIRE(is_choosable<Scheme>, "the scheme is const, or views const arrays",
                     coded_tensors<values, Code, Scheme, In, view<float>, allowed>())
   }
@@ -203,7 +240,7 @@ struct signature {
   static constexpr bool quantize_dynamic() {
     using code = element_t<Out>;
     FEWBITS_REQUIRE(is_choosable<Scheme>, "the scheme is const, or views const arrays",
-                    coded_tensors<In, code, Scheme, In, Out, quantizing<code> | choosing<code, Scheme>>())
+                    coded_tensors<In, code, Scheme, In, Out, quantizing<code> | choosing<code, Scheme, In>()>())
   }
 
   template <class In, unsigned Allowed, class Out = view<float>>
@@ -234,7 +271,7 @@ struct signature {
 
   template <class Code, class In, class Scheme>
   static constexpr bool measure_error() {
-    return coded_tensors<In, Code, Scheme, In, view<float>, narrowing<Code> | option::adds>();
+    return coded_tensors<In, Code, Scheme, In, view<float>, narrowing<Code> | option::adds | option::zero_scales>();
   }
 
   template <class In, class Out>

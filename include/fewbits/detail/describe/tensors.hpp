@@ -11,6 +11,9 @@ namespace {
 /// The farthest that an element may lie from `data`, so that offsets in bits cannot overflow.
 constexpr u64 max_offset = u64{1} << 55;
 
+/// The same for a tensor whose elements may be blocks, of up to 256 bytes.
+FEWBITS_INLINE u64 max_offset_in(const tensor& source) { return source.bits > 64 ? max_offset / 32 : max_offset; }
+
 /// Sets `count` to the number of elements, which must fit `limit` even with empty dimensions left out.
 FEWBITS_NOINLINE inline status check_shape(const dims& shape, u64& count, u64 limit = INT64_MAX) {
   if (shape.size() > max_rank) return errc::rank_too_large;
@@ -64,7 +67,7 @@ FEWBITS_NOINLINE inline status check_strides(const tensor& source, bool is_writt
     reach += step;
     add_dimension(result, (*source.shape)[d], (*source.strides)[d]);
   }
-  if (reach > max_offset) return errc::size_overflow;
+  if (reach > max_offset_in(source)) return errc::size_overflow;
   return is_written && !has_distinct_elements(result) ? errc::self_overlap : errc::ok;
 }
 
@@ -76,7 +79,7 @@ FEWBITS_NOINLINE inline status check_tensor(const tensor& source, bool is_writte
   if (count == 0) return {};
   if (source.strides != nullptr) {
     FEWBITS_TRY(check_strides(source, is_written, result));
-  } else if (count > max_offset) {
+  } else if (count > max_offset_in(source)) {
     return errc::size_overflow;
   }
   if (source.data == nullptr) return errc::null_data;

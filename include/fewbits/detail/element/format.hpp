@@ -91,6 +91,26 @@ FEWBITS_FORMAT(std::uint64_t, "uint64", integer_format<64, false>);
 
 #undef FEWBITS_FORMAT
 
+/// How a group's codes stand for values. All but the first are in weights.hpp.
+enum class mapping {
+  whole_zero,  // (code - zero point) * scale, with an integer for the zero point
+  float_zero,  // the same with a float
+  offset,      // code * scale + offset
+  book,        // book[code] * scale
+};
+
+/// What kernels take for the code type under one of the other mappings.
+template <class Code, mapping Mapping>
+struct mapped_code {};
+
+template <class Code, mapping Mapping>
+struct format<mapped_code<Code, Mapping>> : format<Code> {};
+
+template <class Code>
+inline constexpr bool is_mapped = false;
+template <class Code, mapping Mapping>
+inline constexpr bool is_mapped<mapped_code<Code, Mapping>> = true;
+
 template <int Bits>
 using unsigned_of = std::conditional_t<Bits <= 8, std::uint8_t,
                                        std::conditional_t<Bits == 16, u16, std::conditional_t<Bits == 32, u32, u64>>>;
@@ -119,9 +139,12 @@ struct storage<T, true> {
 template <class T>
 using storage_t = typename storage<std::remove_cv_t<T>>::type;
 
-/// Types that hold unquantized values and scales.
+/// Types that hold unquantized values.
 template <class T>
 constexpr bool is_value_type = format<T>::is_float&& format<T>::bits >= 16;
+
+template <class T>
+constexpr bool is_scale_type = is_value_type<T> || std::is_same_v<T, e8m0fnu>;
 
 /// Types that `quantize` can produce.
 template <class T>

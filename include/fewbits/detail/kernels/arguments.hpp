@@ -75,6 +75,8 @@ using conversion_kernel = faults(const run&, const conversion&);
 using transpose_kernel = void(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns, i64 size,
                               bool is_uncached);
 
+using column_kernel = u32(const byte* in, i64 pitch, u32* out);
+
 // Quantizing and dequantizing.
 
 /// How the elements of a run share entries.
@@ -158,7 +160,7 @@ constexpr unsigned ars = 16;  // draws that the kernel makes
 // Only the fused kernels do without the rest.
 constexpr unsigned zero_points = 32;
 constexpr unsigned both_ends = 64;       // of a group, and not just its peak
-constexpr unsigned narrow_scales = 128;  // of 16 bits
+constexpr unsigned narrow_scales = 128;  // of 16 bits, or e8m0 under a recipe
 constexpr unsigned large_codes = 256;    // of 32 bits
 constexpr unsigned all = ~0U;
 }  // namespace feature
@@ -172,6 +174,8 @@ struct entry_rule {
   i32 highest_zero;
   u32 bias;  // `integer_magic` when quantizing to integers of up to 16 bits, which saves that kernel an operation
   bool inverts;
+  bool allows_zero;
+  bool allows_nan;  // with which the block formats mark a whole block
 };
 
 /// Fills `count` entries, rounded up to whole tiles at most. Returns the position of the first invalid one, if less.

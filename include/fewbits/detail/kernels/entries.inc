@@ -4,17 +4,30 @@ FEWBITS_INLINE vec factor_of(vec scale, const entry_rule& rule) {
   return rule.inverts ? fdiv(splat(rule.tensor_inverse), scale) : fmul(splat(rule.tensor_scale), scale);
 }
 
+/// Makes the factor of a scale of 0 turn every finite value into a zero.
+FEWBITS_INLINE vec with_zero_scales(vec factor, vec scale, const entry_rule& rule) {
+  return select(equal(magnitude(scale), splat(0)), splat(rule.inverts ? 0 : fp32_infinity), factor);
+}
+
 template <class Scale>
 i64 load_scales(const byte* in, u32* out, i64 count, const entry_rule& given) {
-  // Block formats keep NaN in a scale to mark the whole block.
-  constexpr u32 largest = format<Scale>::bits == 8 ? fp32_magnitude : fp32_largest;
   entry_rule rule = given;
+  const u32 largest = format<Scale>::bits == 8 && rule.allows_nan ? fp32_magnitude : fp32_largest;
+  // e8m0's least is subnormal, but has a finite reciprocal.
+  const u32 least = format<Scale>::is_signed ? rule.least_scale : 0;
   i64 first_invalid = count;
   for (i64 i = 0; i < count; i += lanes) {
     const vec scale = load_float<Scale>(in + bytes_for<Scale>(i));
-    const vec invalid = clamp_signed(magnitude(scale), splat(rule.least_scale), splat(largest)) ^ magnitude(scale);
-    if (FEWBITS_RARELY(any_bit(invalid))) first_invalid = lesser(first_invalid, i + first_set_lane(invalid));
-    store(out + i, factor_of(scale, rule));
+    vec invalid = clamp_signed(magnitude(scale), splat(least), splat(largest)) ^ magnitude(scale);
+    vec factor = factor_of(scale, rule);
+    if (FEWBITS_RARELY(any_bit(invalid))) {
+      if (rule.allows_zero) {
+        invalid = select(equal(magnitude(scale), splat(0)), splat(0), invalid);
+        factor = with_zero_scales(factor, scale, rule);
+      }
+      if (any_bit(invalid)) first_invalid = lesser(first_invalid, i + first_set_lane(invalid));
+    }
+    store(out + i, factor);
   }
   return first_invalid;
 }
@@ -26,13 +39,18 @@ i64 load_zero_points(const byte* in, u32* out, i64 count, const entry_rule& give
   // An unsigned number that reads as negative is too large for every code.
   const vec lowest = splat_signed(row::is_signed ? rule.lowest_zero : 0);
   i64 first_invalid = count;
-  const auto enter = [&](vec value, vec invalid, i64 i) FEWBITS_HOT {
+  [[maybe_unused]] const auto enter = [&](vec value, vec invalid, i64 i) FEWBITS_HOT {
     invalid = invalid | (clamp_signed(value, lowest, splat_signed(rule.highest_zero)) ^ value);
     if (FEWBITS_RARELY(any_bit(invalid))) first_invalid = lesser(first_invalid, i + first_set_lane(invalid));
     store(out + i, value - splat(rule.bias));
   };
   for (i64 i = 0; i < count; i += lanes) {
-    if constexpr (row::bits == 64) {
+    if constexpr (row::is_float) {
+      const vec value = load_float<ZeroPoint>(in + bytes_for<ZeroPoint>(i));
+      const vec invalid = one_if(is_non_finite(value));
+      if (FEWBITS_RARELY(any_bit(invalid))) first_invalid = lesser(first_invalid, i + first_set_lane(invalid));
+      store(out + i, value);
+    } else if constexpr (row::bits == 64) {
       const wide value = load_wide(in + 8 * i);
       enter(low_words(value), excess<row::is_signed>(low_words(value), high_words(value)), i);
     } else if constexpr (row::bits < 8) {

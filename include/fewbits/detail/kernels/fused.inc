@@ -13,8 +13,10 @@ FEWBITS_INLINE bool choose_groups(bounds b, i64 first, const recipe_constants& r
   vec scale;
   const mask unusual = choose_lanes<Kind, Features>(depth, height, first, rule, out.chosen, scale);
   const bool may_divide = (Features & feature::division) != 0;
-  store(out.factors + first,
-        may_divide ? factor_of(scale, rule.to_entries) : fdiv(splat(rule.to_entries.tensor_inverse), scale));
+  vec factor = may_divide ? factor_of(scale, rule.to_entries) : fdiv(splat(rule.to_entries.tensor_inverse), scale);
+  if (Kind == recipe_kind::nvfp4 && FEWBITS_RARELY(rule.to_entries.allows_zero))
+    factor = with_zero_scales(factor, scale, rule.to_entries);
+  store(out.factors + first, factor);
   return !any(unusual);
 }
 

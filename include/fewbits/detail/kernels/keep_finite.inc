@@ -17,7 +17,7 @@ class group_ends {
       const u32 doubled = product(quotient(half_width.raw, rule_.divisor), power_of_two<1>);
       scale = affine_scale({doubled}, {depth_}, {height_}, rule_).raw;
     }
-    if (scale > rule_.stored_largest) return scale;
+    if (scale > rule_.stored_largest || rule_.stored_unit == power_unit) return scale;
     if (rule_.code_reach != 0)
       return product(rule_.divisor, scale) == fp32_infinity ? scale - rule_.stored_unit : scale;
     const auto steps = [&] { return greater(quotient(peak, scale), product(peak, quotient(fp32_one, scale))); };
@@ -27,6 +27,10 @@ class group_ends {
 
   /// For the recipes.
   void keep_finite(u32& scale, u32& zero) const {
+    if (rule_.stored_unit == power_unit) {
+      while (overflows(scale, zero)) zero = zero_for(scale -= power_unit);
+      return;
+    }
     u32 lower = scale;
     while (overflows(lower, zero)) lower = largest_scale_for(farthest_code(lower, zero));
     if (lower != scale && (lower < rule_.least_scale || falls_short({lower}, {zero}, {depth_}, {height_}, rule_).raw)) {
@@ -43,7 +47,11 @@ class group_ends {
 
   /// For MX and NVFP4.
   void keep_block_finite(u32& scale) const {
-    while (scale > rule_.least_scale && overflows(scale, 0)) scale -= rule_.stored_unit;
+    if (scale == fp32_infinity) scale = power_of_two<127>;  // MXINT8's, rounded up
+    while (scale > rule_.least_scale && overflows(scale, 0)) {
+      const bool is_subnormal = rule_.to_entries.allows_zero && scale <= e4m3_normal;
+      scale = is_subnormal ? fsub(vec{scale}, vec{e4m3_smallest}).raw : scale - rule_.stored_unit;
+    }
   }
 
  private:

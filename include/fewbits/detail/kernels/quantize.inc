@@ -73,14 +73,33 @@ FEWBITS_INLINE quad integer_codes(quad v, const quad& zeros, const wide& nudges,
   }
 }
 
+/// A tile's arithmetic under a `mapped_code`. It is in mappings.inc, which only weights.hpp brings in.
+template <class Code>
+struct mapper;
+
+/// What quantizing reads beside the factors.
+template <class Code, spread Spread>
+FEWBITS_INLINE auto zeros_at(const entry_reader& zeros, i64 i) {
+  if constexpr (is_mapped<Code>) {
+    return mapper<Code>::template zeros_at<Spread>(zeros, i);
+  } else {
+    return format<Code>::is_float ? quad{zeros.first, zeros.first, zeros.first, zeros.first}
+                                  : entries_at<Spread>(zeros, i);
+  }
+}
+
 /// Quantizes and stores a tile.
-template <class Code, unsigned Features, bool IsBounded, class Bypass>
-FEWBITS_INLINE void quantize_tile(byte* out, const quad& x, const quad& factors, const quad& zeros, const wide& nudges,
+template <class Code, unsigned Features, bool IsBounded, class Zeros, class Bypass>
+FEWBITS_INLINE void quantize_tile(byte* out, const quad& x, const quad& factors, const Zeros& zeros, const wide& nudges,
                                   code_rule rule, Bypass bypasses) {
   constexpr bool stochastic = (Features & feature::draws) != 0;
   constexpr int bits = format<Code>::bits;
-  const quad v = steps_of<Features>(x, factors, rule);
-  if constexpr (format<Code>::is_float) {
+  if constexpr (is_mapped<Code>) {
+    quad unused;
+    store_codes<typename mapper<Code>::code>(
+        out, mapper<Code>::template codes<Features>(x, factors, zeros, nudges, rule, unused), bypasses);
+  } else if constexpr (format<Code>::is_float) {
+    const quad v = steps_of<Features>(x, factors, rule);
     if constexpr (!IsBounded) {
       const auto signed_nan = [](vec a, vec b)
                                   FEWBITS_HOT { return select(is_nan(a), sign_of(b) | splat(fp32_nan), a); };
@@ -89,7 +108,8 @@ FEWBITS_INLINE void quantize_tile(byte* out, const quad& x, const quad& factors,
     }
     store_floats<Code, stochastic, false>(out, v, nudges, true, bypasses);
   } else {
-    const quad codes = integer_codes<Code, Features, IsBounded>(v, zeros, nudges, rule);
+    const quad codes =
+        integer_codes<Code, Features, IsBounded>(steps_of<Features>(x, factors, rule), zeros, nudges, rule);
     if constexpr (bits < 8 && lanes > 1) {
       // Packing saturates, so a quarter as many vectors need clamping after it.
       vec bytes = min_bytes<std::int8_t>(pack<std::int8_t>(codes), splat_byte(rule.qmax));
@@ -117,9 +137,8 @@ faults quantize(const run& work, const entries& table, const code_rule& given) {
   for_each_nudged_tile<In, Code, Features>(work, [&](const byte* in, byte* out, i64 i, wide nudges) FEWBITS_HOT {
     const quad x = load_floats<In>(in);
     if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;
-    quantize_tile<Code, Features, false>(out, x, entries_at<Spread>(factors, i),
-                                         format<Code>::is_float ? x : entries_at<Spread>(zero_points, i), nudges, rule,
-                                         bypasses);
+    quantize_tile<Code, Features, false>(out, x, entries_at<Spread>(factors, i), zeros_at<Code, Spread>(zero_points, i),
+                                         nudges, rule, bypasses);
   });
   return found;
 }
@@ -137,7 +156,10 @@ FEWBITS_INLINE quad differences(const quad& codes, const quad& zeros) {
 template <class Code, spread Spread>
 FEWBITS_INLINE quad load_dequantized(const byte* in, const entry_reader& scales, const entry_reader& zero_points,
                                      i64 i) {
-  if constexpr (format<Code>::is_float) {
+  if constexpr (is_mapped<Code>) {
+    return mapper<Code>::values(load_codes<typename mapper<Code>::code>(in), entries_at<Spread>(scales, i),
+                                zeros_at<Code, Spread>(zero_points, i));
+  } else if constexpr (format<Code>::is_float) {
     return scaled(load_floats<Code>(in), entries_at<Spread>(scales, i), false);
   } else {
     return scaled(differences<Code>(load_codes<Code>(in), entries_at<Spread>(zero_points, i)),
@@ -145,10 +167,10 @@ FEWBITS_INLINE quad load_dequantized(const byte* in, const entry_reader& scales,
   }
 }
 
-/// Only float codes give NaN.
+/// Integer codes give NaN only under MX's scale for it, which is the positive one and needs no care but in software.
 template <class Code, class Out>
 FEWBITS_INLINE void store_dequantized(byte* out, const quad& x, bool bypasses) {
-  if constexpr (format<Code>::is_float) {
+  if constexpr (format<Code>::is_float || lanes == 1) {
     store_results<Out, false>(out, x, no_nudges(), bypasses);
   } else {
     store_floats<Out, false, false>(out, x, no_nudges(), false, bypasses);

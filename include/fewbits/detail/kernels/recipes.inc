@@ -2,6 +2,9 @@
 
 constexpr u32 f16_smallest = power_of_two<-24>;
 constexpr u32 f16_normal = power_of_two<-14>;
+constexpr u32 e4m3_smallest = power_of_two<-9>;
+constexpr u32 e4m3_normal = power_of_two<-6>;
+constexpr u32 power_unit = 1U << 23;  // e8m0's last place
 
 /// The nearest positive number that the scales' type holds.
 FEWBITS_INLINE vec as_stored(vec scale, const recipe_constants& rule) {
@@ -49,6 +52,7 @@ FEWBITS_INLINE vec affine_scale(vec quotient, vec depth, vec height, const recip
   const vec exact = select(equal(depth | height, splat(0)), splat(rule.empty_scale), bounded);
   if constexpr ((Features & feature::narrow_scales) != 0) {
     if (rule.stored_unit == 1) return exact;
+    if (rule.stored_unit == power_unit) return (exact + splat(power_unit - 1)) & splat(fp32_infinity);
     // Rounding to a 16-bit type may make the codes fall short.
     const vec scale = as_stored(exact, rule);
     const mask is_short = falls_short(scale, zero_point_for<Features>(depth, scale, rule), depth, height, rule);
@@ -89,17 +93,23 @@ FEWBITS_INLINE wide executorch_scale(vec depth, vec height, const recipe_constan
   return scale;
 }
 
-/// The peak's power of two over that of the largest code, and at least e8m0's least, 2^-127.
+/// The peak's power of two over that of the largest code.
 FEWBITS_INLINE vec mx_scale(vec peak, const recipe_constants& rule) {
   // Carries into the exponent exactly when the peak's mantissa is above that of the largest code.
   const vec carry = splat(rule.rounds_up ? ~rule.divisor & 0x007FFFFF : 0);
   const vec power = ((peak + carry) & splat(fp32_infinity)) - splat((rule.divisor & fp32_infinity) - fp32_one);
-  return max_signed(power, splat(power_of_two<-126> / 2));
+  return max_signed(power, splat(rule.empty_scale));
 }
 
 FEWBITS_INLINE vec nvfp4_scale(vec peak, const recipe_constants& rule) {
   const vec quotient = fdiv(fdiv(peak, splat(rule.divisor)), splat(rule.to_entries.tensor_scale));
-  return as_stored(clamp_signed(quotient, splat(rule.least_scale), splat(largest_pattern<e4m3fn>)), rule);
+  const vec normal = as_stored(clamp_signed(quotient, splat(e4m3_normal), splat(largest_pattern<e4m3fn>)), rule);
+  if (!FEWBITS_RARELY(rule.to_entries.allows_zero)) return normal;
+  const vec magic = splat(e4m3_smallest + (23U << 23));  // its last place is that
+  const vec subnormal = fsub(fadd(quotient, magic), magic);
+  // Under the least tensor scales, its reciprocal would overflow.
+  const mask is_lost = above(splat(power_of_two<-126>), fmul(subnormal, splat(rule.to_entries.tensor_scale)));
+  return select(above(splat(e4m3_normal), quotient), select(is_lost, splat(0), subnormal), normal);
 }
 
 /// Chooses for the vector of groups from `i`. Returns those that need `keep_finite`.

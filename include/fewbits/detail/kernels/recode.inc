@@ -14,7 +14,7 @@ faults requantize(const run& work, const entries& from, const entries& to, const
     for_each_tile<In, Code>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
       quantize_tile<Code, Features | feature::zero_points, decltype(is_bounded)::value>(
           out, load_dequantized<In, before>(in, scales, old_zeros, i), entries_at<after>(factors, i),
-          entries_at<after>(new_zeros, i), no_nudges(), rule, bypasses);
+          zeros_at<Code, after>(new_zeros, i), no_nudges(), rule, bypasses);
     });
     return faults{};
   };
@@ -57,7 +57,7 @@ FEWBITS_INLINE round_trip round_trip_of(const entries& there, const entries& bac
 }
 
 /// What the tile at element `i` comes back as. `clipped` gets 1 for each element that is clamped on the way.
-template <class Code, spread Spread, unsigned Features>
+template <class Code, spread Spread, unsigned Features, std::enable_if_t<!is_mapped<Code>, int> = 0>
 FEWBITS_INLINE quad restored(const quad& x, const round_trip& trip, i64 i, const wide& nudges, code_rule rule,
                              quad& clipped) {
   constexpr bool stochastic = (Features & feature::draws) != 0;
@@ -92,6 +92,15 @@ FEWBITS_INLINE quad restored(const quad& x, const round_trip& trip, i64 i, const
     steps = differences<Code>(codes, zeros);
   }
   return scaled(steps, entries_at<Spread>(trip.scales, i), false);
+}
+
+template <class Code, spread Spread, unsigned Features, std::enable_if_t<is_mapped<Code>, int> = 0>
+FEWBITS_INLINE quad restored(const quad& x, const round_trip& trip, i64 i, const wide& nudges, code_rule rule,
+                             quad& clipped) {
+  const auto zeros = zeros_at<Code, Spread>(trip.zeros, i);
+  const quad codes =
+      mapper<Code>::template codes<Features>(x, entries_at<Spread>(trip.factors, i), zeros, nudges, rule, clipped);
+  return mapper<Code>::values(codes, entries_at<Spread>(trip.scales, i), zeros);
 }
 
 template <class In, class Code, class Out, unsigned Features, bool IsUniform>

@@ -7,6 +7,20 @@ FEWBITS_INLINE void for_each_row(byte* first, i64 pitch, Step step) {
   for (int k = 0; k < lanes; ++k, first = settled(first + pitch)) step(k, first);
 }
 
+FEWBITS_INLINE void transpose_square(vec (&square)[lanes]) {
+  // Each round trades one bit of the lane's number for one of the row's.
+  FEWBITS_UNROLL
+  for (int bit = 1; bit < lanes; bit *= 2) {
+    FEWBITS_UNROLL
+    for (int k = 0; k < lanes; ++k) {
+      if ((k & bit) != 0) continue;
+      wide dealt = bit < 4 ? deal_in_blocks(square[k], square[k | bit]) : deal_blocks(square[k], square[k | bit]);
+      square[k] = dealt.first;
+      square[k | bit] = dealt.second;
+    }
+  }
+}
+
 /// Writes the transpose of `rows` x `columns` elements of 1, 2 or 4 bytes. Both are multiples of `lanes`, and the
 /// distances between rows are in bytes. One kernel serves all sizes, since every call on a view compiles it.
 inline void transpose(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns, i64 size,
@@ -28,17 +42,7 @@ inline void transpose(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, 
           square[k] = size == 2 ? load_extended<u16>(at) : load_extended<byte>(at);
         });
       }
-      // Each round trades one bit of the lane's number for one of the row's.
-      FEWBITS_UNROLL
-      for (int bit = 1; bit < lanes; bit *= 2) {
-        FEWBITS_UNROLL
-        for (int k = 0; k < lanes; ++k) {
-          if ((k & bit) != 0) continue;
-          wide dealt = bit < 4 ? deal_in_blocks(square[k], square[k | bit]) : deal_blocks(square[k], square[k | bit]);
-          square[k] = dealt.first;
-          square[k | bit] = dealt.second;
-        }
-      }
+      transpose_square(square);
       byte* const target = to + column * to_pitch + row * size;
       if (size == 4) {
         for_each_row(target, to_pitch, [&](int k, byte* at) FEWBITS_HOT { store(at, square[k]); });

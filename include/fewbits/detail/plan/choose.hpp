@@ -13,7 +13,7 @@ FEWBITS_INLINE void set_constants(const element_type& values, const element_type
                                   const checked_recipe& how, const options& list, recipe_constants& rule) {
   const qrange codes = how.codes;
   const bool is_symmetric = how.method == recipe::symmetric;
-  rule.to_entries = entry_rule_for(code, true, scheme.family, scheme.tensor_scale, list);
+  rule.to_entries = entry_rule_for(code, true, list, scheme);
   rule.is_symmetric = is_symmetric;
   rule.is_executorch = how.method == recipe::executorch;
   rule.has_draws = (list.given & option::draws) != 0;
@@ -31,9 +31,15 @@ FEWBITS_INLINE void set_constants(const element_type& values, const element_type
   rule.code_normal = static_cast<u32>(127 + (code.is_float ? code.min_exponent : 23)) << 23;
   rule.code_digits = static_cast<u32>(code.is_float ? code.mantissa_bits : 23);
   const element_type& stored = *scheme.scale_type;
-  rule.least_scale =
-      scheme.family == scheme_family::nvfp4 ? power_of_two<format<e4m3fn>::min_exponent> : power_of_two<-126>;
+  rule.least_scale = power_of_two<-126>;
   rule.empty_scale = fp32_one;
+  if (scheme.family == scheme_family::nvfp4) {
+    rule.least_scale = follows_nvidia(scheme) ? 0 : power_of_two<format<e4m3fn>::min_exponent>;
+  } else if (scheme.family == scheme_family::mx) {
+    // MXINT8's step is a 64th of its scale, and must be a normal number.
+    rule.empty_scale = code.is_float ? power_of_two<-126> / 2 : power_of_two<-120>;
+    if (!code.is_float) rule.divisor = bit_cast<u32>(127.0F / 64);
+  }
   if (list.least_scale != nullptr) {
     rule.least_scale =
         greater(rule.least_scale, strict::bits(strict::to_single(list.least_scale->value)) & fp32_magnitude);
@@ -42,7 +48,7 @@ FEWBITS_INLINE void set_constants(const element_type& values, const element_type
   rule.stored_unit = stored.bits <= 16 ? 1U << (23 - stored.mantissa_bits) : 1;
   rule.stored_largest = stored.bits == 16 ? largest_in_fp32(stored) : fp32_largest;
   rule.stores_f16 = stored.mantissa_bits == format<f16>::mantissa_bits;
-  rule.rounds_up = scheme.rule == mx_rule::ceil;
+  rule.rounds_up = rounds_scales_up(scheme);
   rule.largest_value = largest_in_fp32(values);
   // A value comes back within a step, and a step is at most twice the peak unless `min_scale` raised it.
   const u32 quarter = rule.largest_value - (2U << 23);
@@ -78,14 +84,24 @@ FEWBITS_INLINE measure_kernels measuring(isa set) {
   return {FEWBITS_KERNEL(set, measure<In, if_skipping>), FEWBITS_KERNEL(set, measure<In, reading::all>)};
 }
 
+/// The second pass of `quantize_dynamic`.
+template <unsigned Draws, class Source>
+FEWBITS_INLINE status quantize_chosen(job& work, const options& list, const draw_source& random,
+                                      const coding_request<Source>& request, qrange codes) {
+  coding<Source> plan;
+  FEWBITS_TRY(plan_coding(work, list, request, codes, plan));
+  work.may_fail = false;
+  return run_coding<Draws>(work, random, plan);
+}
+
 /// The general route of `quantize_dynamic`.
 template <unsigned Draws, class Source>
 status choose_and_quantize(job& work, const options& list, const draw_source& random, const checked_scheme& scheme,
                            const coding_request<Source>& request, qrange codes,
                            function_ref<status, const follower*> choose_with) {
-  coding<Source> plan;
   if constexpr (std::is_same_v<Source, array_source>) {
     if (can_follow(work, scheme)) {
+      coding<Source> plan;
       FEWBITS_TRY(plan_coding(work, list, request, codes, plan));
       FEWBITS_TRY(arrange(work, false, plan.source, full_window));
       work.bypasses_cache = work.layouts[1].bits >= 8;
@@ -103,9 +119,7 @@ status choose_and_quantize(job& work, const options& list, const draw_source& ra
     }
   }
   FEWBITS_TRY(choose_with(nullptr));
-  FEWBITS_TRY(plan_coding(work, list, request, codes, plan));
-  work.may_fail = false;
-  return run_coding<Draws>(work, random, plan);
+  return quantize_chosen<Draws>(work, list, random, request, codes);
 }
 
 /// `Source` is void for a call that only chooses.
@@ -157,34 +171,56 @@ struct choice_planner {
   }
 };
 
+template <class Scheme, unsigned Given>
+constexpr recipe_kind recipe_kind_for = family_of<Scheme> == scheme_family::mx      ? recipe_kind::mx
+                                        : family_of<Scheme> == scheme_family::nvfp4 ? recipe_kind::nvfp4
+                                        : (Given& option::rule) != 0                ? recipe_kind::any_affine
+                                                                                    : recipe_kind::affine;
+
+// These two are null where `store_parameters` needs no kernel.
+
+template <class Scheme>
+FEWBITS_INLINE conversion_kernel* scale_storer([[maybe_unused]] isa set) {
+  if constexpr (is_per_tensor<Scheme> || format<scale_of<Scheme>>::bits == 32) {
+    return nullptr;
+  } else {
+    return FEWBITS_KERNEL(set, store_scales<scale_of<Scheme>>);
+  }
+}
+
+template <class Scheme>
+FEWBITS_INLINE conversion_kernel* zero_point_storer([[maybe_unused]] isa set) {
+  if constexpr (is_per_tensor<Scheme> || !has_zero_points<Scheme>) {
+    return nullptr;
+  } else {
+    return FEWBITS_KERNEL(set, resize_integers<zero_point_of<Scheme>>);
+  }
+}
+
+/// Makes the calls that are surveyed. It is in survey.hpp, which comes with weights.hpp.
+template <class In, class Code, bool Quantizes>
+struct surveyor;
+
 /// `choose_qparams`, and `quantize_dynamic`, which `Quantizes`. `In` is a type of values, or `range`.
 template <class In, class Code, bool Quantizes, class Scheme, unsigned Given>
 FEWBITS_INLINE auto plan_choosing(isa set, const Scheme& scheme) {
   using value = std::conditional_t<std::is_same_v<In, range>, float, In>;
-  constexpr recipe_kind kind = family_of<Scheme> == scheme_family::mx      ? recipe_kind::mx
-                               : family_of<Scheme> == scheme_family::nvfp4 ? recipe_kind::nvfp4
-                               : (Given & option::rule) != 0               ? recipe_kind::any_affine
-                                                                           : recipe_kind::affine;
+  constexpr recipe_kind kind = recipe_kind_for<Scheme, Given>;
   constexpr unsigned quantizing = Given & ~option::on_non_finite;
   choice_planner<planned<Given>, std::conditional_t<Quantizes, source_for<Scheme>, void>> planner{
       describe_scheme(scheme),
       &type_of<In>,
       &type_of<Code>,
-      nullptr,
-      nullptr,
+      scale_storer<Scheme>(set),
+      zero_point_storer<Scheme>(set),
       {},
       measuring<value, Given>(set),
       FEWBITS_KERNEL(set, choose<kind>),
       {}};
-  if constexpr (!is_per_tensor<Scheme>) {
-    if constexpr (format<scale_of<Scheme>>::bits != 32)
-      planner.store_scales = FEWBITS_KERNEL(set, store_scales<scale_of<Scheme>>);
-    if constexpr (has_zero_points<Scheme>)
-      planner.store_zero_points = FEWBITS_KERNEL(set, resize_integers<zero_point_of<Scheme>>);
-  }
   if constexpr (!std::is_same_v<In, range>) {
     // A per_tensor scheme may keep its scale in any type.
-    constexpr bool is_narrow = format<scale_of<Scheme>>::bits == 16 || is_per_tensor<Scheme>;
+    constexpr bool is_narrow =
+        (family_of<Scheme> == scheme_family::affine && format<scale_of<Scheme>>::bits <= 16) || is_per_tensor<Scheme>;
     // Integer codes reach further on one side, which matters once a scale is rounded to 16 bits.
     constexpr bool has_two_ends = has_zero_points<Scheme> || (format<Code>::is_integer && is_narrow);
     constexpr unsigned features = features_for<quantizing> | (has_zero_points<Scheme> ? feature::zero_points : 0) |
@@ -202,6 +238,16 @@ FEWBITS_INLINE auto plan_choosing(isa set, const Scheme& scheme) {
   }
   if constexpr (Quantizes) planner.request = request_quantizing<In, Code, quantizing>(set, scheme);
   return planner;
+}
+
+template <class In, class Code, bool Quantizes, int Count, class Scheme, class... Options>
+FEWBITS_INLINE status perform_choosing(const operand (&operands)[Count], Scheme& scheme, const Options&... items) {
+  if constexpr (is_surveyed<Scheme, option_bits<Options...>>) {
+    return surveyor<In, Code, Quantizes>::call(operands, scheme, items...);
+  } else {
+    return perform<plan_choosing<In, Code, Quantizes, bare_t<Scheme>, option_bits<Options...>>>(
+        operands, gather_options(items...), scheme);
+  }
 }
 
 }  // namespace

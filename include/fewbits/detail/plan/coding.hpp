@@ -25,7 +25,9 @@ struct coding_request {
 };
 
 template <class Scheme>
-using source_for = std::conditional_t<is_per_tensor<Scheme>, single_source, array_source>;
+using source_for =
+    std::conditional_t<is_per_tensor<Scheme>, single_source,
+                       std::conditional_t<mapping_of<Scheme> == mapping::book, book_source, array_source>>;
 
 template <class Scheme>
 FEWBITS_INLINE auto request_scheme(isa set, const Scheme& scheme) {
@@ -33,7 +35,7 @@ FEWBITS_INLINE auto request_scheme(isa set, const Scheme& scheme) {
     return &scheme;
   } else {
     array_request request{describe_scheme(scheme), FEWBITS_KERNEL(set, load_scales<scale_of<Scheme>>), nullptr};
-    if constexpr (has_zero_points<Scheme>)
+    if constexpr (has_zero_points<Scheme> || format<zero_point_of<Scheme>>::is_float)
       request.load_zero_points = FEWBITS_KERNEL(set, load_zero_points<zero_point_of<Scheme>>);
     return request;
   }
@@ -47,7 +49,8 @@ constexpr unsigned features_for = drawing<Given> | ((Given & option::scaling) !=
 template <class In, class Code, unsigned Given, class Scheme>
 FEWBITS_INLINE coding_request<source_for<Scheme>> request_quantizing(isa set, const Scheme& scheme) {
   return {request_scheme(set, scheme), &type_of<Code>,
-          FEWBITS_KERNEL(set, quantizers<In, Code, features_for<Given>, is_per_tensor<Scheme>>), true};
+          FEWBITS_KERNEL(set, quantizers<In, code_under<Code, Scheme>, features_for<Given>, is_per_tensor<Scheme>>),
+          true};
 }
 
 template <class Code, class Scheme>
@@ -58,20 +61,38 @@ FEWBITS_INLINE coding_request<source_for<Scheme>> request_side(isa set, const Sc
 template <class Code, class Out, bool Adds, class Scheme>
 FEWBITS_INLINE coding_request<source_for<Scheme>> request_dequantizing(isa set, const Scheme& scheme) {
   return {request_scheme(set, scheme), &type_of<Code>,
-          FEWBITS_KERNEL(set, dequantizers<Code, Out, Adds, is_per_tensor<Scheme>>), false};
+          FEWBITS_KERNEL(set, dequantizers<code_under<Code, Scheme>, Out, Adds, is_per_tensor<Scheme>>), false};
 }
 
-FEWBITS_INLINE entry_rule entry_rule_for(const element_type& code, bool quantizes, scheme_family family,
-                                         u32 tensor_scale, const options& list) {
-  return {!quantizes                        ? 0
-          : family == scheme_family::affine ? power_of_two<-126>
-                                            : 1,
-          tensor_scale,
-          family == scheme_family::nvfp4 ? strict::bits(strict::div(1.0F, bit_cast<float>(tensor_scale))) : fp32_one,
+/// For a scheme that is only scales and zero points.
+FEWBITS_INLINE entry_rule entry_rule_for(const element_type& code, bool quantizes, const options& list) {
+  return {quantizes ? power_of_two<-126> : 0,
+          fp32_one,
+          fp32_one,
           static_cast<i32>(code.lowest),
           static_cast<i32>(code.highest),
           quantizes && !code.is_float && code.bits <= 16 ? integer_magic : 0,
-          quantizes && list.scaling != arithmetic::divide};
+          quantizes && list.scaling != arithmetic::divide,
+          quantizes && (list.given & option::zero_scales) != 0,
+          false};
+}
+
+FEWBITS_INLINE entry_rule entry_rule_for(const element_type& code, bool quantizes, const options& list,
+                                         const scheme_arguments& scheme) {
+  entry_rule rule = entry_rule_for(code, quantizes, list);
+  if (scheme.family == scheme_family::affine) return rule;
+  rule.least_scale = quantizes ? 1 : 0;
+  rule.allows_zero = rule.allows_zero || (quantizes && follows_nvidia(scheme));
+  rule.allows_nan = true;
+  if (scheme.family == scheme_family::nvfp4) {
+    rule.tensor_scale = scheme.tensor_scale;
+    rule.tensor_inverse = strict::bits(strict::div(1.0F, bit_cast<float>(scheme.tensor_scale)));
+  } else if (!code.is_float) {
+    // MXINT8 has six bits after the point.
+    rule.tensor_scale = power_of_two<-6>;
+    rule.tensor_inverse = power_of_two<6>;
+  }
+  return rule;
 }
 
 /// The one element of a `per_tensor` scheme's tensor, in the high bits.
@@ -118,22 +139,26 @@ FEWBITS_INLINE status plan_coding(Route& work, const options& list, const coding
   work.may_fail = plan.rule.reports_non_finite;
   if constexpr (std::is_same_v<Source, single_source>) {
     const per_tensor& scheme = *request.scheme;
-    plan.source = {entry_rule_for(*request.code, request.quantizes, scheme_family::affine, fp32_one, list),
-                   strict::to_single(scheme.scale), scheme.zero_point};
+    plan.source = {entry_rule_for(*request.code, request.quantizes, list), strict::to_single(scheme.scale),
+                   scheme.zero_point};
     if (per_tensor_access::scale(scheme).bits == 0) return {};
     // A direct call that fails is made again, and by then it might have written over a scale's tensor.
     if (std::is_same_v<Route, direct> && work.may_fail) return declined;
     const slot_values read = read_slots(scheme);
+    if (per_tensor_access::scale(scheme).bits == 8) plan.source.rule.least_scale = 0;  // as `load_scales` has it
     plan.source.scale = read.scale;
     plan.source.zero_point = read.zero_point;
     return read.outcome;
   } else {
     const scheme_arguments& arrays = request.scheme.arrays;
-    plan.source.rule = entry_rule_for(*request.code, request.quantizes, arrays.family, arrays.tensor_scale, list);
+    plan.source.rule = entry_rule_for(*request.code, request.quantizes, list, arrays);
     plan.source.load_scales = request.scheme.load_scales;
     plan.source.load_zero_points = request.scheme.load_zero_points;
     const element_type zeros = zero_point_type(arrays);
-    plan.source.may_hold_bad_zeros = zeros.lowest < request.code->lowest || zeros.highest > request.code->highest;
+    plan.source.may_hold_bad_zeros = arrays.maps != mapping::whole_zero || zeros.lowest < request.code->lowest ||
+                                     zeros.highest > request.code->highest;
+    if constexpr (std::is_same_v<Source, book_source>)
+      FEWBITS_TRY(plan.source.take_book(arrays, *request.code, request.quantizes));
     return check_scheme(arrays, work, false, plan.source.scheme);
   }
 }

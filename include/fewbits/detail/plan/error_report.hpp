@@ -107,10 +107,10 @@ template <class Code, class In, class Scheme, unsigned Given>
 FEWBITS_INLINE status plan_measure_error(job& work, const options& list, error_report& report, const Scheme& scheme) {
   using value = element_t<In>;
   const isa set = list.set;
-  return compare_round_trip(work, list, report, request_side<Code>(set, scheme, true),
-                            request_side<Code>(set, scheme, false),
-                            FEWBITS_KERNEL(set, measure_error<value, Code, features_for<Given>, is_per_tensor<Scheme>>),
-                            FEWBITS_KERNEL(set, add_errors<value, float>));
+  return compare_round_trip(
+      work, list, report, request_side<Code>(set, scheme, true), request_side<Code>(set, scheme, false),
+      FEWBITS_KERNEL(set, measure_error<value, code_under<Code, Scheme>, features_for<Given>, is_per_tensor<Scheme>>),
+      FEWBITS_KERNEL(set, add_errors<value, float>));
 }
 
 }  // namespace

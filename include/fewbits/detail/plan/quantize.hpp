@@ -84,7 +84,7 @@ struct recoding_planner {
     const bool may_permute =
         has_one_scheme ? !is_stochastic<Given> && !work.may_fail : std::is_same_v<First, single_source>;
     FEWBITS_TRY(arrange(work, may_permute, second.source, small_window));
-    if constexpr (std::is_same_v<First, array_source> && std::is_same_v<Second, array_source>) {
+    if constexpr (!std::is_same_v<First, single_source> && !std::is_same_v<Second, single_source>) {
       if (has_one_scheme) first.source.scheme.groups = second.source.scheme.groups;
     }
     FEWBITS_TRY(arrange(work, false, first.source, small_window));
@@ -109,17 +109,16 @@ template <class Code, class In, class Out, class Scheme, unsigned Given>
 FEWBITS_INLINE recoding_planner<planned<Given>, source_for<Scheme>, source_for<Scheme>> plan_fake_quantize(
     isa set, const Scheme& scheme) {
   return {request_side<Code>(set, scheme, true), request_side<Code>(set, scheme, false),
-          FEWBITS_KERNEL(
-              set, fake_quantize<element_t<In>, Code, element_t<Out>, features_for<Given>, is_per_tensor<Scheme>>)};
+          FEWBITS_KERNEL(set, fake_quantize<element_t<In>, code_under<Code, Scheme>, element_t<Out>,
+                                            features_for<Given>, is_per_tensor<Scheme>>)};
 }
 
 template <class In, class Out, class From, class To, unsigned Given>
 FEWBITS_INLINE recoding_planner<0, source_for<From>, source_for<To>> plan_requantize(isa set, const From& from,
                                                                                      const To& to) {
-  return {
-      request_side<element_t<In>>(set, from, false), request_side<element_t<Out>>(set, to, true),
-      FEWBITS_KERNEL(
-          set, requantize<element_t<In>, element_t<Out>, features_for<Given>, is_per_tensor<From>, is_per_tensor<To>>)};
+  return {request_side<element_t<In>>(set, from, false), request_side<element_t<Out>>(set, to, true),
+          FEWBITS_KERNEL(set, requantize<code_under<element_t<In>, From>, code_under<element_t<Out>, To>,
+                                         features_for<Given>, is_per_tensor<From>, is_per_tensor<To>>)};
 }
 
 }  // namespace

@@ -55,6 +55,11 @@ FEWBITS_INLINE constexpr u64 absolute(i64 value) {
   return value < 0 ? 0 - static_cast<u64>(value) : static_cast<u64>(value);
 }
 
+/// fp32 patterns are in the order of these integers, with -0 equal to +0.
+FEWBITS_INLINE constexpr i64 rank_of(u32 pattern) {
+  return pattern >= fp32_sign ? -i64{pattern & fp32_magnitude} : i64{pattern};
+}
+
 /// Multiplies `product` by `factor`, and says whether the result fits 64 bits.
 FEWBITS_INLINE bool multiply_fits(u64& product, u64 factor) {
   const bool fits = ((product | factor) >> 32) == 0 || factor == 0 || product <= UINT64_MAX / factor;
@@ -91,6 +96,14 @@ FEWBITS_INLINE T* settled(T* pointer) {
   __asm__("" : "+r"(pointer));
 #endif
   return pointer;
+}
+
+/// For a function that only stores, in a loop over two arrays. g++ 12 may address one from the other and a null base,
+/// take that for a null access, conclude that the function does nothing, and drop its calls.
+FEWBITS_INLINE void declare_stores() {
+#if FEWBITS_GNU
+  __asm__ volatile("" : : : "memory");
+#endif
 }
 
 template <class T>

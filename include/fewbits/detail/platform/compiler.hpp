@@ -43,6 +43,7 @@
 #define FEWBITS_UNROLL_BY(count) FEWBITS_PRAGMA(GCC unroll count)
 #endif
 #define FEWBITS_UNROLL FEWBITS_UNROLL_BY(16)
+#define FEWBITS_UNROLL_4 FEWBITS_UNROLL_BY(4)
 #define FEWBITS_NO_UNROLL FEWBITS_UNROLL_BY(1)
 #else
 #define FEWBITS_MEMBER inline
@@ -50,6 +51,7 @@
 #define FEWBITS_COLD
 #define FEWBITS_RARELY(condition) (condition)
 #define FEWBITS_UNROLL
+#define FEWBITS_UNROLL_4
 #define FEWBITS_NO_UNROLL
 #endif
 

@@ -9,13 +9,11 @@ namespace {
 /// Checks ranges that are about to be used or added to. `largest` is that of the values' type.
 FEWBITS_NOINLINE inline status check_ranges(const layout& ranges, u32 largest = fp32_largest) {
   if (ranges.count == 0) return {};
-  // Floats in the order of these integers, with -0 equal to +0.
-  const auto order = [](u32 bits) { return bits >= fp32_sign ? -i64{bits & fp32_magnitude} : i64{bits}; };
   row_cursor row(ranges, 0);
   for (i64 i = 0; i < ranges.count; ++i, row.advance(1)) {
     const byte* pair = byte_at(ranges, row.offset());
-    const i64 lo = order(read_as<u32>(pair));
-    const i64 hi = order(read_as<u32>(pair + 4));
+    const i64 lo = rank_of(read_as<u32>(pair));
+    const i64 hi = rank_of(read_as<u32>(pair + 4));
     if (const u64 peak = greater(absolute(lo), absolute(hi)); peak > largest) {
       return {peak > fp32_largest ? errc::non_finite : errc::out_of_range, static_cast<u64>(i)};
     }

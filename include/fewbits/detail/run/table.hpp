@@ -19,16 +19,21 @@ class single_table {
  public:
   FEWBITS_INLINE explicit single_table(const single_source& source)
       : outcome_(check(source)),
-        factor_(strict::bits(source.rule.inverts ? strict::div(1.0F, source.scale) : source.scale)),
+        factor_(is_dead(source) ? (source.rule.inverts ? 0 : fp32_infinity)
+                                : strict::bits(source.rule.inverts ? strict::div(1.0F, source.scale) : source.scale)),
         zero_(static_cast<u32>(source.zero_point) - source.rule.bias) {}
 
   FEWBITS_INLINE status check() const { return outcome_; }
   FEWBITS_INLINE entries at(run& /*part*/) const { return {&factor_, &zero_, 0, 0, spread::aligned, true, {}}; }
 
  private:
+  FEWBITS_INLINE static bool is_dead(const single_source& source) {
+    return source.rule.allows_zero && strict::bits(source.scale) << 1 == 0;
+  }
+
   FEWBITS_INLINE static errc check(const single_source& source) {
     const u32 size = strict::bits(source.scale) & fp32_magnitude;
-    if (size > fp32_largest || size < source.rule.least_scale) return errc::invalid_scale;
+    if (size > fp32_largest || (size < source.rule.least_scale && !is_dead(source))) return errc::invalid_scale;
     const bool fits = source.zero_point >= source.rule.lowest_zero && source.zero_point <= source.rule.highest_zero;
     return fits ? errc::ok : errc::invalid_zero_point;
   }
@@ -289,8 +294,15 @@ class array_table : public windowed_table {
 constexpr i64 full_window = 1024;
 constexpr i64 small_window = 256;
 
+/// These two are in book_table.hpp.
+struct book_source;
+template <i64 Window>
+class book_table;
+
 template <class Source, i64 Window>
-using table_for = std::conditional_t<std::is_same_v<Source, single_source>, single_table, array_table<Window>>;
+using table_for = std::conditional_t<
+    std::is_same_v<Source, single_source>, single_table,
+    std::conditional_t<std::is_same_v<Source, book_source>, book_table<Window>, array_table<Window>>>;
 
 FEWBITS_INLINE status use_strips(direct& /*work*/, i64 /*row*/, i64 /*width*/) { return declined; }
 

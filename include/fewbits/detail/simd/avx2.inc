@@ -104,9 +104,15 @@ FEWBITS_INLINE vec operator~(vec v) { return v ^ splat(UINT32_MAX); }
 FEWBITS_INLINE mask equal(vec a, vec b) { return {_mm256_cmpeq_epi32(a.raw, b.raw)}; }
 FEWBITS_INLINE mask above(vec a, vec b) { return {_mm256_cmpgt_epi32(a.raw, b.raw)}; }
 FEWBITS_INLINE bool any(mask m) { return _mm256_movemask_epi8(m.raw) != 0; }
+FEWBITS_INLINE mask both(mask a, mask b) { return {_mm256_and_si256(a.raw, b.raw)}; }
+FEWBITS_INLINE vec counted(vec count, mask m) { return count - vec{m.raw}; }
 FEWBITS_INLINE bool any_common(vec a, vec b) { return _mm256_testz_si256(a.raw, b.raw) == 0; }
 FEWBITS_INLINE vec select(mask m, vec yes, vec no) {
   return words(_mm256_blendv_ps(floats(no), floats(yes), floats({m.raw})));
+}
+
+FEWBITS_INLINE vec lookup_16(const u32* table, vec index) {
+  return select({(index << 28).raw}, lookup(table + lanes, index), lookup(table, index));  // by the lanes' top bits
 }
 
 FEWBITS_INLINE vec largest_lane(vec v) {
@@ -146,6 +152,11 @@ FEWBITS_INLINE vec pack_nudged(vec a, vec b, vec halves) {
 
 FEWBITS_INLINE vec ftrunc(vec v) {
   return pinned(words(_mm256_round_ps(floats(v), _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC)));
+}
+
+FEWBITS_INLINE mask fless(vec a, vec b) {
+  __asm__("vcmpltps {%2, %1, %0|%0, %1, %2}" : "=x"(a.raw) : "x"(a.raw), "x"(b.raw));
+  return {a.raw};
 }
 
 FEWBITS_INLINE vec unordered(vec a, vec b) {

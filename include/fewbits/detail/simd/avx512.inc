@@ -107,6 +107,8 @@ FEWBITS_INLINE vec lookup(const u32* table, vec index) {
   return {_mm512_permutexvar_epi32(index.raw, load(table).raw)};
 }
 
+FEWBITS_INLINE vec lookup_16(const u32* table, vec index) { return lookup(table, index); }
+
 // The compilers' own complement waits for whatever last wrote the register that they pick.
 FEWBITS_INLINE vec operator~(vec v) {
   __asm__("vpternlogd {$0x55, %0, %0, %0|%0, %0, %0, 0x55}" : "+v"(v.raw));
@@ -116,6 +118,10 @@ FEWBITS_INLINE vec operator~(vec v) {
 FEWBITS_INLINE mask equal(vec a, vec b) { return {_mm512_cmpeq_epi32_mask(a.raw, b.raw)}; }
 FEWBITS_INLINE mask above(vec a, vec b) { return {_mm512_cmpgt_epi32_mask(a.raw, b.raw)}; }
 FEWBITS_INLINE bool any(mask m) { return m.raw != 0; }
+FEWBITS_INLINE mask both(mask a, mask b) { return {_kand_mask16(a.raw, b.raw)}; }
+FEWBITS_INLINE vec counted(vec count, mask m) {
+  return {_mm512_mask_add_epi32(count.raw, m.raw, count.raw, splat(1).raw)};
+}
 FEWBITS_INLINE bool any_common(vec a, vec b) { return _mm512_test_epi32_mask(a.raw, b.raw) != 0; }
 FEWBITS_INLINE vec select(mask m, vec yes, vec no) { return {_mm512_mask_blend_epi32(m.raw, no.raw, yes.raw)}; }
 
@@ -153,6 +159,12 @@ FEWBITS_INLINE vec pack_nudged(vec a, vec b, vec halves) {
 FEWBITS_INLINE vec ftrunc(vec v) {
   __asm__("vrndscaleps {$11, %1, %0|%0, %1, 11}" : "=v"(v.raw) : "v"(v.raw));
   return v;
+}
+
+FEWBITS_INLINE mask fless(vec a, vec b) {
+  mask result;
+  __asm__("vcmpltps {%2, %1, %0|%0, %1, %2}" : "=k"(result.raw) : "v"(a.raw), "v"(b.raw));
+  return result;
 }
 
 FEWBITS_INLINE __mmask16 unordered(vec a, vec b) {

@@ -68,9 +68,16 @@ FEWBITS_INLINE vec pack_nibbles(vec a, vec b) {
   return words(vsliq_n_u8(vuzp1q_u8(bytes_in(a), bytes_in(b)), vuzp2q_u8(bytes_in(a), bytes_in(b)), 4));
 }
 
+FEWBITS_INLINE uint8x16_t byte_indices(vec index) {
+  return bytes_in({vmlaq_u32(vdupq_n_u32(0x03020100), index.raw, vdupq_n_u32(0x04040404))});
+}
+
 FEWBITS_INLINE vec lookup(const u32* table, vec index) {
-  const vec byte_indices{vmlaq_u32(vdupq_n_u32(0x03020100), index.raw, vdupq_n_u32(0x04040404))};
-  return words(vqtbl1q_u8(bytes_in(load(table)), bytes_in(byte_indices)));
+  return words(vqtbl1q_u8(bytes_in(load(table)), byte_indices(index)));
+}
+
+FEWBITS_INLINE vec lookup_16(const u32* table, vec index) {
+  return words(vqtbl4q_u8(vld1q_u8_x4(bytes_of(table)), byte_indices(index)));
 }
 
 FEWBITS_INLINE vec operator+(vec a, vec b) { return {vaddq_u32(a.raw, b.raw)}; }
@@ -87,6 +94,8 @@ FEWBITS_INLINE vec shift_signed(vec v, byte count) { return words(ints(v) >> cou
 FEWBITS_INLINE mask equal(vec a, vec b) { return {vceqq_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE mask above(vec a, vec b) { return {vcgtq_s32(ints(a), ints(b))}; }
 FEWBITS_INLINE bool any(mask m) { return vgetq_lane_u64(vreinterpretq_u64_u32(vpmaxq_u32(m.raw, m.raw)), 0) != 0; }
+FEWBITS_INLINE mask both(mask a, mask b) { return {vandq_u32(a.raw, b.raw)}; }
+FEWBITS_INLINE vec counted(vec count, mask m) { return count - vec{m.raw}; }
 FEWBITS_INLINE bool any_common(vec a, vec b) { return any({vandq_u32(a.raw, b.raw)}); }
 FEWBITS_INLINE vec select(mask m, vec yes, vec no) { return {vbslq_u32(m.raw, yes.raw, no.raw)}; }
 
@@ -174,6 +183,15 @@ FEWBITS_ARITHMETIC(fmax)
 #undef FEWBITS_ARITHMETIC
 
 FEWBITS_INLINE vec fscale(vec a, vec b) { return fmul(a, b); }
+
+FEWBITS_INLINE mask fless(vec a, vec b) {
+  __asm__("fcmgt %0.4s, %2.4s, %1.4s" : "=w"(a.raw) : "w"(a.raw), "w"(b.raw));
+  return {a.raw};
+}
+
+// Arm's own minimum and maximum treat NaN and zeros otherwise.
+FEWBITS_INLINE vec flesser(vec a, vec b) { return select(fless(a, b), a, b); }
+FEWBITS_INLINE vec fgreater(vec a, vec b) { return select(fless(b, a), a, b); }
 
 FEWBITS_INLINE vec fsqrt(vec v) {
   __asm__("fsqrt %0.4s, %1.4s" : "=w"(v.raw) : "w"(v.raw));

@@ -68,6 +68,9 @@ FEWBITS_INLINE vec pack_nibbles(vec a, vec b) {
 /// `table[index]` in each lane, for indices under `max(lanes, 4)`. That many entries must be readable.
 FEWBITS_INLINE vec lookup(const u32* table, vec index) { return {table[index.raw]}; }
 
+/// The same for indices under 16.
+FEWBITS_INLINE vec lookup_16(const u32* table, vec index) { return lookup(table, index); }
+
 // Integers, modulo 2^32.
 
 FEWBITS_INLINE vec operator+(vec a, vec b) { return {a.raw + b.raw}; }
@@ -86,10 +89,14 @@ FEWBITS_INLINE mask equal(vec a, vec b) { return {a.raw == b.raw}; }
 /// `a > b` as signed integers.
 FEWBITS_INLINE mask above(vec a, vec b) { return {static_cast<i32>(a.raw) > static_cast<i32>(b.raw)}; }
 FEWBITS_INLINE bool any(mask m) { return m.raw; }
+FEWBITS_INLINE mask both(mask a, mask b) { return {a.raw && b.raw}; }
 
 /// Whether `a & b` has any bit set.
 FEWBITS_INLINE bool any_common(vec a, vec b) { return (a.raw & b.raw) != 0; }
 FEWBITS_INLINE vec select(mask m, vec yes, vec no) { return m.raw ? yes : no; }
+
+/// Adds 1 where the mask holds.
+FEWBITS_INLINE vec counted(vec count, mask m) { return {count.raw + (m.raw ? 1 : 0)}; }
 
 FEWBITS_INLINE vec min_signed(vec a, vec b) { return select(above(a, b), b, a); }
 FEWBITS_INLINE vec max_signed(vec a, vec b) { return select(above(a, b), a, b); }
@@ -185,6 +192,18 @@ FEWBITS_INLINE vec fscale(vec a, vec b) { return fmul(a, b); }
 
 /// `a * b + c`, fused.
 FEWBITS_INLINE vec fmadd(vec a, vec b, vec c) { return as_vec(strict::fma(as_float(a), as_float(b), as_float(c))); }
+
+/// `a < b`, which is false if either is NaN, and for two zeros.
+FEWBITS_INLINE mask fless(vec a, vec b) {
+  const u32 a_size = a.raw & fp32_magnitude;
+  const u32 b_size = b.raw & fp32_magnitude;
+  const auto rank = [](u32 size, vec v) FEWBITS_HOT { return (size ^ shift_signed(v, 31).raw) + (v.raw >> 31); };
+  return both({greater(a_size, b_size) <= fp32_infinity}, above({rank(b_size, b)}, {rank(a_size, a)}));
+}
+
+/// `a` if it is less than `b`, or greater, and otherwise `b`.
+FEWBITS_INLINE vec flesser(vec a, vec b) { return select(fless(a, b), a, b); }
+FEWBITS_INLINE vec fgreater(vec a, vec b) { return select(fless(b, a), a, b); }
 
 /// Rounds towards zero to a whole number.
 FEWBITS_INLINE vec ftrunc(vec v) {

@@ -121,6 +121,13 @@ FEWBITS_ARITHMETIC(fmul, "vmul")
 FEWBITS_ARITHMETIC(fdiv, "vdiv")
 FEWBITS_ARITHMETIC(fmax, "vmax")
 
+FEWBITS_INLINE vec fgreater(vec a, vec b) { return fmax(a, b); }
+
+FEWBITS_INLINE vec flesser(vec a, vec b) {
+  __asm__("vminps {%2, %1, %0|%0, %1, %2}" : "=v"(a.raw) : "v"(a.raw), FEWBITS_SOURCE(b.raw));
+  return a;
+}
+
 #undef FEWBITS_ARITHMETIC
 #undef FEWBITS_SOURCE
 

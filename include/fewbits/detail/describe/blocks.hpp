@@ -1,0 +1,53 @@
+// Checks the arguments of `encode` and `decode`, at compile time and at run time.
+#pragma once
+
+#include "../../ggml_blocks.hpp"
+#include "groups.hpp"
+#include "importance.hpp"
+#include "signatures.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+template <class T, class = void>
+inline constexpr bool is_block = false;
+template <class T>
+inline constexpr bool is_block<T, std::void_t<decltype(T::elements + T::type_id)>> = true;
+
+template <class Values, class Blocks, bool Encodes, unsigned Allowed, class... Options>
+constexpr bool accepts_blocks() {
+  constexpr bool typed = !is_tensor<Values> || !is_tensor<Blocks> ||
+                         (holds_values<Values> && row_of<Values>::bits <= 32 && is_block<element_t<Blocks>>);
+  static_assert(typed || !Encodes, "fewbits: encode takes fp32, bf16 or f16, then blocks such as ggml::q4_k");
+  static_assert(typed || Encodes, "fewbits: decode takes blocks such as ggml::q4_k, then fp32, bf16 or f16");
+  if constexpr (typed) {
+    return signature<0, Options...>::template tensors<std::conditional_t<Encodes, Values, Blocks>,
+                                                      std::conditional_t<Encodes, Blocks, Values>, true, Allowed>();
+  } else {
+    return false;
+  }
+}
+
+/// Checks blocks of `length` against a call whose one tensor is their values.
+inline status check_blocks(const tensor& blocks, i64 length, const call& made, layout& result) {
+  const bool is_written = made.operands[0].use == role::input;
+  FEWBITS_TRY(check_tensor(blocks, is_written, result));
+  if (columns_of(made) % length != 0) return errc::partial_block;
+  const auto last_axis = static_cast<i64>(shape_of(made).size()) - 1;
+  if (result.count != made.count / length ||
+      !suits_grid(blocks, result.count, describe_grouping(by_block{last_axis, length}), made))
+    return errc::shape_mismatch;
+  return check_apart(made, result, is_written);
+}
+
+/// The same for `encode`, which may have importance.
+inline status check_encoding(const tensor& blocks, i64 length, const tensor& weights, const call& made,
+                             layout& checked_blocks, layout& checked_weights) {
+  FEWBITS_TRY(check_blocks(blocks, length, made, checked_blocks));
+  if (weights.bits == 0) return {};
+  FEWBITS_TRY(check_importance(weights, made, checked_weights));
+  return overlaps(checked_blocks, checked_weights) ? errc::overlap : errc::ok;
+}
+
+}  // namespace
+}  // namespace fewbits::detail

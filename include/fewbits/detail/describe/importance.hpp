@@ -1,0 +1,38 @@
+// Finds a call's importance, and checks it against the tensors.
+#pragma once
+
+#include "../../importance.hpp"
+#include "call.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+template <class Other>
+FEWBITS_INLINE void find_importance(tensor& /*found*/, const Other& /*item*/) {}
+
+template <class Weights>
+FEWBITS_INLINE void find_importance(tensor& found, const column_weights<Weights>& item) {
+  found = describe(item.weights);
+}
+
+/// Of 0 bits if there is none. In `options`, every short call would have to clear it.
+template <class... Options>
+FEWBITS_INLINE tensor importance_among(const Options&... items) {
+  tensor found{};
+  (find_importance(found, items), ...);
+  return found;
+}
+
+/// The length of the last axis.
+FEWBITS_INLINE i64 columns_of(call_size made) {
+  return made.shape == nullptr || made.shape->size() == 0 ? made.count : (*made.shape)[made.shape->size() - 1];
+}
+
+/// Checks all but the weights' values.
+inline status check_importance(const tensor& weights, const call& made, layout& result) {
+  FEWBITS_TRY(check_tensor(weights, false, result));
+  return result.count != columns_of(made) ? errc::importance_count : check_apart(made, result, false);
+}
+
+}  // namespace
+}  // namespace fewbits::detail

@@ -1,0 +1,95 @@
+// Decodes blocks, `longest_block` elements at a time: first the groups' scales, then the values straight from the
+// bytes.
+
+/// The fields of a vector of elements from `i`.
+template <int Offset, int Bits, int Stripe>
+FEWBITS_INLINE vec fields_at(plane<Offset, Bits, Stripe> where, const byte* block, int i) {
+  if constexpr (Stripe == 1) {
+    static_assert(Bits == 1);
+    static constexpr u32 bits[] = {0x1,   0x2,   0x4,   0x8,   0x10,   0x20,   0x40,   0x80,
+                                   0x100, 0x200, 0x400, 0x800, 0x1000, 0x2000, 0x4000, 0x8000};
+    return min_unsigned((splat(read_as<u32>(block + Offset)) >> static_cast<byte>(i)) & load(bits), splat(1));
+  } else {
+    static_assert(Stripe >= max_lanes);
+    const int shift = where.shift_of(i);
+    const vec bytes = load_extended<byte>(block + where.byte_of(i));
+    const vec shifted = shift == 0 ? bytes : bytes >> static_cast<byte>(shift);
+    return shift + Bits == 8 ? shifted : shifted & splat((1U << Bits) - 1);
+  }
+}
+
+template <class Low, class High>
+FEWBITS_INLINE vec fields_at(planes<Low, High> /*where*/, const byte* block, int i) {
+  return fields_at(Low{}, block, i) | fields_at(High{}, block, i) << Low::bits;
+}
+
+template <class Format>
+FEWBITS_INLINE vec levels_at(const byte* block, int i) {
+  if constexpr (Format::code_flip != 0) {
+    return to_float(load_extended<std::int8_t>(block + Format::codes::byte_of(i)));
+  } else {
+    const vec code = fields_at(typename Format::codes{}, block, i);
+    return Format::has_table ? table_level(code) : to_float(code + splat_signed(Format::lowest_level));
+  }
+}
+
+/// Writes the scales of `longest_block` elements' groups, or for `Set` 1 their offsets. Returns the largest unit's
+/// size.
+template <class Format, int Set>
+FEWBITS_INLINE u32 read_fits(const byte* blocks, u32* fits) {
+  constexpr int groups = longest_block / Format::group_length;
+  constexpr int at = Set == 0 ? Format::scale_at : Format::offset_at;
+  u64 units[max_lanes / 4] = {};
+  u64 multiples[max_lanes / 8] = {};
+  u32 largest = 0;
+  FEWBITS_UNROLL
+  for (int g = 0; g < groups; ++g) {
+    const u16 unit = read_as<u16>(blocks + g / Format::groups * Format::size + at);
+    units[g / 4] |= u64{unit} << g % 4 * 16;
+    largest = greater<u32>(largest, unit & 0x7FFFU);
+    if constexpr (Format::groups > 1) {
+      if (g % 8 == 0)
+        multiples[g / 8] = Format::multiples::read(blocks, Set * groups + g) ^ in_each_byte(Format::multiple_flip);
+    }
+  }
+  FEWBITS_UNROLL
+  for (int g = 0; g < groups; g += lanes) {
+    const vec unit = load_float<f16>(bytes_of(units) + 2 * g);
+    const vec multiple = load_extended<byte>(bytes_of(multiples) + g) + splat_signed(Format::lowest_multiple);
+    store(fits + g, Format::groups == 1 ? unit : fmul(Set == 0 ? unit : negated(unit), to_float(multiple)));
+  }
+  return largest;
+}
+
+template <class Format, class Out>
+bool decode_blocks(const byte* blocks, i64 count, byte* out, bool bypasses) {
+  // Unrolled, every place in a block is a constant.
+  constexpr int span = greater<int>(Format::length, max_tile);
+  u32 largest_unit = 0;
+  align_spills();
+  for (i64 done = 0; done < count; done += longest_block) {
+    u32 fits[2][max_lanes];
+    largest_unit = greater(largest_unit, read_fits<Format, 0>(blocks, fits[0]));
+    if constexpr (Format::has_offset) largest_unit = greater(largest_unit, read_fits<Format, 1>(blocks, fits[1]));
+    FEWBITS_NO_UNROLL
+    for (int first = 0; first < longest_block; first += span, blocks += span / Format::length * Format::size) {
+      const u32* const scales = settled(fits[0] + first / Format::group_length);
+      const auto value_at = [&](int i) FEWBITS_HOT {
+        const vec level = levels_at<Format>(blocks + i / Format::length * Format::size, i % Format::length);
+        const vec scale = splat(scales[i / Format::group_length]);
+        vec x = fscale(scale, level);
+        if constexpr (Format::has_offset) {
+          const vec offset = splat(scales[max_lanes + i / Format::group_length]);
+          x = lanes > 1 ? fmadd(scale, level, offset) : fadd(x, offset);  // the product is exact
+        }
+        return std::is_same_v<Out, f16> ? sign_of(x) | size_in<f16>(x, true) : x;
+      };
+      FEWBITS_UNROLL
+      for (int i = 0; i < span; i += tile, out += bytes_for<Out>(tile)) {
+        const quad x = each([&](int start) FEWBITS_HOT { return value_at(i + start); }, starts);
+        store_floats<Out, false, false>(out, x, no_nudges(), false, in_blocks{bypasses});
+      }
+    }
+  }
+  return largest_unit <= format<f16>::max_code;
+}

@@ -1,0 +1,8 @@
+// Compiles the kernels of the block formats.
+#pragma once
+
+#include "../columns.hpp"
+#include "arguments.hpp"
+
+#define FEWBITS_FAMILY "blocks/all.inc"
+#include "../each_layer.inc"

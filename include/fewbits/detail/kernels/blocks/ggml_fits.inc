@@ -1,0 +1,118 @@
+// ggml's fits for a vector of groups, given as columns. Each keeps its codes. The operations and their order are fixed,
+// because every rounding shows in the bytes.
+
+/// A peak under this counts as zero in the searches around it.
+constexpr float least_peak = 1e-15F;
+
+template <class Format>
+FEWBITS_INLINE vec wrapped_level(vec v) {
+  return clamp_signed(wrapped_integer(v), splat_signed(Format::lowest_level), splat_signed(Format::highest_level));
+}
+
+template <class Format>
+FEWBITS_INLINE vec ggml_code(vec v) {
+  return wrapped_level<Format>(v) - splat_signed(Format::lowest_level);
+}
+
+/// The three fits that try one scale. Where its inverse overflows, ggml's result is undefined, and on x86 is zeros.
+template <class Format>
+FEWBITS_INLINE fit fit_once(const u32* x, u32* codes) {
+  constexpr int length = Format::group_length;
+  fit found{};
+  if constexpr (Format::method == fitting::ends) {
+    const ends range = ends_of<length>(x);
+    found = {fdiv(fsub(range.high, range.low), splat_whole(Format::highest_level)), range.low};
+  } else if constexpr (Format::method == fitting::peak) {
+    found.scale = fdiv(peak_of<length>(x), splat_whole(Format::lowest_level));
+  } else {
+    found.scale = fdiv(magnitude(peak_of<length>(x)), splat_whole(Format::highest_level));
+  }
+  const mask overflows = is_non_finite(inverse_or_zero(found.scale));
+  const vec inverse = select(overflows, splat(0), inverse_or_zero(found.scale));
+  const vec lift = select(overflows, splat(0), splat_float(0.5F - Format::lowest_level));
+  keep_codes<Format>(codes, [&](int i) FEWBITS_HOT {
+    const vec v = fmul(inverse, above_offset<Format>(column(x, i), found));
+    if constexpr (Format::method == fitting::size) {
+      // With just under a half, the sum reaches the next integer only from a tie or above.
+      return to_integer(ftrunc(fadd(v, sign_of(v) | splat(power_of_two<-1> - 1)))) & splat(0xFF);
+    } else {
+      return min_signed(to_integer(ftrunc(fadd(v, lift))), splat(Format::highest_code));
+    }
+  });
+  return found;
+}
+
+/// `tenths / 10`, as ggml computes it.
+FEWBITS_INLINE vec in_tenths(int tenths) { return fmul(splat_float(0.1F), to_float(splat_signed(tenths))); }
+
+/// The weighted sums of `x * level` and of `level * level`. Their ratio is the least-squares scale.
+struct moments {
+  vec cross, square;
+};
+
+FEWBITS_INLINE vec scale_of(moments sums) {
+  return select(is_positive(sums.square), fdiv(sums.cross, sums.square), splat(0));
+}
+
+/// Each element's square, which is its weight, and its cube.
+template <class Format>
+struct powers {
+  vec squares[Format::group_length], cubes[Format::group_length];
+
+  FEWBITS_INLINE void find(const u32* x) {
+    for (int i = 0; i < Format::group_length; ++i) {
+      squares[i] = fmul(column(x, i), column(x, i));
+      cubes[i] = fmul(squares[i], column(x, i));
+    }
+  }
+
+  /// For an `inverse` near the lowest level over the peak, under which no rounding wraps.
+  FEWBITS_INLINE moments moments_at(const u32* x, vec inverse) const {
+    moments sums{splat(0), splat(0)};
+    FEWBITS_UNROLL_4
+    for (int i = 0; i < Format::group_length; ++i) {
+      const vec level = nearest_level<Format>(fmul(inverse, column(x, i)));
+      const vec weighted = fmul(level, squares[i]);
+      sums.cross = fadd(sums.cross, Format::has_table ? fmul(weighted, column(x, i)) : fmul(level, cubes[i]));
+      sums.square = fadd(sums.square, fmul(weighted, level));
+    }
+    return sums;
+  }
+};
+
+/// Puts the peak near the lowest level in 19 ways, or in 15 and once opposite it for a table.
+template <class Format>
+FEWBITS_INLINE fit fit_around_peak(const u32* x, u32* codes) {
+  constexpr int length = Format::group_length;
+  constexpr int reach = Format::has_table ? 7 : 9;
+  powers<Format> of_x;
+  of_x.find(x);
+  const vec peak = peak_of<length>(x);
+  const vec lowest = splat_whole(Format::lowest_level);
+  vec best_inverse = Format::has_table ? fdiv(splat(fp32_one), fdiv(peak, negated(lowest))) : fdiv(lowest, peak);
+  moments sums = of_x.moments_at(x, best_inverse);
+  vec scale = scale_of(sums);
+  vec gain = fmul(scale, sums.cross);
+  for (int k = -reach; k <= reach; ++k) {
+    if (k == 0 && !Format::has_table) continue;
+    const vec place = Format::has_table ? fadd(lowest, to_float(splat_signed(k))) : fsub(lowest, in_tenths(k));
+    const vec inverse = fdiv(place, peak);
+    sums = of_x.moments_at(x, inverse);
+    const mask wins = both(is_positive(sums.square), fless(fmul(gain, sums.square), fmul(sums.cross, sums.cross)));
+    const vec fitted = fdiv(sums.cross, sums.square);
+    best_inverse = select(wins, inverse, best_inverse);
+    scale = select(wins, fitted, scale);
+    gain = select(wins, fmul(fitted, sums.cross), gain);
+  }
+  const mask is_empty = fless(magnitude(peak), splat_float(least_peak));
+  scale = select(is_empty, splat(0), scale);
+  if constexpr (!Format::has_table) {
+    keep_codes<Format>(codes, [&](int i) FEWBITS_HOT {
+      return select(is_empty, splat(0), ggml_code<Format>(fmul(best_inverse, column(x, i))));
+    });
+  } else if constexpr (Format::groups == 1) {
+    const vec inverse = inverse_or_zero(scale);
+    keep_codes<Format>(codes, [&](int i) FEWBITS_HOT { return table_code(fmul(inverse, column(x, i))); });
+  }
+  return {scale, splat(0)};
+}

@@ -1,0 +1,7 @@
+// Compiles the kernels that give each group a lane of its own.
+#pragma once
+
+#include "dispatch.hpp"
+
+#define FEWBITS_FAMILY "columns.inc"
+#include "each_layer.inc"

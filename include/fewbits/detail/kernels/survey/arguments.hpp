@@ -1,0 +1,86 @@
+// What passes between the route of surveyed calls and their kernels. These take `max_lanes` groups at a time, a piece
+// of each, with one group to a lane.
+#pragma once
+
+#include "../../platform/strict.hpp"
+#include "../arguments.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+/// A code book: 16 levels, and then the bound above each. Those have a row for each place in a quarter of the book, so
+/// that one small lookup finds it. The rest is room for lookups to read.
+struct book_words {
+  static constexpr int bounds_at = 16;
+  u32 words[bounds_at + 12 + max_lanes];
+};
+
+inline book_words words_of(const float* levels, int count) {
+  book_words book{};
+  copy_bytes(book.words, levels, 16 * sizeof(float));
+  for (int k = 0; k < 16; ++k) {
+    book.words[book_words::bounds_at + k % 4 * 4 + k / 4] =
+        k + 1 < count ? strict::bits(strict::add(strict::mul(levels[k], 0.5F), strict::mul(levels[k + 1], 0.5F)))
+                      : fp32_infinity;
+  }
+  return book;
+}
+
+/// A group's errors are summed in pieces of this many elements. It fixes the order of the sums, and is no threshold.
+constexpr int longest_piece = 32;
+
+/// What the finite elements of each group reach.
+struct survey {
+  u32 lows[max_lanes];
+  u32 highs[max_lanes];
+  u32 peaks[max_lanes];
+  u32 left_out[max_lanes];  // of the last piece: its padding, NaNs and infinities
+};
+
+/// Adds a piece of each group, given as columns. If it `has_others` than finite numbers, those become NaN.
+using survey_kernel = void(u32* columns, int length, bool has_others, survey&);
+
+/// The usual choice, and two variants of up to 24 each.
+constexpr int most_tightnesses = 24;
+constexpr int most_candidates = 1 + 2 * most_tightnesses;
+
+/// The first is the usual choice, and at last the best.
+struct candidates {
+  u32 scales[most_candidates][max_lanes];
+  u32 zeros[most_candidates][max_lanes];   // integers, except under the mappings that have floats
+  u64 errors[most_candidates][max_lanes];  // fp64, in squared steps
+};
+
+/// The scales that a search tries.
+enum class ladder {
+  none,
+  tightened,  // the one that just covers the group, over each of `tightnesses`
+  powers,     // the usual one times 2, 1/2 and 1/4
+  e4m3,       // the usual one's neighbours, from two below to six above
+};
+
+struct search_constants {
+  recipe_constants rule;
+  bool is_by_peak;
+  ladder steps;
+  int variants;      // of the zero point, the sign or the offset
+  int rungs;         // for each of those
+  u32 lowest_level;  // of the integer codes, or among the values of a float code or a book
+  u32 highest_level;
+  u32 tightnesses[most_tightnesses];
+  book_words book;
+
+  [[nodiscard]] FEWBITS_INLINE int count() const { return 1 + variants * rungs; }
+};
+
+struct search_kernels {
+  /// Makes the usual choice, where that is not a `recipe_kernel`'s, and returns what one would.
+  i64 (*choose)(const survey&, const search_constants&, candidates&);
+  void (*propose)(const survey&, const search_constants&, candidates&);
+  /// `weights` may be null only if no element is NaN.
+  void (*add_errors)(const u32* columns, const u32* weights, int length, const search_constants&, candidates&);
+  void (*keep_best)(const search_constants&, candidates&);
+};
+
+}  // namespace
+}  // namespace fewbits::detail

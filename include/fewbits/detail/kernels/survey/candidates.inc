@@ -1,0 +1,74 @@
+// The scales and zero points that a search tries. docs/numerics.md lists them.
+
+/// An integer zero point: the one for a symmetric range, or one of the two on either side of the exact one.
+FEWBITS_INLINE vec zero_variant(ends range, int variant, const recipe_constants& rule) {
+  if (rule.is_symmetric) return splat_signed(rule.middle);
+  const vec depth = fgreater(negated(range.low), splat(0)), steps = float_of(rule.qmax - rule.qmin);
+  const vec exact = fmul(fdiv(depth, fadd(depth, fgreater(range.high, splat(0)))), steps);
+  return to_integer(whole_between(fadd(ftrunc(exact), splat_whole(variant)), splat(0), steps)) +
+         splat_signed(rule.qmin);
+}
+
+/// The choice that just covers the groups, before it is tightened or stored. With signs, the second variant is
+/// negative.
+template <mapping Mapping>
+FEWBITS_INLINE choice covering_choice(ends range, int variant, const search_constants& how) {
+  const recipe_constants& rule = how.rule;
+  if (Mapping == mapping::book || rule.code_reach != 0)
+    return {reaching(range, negated(splat(how.lowest_level)), splat(how.highest_level)), splat(0)};
+  const vec zero = zero_variant(range, variant, rule);
+  const vec down = to_float(zero - splat_signed(rule.qmin)), up = to_float(splat_signed(rule.qmax) - zero);
+  return {how.is_by_peak && variant == 1 ? negated(reaching(range, up, down)) : reaching(range, down, up), zero};
+}
+
+/// The range, shrunk towards its point nearest to 0, or towards its middle.
+FEWBITS_INLINE ends tightened(ends range, int variant, vec tightness) {
+  const vec anchor =
+      variant == 0 ? flesser(fgreater(range.low, splat(0)), range.high) : fadd(halved(range.low), halved(range.high));
+  return {fadd(anchor, fdiv(fsub(range.low, anchor), tightness)),
+          fadd(anchor, fdiv(fsub(range.high, anchor), tightness))};
+}
+
+/// A scale of 8 bits, `rung` from the usual one.
+FEWBITS_INLINE vec neighbour_scale(vec usual, int rung, const search_constants& how) {
+  if (how.steps == ladder::powers) {
+    const vec factor = splat(rung == 0 ? power_of_two<1> : fp32_one - static_cast<u32>(rung) * power_unit);
+    return fmul(usual, factor);
+  }
+  const vec code = encode_size<e4m3fn, false>(usual, usual, true) + splat_signed(rung < 2 ? rung - 2 : rung - 1);
+  return decode<e4m3fn>(clamp_signed(code, splat(1), splat(format<e4m3fn>::max_code)));
+}
+
+template <mapping Mapping>
+void propose(const survey& found, const search_constants& how, candidates& out) {
+  constexpr bool has_floats = Mapping == mapping::float_zero || Mapping == mapping::offset;
+  const recipe_constants& rule = how.rule;
+  align_spills();
+  for (int g = 0; g < max_lanes; g += lanes) {
+    const ends range = ends_in(found, g);
+    const choice usual{load(out.scales[0] + g), load(out.zeros[0] + g)};
+    for (int variant = 0, k = 1; variant < how.variants; ++variant) {
+      const choice covering = has_floats ? usual : covering_choice<Mapping>(range, variant, how);
+      for (int rung = 0; rung < how.rungs; ++rung, ++k) {
+        choice made = covering;
+        if constexpr (has_floats) {
+          made = spread_over<Mapping>(tightened(range, variant, splat(how.tightnesses[rung])), rule);
+        } else if (how.steps == ladder::tightened) {
+          made.scale =
+              sign_of(covering.scale) | bounded_scale(fdiv(covering.scale, splat(how.tightnesses[rung])), rule);
+        } else {
+          made.scale = neighbour_scale(usual.scale, rung, how);
+        }
+        const vec size = magnitude(made.scale);
+        const mask is_large_enough =
+            both(above(size, splat(rule.least_scale - 1)),
+                 above(fmul(size, splat(rule.to_entries.tensor_scale)), splat(power_of_two<-126> - 1)));
+        // The usual choice stands in for one that cannot be used, and never beats itself.
+        made = select(both(both(is_storable(made, has_floats, rule), is_safe<Mapping>(made, how)), is_large_enough),
+                      made, usual);
+        store(out.scales[k] + g, made.scale);
+        store(out.zeros[k] + g, made.zero);
+      }
+    }
+  }
+}

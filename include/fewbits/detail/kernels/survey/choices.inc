@@ -1,0 +1,181 @@
+// Surveys groups, and makes the usual choice for those whose recipe needs more than their extremes.
+
+inline void add_to_survey(u32* columns, int length, bool has_others, survey& found) {
+  align_spills();
+  for (int g = 0; g < max_lanes; g += lanes, columns += length * lanes) {
+    vec left_out = splat(0);
+    for (int i = 0; has_others && i < length; ++i) {
+      const mask is_other = is_non_finite(column(columns, i));
+      left_out = counted(left_out, is_other);
+      store(columns + i * lanes, select(is_other, splat(fp32_nan), column(columns, i)));
+    }
+    // NaN loses each of these comparisons.
+    vec low = load(found.lows + g), high = load(found.highs + g), peak = load(found.peaks + g), size = magnitude(peak);
+    FEWBITS_UNROLL_4
+    for (int i = 0; i < length; ++i) {
+      const vec x = column(columns, i);
+      low = flesser(x, low);
+      high = fgreater(x, high);
+      peak = select(fless(size, magnitude(x)), x, peak);
+      size = fgreater(magnitude(x), size);
+    }
+    store(found.lows + g, low);
+    store(found.highs + g, high);
+    store(found.peaks + g, peak);
+    store(found.left_out + g, left_out);
+  }
+}
+
+/// A scale, and a zero point or an offset, for a vector of groups.
+struct choice {
+  vec scale, zero;
+};
+
+FEWBITS_INLINE choice select(mask m, choice yes, choice no) {
+  return {select(m, yes.scale, no.scale), select(m, yes.zero, no.zero)};
+}
+
+/// An empty group has ends of 0, and no end is -0.
+FEWBITS_INLINE ends ends_in(const survey& found, int g) {
+  const auto end = [&](const u32* all) FEWBITS_HOT {
+    return select(is_non_finite(load(all + g)), splat(0), fadd(load(all + g), splat(0)));
+  };
+  return {end(found.lows), end(found.highs)};
+}
+
+FEWBITS_INLINE vec float_of(i32 code) { return to_float(splat_signed(code)); }
+FEWBITS_INLINE vec halved(vec x) { return fmul(x, splat(power_of_two<-1>)); }
+
+/// The nearest magnitude above 0 that the scales' type holds. Only f16, which is narrower than fp32, overflows.
+FEWBITS_INLINE vec stored_size(vec size, const recipe_constants& rule) {
+  return as_stored(min_signed(size, splat(rule.stores_f16 ? fp32_infinity : rule.stored_largest)), rule);
+}
+
+FEWBITS_INLINE vec bounded_scale(vec size, const recipe_constants& rule) {
+  return stored_size(max_signed(magnitude(size), splat(rule.least_scale)), rule);
+}
+
+/// The scale that spreads twice `half_width`, which may overflow, over `steps`. It is raised by one place if rounding
+/// leaves it more than a step short.
+FEWBITS_INLINE vec covering_scale(vec half_width, vec steps, const recipe_constants& rule) {
+  const vec half_steps = halved(steps);
+  const vec scale =
+      bounded_scale(select(is_zero(half_width), splat(rule.empty_scale), fdiv(half_width, half_steps)), rule);
+  const mask is_short = fless(fmul(fadd(half_steps, splat(power_of_two<-1>)), scale), half_width);
+  return select(is_short, stored_size(next_stored(scale, rule), rule), scale);
+}
+
+/// The nearest number that the scales' type holds, of either sign or 0.
+FEWBITS_INLINE vec as_stored_zero(vec zero, const recipe_constants& rule) {
+  const mask vanishes = above(splat(rule.stores_f16 ? f16_smallest - power_unit + 1 : 0), magnitude(zero));
+  return sign_of(zero) | select(vanishes, splat(0), stored_size(magnitude(zero), rule));
+}
+
+/// Spreads the codes from one end to the other. A constant group's go up from it, by its magnitude.
+template <mapping Mapping>
+FEWBITS_INLINE choice spread_over(ends range, const recipe_constants& rule) {
+  const vec steps = float_of(rule.qmax - rule.qmin);
+  const vec half_low = halved(range.low);
+  vec half_width = fsub(halved(range.high), half_low);
+  half_width = select(is_zero(half_width), magnitude(half_low), half_width);
+  // An f16 zero point counts at most 2^14 steps to the low end.
+  if (Mapping == mapping::float_zero && rule.stores_f16)
+    half_width = max_signed(half_width, fmul(magnitude(half_low), fmul(steps, splat(power_of_two<-14>))));
+  const vec scale = covering_scale(half_width, steps, rule);
+  const vec zero = Mapping == mapping::offset ? fsub(range.low, fmul(float_of(rule.qmin), scale))
+                                              : fsub(float_of(rule.qmin), fdiv(range.low, scale));
+  return {scale, as_stored_zero(zero, rule)};
+}
+
+/// The least scale under which steps of `down` and `up` reach both ends. A side with no steps is left out.
+FEWBITS_INLINE vec reaching(ends range, vec down, vec up) {
+  const auto side = [](vec end, vec steps) FEWBITS_HOT {
+    return select(is_positive(steps), fdiv(fgreater(end, splat(0)), steps), splat(0));
+  };
+  return max_signed(side(negated(range.low), down), side(range.high, up));
+}
+
+/// Whether the parameters fit their type.
+FEWBITS_INLINE mask is_storable(choice made, bool has_float_zero, const recipe_constants& rule) {
+  return above(splat(rule.stored_largest + 1),
+               max_signed(magnitude(made.scale), has_float_zero ? magnitude(made.zero) : splat(0)));
+}
+
+/// The magnitude that a level comes back as: an integer code as a float, or a book's or a float code's value.
+template <mapping Mapping>
+FEWBITS_INLINE vec size_at(vec level, choice made, const recipe_constants& rule) {
+  const vec step = fmul(splat(rule.to_entries.tensor_scale), made.scale);
+  if constexpr (Mapping == mapping::offset) return magnitude(fadd(fmul(level, step), made.zero));
+  return magnitude(fmul(fsub(level, Mapping == mapping::float_zero ? made.zero : to_float(made.zero)), step));
+}
+
+/// Whether every code comes back finite in the values' type.
+template <mapping Mapping>
+FEWBITS_INLINE mask is_safe(choice made, const search_constants& how) {
+  return above(splat(how.rule.largest_value + 1),
+               max_signed(size_at<Mapping>(splat(how.lowest_level), made, how.rule),
+                          size_at<Mapping>(splat(how.highest_level), made, how.rule)));
+}
+
+/// The most that either end comes back as, under either `arithmetic` and any draw.
+template <mapping Mapping>
+FEWBITS_INLINE vec farthest_return(ends range, choice made, const search_constants& how) {
+  vec farthest = splat(0);
+  for (int k = 0; k < 8; ++k) {
+    const vec end = k % 2 == 0 ? range.low : range.high;
+    const vec rest = Mapping == mapping::offset ? fsub(end, made.zero) : end;
+    vec v = k / 2 % 2 == 0 ? fdiv(rest, made.scale) : fmul(rest, fdiv(splat(fp32_one), made.scale));
+    if constexpr (Mapping == mapping::book) {
+      v = lookup_16(how.book.words, book_code(how.book.words, v));
+    } else {
+      const vec zero = Mapping == mapping::whole_zero ? to_float(made.zero) : splat(0);
+      if (Mapping == mapping::float_zero) v = fadd(v, made.zero);
+      if (how.rule.has_draws) v = fadd(v, splat_float(k < 4 ? -0.5F : 0.5F));
+      v = fadd(whole_between(v, fsub(splat(how.lowest_level), zero), fsub(splat(how.highest_level), zero)), zero);
+    }
+    farthest = max_signed(farthest, size_at<Mapping>(v, made, how.rule));
+  }
+  return farthest;
+}
+
+/// The signed peak, or the one rule that each other mapping has.
+template <mapping Mapping>
+FEWBITS_INLINE choice usual_choice(ends range, vec peak, const search_constants& how) {
+  const recipe_constants& rule = how.rule;
+  if constexpr (Mapping == mapping::whole_zero) {
+    const vec scale = covering_scale(halved(magnitude(peak)), float_of(rule.middle - rule.qmin), rule);
+    return choice{select(is_positive(peak), negated(scale), scale), splat_signed(rule.middle)};
+  } else if constexpr (Mapping == mapping::book) {
+    const vec exact = reaching(range, negated(splat(how.lowest_level)), splat(how.highest_level));
+    const mask is_dead = is_zero(exact | splat(rule.empty_scale));
+    return choice{select(is_dead, splat(0), bounded_scale(exact, rule)), splat(0)};
+  } else {
+    return spread_over<Mapping>(range, rule);
+  }
+}
+
+template <mapping Mapping>
+i64 choose_usual(const survey& found, const search_constants& how, candidates& out) {
+  constexpr bool has_floats = Mapping == mapping::float_zero || Mapping == mapping::offset;
+  align_spills();
+  i64 first_too_large = max_lanes;
+  for (int g = 0; g < max_lanes; g += lanes) {
+    const ends range = ends_in(found, g);
+    choice made = usual_choice<Mapping>(range, load(found.peaks + g), how);
+    const mask fits = is_storable(made, has_floats, how.rule);
+    // A group with an end that would come back past the largest value shrinks, by at least one of bf16's places a
+    // round.
+    while (FEWBITS_RARELY(any(equal(one_if(is_safe<Mapping>(made, how)), splat(0))))) {
+      const mask shrinks = both(fits, above(farthest_return<Mapping>(range, made, how), splat(how.rule.largest_value)));
+      if (!any(shrinks)) break;
+      const auto shrunk = [&](vec x)
+                              FEWBITS_HOT { return as_stored_zero(fmul(x, splat_float(1 - 0x1p-7F)), how.rule); };
+      made = select(shrinks, {shrunk(made.scale), Mapping == mapping::offset ? shrunk(made.zero) : made.zero}, made);
+    }
+    if (const vec too_large = one_if(fits) ^ splat(1); FEWBITS_RARELY(any_bit(too_large)))
+      first_too_large = lesser(first_too_large, g + first_set_lane(too_large));
+    store(out.scales[0] + g, made.scale);
+    store(out.zeros[0] + g, made.zero);
+  }
+  return first_too_large;
+}

@@ -1,0 +1,101 @@
+// Each candidate's squared error, in steps so that it neither overflows nor vanishes.
+
+inline void multiply_columns(u32* columns, i64 count, u32 factor) {
+  for (i64 i = 0; i < count; i += lanes) store(columns + i, fmul(load(columns + i), splat(factor)));
+}
+
+/// Returns a function from a value to its distance from the nearest code.
+template <mapping Mapping, bool IsFloat>
+FEWBITS_INLINE auto distance_under(choice made, const search_constants& how) {
+  const recipe_constants& rule = how.rule;
+  const vec inverse = fdiv(splat(rule.to_entries.tensor_inverse), made.scale);
+  if constexpr (IsFloat) {
+    return [inverse, largest = splat(rule.divisor), least = splat(rule.code_normal),
+            lift = splat((23 - rule.code_digits) << 23)](vec x) FEWBITS_HOT {
+      const vec v = magnitude(fmul(inverse, x));
+      const vec size = min_signed(v, largest);
+      const vec magic = max_signed(size & splat(fp32_infinity), least) + lift;
+      return fsub(v, fsub(fadd(size, magic), magic));
+    };
+  } else if constexpr (Mapping == mapping::book) {
+    return [inverse, book = how.book.words](vec x) FEWBITS_HOT {
+      const vec v = fmul(inverse, x);
+      return fsub(v, lookup_16(book, book_code(book, v)));
+    };
+  } else {
+    const vec whole = Mapping == mapping::whole_zero ? made.zero : splat(0);
+    return [inverse, zero = made.zero, lowest = to_float(splat_signed(rule.qmin) - whole),
+            highest = to_float(splat_signed(rule.qmax) - whole)](vec x) FEWBITS_HOT {
+      vec v = fmul(inverse, Mapping == mapping::offset ? fsub(x, zero) : x);
+      if (Mapping == mapping::float_zero) v = fadd(v, zero);
+      return fsub(v, whole_between(v, lowest, highest));
+    };
+  }
+}
+
+/// A piece's even and odd elements have a sum each, so that neither addition waits for the other.
+template <class Term>
+FEWBITS_INLINE vec sum_over_piece(int length, Term term) {
+  vec even = splat(0), odd = splat(0);
+  for (int first = 0; first < length; first += 8) {
+    FEWBITS_UNROLL
+    for (int i = 0; i < 8; i += 2) {
+      even = fadd(even, term(first + i));
+      odd = fadd(odd, term(first + i + 1));
+    }
+  }
+  return fadd(even, odd);
+}
+
+template <mapping Mapping, bool IsFloat>
+void add_search_errors(const u32* columns, const u32* weights, int length, const search_constants& how,
+                       candidates& all) {
+  align_spills();
+  for (int g = 0; g < max_lanes; g += lanes) {
+    const u32* const x = columns + g * length;
+    for (int k = 0; k < how.count(); ++k) {
+      const auto distance = distance_under<Mapping, IsFloat>({load(all.scales[k] + g), load(all.zeros[k] + g)}, how);
+      const auto square = [&](int i) FEWBITS_HOT {
+        const vec miss = distance(column(x, i));
+        return fmul(miss, miss);
+      };
+      // The maximum leaves NaN out.
+      const auto weighted = [&](int i) FEWBITS_HOT {
+        return fgreater(fmul(square(i), column(weights + g * length, i)), splat(0));
+      };
+      const vec sum = weights == nullptr ? sum_over_piece(length, square) : sum_over_piece(length, weighted);
+      store_wide(all.errors[k] + g, fadd(load_wide(all.errors[k] + g), to_double(sum)));
+    }
+  }
+}
+
+/// Makes the first of the best the usual choice. One whose scale is 0 or not finite stays.
+inline void keep_best(const search_constants& how, candidates& all) {
+  align_spills();
+  for (int g = 0; g < max_lanes; g += lanes) {
+    const vec usual = load(all.scales[0] + g);
+    choice best{usual, load(all.zeros[0] + g)};
+    vec least = select(is_non_finite(fdiv(usual, usual)), splat(0), to_single(load_wide(all.errors[0] + g)));
+    for (int k = 1; k < how.count(); ++k) {
+      const choice made{load(all.scales[k] + g), load(all.zeros[k] + g)};
+      const vec ratio = fdiv(made.scale, usual);
+      const vec error = fmul(fmul(ratio, ratio), to_single(load_wide(all.errors[k] + g)));
+      best = select(fless(error, least), made, best);
+      least = flesser(error, least);
+    }
+    store(all.scales[0] + g, best.scale);
+    store(all.zeros[0] + g, best.zero);
+  }
+}
+
+template <mapping Mapping, bool IsFloat, bool Searches>
+constexpr search_kernels search_kernels_for() {
+  if constexpr (Searches) {
+    return search_kernels{choose_usual<Mapping>, propose<Mapping>, add_search_errors<Mapping, IsFloat>, keep_best};
+  } else {
+    return search_kernels{choose_usual<Mapping>, nullptr, nullptr, nullptr};
+  }
+}
+
+template <mapping Mapping, bool IsFloat, bool Searches>
+constexpr search_kernels searchers = search_kernels_for<Mapping, IsFloat, Searches>();

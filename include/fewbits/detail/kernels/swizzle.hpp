@@ -1,0 +1,7 @@
+// Compiles the kernel that swizzles scales.
+#pragma once
+
+#include "dispatch.hpp"
+
+#define FEWBITS_FAMILY "swizzle.inc"
+#include "each_layer.inc"

@@ -1,0 +1,41 @@
+// Plans encoding and decoding the block formats.
+#pragma once
+
+#include "../describe/blocks.hpp"
+#include "../kernels/blocks/dispatch.hpp"
+#include "../run/blocks.hpp"
+#include "perform.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+template <class In, class Block, bool IsWeighted>
+status plan_encode(job& work, const options& list, const tensor& blocks, const tensor& weights) {
+  using row = block_format<Block>;
+  encoding plan;
+  plan.type = block_type_of<row>;
+  plan.values = &type_of<In>;
+  plan.load_values = FEWBITS_KERNEL(list.set, load_columns<In, row::group_length>);
+  plan.load_weights = nullptr;
+  plan.encode = FEWBITS_KERNEL(list.set, encode_chunk<row, IsWeighted>);
+  FEWBITS_TRY(check_encoding(blocks, row::length, weights, work, plan.blocks, plan.weights));
+  if constexpr (IsWeighted) {
+    plan.load_weights = FEWBITS_KERNEL(list.set, load_columns<float, row::group_length>);
+    u32 largest = 0;
+    FEWBITS_TRY(check_weights(plan.weights, largest));
+  }
+  return run_encoding(work, plan);
+}
+
+template <class Block, class Out>
+status plan_decode(job& work, const options& list, const tensor& blocks) {
+  using row = block_format<Block>;
+  decoding plan;
+  plan.type = block_type_of<row>;
+  plan.decode = FEWBITS_KERNEL(list.set, decode_blocks<row, Out>);
+  FEWBITS_TRY(check_blocks(blocks, row::length, work, plan.blocks));
+  return run_decoding(work, plan);
+}
+
+}  // namespace
+}  // namespace fewbits::detail

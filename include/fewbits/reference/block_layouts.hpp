@@ -1,0 +1,180 @@
+// What each of ggml's blocks holds, and where each bit of it lies.
+#pragma once
+
+#include "../ggml_blocks.hpp"
+#include "real.hpp"
+
+namespace fewbits::detail::spec {
+namespace {
+
+/// A block's contents. The pairs are for scales, and for offsets or depths.
+struct block_parts {
+  real units[2];  // fp16 numbers
+  int multiples[2][16] = {};
+  int codes[256] = {};  // from 0 for the lowest level
+};
+
+struct block_kind {
+  int id;
+  int length;
+  int group_length;
+  int code_bits;
+  int lowest_level;
+  int multiple_bits;  // 0 if a block is one group
+  int unit_bytes[2];  // where they start; -1 if there is no second
+
+  [[nodiscard]] int groups() const { return length / group_length; }
+  [[nodiscard]] int sets() const { return unit_bytes[1] < 0 ? 1 : 2; }
+  [[nodiscard]] int highest_code() const { return (1 << code_bits) - 1; }
+  [[nodiscard]] bool has_table() const { return id == ggml::iq4_nl::type_id || id == ggml::iq4_xs::type_id; }
+  [[nodiscard]] int lowest_multiple() const { return sets() == 2 ? 0 : -(1 << (multiple_bits - 1)); }
+  [[nodiscard]] int highest_multiple() const { return lowest_multiple() + (1 << multiple_bits) - 1; }
+
+  [[nodiscard]] int level(int code) const {
+    constexpr int table[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+    return has_table() ? table[code] : lowest_level + code;
+  }
+
+  /// The code of the table's nearest level. A tie goes up.
+  [[nodiscard]] int table_code(real v) const {
+    int code = 0;
+    while (code < 15 && !(v - level(code) < level(code + 1) - v)) ++code;
+    return code;
+  }
+};
+
+constexpr block_kind block_kind_of(int id) {
+  switch (id) {
+    case ggml::q8_0::type_id: return {id, 32, 32, 8, -128, 0, {0, -1}};
+    case ggml::q4_0::type_id: return {id, 32, 32, 4, -8, 0, {0, -1}};
+    case ggml::q4_1::type_id: return {id, 32, 32, 4, 0, 0, {0, 2}};
+    case ggml::q5_0::type_id: return {id, 32, 32, 5, -16, 0, {0, -1}};
+    case ggml::q5_1::type_id: return {id, 32, 32, 5, 0, 0, {0, 2}};
+    case ggml::iq4_nl::type_id: return {id, 32, 32, 4, -127, 0, {0, -1}};
+    case ggml::q2_k::type_id: return {id, 256, 16, 2, 0, 4, {80, 82}};
+    case ggml::q3_k::type_id: return {id, 256, 16, 3, -4, 6, {108, -1}};
+    case ggml::q4_k::type_id: return {id, 256, 32, 4, 0, 6, {0, 2}};
+    case ggml::q5_k::type_id: return {id, 256, 32, 5, 0, 6, {0, 2}};
+    case ggml::q6_k::type_id: return {id, 256, 16, 6, -32, 8, {208, -1}};
+    default: return {id, 256, 32, 4, -127, 6, {0, -1}};
+  }
+}
+
+/// Which bit of the block is bit `b` of code `i`.
+inline int code_bit(int id, int i, int b) {
+  const auto split = [&](int start) { return 8 * (start + i / 32 * 16 + i % 16) + i % 32 / 16 * 4 + b; };
+  const auto pair = [&](int start) { return 8 * (start + i / 128 * 32 + i % 32) + i / 32 % 4 * 2 + b % 2; };
+  const auto nibble = [&](int start, int run) {
+    return 8 * (start + i / (2 * run) * run + i % run) + i / run % 2 * 4 + b;
+  };
+  const auto single = [&](int start) { return 8 * (start + i % 32) + i / 32; };
+  switch (id) {
+    case ggml::q8_0::type_id: return 8 * (2 + i) + b;
+    case ggml::q4_1::type_id: return split(4);
+    case ggml::q5_0::type_id: return b < 4 ? split(6) : 16 + i;
+    case ggml::q5_1::type_id: return b < 4 ? split(8) : 32 + i;
+    case ggml::q2_k::type_id: return pair(16);
+    case ggml::q3_k::type_id: return b < 2 ? pair(32) : single(0);
+    case ggml::q4_k::type_id: return nibble(16, 32);
+    case ggml::q5_k::type_id: return b < 4 ? nibble(48, 32) : single(16);
+    case ggml::q6_k::type_id: return b < 4 ? nibble(0, 64) : pair(128);
+    case ggml::iq4_xs::type_id: return split(8);
+    default: return split(2);
+  }
+}
+
+/// The same for the multiple of unit `set` in group `j`.
+inline int multiple_bit(int id, int set, int j, int b) {
+  switch (id) {
+    case ggml::q2_k::type_id: return 8 * j + 4 * set + b;
+    case ggml::q3_k::type_id: return b < 4 ? 8 * (96 + j % 8) + j / 8 * 4 + b : 8 * (104 + j % 4) + j / 4 * 2 + b - 4;
+    case ggml::q6_k::type_id: return 8 * (192 + j) + b;
+    case ggml::iq4_xs::type_id: return b < 4 ? 32 + 4 * j + b : 16 + 2 * j + b - 4;
+    default: return j < 4 ? 8 * (4 + 4 * set + j) + b : b < 4 ? 8 * (8 + j) + 4 * set + b : 8 * (4 * set + j) + b + 2;
+  }
+}
+
+/// Calls `visit(number, lowest, bits, bit_at)` for each code and multiple. Whole bytes are in two's complement, and
+/// other fields count from their lowest value.
+template <class Parts, class Visit>
+void for_each_field(const block_kind& kind, Parts& parts, Visit visit) {
+  for (int i = 0; i < kind.length; ++i)
+    visit(parts.codes[i], 0, kind.code_bits, [&](int b) { return code_bit(kind.id, i, b); });
+  for (int k = 0; k < kind.sets() * kind.groups() && kind.multiple_bits != 0; ++k) {
+    const int set = k / kind.groups(), j = k % kind.groups();
+    visit(parts.multiples[set][j], kind.lowest_multiple(), kind.multiple_bits,
+          [&](int b) { return multiple_bit(kind.id, set, j, b); });
+  }
+}
+
+inline real as_fp16(real x) {
+  return single_from(recode(encode(number_of(x.value), type_of<f16>), type_of<f16>, type_of<float>));
+}
+
+inline void pack_block(const block_kind& kind, const block_parts& parts, byte* block) {
+  for (int set = 0; set < kind.sets(); ++set)
+    store_bits(block + kind.unit_bytes[set], 0, 16, encode(number_of(parts.units[set].value), type_of<f16>));
+  for_each_field(kind, parts, [&](int number, int lowest, int bits, auto bit_at) {
+    const auto field = static_cast<u64>((number - lowest) ^ (bits == 8 ? 128 : 0));
+    for (int b = 0; b < bits; ++b) store_bits(block, bit_at(b), 1, field >> b);
+  });
+}
+
+inline block_parts unpack_block(const block_kind& kind, const byte* block) {
+  block_parts parts;
+  for (int set = 0; set < kind.sets(); ++set)
+    parts.units[set] =
+        single_from(recode(load_bits(block + kind.unit_bytes[set], 0, 16), type_of<f16>, type_of<float>));
+  for_each_field(kind, parts, [&](int& number, int lowest, int bits, auto bit_at) {
+    for (int b = 0; b < bits; ++b) number |= static_cast<int>(load_bits(block, bit_at(b), 1)) << b;
+    number = (number ^ (bits == 8 ? 128 : 0)) + lowest;
+  });
+  return parts;
+}
+
+/// Each value is `scale * level + offset`.
+struct line {
+  real scale, offset;
+};
+
+inline line line_of(const block_kind& kind, const block_parts& parts, int group) {
+  if (kind.groups() == 1) return {parts.units[0], parts.units[1]};
+  return {parts.units[0] * parts.multiples[0][group],
+          kind.sets() == 2 ? -(parts.units[1] * parts.multiples[1][group]) : real(0)};
+}
+
+inline real value_in(const block_kind& kind, const block_parts& parts, int i) {
+  const line group = line_of(kind, parts, i / kind.group_length);
+  const real product = group.scale * kind.level(parts.codes[i]);
+  return kind.sets() == 2 ? product + group.offset : product;
+}
+
+/// The first of largest magnitude, or +0.
+inline real peak_among(const real* x, int count) {
+  real peak;
+  for (int i = 0; i < count; ++i) peak = x[i].size() > peak.size() ? x[i] : peak;
+  return peak;
+}
+
+/// The first that is least, or greatest.
+inline real least_among(const real* x, int count) {
+  real least = x[0];
+  for (int i = 0; i < count; ++i) least = x[i] < least ? x[i] : least;
+  return least;
+}
+
+inline real greatest_among(const real* x, int count) {
+  real greatest = x[0];
+  for (int i = 0; i < count; ++i) greatest = x[i] > greatest ? x[i] : greatest;
+  return greatest;
+}
+
+/// The fit that sets a block's unit: the peak if multiples have signs, and otherwise the greatest, from +0 up.
+inline real top_among(const block_kind& kind, const real* fits) {
+  if (kind.sets() == 1) return peak_among(fits, kind.groups());
+  const real greatest = greatest_among(fits, kind.groups());
+  return greatest > 0 ? greatest : 0;
+}
+
+}  // namespace
+}  // namespace fewbits::detail::spec

@@ -1,0 +1,89 @@
+// The scalar specification of `encode` and `decode`. As with them, fewbits.hpp leaves it out.
+#pragma once
+
+#include "../detail/describe/blocks.hpp"
+#include "block_fits.hpp"
+#include "block_search.hpp"
+#include "importance.hpp"
+
+namespace fewbits::detail::spec {
+namespace {
+
+inline byte* block_at(const tensor& blocks, i64 index) {
+  return blocks.data + array{blocks, {}}.offset(index) * (blocks.bits / 8);
+}
+
+inline bool has_finite_units(const block_parts& parts) {
+  return parts.units[0].is_finite() && parts.units[1].is_finite();
+}
+
+inline status encode_blocks(const array& in, const tensor& blocks, const block_kind& kind, const array& weights,
+                            const options& list) {
+  checked_call made(list);
+  FEWBITS_TRY(made.with(in, role::input).check());
+  layout unused[2];
+  FEWBITS_TRY(check_encoding(blocks, kind.length, weights.source, made, unused[0], unused[1]));
+  FEWBITS_TRY(check_importance_values(weights, columns_of(made)));
+  for (i64 index = 0; index < made.count / kind.length; ++index) {
+    real x[256], importance[256];
+    for (int k = 0; k < kind.length; ++k) {
+      const i64 i = index * kind.length + k;
+      x[k] = in.single(i);
+      if (!x[k].is_finite()) return {errc::non_finite, static_cast<u64>(i)};
+      if (made.has(option::weights)) importance[k] = weights.single(i % columns_of(made));
+    }
+    const status overflow{errc::scale_overflow, static_cast<u64>(index)};
+    if (!(peak_among(x, kind.length).size() < 0x1p30F)) return overflow;
+    const block_parts parts =
+        made.has(option::weights) ? weighted_block_for(kind, x, importance) : ggml_block_for(kind, x);
+    if (!has_finite_units(parts)) return overflow;
+    pack_block(kind, parts, block_at(blocks, index));
+  }
+  return {};
+}
+
+inline status decode_blocks(const tensor& blocks, const array& out, const block_kind& kind, const options& list) {
+  checked_call made(list);
+  FEWBITS_TRY(made.with(out, role::output).check());
+  layout unused;
+  FEWBITS_TRY(check_blocks(blocks, kind.length, made, unused));
+  const bool saturates = out.type.mantissa_bits == format<f16>::mantissa_bits;
+  for (i64 index = 0; index < made.count / kind.length; ++index) {
+    const block_parts parts = unpack_block(kind, block_at(blocks, index));
+    if (!has_finite_units(parts)) return {errc::non_finite, static_cast<u64>(index * kind.length)};
+    for (int k = 0; k < kind.length; ++k)
+      out.set(index * kind.length + k, encode(number_of(value_in(kind, parts, k).value), out.type, no_draw, saturates));
+  }
+  return {};
+}
+
+}  // namespace
+}  // namespace fewbits::detail::spec
+
+namespace fewbits::reference {
+
+/// Specifies `fewbits::encode`.
+template <class In, class Blocks, class... Options>
+static status encode(In&& in, Blocks&& blocks, const Options&... items) {
+  using namespace detail;
+  if constexpr (accepts_blocks<In, Blocks, true, option::weights, Options...>()) {
+    return spec::encode_blocks(spec::array_of(in), describe(blocks), spec::block_kind_of(element_t<Blocks>::type_id),
+                               {importance_among(items...), type_of<float>}, gather_options(items...));
+  } else {
+    return {};
+  }
+}
+
+/// Specifies `fewbits::decode`.
+template <class Blocks, class Out, class... Options>
+static status decode(Blocks&& blocks, Out&& out, const Options&... items) {
+  using namespace detail;
+  if constexpr (accepts_blocks<Out, Blocks, false, 0, Options...>()) {
+    return spec::decode_blocks(describe(blocks), spec::array_of(out), spec::block_kind_of(element_t<Blocks>::type_id),
+                               gather_options(items...));
+  } else {
+    return {};
+  }
+}
+
+}  // namespace fewbits::reference

@@ -1,0 +1,207 @@
+#include <fewbits/ggml.hpp>
+#include <fewbits/initializers.hpp>
+#include <fewbits/reference/ggml.hpp>
+#include <map>
+
+#include "support/awkward.hpp"
+#include "support/scene.hpp"
+
+namespace {
+
+SUITE_ON_EACH_PATH(ggml);
+
+/// Calls `check(block, value)` with an object of each format, and one of the types of values by turns.
+template <class Check>
+void for_each_format(Check check) {
+  using namespace fb::ggml;
+  const auto traced = [&](auto block, auto value) {
+    SCOPED_TRACE("type " + std::to_string(block.type_id));
+    check(block, value);
+  };
+  traced(q8_0{}, fb::f16{}), traced(q4_0{}, fb::bf16{}), traced(q4_1{}, 0.0F), traced(q5_0{}, 0.0F);
+  traced(q5_1{}, 0.0F), traced(iq4_nl{}, 0.0F), traced(q2_k{}, fb::bf16{}), traced(q3_k{}, 0.0F);
+  traced(q4_k{}, 0.0F), traced(q5_k{}, 0.0F), traced(q6_k{}, fb::f16{}), traced(iq4_xs{}, 0.0F);
+}
+
+template <class Block>
+std::vector<Block> blocks_for(std::size_t count, Block /*example*/) {
+  return std::vector<Block>(count / Block::elements);
+}
+
+template <class T>
+std::uint64_t hash_of(const std::vector<T>& all) {
+  return fb::stream_of(std::string(reinterpret_cast<const char*>(all.data()), sizeof(T) * all.size()));
+}
+
+/// Of `ggml_quantize_chunk`'s bytes and `to_float`'s values in ggml 0.12.0, built for plain x86-64.
+const std::map<int, std::pair<std::uint64_t, std::uint64_t>> ggml_hashes = {
+    {8, {0xD914250D36EA68E1, 0x053A3A8660176405}},  {2, {0x08C0844EBE8A598B, 0xC43949D170F94FFB}},
+    {3, {0x5B2D633F7C8CD05D, 0xEC06E3BD3E92E0C8}},  {6, {0xDD232CFB8AE21755, 0x53F10540440CFBFA}},
+    {7, {0x98C2EB5FD1C2A970, 0x64BD3CD32E5D5B0C}},  {20, {0xBD681ABFE24DF468, 0x4DBAB8D403C1CC6B}},
+    {10, {0x6B5A7D5AC3969F3B, 0x3F8308CB56C5DBDD}}, {11, {0x580F02F8CD009878, 0x08F8746DBB715F46}},
+    {12, {0x346D5B456044E9D1, 0x29A98F1830D4E3FC}}, {13, {0xA07B01E1C3946991, 0x3A99BEEF664FE9AE}},
+    {14, {0x52FFB19056C3B417, 0x7F5202807EB6C64A}}, {23, {0xF9DB3DD031B71FF4, 0xF3ECC3F245E7591C}},
+};
+
+template <class Encode, class Decode>
+void expect_ggml_hashes(Encode encode, Decode decode) {
+  const std::vector<float> x = awkward_values(1, 32768);
+  for_each_format([&](auto block, auto /*value*/) {
+    auto blocks = blocks_for(x.size(), block);
+    std::vector<float> y(x.size());
+    ASSERT_OK(encode(x, blocks));
+    ASSERT_OK(decode(blocks, y));
+    EXPECT_EQ(std::pair(hash_of(blocks), hash_of(y)), ggml_hashes.at(block.type_id));
+  });
+}
+
+TEST_P(ggml, awkward_blocks_have_ggmls_bytes) {
+  expect_ggml_hashes([](auto& x, auto& blocks) { return fb::encode(x, blocks, path()); },
+                     [](auto& blocks, auto& y) { return fb::decode(blocks, y, path()); });
+}
+
+TEST(ggml_reference, awkward_blocks_have_ggmls_bytes) {
+  expect_ggml_hashes([](auto& x, auto& blocks) { return fb::reference::encode(x, blocks); },
+                     [](auto& blocks, auto& y) { return fb::reference::decode(blocks, y); });
+}
+
+/// Rows of whole blocks, and the shape of those. The counts go round whole chunks.
+std::pair<fb::dims, fb::dims> pick_shapes(scene& s, std::int64_t length) {
+  const std::int64_t rows = s.pick({1, 1, 2, 3}), across = 1 + s.below(768 / length);
+  return {{rows, across * length}, s.one_in(2) ? fb::dims{rows, across} : fb::dims{rows * across}};
+}
+
+TEST_P(ggml, encoding_agrees_in_any_layout) {
+  for_each_format([](auto block, auto value) {
+    for (std::int64_t seed = 0; seed < 12; ++seed) {
+      scene s(path(), 100 * block.type_id + seed, true);
+      const auto [shape, grid] = pick_shapes(s, block.elements);
+      const auto in = s.input<decltype(value)>(shape, s.pick({content::values, content::extreme, content::hostile}));
+      const auto out = s.output<decltype(block)>(grid);
+      if (seed % 4 < 2) {
+        ASSERT_AGREES(s, encode, in, out);
+      } else {
+        // The patterns of all floats from 0 up, or of those near 1.
+        const auto weights =
+            s.input<float>(shape[1], s.one_in(2) ? content(0, 0x7F7FFFFF) : content(0x3C000000, 0x42000000));
+        ASSERT_AGREES(s, encode, in, out, fb::importance(weights));
+      }
+    }
+  });
+}
+
+TEST_P(ggml, the_weighted_search_agrees_on_awkward_blocks) {
+  const std::vector<float> x = awkward_values(2, 4096);
+  std::vector<float> weights = awkward_values(3, 1024);
+  for (float& weight : weights) weight = std::abs(weight);
+  const auto matrix = fb::view(x.data(), {4, 1024});
+  for_each_format([&](auto block, auto /*value*/) {
+    auto found = blocks_for(x.size(), block), wanted = found;
+    ASSERT_OK(fb::encode(matrix, found, fb::importance(weights), path()));
+    ASSERT_OK(fb::reference::encode(matrix, wanted, fb::importance(weights)));
+    EXPECT_EQ(hash_of(found), hash_of(wanted));
+  });
+}
+
+TEST_P(ggml, decoding_agrees_on_any_bytes_in_any_layout) {
+  for_each_format([](auto block, auto value) {
+    int decoded = 0;
+    for (std::int64_t seed = 0; seed < 30; ++seed) {
+      scene s(path(), 100 * block.type_id + seed, true);
+      const auto [shape, grid] = pick_shapes(s, block.elements);
+      const auto in = s.input<decltype(block)>(grid, content::bits);
+      const auto out = s.output<decltype(value)>(shape);
+      ASSERT_AGREES(s, decode, in, out);
+      decoded += s.outcome.ok() ? 1 : 0;
+    }
+    EXPECT_GT(decoded, 5);
+  });
+}
+
+TEST_P(ggml, importance_lowers_the_weighted_error) {
+  scene s(path(), 0);
+  std::vector<float> x(2048), y(x), weights(512);
+  for (float& next : x) next = static_cast<float>(s.below(1000) - s.below(1000)) / 4096;
+  for (float& weight : weights) weight = static_cast<float>(1 << s.below(8));
+  for_each_format([&](auto block, auto /*value*/) {
+    auto blocks = blocks_for(x.size(), block);
+    const auto error_with = [&](auto... options) {
+      EXPECT_TRUE(fb::encode(fb::view(x.data(), {4, 512}), blocks, path(), options...).ok());
+      EXPECT_TRUE(fb::decode(blocks, y, path()).ok());
+      double sum = 0;
+      for (std::size_t i = 0; i < x.size(); ++i) sum += double{weights[i % 512]} * std::pow(x[i] - y[i], 2);
+      return sum;
+    };
+    const double plain = error_with();
+    EXPECT_LT(error_with(fb::importance(weights)), 0.85 * plain);
+    // No importance at all counts as the same for each column.
+    EXPECT_LT(error_with(fb::importance(std::vector<float>(512))), 1.05 * plain);
+  });
+}
+
+TEST_P(ggml, the_first_faulty_block_is_named) {
+  for_each_format([](auto block, auto /*value*/) {
+    std::vector<float> x(1024, 0.5F);
+    auto blocks = blocks_for(x.size(), block);
+    const auto expect = [&](fb::errc code, std::uint64_t index) {
+      EXPECT_TRUE(gives(fb::encode(x, blocks, path()), code, index));
+      EXPECT_TRUE(gives(fb::encode(x, blocks, fb::importance(std::vector<float>(1024, 1)), path()), code, index));
+    };
+    x[1023] = -INFINITY;
+    expect(fb::errc::non_finite, 1023);
+    // ggml's own sums overflow here, and some of its formats then give zeros.
+    x[700] = 1e20F;
+    expect(fb::errc::scale_overflow, 700 / block.elements);
+    x[300] = 6e8F;
+    expect(fb::errc::scale_overflow, 300 / block.elements);
+    x[301] = NAN;
+    expect(fb::errc::non_finite, 301);
+
+    blocks = blocks_for(x.size(), block);
+    blocks[2].scale.bits = blocks[3].scale.bits = 0xFC00;
+    EXPECT_TRUE(gives(fb::decode(blocks, x, path()), fb::errc::non_finite, 2 * block.elements));
+  });
+}
+
+TEST_P(ggml, the_largest_f16_comes_back_finite) {
+  std::vector<fb::f16> x(32, {0xFBFF}), y(32);
+  std::vector<fb::ggml::q8_0> blocks(1);
+  ASSERT_OK(fb::encode(x, blocks, path()));
+  ASSERT_EQ(fb::to_float(blocks[0].scale) * blocks[0].codes[0], -65532);
+  ASSERT_OK(fb::decode(blocks, y, path()));
+  EXPECT_EQ(unpacked(y), unpacked(x));
+}
+
+TEST(ggml_arguments, are_refused_with_their_cause_and_nothing_written) {
+  std::vector<float> x(192, 1), weights(64, 1);
+  std::vector<fb::ggml::q4_1> blocks(6);
+  const std::uint64_t untouched = hash_of(blocks);
+  const auto matrix = fb::view(x.data(), {3, 64});
+  const auto expect = [&](fb::errc code, std::uint64_t index, auto... arguments) {
+    EXPECT_TRUE(gives(fb::encode(arguments...), code, index));
+    EXPECT_TRUE(gives(fb::reference::encode(arguments...), code, index));
+    EXPECT_EQ(hash_of(blocks), untouched);
+  };
+  const auto all = fb::view(blocks.data(), 6);
+  expect(fb::errc::partial_block, 0, fb::view(x.data(), {4, 48}), all);
+  expect(fb::errc::partial_block, 0, fb::view(x.data(), fb::dims{}), all);
+  expect(fb::errc::shape_mismatch, 0, matrix, fb::view(blocks.data(), 5));
+  expect(fb::errc::shape_mismatch, 0, matrix, fb::view(blocks.data(), {2, 3}));
+  expect(fb::errc::self_overlap, 0, matrix, fb::view(blocks.data(), {6}, {0}));
+  expect(fb::errc::size_overflow, 0, matrix, fb::view(blocks.data(), {6}, {std::int64_t{1} << 52}));
+  expect(fb::errc::overlap, 0, matrix, fb::view(reinterpret_cast<fb::ggml::q4_1*>(x.data()), 6));
+  expect(fb::errc::overlap, 0, matrix, fb::view(reinterpret_cast<fb::ggml::q4_1*>(weights.data()), 6),
+         fb::importance(weights));
+  expect(fb::errc::importance_count, 0, matrix, all, fb::importance(x));
+  expect(fb::errc::importance_count, 0, fb::view(x.data(), 192), all, fb::importance(weights));
+  for (const float bad : {-1e-40F, INFINITY, NAN}) {
+    weights[3] = -0.0F;
+    weights[9] = weights[20] = bad;
+    expect(fb::errc::invalid_importance, 9, matrix, all, fb::importance(weights));
+  }
+  expect(fb::errc::ok, 0, fb::view(x.data(), {3, 0}), fb::view(blocks.data(), 0), fb::importance(std::vector<float>()));
+  EXPECT_TRUE(gives(fb::decode(blocks, fb::view(x.data(), {4, 48})), fb::errc::partial_block));
+  EXPECT_TRUE(gives(fb::decode(blocks, weights), fb::errc::shape_mismatch));
+}
+
+}  // namespace

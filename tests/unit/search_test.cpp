@@ -1,0 +1,204 @@
+// Signed peaks and searched scales.
+#include <cmath>
+#include <fewbits/fewbits.hpp>
+#include <fewbits/reference/weights.hpp>
+#include <fewbits/weights.hpp>
+#include <numeric>
+
+#include "support/awkward.hpp"
+#include "support/groupings.hpp"
+
+namespace {
+
+SUITE_ON_EACH_PATH(search);
+
+/// A search's reference is slow, so there are fewer trials than elsewhere.
+void for_shapes(fb::isa set, int trials, const std::function<void(scene&, const fb::dims&)>& trial) {
+  for (int k = 0; k < trials && !testing::Test::HasFatalFailure(); ++k) {
+    scene s(set, 1000 * trials + k, true);
+    trial(s, s.shape(1, 700));
+  }
+}
+
+content pick_content(scene& s) {
+  return s.pick({content::values, content::values, content::hostile, content::extreme});
+}
+
+fb::view<float> pick_importance(scene& s, const fb::dims& shape) {
+  return s.input<float>(shape[shape.size() - 1],
+                        s.one_in(3) ? content(0, 0x7F7FFFFF) : content(0x3C000000, 0x42000000));
+}
+
+TEST_P(search, signed_peaks_agree) {
+  for_lengths_and_shapes(path(), 60, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<fb::f16>(shape, pick_content(s));
+    const grouping by = pick_grouping(s, shape);
+    const fb::qrange range = pick_qrange<fb::uint4x2>(s);
+    const fb::non_finite handling = s.pick({fb::non_finite::skip, fb::non_finite::error});
+    const fb::min_scale least{s.pick({0.0, 0.0, 0.01, 1e4})};
+    with_scheme(by, s.output<fb::bf16>(by.count), s.output<fb::uint4x2>(by.count), [&](const auto& scheme) {
+      ASSERT_AGREES(s, choose_qparams<fb::uint4x2>, in, scheme, fb::signed_peak, range, handling, least);
+    });
+  });
+}
+
+TEST_P(search, integer_codes_agree_under_every_grouping) {
+  for_shapes(path(), 36, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<float>(shape, pick_content(s));
+    const grouping by = pick_grouping(s, shape);
+    const fb::qrange range = s.pick<fb::qrange>({{-128, 127}, {-8, 7}, {0, 15}, {-2, 1}, {0, 1}});
+    const fb::recipe rule = s.pick({fb::recipe::minmax, fb::recipe::symmetric});
+    const auto weights = fb::importance(pick_importance(s, shape));
+    const bool is_weighted = s.one_in(2);
+    with_scheme(by, s.output<fb::f16>(by.count), s.output<std::int8_t>(by.count), [&](const auto& scheme) {
+      if (is_weighted) {
+        ASSERT_AGREES(s, choose_qparams<std::int8_t>, in, scheme, fb::search_scales, weights, range, rule,
+                      fb::non_finite::skip);
+      } else {
+        ASSERT_AGREES(s, choose_qparams<std::int8_t>, in, scheme, fb::search_scales, range, rule);
+      }
+    });
+  });
+}
+
+TEST_P(search, a_few_long_groups_agree) {
+  for (std::int64_t seed = 0; seed < 6; ++seed) {
+    scene s(path(), seed, seed >= 3);
+    const fb::dims shape{2, 512 + s.below(700)};
+    const auto in = s.input<float>(shape, seed % 2 == 0 ? content::values : content::hostile);
+    const auto codes = s.output<fb::int4x2>(shape);
+    const auto weights = fb::importance(pick_importance(s, shape));
+    auto& whole = s.object<fb::per_tensor>();
+    const auto rows = fb::per_token(s.output<float>(2));
+    if (seed % 3 == 0) {
+      ASSERT_AGREES(s, choose_qparams<fb::int4x2>, in, whole, fb::search_scales, weights, fb::non_finite::skip);
+    } else {
+      ASSERT_AGREES(s, quantize_dynamic, in, codes, rows, fb::search_scales, fb::signed_peak, fb::non_finite::skip);
+    }
+  }
+}
+
+TEST_P(search, scales_of_eight_bits_agree) {
+  for_shapes(path(), 30, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<float>(shape, pick_content(s));
+    const grouping by = blocks_of(s, shape, 32);
+    const auto powers = s.output<fb::e8m0fnu>(by.count);
+    const auto mx = fb::mx(powers, by.axis, s.pick({fb::mx_rule::floor, fb::mx_rule::ceil}));
+    ASSERT_AGREES(s, choose_qparams<fb::e2m1x2>, in, mx, fb::search_scales);
+    ASSERT_AGREES(s, choose_qparams<std::int8_t>, in, mx, fb::search_scales);
+    const auto with_zeros = fb::per_block(powers, s.output<std::int8_t>(by.count), by.axis, 32);
+    ASSERT_AGREES(s, choose_qparams<fb::int4x2>, in, with_zeros, fb::search_scales);
+    const grouping small = blocks_of(s, shape, 16);
+    const auto nvfp4 = fb::nvfp4(s.output<fb::e4m3fn>(small.count), small.axis, s.pick({0.01F, 1.0F, 40.0F, 0x1p-120F}),
+                                 s.pick({fb::nvfp4_rule::torchao, fb::nvfp4_rule::nvidia}));
+    const auto weights = fb::importance(pick_importance(s, shape));
+    ASSERT_AGREES(s, choose_qparams<fb::e2m1x2>, in, nvfp4, fb::search_scales, weights, fb::non_finite::allow);
+  });
+}
+
+TEST_P(search, the_other_mappings_and_float_codes_agree) {
+  for_shapes(path(), 12, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<float>(shape, pick_content(s));
+    const grouping by = blocks_of(s, shape, s.pick<std::int64_t>({9, 32, 64, 300}));
+    const auto scales = s.output<float>(by.count);
+    const auto zeros = s.output<float>(by.count);
+    const auto compare = [&](auto code, const auto& mapping) {
+      const auto scheme = fb::per_block(scales, mapping, by.axis, by.rows);
+      ASSERT_AGREES(s, choose_qparams<decltype(code)>, in, scheme, fb::search_scales, fb::non_finite::skip);
+    };
+    compare(fb::uint4x2{}, fb::nf4);
+    compare(fb::int4x2{}, fb::offsets(zeros));
+    compare(fb::uint2x4{}, fb::float_zero_points(zeros));
+    compare(fb::e4m3fn{}, s.output<std::int8_t>(by.count));
+  });
+}
+
+TEST_P(search, the_first_peak_gets_the_lowest_code) {
+  const std::vector<float> x{1, 4, -4, 0, 1, -4, 4, 0, 0, -0.0F, 0, 0};
+  std::vector<float> scales(3);
+  std::vector<fb::int4x2> codes(6);
+  ASSERT_OK(fb::quantize_dynamic(x, codes, fb::per_block(scales, 0, 4), fb::signed_peak, path()));
+  EXPECT_EQ(scales, (std::vector<float>{-0.5, 0.5, 1}));
+  EXPECT_EQ(unpacked(codes), (patterns{14, 8, 7, 0, 2, 8, 7, 0, 0, 0, 0, 0}));
+}
+
+/// The weighted squared error of each group of 32 in rows of 64.
+template <class Code, class Scheme, class... Options>
+std::vector<double> errors_under(const std::vector<float>& x, const std::vector<float>& weights, const Scheme& scheme,
+                                 const Options&... options) {
+  const auto matrix = fb::view(x.data(), {x.size() / 64, 64});
+  std::vector<float> back(x.size());
+  EXPECT_TRUE(fb::choose_qparams<Code>(matrix, scheme, options...).ok());
+  EXPECT_TRUE(fb::fake_quantize<Code>(matrix, back, scheme).ok());
+  std::vector<double> errors(x.size() / 32);
+  for (std::size_t i = 0; i < x.size(); ++i) errors[i / 32] += weights[i % 64] * std::pow(double{x[i]} - back[i], 2);
+  return errors;
+}
+
+double decibels(const std::vector<double>& before, const std::vector<double>& after) {
+  return 10 * std::log10(std::accumulate(before.begin(), before.end(), 0.0) /
+                         std::accumulate(after.begin(), after.end(), 0.0));
+}
+
+TEST_P(search, never_loses_to_the_usual_rule_and_keeps_scales_positive) {
+  const std::vector<float> x = awkward_values(4, 8192);
+  std::vector<float> scales(x.size() / 32), weights(64);
+  for (std::size_t i = 0; i < 64; ++i) weights[i] = static_cast<float>(i * i % 23);
+  const auto scheme = fb::per_block(scales, 1, 32);
+  const auto usual = errors_under<fb::int4x2>(x, weights, scheme, path());
+  const auto searched =
+      errors_under<fb::int4x2>(x, weights, scheme, fb::search_scales, fb::importance(weights), path());
+  for (std::size_t g = 0; g < scales.size(); ++g) {
+    EXPECT_LE(searched[g], usual[g] * 1.0001) << g;
+    EXPECT_GT(scales[g], 0);
+  }
+}
+
+TEST_P(search, gains_on_normal_weights) {
+  std::vector<float> x(1 << 14), scales(x.size() / 32), ones(64, 1);
+  ASSERT_OK(fb::reference::materialize(fb::defer(x.size(), fb::normal{0, 0.02}, 1), x));
+  const auto int4 = fb::per_block(scales, 1, 32);
+  const auto usual = errors_under<fb::int4x2>(x, ones, int4, path());
+  EXPECT_GT(decibels(usual, errors_under<fb::int4x2>(x, ones, int4, fb::search_scales, path())), 0.75);
+  const auto nvfp4 = fb::nvfp4(std::vector<fb::e4m3fn>(x.size() / 16), -1, 1e-4F);
+  EXPECT_GT(decibels(errors_under<fb::e2m1x2>(x, ones, nvfp4, path()),
+                     errors_under<fb::e2m1x2>(x, ones, nvfp4, fb::search_scales, path())),
+            1.2);
+}
+
+TEST_P(search, finite_values_come_back_finite) {
+  const std::vector<fb::f16> x{{0xFBFF}, {0x7BFF}, {0x7BFF}, {0x7BFF}, {0xFBFF}, {0x4200}};
+  std::vector<fb::bf16> scales(3), zeros(3);
+  std::vector<fb::f16> back(x.size());
+  const auto check = [&](auto code, const auto& scheme, auto... options) {
+    for (const double least : {0.0, 1e4}) {
+      ASSERT_OK(fb::choose_qparams<decltype(code)>(x, scheme, fb::min_scale{least}, options..., path()));
+      ASSERT_OK(fb::reference::fake_quantize<decltype(code)>(x, back, scheme));
+      for (const std::size_t i : {0U, 1U, 2U, 4U}) EXPECT_NEAR(fb::to_float(back[i]) / fb::to_float(x[i]), 1, 0.2);
+    }
+  };
+  check(fb::int4x2{}, fb::per_block(scales, 0, 2), fb::signed_peak, fb::search_scales);
+  check(fb::uint4x2{}, fb::per_block(scales, fb::offsets(zeros), 0, 2));
+  check(fb::uint4x2{}, fb::per_block(scales, fb::float_zero_points(zeros), 0, 2));
+  check(fb::uint4x2{}, fb::per_block(scales, fb::nf4, 0, 2));
+}
+
+TEST(search_arguments, are_refused_with_their_cause) {
+  std::vector<float> x(64, 1), scales(2), weights(32, 1);
+  const auto matrix = fb::view(x.data(), {2, 32});
+  const auto expect = [&](fb::errc code, std::uint64_t index, auto scheme, auto... options) {
+    EXPECT_TRUE(gives(fb::choose_qparams<std::int8_t>(matrix, scheme, options...), code, index));
+    EXPECT_TRUE(gives(fb::reference::choose_qparams<std::int8_t>(matrix, scheme, options...), code, index));
+    EXPECT_EQ(scales, std::vector<float>(2));
+  };
+  const auto rows = fb::per_token(scales);
+  expect(fb::errc::importance_count, 0, rows, fb::search_scales, fb::importance(x));
+  expect(fb::errc::overlap, 0, fb::per_token(fb::view(weights.data(), 2)), fb::search_scales, fb::importance(weights));
+  weights[7] = -1;
+  expect(fb::errc::invalid_importance, 7, rows, fb::search_scales, fb::importance(weights));
+  expect(fb::errc::invalid_option, 0, fb::per_tensor{}, fb::search_scales, fb::recipe::executorch);
+  expect(fb::errc::invalid_option, 0, fb::per_tensor(std::vector<fb::e8m0fnu>(1)), fb::signed_peak);
+  expect(fb::errc::missing_zero_points, 0, rows, fb::signed_peak, fb::qrange{0, 15});
+}
+
+}  // namespace
