@@ -1,6 +1,7 @@
 // Groupings chosen by the fuzzer, each with the number of scales that it needs, and the schemes made from them.
 #pragma once
 
+#include <fewbits/limits.hpp>
 #include <fewbits/schemes.hpp>
 
 #include "trial.hpp"
@@ -50,6 +51,14 @@ fb::status with_any_grouping(trial& t, Use use) {
       return use(fb::by_tile{rows, size}, count_of(in_blocks(in_blocks(t.shape, -1, size), -2, rows)));
     }
   }
+}
+
+template <class Code>
+fb::qrange pick_range(trial& t) {
+  fb::qrange range{static_cast<std::int64_t>(fb::limits<Code>::lowest),
+                   static_cast<std::int64_t>(fb::limits<Code>::max)};
+  if (t.pick(4) == 3) range = {range.qmin + t.pick(16) - 1, range.qmax - t.pick(16) + 1};
+  return range;
 }
 
 template <class Grouping, class... Arrays>

@@ -6,14 +6,6 @@
 namespace fuzz {
 namespace {
 
-template <class Code>
-fb::qrange pick_range(trial& t) {
-  fb::qrange range{static_cast<std::int64_t>(fb::limits<Code>::lowest),
-                   static_cast<std::int64_t>(fb::limits<Code>::max)};
-  if (t.pick(4) == 3) range = {range.qmin + t.pick(16) - 1, range.qmax - t.pick(16) + 1};
-  return range;
-}
-
 template <class Value, class Code>
 fb::status quantize(trial& t) {
   const auto tensors = t.input_and_output<Value, Code>();
@@ -129,8 +121,9 @@ fb::status nvfp4(trial& t) {
   const auto [in, out] = t.input_and_output<float, fb::e2m1x2>();
   const std::int64_t axis = pick_axis(t);
   const auto scales = t.array<fb::e4m3fn>(count_of(in_blocks(t.shape, axis, 16)));
-  const auto scheme = fb::nvfp4(scales, axis, std::ldexp(0.7f, t.around_zero(127)));
+  const float tensor_scale = std::ldexp(0.7f, t.around_zero(127));
   const auto on_non_finite = t.option<fb::non_finite>(3);
+  const auto scheme = fb::nvfp4(scales, axis, tensor_scale, t.option<fb::nvfp4_rule>(2));
   return FUZZ_CALL(t, quantize_dynamic, in, out, scheme, on_non_finite);
 }
 

@@ -42,6 +42,12 @@ std::pair<void*, void*> trial::allocate_pair(const layout& from, element in, con
   return {shared, shared + shift};
 }
 
+void trial::clear_signs_in_last_tensor() {
+  block& last = blocks_.back();
+  for (std::size_t end = last.bytes.size(); end >= last.input_begin + 4; end -= 4) last.bytes[end - 1] &= 0x7F;
+  last.before = last.bytes;
+}
+
 fb::within trial::box() {
   fb::dims global = shape;
   fb::dims offsets = shape;

@@ -27,7 +27,13 @@ class trial : public choices {
   /// A tensor of the call's shape, in any layout and at any alignment. A const `T` makes it an input.
   template <class T>
   fb::view<T> tensor() {
-    const layout where = pick_layout(*this, shape);
+    return tensor<T>(shape);
+  }
+
+  /// The same in another shape.
+  template <class T>
+  fb::view<T> tensor(const fb::dims& lengths) {
+    const layout where = pick_layout(*this, lengths);
     return where.over<T>(allocate(where, element_of<T>(), std::is_const_v<T>));
   }
 
@@ -49,6 +55,9 @@ class trial : public choices {
     const auto [source, target] = allocate_pair(from, element_of<In>(), to, element_of<Out>());
     return {from.over<const In>(source), to.over<Out>(target)};
   }
+
+  /// For a tensor of fp32.
+  void clear_signs_in_last_tensor();
 
   /// Any seed and stream, and an offset that may wrap.
   fb::stochastic stream() { return {word(), word(), word()}; }
@@ -97,6 +106,7 @@ using scenario = fb::status (*)(trial&);
 std::vector<scenario> conversion_scenarios();
 std::vector<scenario> quantization_scenarios();
 std::vector<scenario> training_scenarios();
+std::vector<scenario> weight_scenarios();
 
 }  // namespace fuzz
 

@@ -29,6 +29,7 @@ u64 special_value(choices& in, element type) {
 }  // namespace
 
 void fill(choices& in, element type, std::uint8_t* data, std::size_t bytes) {
+  if (type.bits > 64) type.bits = 8;  // A block is any bytes.
   const auto size = static_cast<std::size_t>(std::max(type.bits / 8, 1));
   const int exponent_bits = type.bits - 1 - type.mantissa_bits;
   u64 state = static_cast<u64>(in.pick(256));

@@ -15,11 +15,12 @@ struct element {
 
 template <class T>
 element element_of() {
-  using limits = fewbits::limits<T>;
-  if constexpr (limits::has_infinity) {
-    return {limits::bits, -std::ilogb(limits::epsilon)};
+  if constexpr (sizeof(T) > 8) {
+    return {8 * sizeof(T), 0};  // a block
+  } else if constexpr (fewbits::limits<T>::has_infinity) {
+    return {fewbits::limits<T>::bits, -std::ilogb(fewbits::limits<T>::epsilon)};
   } else {
-    return {limits::bits, 0};
+    return {fewbits::limits<T>::bits, 0};
   }
 }
 
