@@ -123,6 +123,32 @@ class Fewbits:
     def dequantize_nvfp4(self, codes, dtype, scales, axis, scale):
         return self.apply("dequantize_nvfp4", codes, dtype, {"scales": scales}, axis=axis, tensor_scale=float(scale))[0]
 
+    def encode(self, x, type_id, size, importance=None):
+        """Returns `size` bytes of ggml's blocks."""
+        given = {"x": self.inputs.relaid(x), "scales": importance}
+        return self.shim.call("encode", given, lambda: {"y": np.ones(size, np.uint8)}, size=type_id)[0]
+
+    def decode(self, blocks, type_id, shape, dtype):
+        return self.shim.call("decode", {"x": blocks}, lambda: {"y": self.blank(shape, dtype)}, size=type_id)[0]
+
+    def quantize_nf4(self, x, size):
+        scales = Groups(Kind.BLOCK, -1, size).grid(x.shape)
+        return self.apply("quantize_nf4", x, ml.uint4, None, lambda: {"scales": np.ones(scales, "f4")}, size=size)
+
+    def dequantize_nf4(self, codes, dtype, scales, size):
+        return self.apply("dequantize_nf4", codes, dtype, {"scales": scales}, size=size)[0]
+
+    def quantize_under_powers(self, x, scheme):
+        return self.apply("quantize_under_powers", x, np.int8, {"scales": scheme.scales}, **geometry(scheme.groups))[0]
+
+    def quantize_under_float_zero_points(self, x, scales, zero_points, axis):
+        given = {"scales": scales, "zero_points": zero_points}
+        return self.apply("quantize_under_float_zero_points", x, np.uint8, given, axis=axis)[0]
+
+    def swizzle_scales(self, scales, size):
+        given = {"x": self.inputs.relaid(scales)}
+        return self.shim.call("swizzle_scales", given, lambda: {"y": np.ones(size, np.uint8)})[0]
+
     def adam_step(self, gradient, state, decoupled, hyperparameters, step, key=None):
         """`state` is the parameter and its two moments; returns their new values. `key` is a (seed, stream)."""
         return self.shim.call(

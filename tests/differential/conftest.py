@@ -7,7 +7,10 @@ import numpy as np
 import pytest
 from binding import Fewbits
 from c_interface import Shim
+from huggingface_hub import hf_hub_download
 from inputs import Inputs, is_integer, patterns
+from safetensors.torch import load_file
+from torch_bridge import array
 
 compared = Counter()
 
@@ -31,6 +34,16 @@ def inputs(request):
     """Seeded by the test's name too, so that a test run alone sees the same input."""
     seed = [request.config.option.seed, zlib.crc32(request.node.name.encode())]
     return Inputs(seed, request.config.option.values)
+
+
+@pytest.fixture(scope="session")
+def real_weights():
+    """The linear layers of a small language model, as bf16 matrices."""
+    try:
+        path = hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "model.safetensors")
+    except OSError as error:
+        pytest.skip(f"the model cannot be downloaded: {error}")
+    return [array(weight) for name, weight in sorted(load_file(path).items()) if name.endswith("proj.weight")]
 
 
 @pytest.fixture

@@ -16,14 +16,14 @@ def element_type(dtype):
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
-def make_model(operator, inputs, output_dtypes, **attributes):
+def make_model(operator, inputs, output_dtypes, opset=OPSET, **attributes):
     """Tensors travel as ONNX's raw bytes, because the Python API has no arrays for the narrow types."""
     given = [numpy_helper.from_array(np.asarray(array), f"in{i}") for i, array in enumerate(inputs)]
     wanted = [helper.make_tensor_value_info(f"out{i}", element_type(t), None) for i, t in enumerate(output_dtypes)]
     node = helper.make_node(operator, [t.name for t in given], [t.name for t in wanted], **attributes)
     return helper.make_model(
         helper.make_graph([node], operator, [], wanted, given),
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_imports=[helper.make_opsetid("", opset)],
         ir_version=IR_VERSION,
     )
 

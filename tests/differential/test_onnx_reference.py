@@ -4,7 +4,7 @@ import ml_dtypes as ml
 import numpy as np
 import onnx
 import pytest
-from groups import Kind
+from groups import Kind, Scheme
 from onnx_bridge import element_type, evaluate, run_linear
 
 PEER = f"ONNX {onnx.__version__}"
@@ -20,6 +20,18 @@ def test_float4_codes(fb, inputs, same, kind):
         same(fb.quantize(case.x, FLOAT4, case.scheme, divide=True), theirs, case.x)
         theirs = run_linear("DequantizeLinear", case.codes, case, np.float32, evaluate)
         same(fb.dequantize(case.codes, np.float32, case.scheme), theirs, case.codes)
+
+
+def test_e8m0_scales_for_integer_codes(fb, inputs, same):
+    for shape in inputs.shapes(min_rank=2):
+        groups = inputs.groups(shape, Kind.BLOCK)
+        scales = inputs.magnitudes(groups.grid(shape), -8, -2).astype(ml.float8_e8m0fnu)
+        x = inputs.normal(shape)
+        settings = {"axis": groups.axis, "block_size": groups.size, "precision": element_type(np.float32)}
+        theirs = evaluate(
+            "QuantizeLinear", [x, scales, np.zeros(scales.shape, np.int8)], [np.int8], opset=28, **settings
+        )
+        same(fb.quantize_under_powers(x, Scheme(groups, scales)), theirs[0], x)
 
 
 def test_cast_to_float4(fb, inputs, same):

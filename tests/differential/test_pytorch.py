@@ -172,3 +172,12 @@ def test_decomposed_fake_quant_per_channel(fb, inputs, same):
         arguments = *tensor_parameters(case, np.float32), positive_axis(case), *case.qrange
         theirs = decomposed.fake_quant_per_channel(tensor(case.x), *arguments)
         same(fb.fake_quantize(case.x, case.codes.dtype, case.scheme, case.qrange), array(theirs), case.x)
+
+
+def test_float_zero_points(fb, inputs, same):
+    for shape in inputs.shapes(min_rank=2):
+        axis = int(inputs.rng.integers(len(shape)))
+        scales, zero_points = inputs.magnitudes(shape[axis], -6, -2), 40 * inputs.normal(shape[axis]) + 100
+        x = inputs.normal(shape)
+        theirs = torch.quantize_per_channel(tensor(x), tensor(scales), tensor(zero_points), axis, torch.quint8)
+        same(fb.quantize_under_float_zero_points(x, scales, zero_points, axis), array(theirs.int_repr()), x)

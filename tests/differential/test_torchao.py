@@ -10,6 +10,7 @@ from packing import unpack
 from torch_bridge import array, tensor, tensor_parameters, torch_dtype
 from torchao.prototype.mx_formats import constants, mx_tensor, nvfp4_tensor
 from torchao.prototype.mx_formats.config import ScaleCalculationMode
+from torchao.prototype.mx_formats.utils import to_blocked
 from torchao.quantization import quant_primitives as primitives
 
 PEER = f"torchao {torchao.__version__}"
@@ -129,3 +130,10 @@ def test_nvfp4(fb, inputs, same, two_levels):
         same(np.moveaxis(codes, axis, -1), elements(theirs.qdata, ml.float4_e2m1fn, x.shape), x)
         ours = fb.dequantize_nvfp4(codes, x.dtype, scales, axis, our_scale)
         same(np.moveaxis(ours, axis, -1), array(theirs.dequantize(torch_dtype(x.dtype))), x)
+
+
+def test_swizzled_scales(fb, inputs, same):
+    for shape in inputs.shapes(min_rank=2, max_rank=2):
+        scales = inputs.rng.integers(256, size=shape, dtype=np.uint8)
+        theirs = array(to_blocked(tensor(scales)))
+        same(fb.swizzle_scales(scales, theirs.size), theirs)

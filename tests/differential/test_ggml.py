@@ -1,0 +1,86 @@
+"""Against ggml, as conda-forge's CPU build of llama.cpp has it."""
+
+import ctypes
+import os
+
+import ml_dtypes as ml
+import numpy as np
+import pytest
+
+if "GGML_LIBRARY" not in os.environ:
+    pytest.skip("llama.cpp is not installed", allow_module_level=True)
+
+ggml = ctypes.CDLL(os.environ["GGML_LIBRARY"])
+ggml.ggml_version.restype = ctypes.c_char_p
+ggml.ggml_row_size.restype = ctypes.c_size_t
+PEER = f"ggml {ggml.ggml_version().decode()}"
+
+TYPES = {
+    **{"q8_0": 8, "q4_0": 2, "q4_1": 3, "q5_0": 6, "q5_1": 7, "iq4_nl": 20},
+    **{"q2_K": 10, "q3_K": 11, "q4_K": 12, "q5_K": 13, "q6_K": 14, "iq4_xs": 23},
+}
+formats = pytest.mark.parametrize("name", TYPES)
+
+
+def their_bytes(x, name, importance=None):
+    rows, columns = map(ctypes.c_int64, x.shape)
+    blocks = np.zeros(x.shape[0] * ggml.ggml_row_size(TYPES[name], columns), np.uint8)
+    values, weights = x.astype(np.float32), None if importance is None else importance.ctypes
+    ggml.ggml_quantize_chunk(TYPES[name], values.ctypes, blocks.ctypes, ctypes.c_int64(0), rows, columns, weights)
+    return blocks
+
+
+def their_values(blocks, name, shape):
+    values = np.empty(shape, np.float32)
+    getattr(ggml, f"dequantize_row_{name}")(blocks.ctypes, values.ctypes, ctypes.c_int64(values.size))
+    return values
+
+
+def compare(fb, same, x, name):
+    blocks = their_bytes(x, name)
+    same(fb.encode(x, TYPES[name], blocks.size), blocks)
+    same(fb.decode(blocks, TYPES[name], x.shape, x.dtype), their_values(blocks, name, x.shape).astype(x.dtype))
+
+
+@formats
+def test_real_weights(fb, inputs, same, real_weights, name):
+    for dtype in (ml.bfloat16, np.float32, np.float16):
+        x = inputs.pick(real_weights).reshape(-1, 256)
+        compare(fb, same, x.astype(dtype), name)
+
+
+def awkward_groups(inputs, shape):
+    """Groups along the last axis, each of one kind."""
+    rng, normal = inputs.rng, inputs.normal(shape)
+    signs = np.sign(normal)
+    kinds = {
+        "zero": 0 * signs,
+        "constant": np.ones(shape),
+        "nearly constant": 1 + rng.integers(4, size=shape) * inputs.magnitudes((shape[0], 1), -23, -10),
+        "one-signed": np.abs(normal),
+        "tied steps": rng.integers(-16, 17, shape) / 2,
+        "tied peaks": signs,
+        "sparse": normal * (rng.random(shape) < 0.1),
+        "ordinary": normal,
+    }
+    chosen = np.stack(list(kinds.values()))[rng.integers(len(kinds), size=shape[0]), np.arange(shape[0])]
+    return chosen * rng.choice([-1, 1], (shape[0], 1)) * np.minimum(inputs.magnitudes((shape[0], 1), -30, 90), 1)
+
+
+@formats
+@pytest.mark.parametrize("sizes", [(-12, 8), (-60, -12), (-150, -60)], ids=["usual", "small", "tiny"])
+def test_awkward_blocks(fb, inputs, same, name, sizes):
+    for length in (16, 32, 256):
+        blocks = awkward_groups(inputs, (inputs.budget // 4096 * 256 // length, length)).reshape(-1, 256)
+        compare(fb, same, (blocks * inputs.magnitudes((len(blocks), 1), *sizes)).astype(np.float32), name)
+
+
+@formats
+@pytest.mark.parametrize("spread", [0, 1, 3], ids=["even", "uneven", "dominated"])
+def test_importance_gives_no_more_weighted_error(fb, inputs, real_weights, name, spread):
+    x = inputs.pick(real_weights).astype(np.float32).reshape(-1, 1536)[:128]
+    importance = np.exp(spread * inputs.normal(1536))
+    theirs = their_bytes(x, name, importance)
+    ours = fb.encode(x, TYPES[name], theirs.size, importance)
+    errors = [np.sum(importance * (their_values(each, name, x.shape) - x) ** 2, dtype=float) for each in (ours, theirs)]
+    assert errors[0] <= errors[1]
