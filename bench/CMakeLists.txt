@@ -28,6 +28,9 @@ endfunction()
 bench_module(isa_lookup harness/isa_lookup.cpp)
 target_link_libraries(isa_lookup PRIVATE fewbits::fewbits)
 
+bench_module(round_trips harness/round_trips.cpp)
+target_link_libraries(round_trips PRIVATE fewbits::fewbits)
+
 add_executable(fewbits_benchmark harness/benchmark_main.cpp)
 target_link_libraries(fewbits_benchmark PRIVATE bench_harness benchmark::benchmark fewbits::fewbits)
 fewbits_strict(fewbits_benchmark)

@@ -99,8 +99,10 @@ class Expectation:
 
     def objection(self, call: Call, exact: bool) -> str | None:
         """Runs a peer once. None if it agrees with us."""
-        if exact:
+        if exact or self.work.operation in ("encode", "decode"):
             return None if gives_our_bytes(self.fixture, call) else "other bytes"
+        if self.work.operation == "encode_weighted":
+            return self.weighted_objection(call)
         before, ours = self.before_and_after
         self.prepare_output()
         theirs = sample(self.work, call())
@@ -114,6 +116,15 @@ class Expectation:
         tolerance = 6 * ours.std() / math.sqrt(ours.size)
         alike = abs(theirs.mean() - ours.mean()) < tolerance and abs(theirs.std() - ours.std()) < tolerance
         return None if alike else "another distribution"
+
+    def weighted_objection(self, call: Call) -> str | None:
+        from .peers.ggml import weighted_error
+
+        self.fixture.ours()()
+        ours = weighted_error(self.work)
+        self.work.flat_output().fill(0)
+        call()
+        return None if ours <= weighted_error(self.work) else "less weighted error than ours"
 
     def rounding_objection(self, ours: np.ndarray, theirs: np.ndarray) -> str | None:
         steps = np.abs(ranks(theirs, self.work.out_type) - ranks(ours, self.work.out_type))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from .build import ROOT
 from .footprint import PROBES
@@ -94,13 +95,13 @@ def timed_parts(runs: list[Run]) -> dict[str, str]:
     return {part.__name__: part(runs) for part in parts}
 
 
-def rewrite(parts: dict[str, str]) -> None:
-    text = PAGE.read_text()
+def rewrite(parts: dict[str, str], page: Path = PAGE) -> None:
+    text = page.read_text()
     for name, content in parts.items():
         start, end = f"<!-- generated: {name} -->", "<!-- end -->"
         found = re.search(f"{start}.*?{end}", text, re.DOTALL)
         if found is None:
-            raise SystemExit(f"{PAGE} lacks the lines {start} and {end}; it is unchanged.")
+            raise SystemExit(f"{page} lacks the lines {start} and {end}; it is unchanged.")
         text = text.replace(found.group(), f"{start}\n{content}\n\n{end}")
-    PAGE.write_text(text)
-    print(f"Rewrote {PAGE}")
+    page.write_text(text)
+    print(f"Rewrote {page}")

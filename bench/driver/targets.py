@@ -69,6 +69,10 @@ REQUIRED: list[Target] = [
     ("Stochastic bf16 with ars7 at 64 Mi / nearest", "stochastic/bf16_ars7$", MEMORY, to_baseline, 0.95),
     ("Stochastic bf16 with ars7 / hand loop", "stochastic/bf16_ars7$", BOTH, to_hand, 0.9),
     ("Requantize / earlier commit", "requantize/", BOTH, to_earlier, 1.5),
+    ("Encoding Q4_K / ggml", "ggml/encode_q4_k$", CACHE, to_peer, 7),
+    ("Encoding Q6_K / ggml", "ggml/encode_q6_k$", CACHE, to_peer, 6),
+    ("Encoding IQ4 / ggml", "ggml/encode_iq4_(nl|xs)$", CACHE, to_peer, 25),
+    ("Encoding Q4_K with importance / ggml", "ggml/encode_q4_k_importance", CACHE, to_peer, 15),
 ]
 ESTIMATED: list[Target] = [
     ("In cache / fastest peer", "", CACHE, to_peer, 1),
@@ -77,6 +81,12 @@ ESTIMATED: list[Target] = [
     ("Stochastic AdamW with ars7 / PyTorch's nearest", "update/adamw_ars7", BOTH, to_nearest_adamw, 0.9),
     ("Transposed input / earlier commit", "(convert|quantize)/.*transposed", BOTH, to_earlier, 2),
     ("The worst layouts / flat call", "layout/", BOTH, to_baseline, 0.05),
+    ("Encoding Q8_0 / ggml", "ggml/encode_q8_0$", CACHE, to_peer, 8),
+    ("Encoding Q4_0, Q5_0 and Q3_K / ggml", "ggml/encode_(q[45]_0|q3_k)$", CACHE, to_peer, 3),
+    ("Encoding Q4_1 and Q5_1 / ggml", "ggml/encode_q[45]_1$", CACHE, to_peer, 2),
+    ("Encoding Q2_K and Q5_K / ggml", "ggml/encode_q[25]_k$", CACHE, to_peer, 6),
+    ("Decoding / ggml", "ggml/decode_", BOTH, to_peer, 1.2),
+    ("A search over int4 or NVFP4 / the plain recipe", "weights/(int4|nvfp4)_search$", CACHE, to_baseline, 0.1),
     ("Two threads / one", ".*two_threads", MEMORY, to_baseline, 1.7),
 ]
 ESTIMATED_COSTS: list[Target] = [

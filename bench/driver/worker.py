@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from .results import CALL, IN_CACHE, LARGEST_CACHED, Run
 
 # Peers that allocate get huge pages like ours, and keep them between calls.
 ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184"
+
+SEARCHES = "encode_(iq|q._k)|importance|search"
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ def environment(held: bool) -> dict[str, str]:
 
 
 def is_due(case: str, size: int, plan: Plan) -> bool:
+    if case.startswith(("ggml/", "weights/")):
+        # A few elements are no whole block. A search is bound by arithmetic, and from memory ggml's takes 20 s.
+        return size == IN_CACHE or (size > IN_CACHE and not re.search(SEARCHES, case))
     if size > LARGEST_CACHED:
         return plan.patient or not case.startswith("layout/")
     # The second thread is started inside the call, which only a long one can hide.

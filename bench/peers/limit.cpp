@@ -143,14 +143,17 @@ call prepare(const workload& w, tuning how) {
   if (how.streaming && (w.spec->kind == result::update || w.spec->kind == result::summary)) return {};
   if (w.spec->kind == result::summary) return with_ratio<Lanes, 4, 0>(w, how);
   if (in == 0) return with_ratio<Lanes, 0, 4>(w, how);
-  if (in == 8 * out) return with_ratio<Lanes, 8, 1>(w, how);
-  if (in == 4 * out) return with_ratio<Lanes, 4, 1>(w, how);
+  // A block format's ratio is rounded up, so its limit moves somewhat less than it does.
+  if (in > 8 * out && in <= 16 * out) return with_ratio<Lanes, 16, 1>(w, how);
+  if (in > 4 * out && in <= 8 * out) return with_ratio<Lanes, 8, 1>(w, how);
+  if (in > 3 * out && in <= 4 * out) return with_ratio<Lanes, 4, 1>(w, how);
   if (in == 2 * out) return with_ratio<Lanes, 2, 1>(w, how);
   if (in == out) return with_ratio<Lanes, 1, 1>(w, how);
   if (2 * in == out) return with_ratio<Lanes, 1, 2>(w, how);
   if (3 * in == out) return with_ratio<Lanes, 1, 3>(w, how);
-  if (4 * in == out) return with_ratio<Lanes, 1, 4>(w, how);
-  if (8 * in == out) return with_ratio<Lanes, 1, 8>(w, how);
+  if (out > 3 * in && out <= 4 * in) return with_ratio<Lanes, 1, 4>(w, how);
+  if (out > 4 * in && out <= 8 * in) return with_ratio<Lanes, 1, 8>(w, how);
+  if (out > 8 * in && out <= 16 * in) return with_ratio<Lanes, 1, 16>(w, how);
   throw std::invalid_argument("the limit has no loop for this ratio of bytes");
 }
 

@@ -29,7 +29,7 @@ NATIVE = {
     "XNNPACK": ("library_xnnpack", "libxnnpack-dev"),
     "oneDNN": ("library_onednn", "libdnnl-dev"),
 }
-# A peer's module here, and its distribution.
+# A peer's module here, and its distribution. Without one, the module has a VERSION.
 PYTHON = {
     "PyTorch": ("pytorch", "torch"),
     "torchao": ("torch_ao", "torchao"),
@@ -38,6 +38,7 @@ PYTHON = {
     "ml_dtypes": ("mldtypes", "ml_dtypes"),
     "NumKong": ("num_kong", "numkong"),
     "pi-quant": ("pi_quant", "pypiquant"),
+    "ggml": ("ggml", None),
 }
 
 
@@ -66,8 +67,9 @@ def load(
                 states[name] = debian_version(package) if name in harness.names("peers") else "missing"
             else:
                 module, distribution = PYTHON[name]
-                states[name] = importlib.metadata.version(distribution)
-                loaded.update(importlib.import_module(f"{__name__}.{module}").PEERS)
+                adapter = importlib.import_module(f"{__name__}.{module}")
+                states[name] = importlib.metadata.version(distribution) if distribution else adapter.VERSION
+                loaded.update(adapter.PEERS)
         except (ImportError, OSError):
             states[name] = "missing"
     return loaded, states
