@@ -55,6 +55,7 @@ FEWBITS_NOINLINE inline byte find_usable_isas() {
                            (cpu.aes ? aes_bit : 0U) | (cpu.wide_aes ? wide_aes_bit : 0U);
   const char* cap = std::getenv("FEWBITS_ISA");
   if (cap == nullptr || *cap == 0) return static_cast<byte>(present);
+  FEWBITS_NO_UNROLL
   for (unsigned i = 0; i < isa_count; ++i) {
     if (is_spelled(cap, name(static_cast<isa>(i))))
       return static_cast<byte>(present & (((2U << i) - 1) | aes_bit | wide_aes_bit));

@@ -60,7 +60,7 @@ class coder {
     if (scheme_.maps == mapping::book) FEWBITS_TRY(check_book(scheme_, code_));
     if (is_single()) {
       // Read now, since the output may overlap them.
-      FEWBITS_TRY(check_slots(scheme_));
+      FEWBITS_TRY(check_slots(scheme_.scales, scheme_.zero_points));
       single_scale_ = scales_of(scheme_).single(0);
       single_zero_point_ = zero_points_of(scheme_).integer(0);
       checked.groups.groups = 1;

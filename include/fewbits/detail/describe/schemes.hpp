@@ -72,11 +72,17 @@ FEWBITS_INLINE scheme_arguments describe_scheme(const grouped_scheme<Grouping, S
 }
 
 /// The slot, or else the member, as a slice of one element.
-inline tensor describe_slot(const scalar_slot& slot, const void* member) {
+FEWBITS_NOINLINE inline tensor describe_slot(const scalar_slot& slot, const void* member) {
   static constexpr dims scalar{};
   if (slot.bits == 0) return {bytes_of(member), 0, 1, nullptr, nullptr, 64};
   if (!slot.has_one_element) return {nullptr, 0, 0, nullptr, nullptr, slot.bits};
   return {slot.is_copied ? bytes_of(&slot.copy) : slot.data, slot.first, 0, &scalar, &scalar, slot.bits};
+}
+
+FEWBITS_INLINE bool holds_signed(const scalar_slot& slot) { return slot.bits == 0 || slot.is_signed; }
+
+FEWBITS_INLINE const element_type& scale_type_of(const scalar_slot& slot) {
+  return slot.bits == 8 ? type_of<e8m0fnu> : value_type_with(slot.mantissa_bits);
 }
 
 inline scheme_arguments describe_scheme(const per_tensor& scheme) {
@@ -89,8 +95,8 @@ inline scheme_arguments describe_scheme(const per_tensor& scheme) {
           (scale.bits == 0 || scale.is_writable) && (zero_point.bits == 0 || zero_point.is_writable),
           describe_slot(scale, &scheme.scale),
           describe_slot(zero_point, &scheme.zero_point),
-          scale.bits == 8 ? &type_of<e8m0fnu> : &value_type_with(scale.mantissa_bits),
-          zero_point.bits == 0 || zero_point.is_signed,
+          &scale_type_of(scale),
+          holds_signed(zero_point),
           true,
           mapping::whole_zero,
           nullptr,
@@ -185,12 +191,12 @@ inline status check_scheme_for_ranges(const scheme_arguments& scheme, const call
 }
 
 /// Checks a `per_tensor` that is only read, which may overlap anything because it is read first.
-inline status check_slots(const scheme_arguments& scheme) {
-  if (scheme.scales.data == nullptr) return errc::scale_count;
-  if (scheme.zero_points.data == nullptr) return errc::zero_point_count;
+inline status check_slots(const tensor& scale, const tensor& zero_point) {
+  if (scale.data == nullptr) return errc::scale_count;
+  if (zero_point.data == nullptr) return errc::zero_point_count;
   layout unused;
-  FEWBITS_TRY(check_tensor(scheme.scales, false, unused));
-  return check_tensor(scheme.zero_points, false, unused);
+  FEWBITS_TRY(check_tensor(scale, false, unused));
+  return check_tensor(zero_point, false, unused);
 }
 
 /// Checks `measure_ranges`' grouping and output, and that the call's one input is apart from it.

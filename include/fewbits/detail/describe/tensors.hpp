@@ -38,6 +38,7 @@ struct extent {
 
 FEWBITS_NOINLINE inline extent extent_of(const layout& source) {
   extent offsets{source.first, source.first + 1};
+  FEWBITS_NO_UNROLL
   for (int d = 0; d < source.rank; ++d) {
     const i64 reach = (source.shape[d] - 1) * source.strides[d];
     (reach < 0 ? offsets.begin : offsets.end) += reach;

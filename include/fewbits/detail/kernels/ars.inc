@@ -129,9 +129,10 @@ FEWBITS_INLINE wide nudges_at(nudger& state, i64 i) {
 template <class In, class Out, unsigned Features, class Step>
 FEWBITS_INLINE void for_each_nudged_tile(const run& work, Step step) {
   nudger draws = nudger_of<Features>(work.draws[0]);
+  // g++ would optimise the whole step once more for a lambda around it.
   for_each_tile<In, Out>(
-      work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT { step(in, out, i, take_nudges<Features>(draws, i)); },
-      [&](i64 begin, i64 end) FEWBITS_HOT { seek_nudges<Features>(draws, begin, end); });
+      work, step, [&](i64 begin, i64 end) FEWBITS_HOT { seek_nudges<Features>(draws, begin, end); },
+      [&](i64 i) FEWBITS_HOT { return take_nudges<Features>(draws, i); });
 }
 
 FEWBITS_INLINE quad one_to_a_lane(const wide& nudges) {

@@ -59,6 +59,7 @@ inline void philox(const block_input& input, const block_range* ranges, int rang
   for (const block_range* blocks = ranges; blocks < ranges + range_count; ++blocks) {
     FEWBITS_ASSERT(total + blocks->count <= max_blocks);
     vec next = lane_numbers() + splat(blocks->first);
+    FEWBITS_NO_UNROLL
     for (u32 i = 0; i < blocks->count; i += lanes, next = next + splat(lanes)) store(counters + total + i, next);
     total += blocks->count;
   }

@@ -168,9 +168,10 @@ FEWBITS_INLINE quad load_dequantized(const byte* in, const entry_reader& scales,
 }
 
 /// Integer codes give NaN only under MX's scale for it, which is the positive one and needs no care but in software.
-template <class Code, class Out>
+template <class Code, class Out, spread Spread>
 FEWBITS_INLINE void store_dequantized(byte* out, const quad& x, bool bypasses) {
-  if constexpr (format<Code>::is_float || lanes == 1) {
+  constexpr bool may_be_mx = std::is_same_v<Code, std::int8_t> && Spread != spread::uniform;
+  if constexpr (format<Code>::is_float || (may_be_mx && lanes == 1)) {
     store_results<Out, false>(out, x, no_nudges(), bypasses);
   } else {
     store_floats<Out, false, false>(out, x, no_nudges(), false, bypasses);
@@ -199,7 +200,7 @@ faults dequantize(const run& work, const entries& table, const code_rule& /*rule
       const auto add = [](vec held, vec v) FEWBITS_HOT { return fadd(held, v); };
       store_results<Out, false>(out, each(add, load_floats<Out>(out), x), no_nudges(), false);
     } else {
-      store_dequantized<Code, Out>(out, x, bypasses);
+      store_dequantized<Code, Out, Spread>(out, x, bypasses);
     }
   });
   return 0;

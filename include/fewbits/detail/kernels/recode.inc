@@ -115,7 +115,7 @@ faults fake_quantize(const run& work, const entries& there, const entries& back,
     const quad x = load_floats<In>(in);
     if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;
     quad unused;
-    store_dequantized<Code, Out>(out, restored<Code, kind, Features>(x, trip, i, nudges, rule, unused), bypasses);
+    store_dequantized<Code, Out, kind>(out, restored<Code, kind, Features>(x, trip, i, nudges, rule, unused), bypasses);
   });
   return found;
 }

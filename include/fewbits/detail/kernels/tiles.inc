@@ -54,10 +54,10 @@ struct do_nothing {
   FEWBITS_INLINE void operator()(Arguments... /*ignored*/) const {}
 };
 
-/// Calls `step(in, out, index)` for each `Length` elements of the run: row by row, or by turns from its two halves.
-/// `start(begin, end)` comes before each row or turn.
-template <class In, class Out, i64 Length = tile, class Step, class Start = do_nothing>
-FEWBITS_INLINE void for_each_tile(const run& work, Step step, Start start = {}) {
+/// Calls `step(in, out, index, extras(index)...)` for each `Length` elements of the run: row by row, or by turns from
+/// its two halves. `start(begin, end)` comes before each row or turn.
+template <class In, class Out, i64 Length = tile, class Step, class Start = do_nothing, class... Extras>
+FEWBITS_INLINE void for_each_tile(const run& work, Step step, Start start = {}, Extras... extras) {
   const i64 count = work.count;
   const bool prefetches = lanes > 1 && work.bypasses_cache;
   const i64 half = lanes > 1 && work.reads_halves ? half_length(count) : 0;
@@ -84,7 +84,7 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step, Start start = {}) 
     in += bytes_for<In>(i);
     out += bytes_for<Out>(i);
     do {
-      step(in, out, i);
+      step(in, out, i, extras(i)...);
       // The step ends with the same test, so the compiler makes them one.
       if (FEWBITS_RARELY(prefetches)) prefetch_elements<In, Length>(in, distance);
       in += bytes_for<In>(Length);

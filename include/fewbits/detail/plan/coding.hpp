@@ -111,15 +111,18 @@ struct slot_values {
 
 /// Returns them by value, so that a plan can stay in registers.
 FEWBITS_COLD inline slot_values read_slots(const per_tensor& scheme) {
-  const scheme_arguments slots = describe_scheme(scheme);
-  if (const status outcome = check_slots(slots); !outcome.ok()) return {outcome, 0, 0};
-  const u64 scale = to_fp64(read_slot(slots.scales) >> (64 - slots.scales.bits), *slots.scale_type);
-  const u64 zero_point = read_slot(slots.zero_points);
-  const int unused = 64 - slots.zero_points.bits;
+  const scalar_slot& scale_slot = per_tensor_access::scale(scheme);
+  const scalar_slot& zero_slot = per_tensor_access::zero_point(scheme);
+  const tensor scales = describe_slot(scale_slot, &scheme.scale);
+  const tensor zeros = describe_slot(zero_slot, &scheme.zero_point);
+  if (const status outcome = check_slots(scales, zeros); !outcome.ok()) return {outcome, 0, 0};
+  const u64 scale = to_fp64(read_slot(scales) >> (64 - scales.bits), scale_type_of(scale_slot));
+  const u64 zero_point = read_slot(zeros);
+  const int unused = 64 - zeros.bits;
   return {{},
           strict::to_single(bit_cast<double>(scale)),
-          slots.has_signed_zero_points ? static_cast<i64>(zero_point) >> unused
-                                       : static_cast<i64>(lesser<u64>(zero_point >> unused, INT64_MAX))};
+          holds_signed(zero_slot) ? static_cast<i64>(zero_point) >> unused
+                                  : static_cast<i64>(lesser<u64>(zero_point >> unused, INT64_MAX))};
 }
 
 template <class Source>

@@ -122,6 +122,15 @@ FEWBITS_INLINE status plan_draws(Route& work, const options& list, draw_source& 
   }
 }
 
+/// Made apart from any route, so that both share one copy.
+template <class Draws, class Kernel, class Constants>
+FEWBITS_INLINE auto kernel_stage(Draws& draws, Kernel* kernel, Constants constants) {
+  return [&draws, kernel, constants](run& part) FEWBITS_HOT {
+    draws.serve(part);
+    return kernel(part, constants);
+  };
+}
+
 /// Runs a kernel that needs nothing but its constants, and perhaps draws.
 template <unsigned Draws, class Route, class Constants>
 FEWBITS_INLINE status run_kernel(Route& work, const draw_source& random, faults (*kernel)(const run&, const Constants&),
@@ -129,10 +138,7 @@ FEWBITS_INLINE status run_kernel(Route& work, const draw_source& random, faults 
   arrange(work, Draws == 0 && !work.may_fail);
   return execute<Draws == 0>(work, [&](const pass& over) FEWBITS_HOT {
     draws_for<Draws> draws(random, over.end);
-    return cover(work, over, [&draws, kernel, constants](run& part) FEWBITS_HOT {
-      draws.serve(part);
-      return kernel(part, constants);
-    });
+    return cover(work, over, kernel_stage(draws, kernel, constants));
   });
 }
 

@@ -6,16 +6,22 @@
 namespace fewbits::detail {
 namespace {
 
+/// Made apart from any route, so that both share one copy.
+template <class Table, class Draws>
+FEWBITS_INLINE auto coding_stage(Table& table, Draws& draws, const coding_kernels* kernels, code_rule rule) {
+  return [&table, &draws, kernels, rule](run& part) FEWBITS_HOT {
+    draws.serve(part);
+    return (*kernels)(part, table.at(part), rule);
+  };
+}
+
 template <unsigned Draws, class Route, class Source>
 FEWBITS_INLINE auto coding_worker(const Route& work, const draw_source& random, const coding<Source>& plan) {
   return [&](const pass& over) FEWBITS_HOT {
     table_for<Source, full_window> table(plan.source);
     if (over.checks_parameters) FEWBITS_TRY(table.check());
     draws_for<Draws> draws(random, over.end);
-    return cover(work, over, [&table, &draws, kernels = plan.kernels, rule = plan.rule](run& part) FEWBITS_HOT {
-      draws.serve(part);
-      return (*kernels)(part, table.at(part), rule);
-    });
+    return cover(work, over, coding_stage(table, draws, plan.kernels, plan.rule));
   };
 }
 

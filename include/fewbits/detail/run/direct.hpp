@@ -41,6 +41,7 @@ FEWBITS_NOINLINE inline faults feed_with_edges(stage process, const run& whole, 
   const pass edges[] = {
       {0, head == 0 ? 0 : max_tile}, {head, count - tail}, {count - (tail == 0 ? 0 : max_tile), count}};
   faults found = 0;
+  FEWBITS_NO_UNROLL
   for (const pass& each : edges) {
     if (each.begin == each.end) continue;
     run part = whole;

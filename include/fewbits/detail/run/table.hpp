@@ -18,27 +18,25 @@ struct single_source {
 class single_table {
  public:
   FEWBITS_INLINE explicit single_table(const single_source& source)
-      : outcome_(check(source)),
-        factor_(is_dead(source) ? (source.rule.inverts ? 0 : fp32_infinity)
-                                : strict::bits(source.rule.inverts ? strict::div(1.0F, source.scale) : source.scale)),
-        zero_(static_cast<u32>(source.zero_point) - source.rule.bias) {}
+      : factor_(strict::bits(source.scale)), zero_(static_cast<u32>(source.zero_point) - source.rule.bias) {
+    const entry_rule& rule = source.rule;
+    const u32 size = factor_ & fp32_magnitude;
+    if (source.zero_point < rule.lowest_zero || source.zero_point > rule.highest_zero)
+      outcome_ = errc::invalid_zero_point;
+    if (rule.allows_zero && size == 0) {
+      factor_ = rule.inverts ? 0 : fp32_infinity;
+    } else if (size > fp32_largest || size < rule.least_scale) {
+      outcome_ = errc::invalid_scale;
+    } else if (rule.inverts) {
+      factor_ = strict::bits(strict::div(1.0F, source.scale));
+    }
+  }
 
   FEWBITS_INLINE status check() const { return outcome_; }
   FEWBITS_INLINE entries at(run& /*part*/) const { return {&factor_, &zero_, 0, 0, spread::aligned, true, {}}; }
 
  private:
-  FEWBITS_INLINE static bool is_dead(const single_source& source) {
-    return source.rule.allows_zero && strict::bits(source.scale) << 1 == 0;
-  }
-
-  FEWBITS_INLINE static errc check(const single_source& source) {
-    const u32 size = strict::bits(source.scale) & fp32_magnitude;
-    if (size > fp32_largest || (size < source.rule.least_scale && !is_dead(source))) return errc::invalid_scale;
-    const bool fits = source.zero_point >= source.rule.lowest_zero && source.zero_point <= source.rule.highest_zero;
-    return fits ? errc::ok : errc::invalid_zero_point;
-  }
-
-  errc outcome_;
+  errc outcome_ = errc::ok;
   u32 factor_;
   u32 zero_;
 };

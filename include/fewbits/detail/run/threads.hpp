@@ -39,6 +39,7 @@ FEWBITS_NOINLINE inline verdict run_tasks(const executor& threads, i64 elements,
   for (i64 i = 0; i < count; ++i) verdicts[i] = no_fault;
   threads.function(threads.context, static_cast<std::size_t>(count), task(forward, &run_one));
   verdict first = no_fault;
+  FEWBITS_NO_UNROLL
   for (i64 i = 0; i < count; ++i) first = lesser(first, verdicts[i]);
   return first;
 }

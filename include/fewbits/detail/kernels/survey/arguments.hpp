@@ -8,6 +8,10 @@
 namespace fewbits::detail {
 namespace {
 
+/// Whether the zero points' place holds floats.
+template <mapping Mapping>
+constexpr bool has_floats = Mapping == mapping::float_zero || Mapping == mapping::offset;
+
 /// A code book: 16 levels, and then the bound above each. Those have a row for each place in a quarter of the book, so
 /// that one small lookup finds it. The rest is room for lookups to read.
 struct book_words {

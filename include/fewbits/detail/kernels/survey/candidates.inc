@@ -41,17 +41,16 @@ FEWBITS_INLINE vec neighbour_scale(vec usual, int rung, const search_constants& 
 
 template <mapping Mapping>
 void propose(const survey& found, const search_constants& how, candidates& out) {
-  constexpr bool has_floats = Mapping == mapping::float_zero || Mapping == mapping::offset;
   const recipe_constants& rule = how.rule;
   align_spills();
   for (int g = 0; g < max_lanes; g += lanes) {
     const ends range = ends_in(found, g);
     const choice usual{load(out.scales[0] + g), load(out.zeros[0] + g)};
     for (int variant = 0, k = 1; variant < how.variants; ++variant) {
-      const choice covering = has_floats ? usual : covering_choice<Mapping>(range, variant, how);
+      const choice covering = has_floats<Mapping> ? usual : covering_choice<Mapping>(range, variant, how);
       for (int rung = 0; rung < how.rungs; ++rung, ++k) {
         choice made = covering;
-        if constexpr (has_floats) {
+        if constexpr (has_floats<Mapping>) {
           made = spread_over<Mapping>(tightened(range, variant, splat(how.tightnesses[rung])), rule);
         } else if (how.steps == ladder::tightened) {
           made.scale =
@@ -64,8 +63,9 @@ void propose(const survey& found, const search_constants& how, candidates& out) 
             both(above(size, splat(rule.least_scale - 1)),
                  above(fmul(size, splat(rule.to_entries.tensor_scale)), splat(power_of_two<-126> - 1)));
         // The usual choice stands in for one that cannot be used, and never beats itself.
-        made = select(both(both(is_storable(made, has_floats, rule), is_safe<Mapping>(made, how)), is_large_enough),
-                      made, usual);
+        made = select(
+            both(both(is_storable(made, has_floats<Mapping>, rule), is_safe<Mapping>(made, how)), is_large_enough),
+            made, usual);
         store(out.scales[k] + g, made.scale);
         store(out.zeros[k] + g, made.zero);
       }

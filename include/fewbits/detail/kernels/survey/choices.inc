@@ -156,13 +156,12 @@ FEWBITS_INLINE choice usual_choice(ends range, vec peak, const search_constants&
 
 template <mapping Mapping>
 i64 choose_usual(const survey& found, const search_constants& how, candidates& out) {
-  constexpr bool has_floats = Mapping == mapping::float_zero || Mapping == mapping::offset;
   align_spills();
   i64 first_too_large = max_lanes;
   for (int g = 0; g < max_lanes; g += lanes) {
     const ends range = ends_in(found, g);
     choice made = usual_choice<Mapping>(range, load(found.peaks + g), how);
-    const mask fits = is_storable(made, has_floats, how.rule);
+    const mask fits = is_storable(made, has_floats<Mapping>, how.rule);
     // A group with an end that would come back past the largest value shrinks, by at least one of bf16's places a
     // round.
     while (FEWBITS_RARELY(any(equal(one_if(is_safe<Mapping>(made, how)), splat(0))))) {
