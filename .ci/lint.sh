@@ -45,7 +45,7 @@ stage_tidy() {
   ensure_bench_packages
   ensure_packages librandom123-dev libdnnl-dev libxnnpack-dev libcpuinfo-dev libpthreadpool-dev
   ensure_aarch64
-  configure tidy -DCMAKE_CXX_COMPILER=clang++-14 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+  configure tidy -DCMAKE_CXX_COMPILER=clang++-14 \
     -DFEWBITS_TEST_SUITES='unit;thorough;interop;differential;fuzz;compat;misuse;portability'
   local file status=0
   export -f tidy_file

@@ -3,6 +3,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_root=${FEWBITS_BUILD_DIR:-$root/build}
 parallel_jobs=${FEWBITS_JOBS:-$(getconf _NPROCESSORS_ONLN)}
+# The library's functions have internal linkage, so files share their compiled code only when compiled as one.
+unity_build=(-DCMAKE_UNITY_BUILD="${FEWBITS_UNITY:-ON}" -DCMAKE_UNITY_BUILD_BATCH_SIZE=10)
 tool_cache=${XDG_CACHE_HOME:-$HOME/.cache}/fewbits
 export CCACHE_DEPEND=1  # A miss then costs no extra run of the preprocessor.
 

@@ -22,14 +22,12 @@ fewbits_strict(fewbits_test_support)
 function(add_google_objects target)
   add_library(${target} OBJECT ${ARGN})
   target_link_libraries(${target} PUBLIC fewbits_test_support)
-  target_precompile_headers(${target} PRIVATE <gtest/gtest.h>)
   fewbits_strict(${target})
-  if(FEWBITS_QUICK_TESTS)
-    target_precompile_headers(${target} PRIVATE <fewbits/fewbits.hpp>)
-    # A precompiled header loses the pragmas that silence g++ 12's warnings about its own intrinsics.
-    target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
-  endif()
 endfunction()
+
+# These define names outside a namespace of their own, or measure code whose inlining other files would change.
+set_source_files_properties(unit/isa_test.cpp unit/layers_test.cpp unit/memory_test.cpp unit/stack_test.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # One GoogleTest binary from the files that match `pattern`, with one CTest test for each of its tests. The names that
 # follow are of files that instantiate much and compute little, which are built without optimisation.

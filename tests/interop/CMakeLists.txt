@@ -25,7 +25,6 @@ function(add_adapter name found needs)
 endfunction()
 
 add_interop_suite(fewbits_interop_tests any_view_test.cpp)
-target_precompile_headers(fewbits_interop_tests PRIVATE <gtest/gtest.h>)
 
 find_package(fmt 9 CONFIG QUIET)
 add_adapter(fmt fmt_FOUND "fmt (libfmt-dev)" fmt::fmt)
@@ -51,7 +50,7 @@ add_adapter(random123 FEWBITS_RANDOM123_INCLUDE "Random123 (librandom123-dev)")
 if(FEWBITS_RANDOM123_INCLUDE)
   target_include_directories(fewbits_interop_tests SYSTEM PRIVATE ${FEWBITS_RANDOM123_INCLUDE})
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MSVC)
-    set_source_files_properties(random123_test.cpp PROPERTIES COMPILE_OPTIONS -maes SKIP_PRECOMPILE_HEADERS ON)
+    set_source_files_properties(random123_test.cpp PROPERTIES COMPILE_OPTIONS -maes)
   endif()
 endif()
 

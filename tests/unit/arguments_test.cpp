@@ -6,6 +6,7 @@
 #include "support/paths.hpp"
 #include "support/patterns.hpp"
 
+namespace arguments_test {
 namespace {
 
 class arguments : public testing::Test {
@@ -157,3 +158,4 @@ TEST(status, every_cause_has_its_own_message) {
 }
 
 }  // namespace
+}  // namespace arguments_test

@@ -3,6 +3,7 @@
 
 #include "support/groupings.hpp"
 
+namespace ars_test {
 namespace {
 
 constexpr fb::generator ars7 = fb::generator::ars7;
@@ -151,3 +152,4 @@ TEST_P(ars, every_mesh_gives_the_unsharded_bits) {
 }
 
 }  // namespace
+}  // namespace ars_test

@@ -4,6 +4,7 @@
 
 #include "support/groupings.hpp"
 
+namespace block_formats_test {
 namespace {
 
 SUITE_ON_EACH_PATH(block_formats);
@@ -95,3 +96,4 @@ TEST(nvfp4, needs_its_tensor_scale_for_small_weights) {
 }
 
 }  // namespace
+}  // namespace block_formats_test

@@ -6,6 +6,7 @@
 #include "support/paths.hpp"
 #include "support/patterns.hpp"
 
+namespace cases_test {
 namespace {
 
 SUITE_ON_EACH_PATH(cases);
@@ -207,3 +208,4 @@ TEST_P(cases, exception_flags_stay_as_they_were) {
 }
 
 }  // namespace
+}  // namespace cases_test

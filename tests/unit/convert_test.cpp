@@ -3,6 +3,7 @@
 
 #include "conversions.hpp"
 
+namespace convert_test {
 namespace {
 
 SUITE_ON_EACH_PATH(convert);
@@ -98,3 +99,4 @@ TEST_P(convert, takes_any_layout) {
 }
 
 }  // namespace
+}  // namespace convert_test

@@ -4,6 +4,7 @@
 
 #include "support/scene.hpp"
 
+namespace deferred_test {
 namespace {
 
 SUITE_ON_EACH_PATH(deferred);
@@ -148,3 +149,4 @@ TEST(deferred_arguments, are_checked) {
 }
 
 }  // namespace
+}  // namespace deferred_test

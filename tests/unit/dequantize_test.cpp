@@ -3,6 +3,7 @@
 
 #include "support/groupings.hpp"
 
+namespace dequantize_test {
 namespace {
 
 SUITE_ON_EACH_PATH(dequantize);
@@ -51,3 +52,4 @@ TEST_P(dequantize, works_in_place_with_any_finite_scales) {
 }
 
 }  // namespace
+}  // namespace dequantize_test

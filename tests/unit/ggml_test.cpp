@@ -6,6 +6,7 @@
 #include "support/awkward.hpp"
 #include "support/scene.hpp"
 
+namespace ggml_test {
 namespace {
 
 SUITE_ON_EACH_PATH(ggml);
@@ -205,3 +206,4 @@ TEST(ggml_arguments, are_refused_with_their_cause_and_nothing_written) {
 }
 
 }  // namespace
+}  // namespace ggml_test

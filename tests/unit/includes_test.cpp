@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+namespace includes_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -90,3 +91,4 @@ TEST(includes, the_references_stand_apart) {
 }
 
 }  // namespace
+}  // namespace includes_test

@@ -3,6 +3,7 @@
 
 #include "support/groupings.hpp"
 
+namespace layouts_test {
 namespace {
 
 SUITE_ON_EACH_PATH(layouts);
@@ -88,3 +89,4 @@ TEST_P(layouts, many_rows_that_share_their_scales_agree) {
 }
 
 }  // namespace
+}  // namespace layouts_test

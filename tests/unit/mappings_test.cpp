@@ -7,6 +7,7 @@
 
 #include "support/groupings.hpp"
 
+namespace mappings_test {
 namespace {
 
 SUITE_ON_EACH_PATH(mappings);
@@ -135,3 +136,4 @@ TEST_P(mappings, bad_books_and_zeros_are_refused) {
 }
 
 }  // namespace
+}  // namespace mappings_test

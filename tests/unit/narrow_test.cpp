@@ -4,6 +4,7 @@
 
 #include "support/scene.hpp"
 
+namespace narrow_test {
 namespace {
 
 SUITE_ON_EACH_PATH(narrow);
@@ -56,3 +57,4 @@ TEST_P(narrow, fp64_overflows_from_the_tie_above_the_largest) {
 }
 
 }  // namespace
+}  // namespace narrow_test

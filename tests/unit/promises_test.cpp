@@ -8,6 +8,7 @@
 
 #include "support/scene.hpp"
 
+namespace promises_test {
 namespace {
 
 SUITE_ON_EACH_PATH(promises);
@@ -320,3 +321,4 @@ void check_every_block_format(fb::isa set) {
 TEST_P(promises, block_formats_come_back_finite) { check_every_block_format<double, float, fb::bf16, fb::f16>(path()); }
 
 }  // namespace
+}  // namespace promises_test

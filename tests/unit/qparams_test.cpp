@@ -4,6 +4,7 @@
 
 #include "support/groupings.hpp"
 
+namespace qparams_test {
 namespace {
 
 SUITE_ON_EACH_PATH(qparams);
@@ -105,3 +106,4 @@ TEST_P(qparams, recipes_have_known_answers) {
 }
 
 }  // namespace
+}  // namespace qparams_test

@@ -3,6 +3,7 @@
 
 #include "support/groupings.hpp"
 
+namespace quantize_test {
 namespace {
 
 SUITE_ON_EACH_PATH(quantize);
@@ -80,3 +81,4 @@ TEST_P(quantize, works_in_place_and_without_zero_points) {
 }
 
 }  // namespace
+}  // namespace quantize_test

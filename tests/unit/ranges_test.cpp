@@ -4,6 +4,7 @@
 
 #include "support/groupings.hpp"
 
+namespace ranges_test {
 namespace {
 
 SUITE_ON_EACH_PATH(ranges);
@@ -70,3 +71,4 @@ TEST_P(ranges, a_bad_batch_leaves_accumulated_ranges_alone) {
 }
 
 }  // namespace
+}  // namespace ranges_test

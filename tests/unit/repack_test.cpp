@@ -3,6 +3,7 @@
 
 #include "support/scene.hpp"
 
+namespace repack_test {
 namespace {
 
 SUITE_ON_EACH_PATH(repack);
@@ -45,3 +46,4 @@ TEST_P(repack, has_known_layouts) {
 }
 
 }  // namespace
+}  // namespace repack_test

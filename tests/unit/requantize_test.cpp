@@ -6,6 +6,7 @@
 
 #include "support/groupings.hpp"
 
+namespace requantize_test {
 namespace {
 
 SUITE_ON_EACH_PATH(requantize);
@@ -105,3 +106,4 @@ TEST_P(error_report, has_known_figures) {
 }
 
 }  // namespace
+}  // namespace requantize_test

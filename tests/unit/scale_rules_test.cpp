@@ -4,6 +4,7 @@
 
 #include "support/groupings.hpp"
 
+namespace scale_rules_test {
 namespace {
 
 SUITE_ON_EACH_PATH(scale_rules);
@@ -136,3 +137,4 @@ TEST_P(scale_rules, nvidias_scales_may_be_subnormal_or_zero) {
 }
 
 }  // namespace
+}  // namespace scale_rules_test

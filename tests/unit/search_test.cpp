@@ -8,6 +8,7 @@
 #include "support/awkward.hpp"
 #include "support/groupings.hpp"
 
+namespace search_test {
 namespace {
 
 SUITE_ON_EACH_PATH(search);
@@ -202,3 +203,4 @@ TEST(search_arguments, are_refused_with_their_cause) {
 }
 
 }  // namespace
+}  // namespace search_test

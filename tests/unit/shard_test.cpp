@@ -6,6 +6,7 @@
 
 #include "support/scene.hpp"
 
+namespace shard_test {
 namespace {
 
 SUITE_ON_EACH_PATH(shard);
@@ -168,3 +169,4 @@ TEST_P(shard, flat_ranges_reassemble_the_unsharded_bits) {
 }
 
 }  // namespace
+}  // namespace shard_test

@@ -4,6 +4,7 @@
 
 #include "conversions.hpp"
 
+namespace stochastic_test {
 namespace {
 
 SUITE_ON_EACH_PATH(stochastic);
@@ -106,3 +107,4 @@ TEST_P(stochastic, every_target_keeps_the_bias_bound) {
 }
 
 }  // namespace
+}  // namespace stochastic_test

@@ -3,6 +3,7 @@
 
 #include "support/scene.hpp"
 
+namespace swizzle_test {
 namespace {
 
 SUITE_ON_EACH_PATH(swizzle);
@@ -45,3 +46,4 @@ TEST(swizzle_arguments, are_refused_with_their_cause) {
 }
 
 }  // namespace
+}  // namespace swizzle_test

@@ -7,6 +7,7 @@
 
 #include "support/paths.hpp"
 
+namespace temporaries_test {
 namespace {
 
 /// Spoils what it frees, so that a read of it shows without a sanitizer.
@@ -112,3 +113,4 @@ TEST(temporaries, noise_keeps_them_through_copies) {
 }
 
 }  // namespace
+}  // namespace temporaries_test

@@ -7,6 +7,7 @@
 
 #include "support/groupings.hpp"
 
+namespace threads_test {
 namespace {
 
 /// Enough elements to be shared, in rows that end inside a byte of packed codes.
@@ -148,3 +149,4 @@ TEST(threads, training_agrees) {
 }
 
 }  // namespace
+}  // namespace threads_test

@@ -5,6 +5,7 @@
 
 #include "support/scene.hpp"
 
+namespace update_test {
 namespace {
 
 SUITE_ON_EACH_PATH(update);
@@ -116,3 +117,4 @@ TEST(update_arguments, are_checked) {
 }
 
 }  // namespace
+}  // namespace update_test

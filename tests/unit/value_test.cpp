@@ -9,6 +9,7 @@
 
 namespace fb = fewbits;
 
+namespace value_test {
 namespace {
 
 /// Checks every finite pattern against the textbook formula, and that it survives a round trip.
@@ -129,3 +130,4 @@ TEST(value, overflow_and_nan_follow_the_format) {
 }
 
 }  // namespace
+}  // namespace value_test

@@ -4,6 +4,7 @@
 #include "support/paths.hpp"
 #include "support/recorded.hpp"
 
+namespace vectors_test {
 namespace {
 
 SUITE_ON_EACH_PATH(vectors);
@@ -160,3 +161,4 @@ TEST_P(vectors, onnx_conformance_cases_match) {
 }
 
 }  // namespace
+}  // namespace vectors_test
