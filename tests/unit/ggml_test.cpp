@@ -119,6 +119,27 @@ TEST_P(ggml, decoding_agrees_on_any_bytes_in_any_layout) {
   });
 }
 
+// The kernel reads the scales of 2048 or 4096 values at once.
+TEST_P(ggml, decoding_agrees_wherever_the_last_batch_ends) {
+  const std::vector<float> x = awkward_values(4, 8704);
+  for_each_format([&](auto block, auto /*value*/) {
+    auto blocks = blocks_for(x.size(), block);
+    ASSERT_OK(fb::encode(x, blocks));
+    std::vector<float> wanted(x.size());
+    ASSERT_OK(fb::reference::decode(blocks, wanted));
+    for (const std::int64_t count : {8704, 8448, 4352, 4096, 3840, 2304, 2048, 1792}) {
+      wanted.resize(static_cast<std::size_t>(count));
+      std::vector<float> found(wanted.size());
+      auto first = blocks;
+      first.resize(found.size() / block.elements);
+      ASSERT_OK(fb::decode(first, found, path()));
+      EXPECT_EQ(hash_of(found), hash_of(wanted)) << count;
+      first.back().scale.bits = 0x7E00;
+      EXPECT_TRUE(gives(fb::decode(first, found, path()), fb::errc::non_finite, found.size() - block.elements));
+    }
+  });
+}
+
 TEST_P(ggml, importance_lowers_the_weighted_error) {
   scene s(path(), 0);
   std::vector<float> x(2048), y(x), weights(512);

@@ -1,5 +1,4 @@
-// Decodes blocks, `longest_block` elements at a time: first the groups' scales, then the values straight from the
-// bytes.
+// Decodes blocks in batches: first the groups' scales, then the values straight from the bytes.
 
 /// The fields of a vector of elements from `i`.
 template <int Offset, int Bits, int Stripe>
@@ -33,53 +32,77 @@ FEWBITS_INLINE vec levels_at(const byte* block, int i) {
   }
 }
 
-/// Writes the scales of `longest_block` elements' groups, or for `Set` 1 their offsets. Returns the largest unit's
-/// size.
+/// The groups whose scales are read at once. A vector load of words just stored waits for every earlier store, the
+/// output's too, so that has to be rare.
+constexpr int groups_at_once = 128;
+
+/// Writes the scales of `count` elements' groups, or for `Set` 1 their offsets. Returns the largest unit's size.
 template <class Format, int Set>
-FEWBITS_INLINE u32 read_fits(const byte* blocks, u32* fits) {
-  constexpr int groups = longest_block / Format::group_length;
+FEWBITS_INLINE u32 read_fits(const byte* blocks, int count, u32* fits) {
   constexpr int at = Set == 0 ? Format::scale_at : Format::offset_at;
-  u64 units[max_lanes / 4] = {};
-  u64 multiples[max_lanes / 8] = {};
+  const int groups = count / Format::group_length;
+  constexpr int step = longest_block / Format::group_length;
+  u16 units[groups_at_once + max_lanes];
+  byte multiples[groups_at_once + max_lanes];
   u32 largest = 0;
-  FEWBITS_UNROLL
-  for (int g = 0; g < groups; ++g) {
-    const u16 unit = read_as<u16>(blocks + g / Format::groups * Format::size + at);
-    units[g / 4] |= u64{unit} << g % 4 * 16;
-    largest = greater<u32>(largest, unit & 0x7FFFU);
-    if constexpr (Format::groups > 1) {
-      if (g % 8 == 0)
-        multiples[g / 8] = Format::multiples::read(blocks, Set * groups + g) ^ in_each_byte(Format::multiple_flip);
+  FEWBITS_NO_UNROLL
+  for (int first = 0; first < groups; first += step) {
+    FEWBITS_UNROLL
+    for (int g = 0; g < step; g += Format::groups, blocks += Format::size) {
+      const u16 unit = read_as<u16>(blocks + at);
+      largest = greater<u32>(largest, unit & 0x7FFFU);
+      FEWBITS_UNROLL
+      for (int k = 0; k < Format::groups; ++k) units[first + g + k] = unit;
+      if constexpr (Format::groups > 1) {
+        FEWBITS_UNROLL
+        for (int k = 0; k < Format::groups; k += 8) {
+          const u64 eight =
+              Format::multiples::read(blocks, Set * Format::groups + k) ^ in_each_byte(Format::multiple_flip);
+          copy_bytes(multiples + first + k, &eight, sizeof eight);
+        }
+      }
     }
   }
-  FEWBITS_UNROLL
+  for (int k = 0; k < max_lanes; ++k) units[groups + k] = multiples[groups + k] = 0;  // the last vector's rest
+  FEWBITS_NO_UNROLL
   for (int g = 0; g < groups; g += lanes) {
     const vec unit = load_float<f16>(bytes_of(units) + 2 * g);
-    const vec multiple = load_extended<byte>(bytes_of(multiples) + g) + splat_signed(Format::lowest_multiple);
-    store(fits + g, Format::groups == 1 ? unit : fmul(Set == 0 ? unit : negated(unit), to_float(multiple)));
+    if constexpr (Format::groups == 1) {
+      store(fits + g, unit);
+    } else {
+      const vec multiple = load_extended<byte>(multiples + g) + splat_signed(Format::lowest_multiple);
+      store(fits + g, fmul(Set == 0 ? unit : negated(unit), to_float(multiple)));
+    }
   }
   return largest;
 }
 
+/// `count` is a multiple of `longest_block`. Returns whether every unit is finite.
 template <class Format, class Out>
 bool decode_blocks(const byte* blocks, i64 count, byte* out, bool bypasses) {
   // Unrolled, every place in a block is a constant.
   constexpr int span = greater<int>(Format::length, max_tile);
+  constexpr int span_bytes = span / Format::length * Format::size;
+  constexpr int batch = groups_at_once * Format::group_length;
   u32 largest_unit = 0;
   align_spills();
-  for (i64 done = 0; done < count; done += longest_block) {
-    u32 fits[2][max_lanes];
-    largest_unit = greater(largest_unit, read_fits<Format, 0>(blocks, fits[0]));
-    if constexpr (Format::has_offset) largest_unit = greater(largest_unit, read_fits<Format, 1>(blocks, fits[1]));
+  for (i64 done = 0; done < count; done += batch) {
+    const int length = static_cast<int>(lesser<i64>(count - done, batch));
+    u32 fits[2 * groups_at_once];
+    largest_unit = greater(largest_unit, read_fits<Format, 0>(blocks, length, fits));
+    if constexpr (Format::has_offset)
+      largest_unit = greater(largest_unit, read_fits<Format, 1>(blocks, length, fits + groups_at_once));
     FEWBITS_NO_UNROLL
-    for (int first = 0; first < longest_block; first += span, blocks += span / Format::length * Format::size) {
-      const u32* const scales = settled(fits[0] + first / Format::group_length);
+    for (int first = 0; first < length; first += span, blocks += span_bytes) {
+      // `read_fits` would otherwise wait for all of a batch's lines at once.
+      prefetch_elements<byte, span_bytes>(blocks, 2 * batch / span * span_bytes);
+      const u32* const scales = settled(fits + first / Format::group_length);
       const auto value_at = [&](int i) FEWBITS_HOT {
         const vec level = levels_at<Format>(blocks + i / Format::length * Format::size, i % Format::length);
         const vec scale = splat(scales[i / Format::group_length]);
         vec x = fscale(scale, level);
         if constexpr (Format::has_offset) {
-          const vec offset = splat(scales[max_lanes + i / Format::group_length]);
+          const vec offset = splat(scales[groups_at_once + i / Format::group_length]);
           x = lanes > 1 ? fmadd(scale, level, offset) : fadd(x, offset);  // the product is exact
         }
         return std::is_same_v<Out, f16> ? sign_of(x) | size_in<f16>(x, true) : x;
