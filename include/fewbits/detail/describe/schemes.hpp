@@ -47,28 +47,31 @@ FEWBITS_INLINE bool has_powers(const scheme_arguments& scheme) {
 template <class Grouping, class Scales, class ZeroPoints, scheme_family Family>
 FEWBITS_INLINE scheme_arguments describe_scheme(const grouped_scheme<Grouping, Scales, ZeroPoints, Family>& scheme) {
   constexpr mapping maps = mapping_traits<ZeroPoints>::kind;
-  scheme_arguments all{describe_grouping(scheme.grouping),
-                       Family,
-                       Family == scheme_family::affine ? 0 : scheme.rule,
-                       Family == scheme_family::nvfp4 ? strict::bits(scheme.tensor_scale) : fp32_one,
-                       true,
-                       describe(scheme.scales),
-                       {},
-                       &type_of<element_t<Scales>>,
-                       format<element_t<ZeroPoints>>::is_signed,
-                       false,
-                       maps,
-                       nullptr,
-                       0};
+  tensor zero_points{};
+  const float* book = nullptr;
+  int book_size = 0;
   if constexpr (maps == mapping::book) {
-    all.book = scheme.zero_points.held.levels;
-    all.book_size = scheme.zero_points.held.count;
+    book = scheme.zero_points.held.levels;
+    book_size = scheme.zero_points.held.count;
   } else if constexpr (maps != mapping::whole_zero) {
-    all.zero_points = describe(scheme.zero_points.held);
+    zero_points = describe(scheme.zero_points.held);
   } else if constexpr (is_tensor<ZeroPoints>) {
-    all.zero_points = describe(scheme.zero_points);
+    zero_points = describe(scheme.zero_points);
   }
-  return all;
+  // Built in the return statement: g++ keeps a named result in memory, and the caller's views with it.
+  return {describe_grouping(scheme.grouping),
+          Family,
+          Family == scheme_family::affine ? 0 : scheme.rule,
+          Family == scheme_family::nvfp4 ? strict::bits(scheme.tensor_scale) : fp32_one,
+          true,
+          describe(scheme.scales),
+          zero_points,
+          &type_of<element_t<Scales>>,
+          format<element_t<ZeroPoints>>::is_signed,
+          false,
+          maps,
+          book,
+          book_size};
 }
 
 /// The slot, or else the member, as a slice of one element.
