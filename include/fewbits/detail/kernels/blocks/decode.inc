@@ -47,6 +47,7 @@ FEWBITS_INLINE u32 read_fits(const byte* blocks, int count, u32* fits) {
   u32 largest = 0;
   FEWBITS_NO_UNROLL
   for (int first = 0; first < groups; first += step) {
+    // Short blocks go eight at a time, without which g++ decodes them up to a quarter slower.
     FEWBITS_UNROLL
     for (int g = 0; g < step; g += Format::groups, blocks += Format::size) {
       const u16 unit = read_as<u16>(blocks + at);
@@ -63,7 +64,9 @@ FEWBITS_INLINE u32 read_fits(const byte* blocks, int count, u32* fits) {
       }
     }
   }
-  for (int k = 0; k < max_lanes; ++k) units[groups + k] = multiples[groups + k] = 0;  // the last vector's rest
+  // The rest of the last vector.
+  clear_bytes(units + groups, 2 * max_lanes);
+  clear_bytes(multiples + groups, max_lanes);
   FEWBITS_NO_UNROLL
   for (int g = 0; g < groups; g += lanes) {
     const vec unit = load_float<f16>(bytes_of(units) + 2 * g);
