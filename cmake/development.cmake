@@ -26,3 +26,10 @@ function(fewbits_strict target)
   endif()
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
 endfunction()
+
+# For code that takes longer to optimise than to run.
+function(fewbits_unoptimised target)
+  if(NOT MSVC)
+    target_compile_options(${target} PRIVATE -O0)
+  endif()
+endfunction()

@@ -1,8 +1,8 @@
 # Each source ends with what it prints, and its test holds it to that.
 foreach(name convert narrow quantize qparams small_floats shard deferred update)
   add_example(${name} ${name}.cpp)
-  if(FEWBITS_QUICK_TESTS AND NOT MSVC)
-    target_compile_options(example_${name} PRIVATE -O0)
+  if(FEWBITS_QUICK_TESTS)
+    fewbits_unoptimised(example_${name})
   endif()
   add_example_test(${name} ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_${name}>
                    -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/expect_output.cmake)

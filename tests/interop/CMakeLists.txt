@@ -3,7 +3,7 @@
 function(add_interop_suite name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE fewbits::fewbits GTest::gtest_main)
-  target_compile_options(${name} PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)  # They test adapters, not kernels.
+  fewbits_unoptimised(${name})  # They test adapters, not kernels.
   fewbits_strict(${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES
                        TEST_PREFIX ${name}. PROPERTIES LABELS interop)

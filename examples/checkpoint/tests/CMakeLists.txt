@@ -5,6 +5,6 @@ add_executable(checkpoint_tests command_line_test.cpp conversion_test.cpp foreig
                                 reader_test.cpp support.cpp)
 target_compile_definitions(checkpoint_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_link_libraries(checkpoint_tests PRIVATE checkpoint_program GTest::gmock_main)
-target_compile_options(checkpoint_tests PRIVATE -O0)  # The work is in the program.
+fewbits_unoptimised(checkpoint_tests)  # The work is in the program.
 fewbits_strict(checkpoint_tests)
 gtest_discover_tests(checkpoint_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 PROPERTIES LABELS examples)
