@@ -128,6 +128,12 @@ struct step {
   FEWBITS_MEMBER constexpr explicit step(Integer value) : number(static_cast<std::uint64_t>(value)) {}
 };
 
+/// Multiplies each gradient before anything else uses it, with one rounding in fp32: the reciprocal of a loss scale,
+/// a clipping coefficient, or their product. It must be finite in fp32.
+struct gradient_factor {
+  double value;
+};
+
 struct accumulate_t {};
 
 /// Combines the result with what the output already holds.

@@ -20,18 +20,20 @@ static FEWBITS_INLINE status add_scaled(X&& x, Y&& y, double a, const Options&..
   }
 }
 
-/// One step of `adam` or `adamw`, with torchao's arithmetic. The moments start as zeros and have one type. Prefer
-/// bf16 or fp32 for them: f16 holds the squares of too few gradients.
+/// One step of `adam` or `adamw`, with torchao's arithmetic. The moments start as zeros. Prefer bf16 or fp32 for the
+/// second: f16 holds the squares of too few gradients.
 ///
-/// Options: `step` (required, from 1), `stochastic` with `generator` and `within`, `isa`, `parallel`. Under
-/// `stochastic` each 16-bit output has its own noise, which changes with the step. Give each tensor its own stream.
+/// Options: `step` (required, from 1), `gradient_factor`, `non_finite`, `stochastic` with `generator` and `within`,
+/// `isa`, `parallel`. Under `non_finite::error`, a gradient that is NaN or infinite, once it has its factor, is
+/// reported with nothing written; `skip` is invalid. Under `stochastic` each 16-bit output has its own noise, which
+/// changes with the step. Give each tensor its own stream.
 template <class Gradients, class Parameters, class First, class Second, class Optimizer, class... Options>
 static FEWBITS_INLINE status adam_step(Gradients&& gradients, Parameters&& parameters, First&& first_moments,
                                        Second&& second_moments, const Optimizer& optimizer, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template adam_step<Gradients, Parameters, First, Second, Optimizer>()) {
-    return perform<
-        plan_adam<element_t<Gradients>, element_t<Parameters>, element_t<First>, Optimizer, option_bits<Options...>>>(
+    return perform<plan_adam<element_t<Gradients>, element_t<Parameters>, element_t<First>, element_t<Second>,
+                             Optimizer, option_bits<Options...>>>(
         {input_operand(gradients), output_operand(parameters, true), output_operand(first_moments, true),
          output_operand(second_moments, true)},
         gather_options(options...), optimizer);

@@ -220,8 +220,8 @@ void training_mistakes(tensors& t) {
   fb::add_scaled(t.f32, t.bf16, 0.5, fb::stochastic{1});
   // fewbits: updates take fp32, bf16 or f16
   fb::add_scaled(t.f64, t.f64, 0.5);
-  // fewbits: updates take fp32, bf16 or f16, and both moments in one type
-  fb::adam_step(t.f32, t.f32, t.f32, t.bf16, fb::adam{}, fb::step{1});
+  // fewbits: updates take fp32, bf16 or f16
+  fb::adam_step(t.f32, t.f32, t.f32, t.f64, fb::adam{}, fb::step{1});
   // fewbits: adam_step needs step
   fb::adam_step(t.f32, t.f32, t.f32, t.f32, fb::adamw{});
   // fewbits: adam or adamw follows the four tensors

@@ -34,13 +34,13 @@ TEST_P(update, add_scaled_agrees) {
   compare_sums<fb::bf16, float>(path());
 }
 
-template <class Gradient, class Parameter, class Moment, class Optimizer, bool Stochastic>
+template <class Gradient, class Parameter, class First, class Second, class Optimizer, bool Stochastic>
 void compare_adam(fb::isa set) {
   for_lengths_and_shapes(set, 15, [](scene& s, const fb::dims& shape) {
     const auto g = s.input<Gradient>(shape, any_values(s));
     const auto p = s.output<Parameter>(shape, any_values(s));
-    const auto m = s.output<Moment>(shape, any_values(s));
-    const auto v = s.output<Moment>(shape, content::scales);
+    const auto m = s.output<First>(shape, any_values(s));
+    const auto v = s.output<Second>(shape, content::scales);
     const auto optimizer = s.pick<Optimizer>({{}, {0.1, 0.3, 0.5, 0, 0.2}, {1, 0, 0, 1e-3, 0}});
     const fb::step step{s.pick<std::int64_t>({1, 2, 1000, INT64_MAX})};
     if constexpr (Stochastic) {
@@ -48,16 +48,18 @@ void compare_adam(fb::isa set) {
       const fb::within box = s.box(shape);
       ASSERT_AGREES(s, adam_step, g, p, m, v, optimizer, step, dice, box);
     } else {
-      ASSERT_AGREES(s, adam_step, g, p, m, v, optimizer, step);
+      const fb::gradient_factor factor{s.pick<double>({1, 0.3, 0, -0x1p-16, 1e30})};
+      const fb::non_finite handling = s.pick({fb::non_finite::allow, fb::non_finite::error});
+      ASSERT_AGREES(s, adam_step, g, p, m, v, optimizer, step, factor, handling);
     }
   });
 }
 
 TEST_P(update, adam_agrees) {
-  compare_adam<fb::bf16, fb::bf16, fb::bf16, fb::adamw, true>(path());
-  compare_adam<float, fb::f16, float, fb::adam, true>(path());
-  compare_adam<float, float, float, fb::adamw, false>(path());
-  compare_adam<fb::f16, fb::bf16, fb::f16, fb::adam, false>(path());
+  compare_adam<fb::bf16, fb::bf16, fb::bf16, fb::bf16, fb::adamw, true>(path());
+  compare_adam<float, fb::f16, float, fb::bf16, fb::adam, true>(path());
+  compare_adam<float, float, float, float, fb::adamw, false>(path());
+  compare_adam<fb::f16, fb::bf16, fb::bf16, fb::f16, fb::adam, false>(path());
 }
 
 TEST_P(update, adam_follows_the_textbook) {
@@ -76,6 +78,25 @@ TEST_P(update, adam_follows_the_textbook) {
         0.001 * weight + 0.01 * mean / (1 - std::pow(0.9, t)) / (std::sqrt(square / (1 - std::pow(0.999, t))) + 1e-8);
   }
   EXPECT_NEAR(p[0], weight, 1e-5);
+}
+
+TEST_P(update, a_factor_undoes_a_loss_scale_and_a_bad_gradient_leaves_nothing_written) {
+  const std::vector<float> ones(3000, 1);
+  std::vector<float> g(3000, 1024);
+  std::vector<float> plain[] = {ones, ones, ones};
+  std::vector<float> scaled[] = {ones, ones, ones};
+  const auto step = [&](double factor) {
+    return fb::adam_step(g, scaled[0], scaled[1], scaled[2], fb::adamw{}, fb::step{1}, fb::gradient_factor{factor},
+                         fb::non_finite::error, path());
+  };
+  ASSERT_OK(fb::adam_step(ones, plain[0], plain[1], plain[2], fb::adamw{}, fb::step{1}, path()));
+  ASSERT_OK(step(1.0 / 1024));
+  g[2999] = NAN;
+  EXPECT_TRUE(gives(step(1), fb::errc::non_finite, 2999));
+  g[2500] = 1e30F;
+  EXPECT_TRUE(gives(step(1e30), fb::errc::non_finite, 2500));
+  EXPECT_TRUE(gives(step(1e39), fb::errc::invalid_hyperparameter));
+  for (int k = 0; k < 3; ++k) EXPECT_EQ(scaled[k], plain[k]);
 }
 
 TEST_P(update, each_output_step_and_stream_has_its_own_noise) {
@@ -112,6 +133,8 @@ TEST(update_arguments, are_checked) {
   EXPECT_TRUE(gives(fb::adam_step(g, p, m, v, fb::adamw{}, fb::step{-1}), fb::errc::invalid_step));
   EXPECT_TRUE(gives(fb::adam_step(g, p, m, v, fb::adamw{-1}, fb::step{1}), fb::errc::invalid_hyperparameter));
   EXPECT_TRUE(gives(fb::adam_step(g, p, m, v, fb::adamw{1, 1}, fb::step{1}), fb::errc::invalid_hyperparameter));
+  EXPECT_TRUE(
+      gives(fb::adam_step(g, p, m, v, fb::adamw{}, fb::step{1}, fb::non_finite::skip), fb::errc::invalid_option));
   EXPECT_TRUE(gives(fb::adam_step(g, p, m, m, fb::adamw{}, fb::step{1}), fb::errc::overlap));
   EXPECT_TRUE(gives(fb::add_scaled(std::vector<fb::bf16>(2), p, NAN), fb::errc::invalid_hyperparameter));
 }

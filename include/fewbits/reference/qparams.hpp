@@ -90,7 +90,8 @@ struct plain_recipes {
 class surveyed_recipes;
 
 template <class Scheme, class... Options>
-using recipes_for = std::conditional_t<is_surveyed<Scheme, option_bits<Options...>>, surveyed_recipes, plain_recipes>;
+using recipes_for =
+    std::conditional_t<is_surveyed(mapping_of<Scheme>, option_bits<Options...>), surveyed_recipes, plain_recipes>;
 
 /// Checks the scheme and fills it from the call's first tensor.
 template <class Recipes>

@@ -52,7 +52,14 @@ status step_adam(const array& gradients, const array& parameters, const array& f
   made.with(gradients, role::input).with(parameters, role::update).with(first, role::update).with(second, role::update);
   FEWBITS_TRY(made.check());
   FEWBITS_TRY(check_draws(made));
-  FEWBITS_TRY(check_adam(optimizer, list.step_number->number));
+  FEWBITS_TRY(check_adam(optimizer, list));
+  const auto gradient = [&](i64 i) {
+    return list.factor == nullptr ? gradients.single(i)
+                                  : strict::mul(gradients.single(i), strict::to_single(list.factor->value));
+  };
+  for (i64 i = 0; i < made.count && list.on_non_finite == non_finite::error; ++i) {
+    if (!strict::is_finite(gradient(i))) return {errc::non_finite, static_cast<u64>(i)};
+  }
   constexpr bool is_decoupled = std::is_same_v<Optimizer, adamw>;
   const float lr = strict::to_single(optimizer.lr);
   const float weight_decay = strict::to_single(optimizer.weight_decay);
@@ -61,7 +68,7 @@ status step_adam(const array& gradients, const array& parameters, const array& f
   for (i64 i = 0; i < made.count; ++i) {
     const float decay = strict::mul(is_decoupled ? strict::mul(lr, weight_decay) : weight_decay, parameters.single(i));
     const float p = is_decoupled ? strict::sub(parameters.single(i), decay) : parameters.single(i);
-    const float g = is_decoupled ? gradients.single(i) : strict::add(gradients.single(i), decay);
+    const float g = is_decoupled ? gradient(i) : strict::add(gradient(i), decay);
     const float m = towards(first.single(i), g, optimizer.beta1);
     const float v = towards(second.single(i), strict::mul(g, g), optimizer.beta2);
     const float denominator =

@@ -26,6 +26,7 @@ constexpr unsigned weights = 1U << 15;
 constexpr unsigned zero_scales = 1U << 16;
 constexpr unsigned by_peak = 1U << 17;
 constexpr unsigned searched = 1U << 18;
+constexpr unsigned factor = 1U << 19;
 constexpr unsigned unknown = 1U << 31;
 
 constexpr unsigned execution = set | threads;
@@ -57,6 +58,7 @@ struct options {
   const qrange* codes;
   const min_scale* least_scale;
   const step* step_number;
+  const gradient_factor* factor;
 };
 
 template <class T>
@@ -76,7 +78,8 @@ inline constexpr unsigned option_bit = option::unknown;
   row(within, box, &item)              \
   row(qrange, codes, &item)            \
   row(min_scale, least_scale, &item)   \
-  row(step, step_number, &item)
+  row(step, step_number, &item)        \
+  row(gradient_factor, factor, &item)
 // clang-format on
 
 #define FEWBITS_ROW(type, field, value)                       \

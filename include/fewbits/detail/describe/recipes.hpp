@@ -12,32 +12,20 @@ namespace {
 template <class Code, class Scheme, unsigned Given>
 struct survey_signature {
   static constexpr mapping maps = mapping_of<Scheme>;
-  static constexpr bool is_small_integer = format<Code>::is_integer && format<Code>::bits <= 16;
 
   /// For a scheme with a mapping.
   static constexpr bool suits_codes() {
     constexpr bool is_book = maps == mapping::book;
-    constexpr bool codes = is_small_integer && (!is_book || (!format<Code>::is_signed && format<Code>::bits <= 8));
+    constexpr bool codes = suits_mapping(kind_of<Code>, maps);
     constexpr bool scales =
         is_value_type<scale_of<Scheme>> && (is_book || std::is_same_v<scale_of<Scheme>, zero_point_of<Scheme>>);
-    constexpr bool usable = !is_book || (Given & (option::codes | option::rounding)) == 0;
+    constexpr bool usable = (Given & options_barred_by(maps)) == 0;
     static_assert(codes || is_book, "fewbits: float zero points and offsets take integer codes of up to 16 bits");
     static_assert(codes || !is_book, "fewbits: a code book takes uint2x4, uint4x2 or uint8 codes");
     static_assert(!codes || scales || is_book, "fewbits: float zero points and offsets have the type of their scales");
     static_assert(!codes || scales || !is_book, "fewbits: a code book's scales are fp64, fp32, bf16 or f16");
     static_assert(!codes || !scales || usable, "fewbits: a code book cannot use qrange, stochastic or noise");
     return codes && scales && usable;
-  }
-
-  /// The options for choosing, from those that a plain scheme has.
-  static constexpr unsigned choosing(unsigned usual, bool from_ranges) {
-    const bool has_signs = family_of<Scheme> == scheme_family::affine && is_small_integer &&
-                           maps == mapping::whole_zero && is_value_type<scale_of<Scheme>>;
-    const unsigned peak = has_signs && !from_ranges ? option::by_peak : 0;
-    const unsigned search = format<Code>::bits <= 16 && !from_ranges ? option::searched : 0;
-    const bool has_recipe = maps == mapping::whole_zero && (Given & peak) == 0;
-    return (has_recipe ? usual : usual & ~option::rule) | peak | search |
-           ((Given & option::searched) != 0 ? option::weights : 0);
   }
 };
 

@@ -4,7 +4,7 @@
 
 #include "../../optimizers.hpp"
 #include "../../schemes.hpp"
-#include "options.hpp"
+#include "rules.hpp"
 
 // Asserts `condition`, and otherwise returns the value that follows.
 #define FEWBITS_REQUIRE(condition, text, ...) \
@@ -54,12 +54,7 @@ template <class Code, class Scheme>
 using code_under =
     std::conditional_t<mapping_of<Scheme> == mapping::whole_zero, Code, mapped_code<Code, mapping_of<Scheme>>>;
 
-/// Whether choosing needs more of each group than how far it reaches from zero.
-template <class Scheme, unsigned Given>
-constexpr bool is_surveyed = mapping_of<Scheme> != mapping::whole_zero ||
-                             (Given & (option::by_peak | option::searched)) != 0;
-
-/// The rules for weights.hpp's schemes and recipes. They are in recipes.hpp, which comes with it.
+/// The checks of weights.hpp's schemes. They are in recipes.hpp, which comes with it.
 template <class Code, class Scheme, unsigned Given>
 struct survey_signature;
 
@@ -77,6 +72,9 @@ constexpr bool is_per_tensor = std::is_same_v<bare_t<Scheme>, per_tensor>;
 
 template <class Tensor>
 using row_of = format<element_t<Tensor>>;
+
+template <class Tensor>
+constexpr type_kind kind_in = kind_of<element_t<Tensor>>;
 
 template <class Tensor>
 constexpr bool holds_values = is_value_type<element_t<Tensor>>;
@@ -114,28 +112,20 @@ struct signature {
   template <class In, class Out>
   static constexpr bool convert() {
     constexpr bool floats = unless_tensors<In, Out> || (row_of<In>::is_float && row_of<Out>::is_float);
-    constexpr bool may_round = row_of<Out>::bits < 32 || row_of<Out>::bits < row_of<In>::bits;
-    constexpr unsigned allowed = option::on_overflow | option::on_non_finite | (may_round ? option::rounding : 0);
     FEWBITS_REQUIRE(floats, "convert takes float types; use narrow, widen or quantize for integers",
-                    tensors<In, Out, true, allowed>())
+                    tensors<In, Out, true, converting_options(kind_in<In>, kind_in<Out>)>())
   }
-
-  template <class Wide, class Narrow>
-  static constexpr bool halves =
-      row_of<Wide>::bits == 64 && row_of<Narrow>::bits == 32 && !holds_ranges<Wide> &&
-      row_of<Wide>::is_float == row_of<Narrow>::is_float && row_of<Wide>::is_signed == row_of<Narrow>::is_signed &&
-      (row_of<Wide>::is_float || (row_of<Wide>::is_integer && row_of<Narrow>::is_integer));
 
   template <class In, class Out>
   static constexpr bool narrow() {
-    constexpr bool typed = unless_tensors<In, Out> || halves<In, Out>;
+    constexpr bool typed = unless_tensors<In, Out> || halves(kind_in<In>, kind_in<Out>);
     FEWBITS_REQUIRE(typed, "narrow takes int64 to int32, uint64 to uint32 or fp64 to fp32",
                     tensors<In, Out, true, option::on_overflow>())
   }
 
   template <class In, class Out>
   static constexpr bool widen() {
-    constexpr bool typed = unless_tensors<In, Out> || halves<Out, In>;
+    constexpr bool typed = unless_tensors<In, Out> || halves(kind_in<Out>, kind_in<In>);
     FEWBITS_REQUIRE(typed, "widen takes int32 to int64, uint32 to uint64 or fp32 to fp64", tensors<In, Out, true, 0>())
   }
 
@@ -151,10 +141,7 @@ struct signature {
     constexpr bool values = !is_tensor<Values> || holds_values<Values>;
     constexpr bool code = is_code_type<Code> || std::is_same_v<Code, not_a_tensor>;
     constexpr bool scheme = scheme_traits<bare_t<Scheme>>::is_scheme;
-    constexpr bool suits =
-        family_of<Scheme> == scheme_family::affine ||
-        (family_of<Scheme> == scheme_family::mx ? format<Code>::is_float || std::is_same_v<Code, std::int8_t>
-                                                : std::is_same_v<Code, e2m1x2>);
+    constexpr bool suits = suits_family(kind_of<Code>, family_of<Scheme>);
     static_assert(values, "fewbits: values are fp64, fp32, bf16 or f16");
     static_assert(!values || code, "fewbits: codes are integers of up to 16 bits, int32, fp8, fp6 or fp4");
     static_assert(!values || !code || scheme, "fewbits: a scheme, such as per_tensor, follows the tensors");
@@ -167,22 +154,16 @@ struct signature {
   }
 
   template <class Code>
-  static constexpr unsigned narrowing = option::scaling | (format<Code>::is_integer ? option::codes : 0);
+  static constexpr unsigned narrowing = narrowing_options(kind_of<Code>);
 
   template <class Code>
-  static constexpr unsigned quantizing = narrowing<Code> | option::on_non_finite | option::rounding;
+  static constexpr unsigned quantizing = quantizing_options(kind_of<Code>);
 
-  /// The options for choosing from `In`.
   template <class Code, class Scheme, class In>
-  static constexpr unsigned choosing() {
-    constexpr unsigned usual = (narrowing<Code> & option::codes) |
-                               (family_of<Scheme> == scheme_family::affine ? option::rule | option::least_scale : 0);
-    if constexpr (is_surveyed<Scheme, option_bits<Options...>>) {
-      return survey_signature<Code, bare_t<Scheme>, option_bits<Options...>>::choosing(usual, holds_ranges<In>);
-    } else {
-      return usual;
-    }
-  }
+  static constexpr unsigned choosing = choosing_options(kind_of<Code>,
+                                                        {family_of<Scheme>, mapping_of<Scheme>,
+                                                         is_value_type<scale_of<bare_t<Scheme>>>},
+                                                        option_bits<Options...>, holds_ranges<In>);
 
   template <class Values, class Code, class Scheme, class In, class Out, unsigned Allowed>
   static constexpr bool coded_tensors() {
@@ -230,17 +211,15 @@ struct signature {
   template <class Code, class In, class Scheme>
   static constexpr bool choose_qparams() {
     using values = std::conditional_t<holds_ranges<In>, view<float>, In>;
-    constexpr unsigned allowed =
-        choosing<Code, Scheme, In>() | (holds_ranges<In> ? option::origin : option::on_non_finite);
     FEWBITS_REQUIRE(is_choosable<Scheme>, "the scheme is const, or views const arrays",
-                    coded_tensors<values, Code, Scheme, In, view<float>, allowed>())
+                    coded_tensors<values, Code, Scheme, In, view<float>, choosing<Code, Scheme, In>>())
   }
 
   template <class In, class Out, class Scheme>
   static constexpr bool quantize_dynamic() {
     using code = element_t<Out>;
     FEWBITS_REQUIRE(is_choosable<Scheme>, "the scheme is const, or views const arrays",
-                    coded_tensors<In, code, Scheme, In, Out, quantizing<code> | choosing<code, Scheme, In>()>())
+                    coded_tensors<In, code, Scheme, In, Out, quantizing<code> | choosing<code, Scheme, In>>())
   }
 
   template <class In, unsigned Allowed, class Out = view<float>>
@@ -295,21 +274,18 @@ struct signature {
     constexpr bool stepped = has<option::random> == has<option::step_number>;
     static_assert(!typed || stepped,
                   "fewbits: add_scaled takes stochastic and step together, so that noise is not reused");
-    constexpr unsigned allowed = row_of<Y>::bits == 16 ? option::stream | option::step_number : 0;
-    FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16", tensors<X, Y, stepped, allowed>())
+    FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16", tensors<X, Y, stepped, summing_options(kind_in<Y>)>())
   }
 
   template <class Gradients, class Parameters, class First, class Second>
   static constexpr bool adam_tensors() {
-    constexpr bool typed = is_trainable<Gradients> && is_trainable<Parameters> && is_trainable<First> &&
-                           std::is_same_v<element_t<First>, element_t<Second>>;
+    constexpr bool typed =
+        is_trainable<Gradients> && is_trainable<Parameters> && is_trainable<First> && is_trainable<Second>;
     constexpr bool usable = has<option::step_number> && is_writable<First> && is_writable<Second>;
     static_assert(!typed || has<option::step_number>, "fewbits: adam_step needs step");
     static_assert(!typed || !has<option::step_number> || usable, "fewbits: the output is const");
-    constexpr unsigned allowed =
-        option::step_number | (row_of<Parameters>::bits == 16 || row_of<First>::bits == 16 ? option::stream : 0);
-    FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16, and both moments in one type",
-                    tensors<Gradients, Parameters, usable, allowed>())
+    constexpr unsigned allowed = adam_options(kind_in<Parameters>, kind_in<First>, kind_in<Second>);
+    FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16", tensors<Gradients, Parameters, usable, allowed>())
   }
 
   template <class Gradients, class Parameters, class First, class Second, class Optimizer>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "../../optimizers.hpp"
-#include "../../status.hpp"
 #include "../element/functions.hpp"
+#include "options.hpp"
 
 namespace fewbits::detail {
 namespace {
@@ -13,7 +13,10 @@ inline status check_factor(double given) {
 }
 
 template <class Optimizer>
-status check_adam(const Optimizer& given, u64 step_number) {
+status check_adam(const Optimizer& given, const options& list) {
+  // It would read as skipping the step, which only the caller can do for a whole model.
+  if (list.on_non_finite == non_finite::skip) return errc::invalid_option;
+  if (list.factor != nullptr) FEWBITS_TRY(check_factor(list.factor->value));
   const double numbers[] = {given.lr, given.beta1, given.beta2, given.eps, given.weight_decay};
   for (const double number : numbers) {
     if (!check_factor(number).ok() || strict::is_less(number, 0.0)) return errc::invalid_hyperparameter;
@@ -22,6 +25,7 @@ status check_adam(const Optimizer& given, u64 step_number) {
     return strict::is_less(strict::to_double(strict::to_single(beta)), 1.0);
   };
   if (!is_under_one(given.beta1) || !is_under_one(given.beta2)) return errc::invalid_hyperparameter;
+  const u64 step_number = list.step_number->number;
   return step_number == 0 || step_number > INT64_MAX ? errc::invalid_step : errc::ok;
 }
 

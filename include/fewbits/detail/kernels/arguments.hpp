@@ -315,6 +315,7 @@ constexpr i64 max_blocks = 176;
 constexpr i64 spare_blocks = 32;
 
 struct adam_constants {
+  u32 gradient_factor;
   u32 learning_rate;
   u32 decay;  // times the learning rate if `is_decoupled`
   u32 weight1;
@@ -324,6 +325,9 @@ struct adam_constants {
   u32 epsilon;
   bool is_decoupled;
 };
+
+using adam_kernel = void(const run&, const adam_constants&);
+using factor_kernel = faults(const run&, const u32& factor);
 
 }  // namespace
 }  // namespace fewbits::detail

@@ -31,38 +31,52 @@ FEWBITS_INLINE void store_state(byte* to, const quad& x, nudger& draws, i64 i) {
   store_results<T, Features != 0>(to, x, nudges_at < sizeof(T) == 2 ? Features : 0 > (draws, i), false);
 }
 
-template <class Gradient, class Parameter, class Moment, unsigned Features>
+template <class Gradient>
+FEWBITS_INLINE quad load_gradients(const byte* from, u32 factor) {
+  return each([&](vec slope) FEWBITS_HOT { return fmul(splat(factor), slope); }, load_floats<Gradient>(from));
+}
+
+template <class Gradient>
+faults check_gradients(const run& work, const u32& factor) {
+  for (i64 i = 0; i < work.count; i += tile) {
+    if (any_beyond(load_gradients<Gradient>(work.at[0] + bytes_for<Gradient>(i), factor), fp32_largest))
+      return found_non_finite;
+  }
+  return 0;
+}
+
+template <class Gradient, class Parameter, class First, class Second, unsigned Features>
 void adam(const run& given, const adam_constants& constants) {
   align_spills();
   // Copies, since any store might be thought to change the originals.
   const run work = given;
   const adam_constants c = constants;
   nudger parameter_draws = nudger_of < sizeof(Parameter) == 2 ? Features : 0 > (work.draws[0]);
-  nudger first_draws = nudger_of < sizeof(Moment) == 2 ? Features : 0 > (work.draws[1]);
-  nudger second_draws = nudger_of < sizeof(Moment) == 2 ? Features : 0 > (work.draws[2]);
+  nudger first_draws = nudger_of < sizeof(First) == 2 ? Features : 0 > (work.draws[1]);
+  nudger second_draws = nudger_of < sizeof(Second) == 2 ? Features : 0 > (work.draws[2]);
   for (i64 i = 0; i < work.count; i += tile) {
     byte* const parameters = work.at[1] + bytes_for<Parameter>(i);
-    byte* const first_moments = work.at[2] + bytes_for<Moment>(i);
-    byte* const second_moments = work.at[3] + bytes_for<Moment>(i);
+    byte* const first_moments = work.at[2] + bytes_for<First>(i);
+    byte* const second_moments = work.at[3] + bytes_for<Second>(i);
     quad p = load_floats<Parameter>(parameters);
-    quad g = load_floats<Gradient>(work.at[0] + bytes_for<Gradient>(i));
+    quad g = load_gradients<Gradient>(work.at[0] + bytes_for<Gradient>(i), c.gradient_factor);
     if (c.is_decoupled) {
       p = each([&](vec x) FEWBITS_HOT { return fsub(x, fmul(splat(c.decay), x)); }, p);
     } else {
       g = each([&](vec slope, vec x) FEWBITS_HOT { return fadd(slope, fmul(splat(c.decay), x)); }, g, p);
     }
     const quad m = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, slope, c.weight1); },
-                        load_floats<Moment>(first_moments), g);
+                        load_floats<First>(first_moments), g);
     const quad v = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, fmul(slope, slope), c.weight2); },
-                        load_floats<Moment>(second_moments), g);
+                        load_floats<Second>(second_moments), g);
     const auto descend = [&](vec x, vec mean, vec square) FEWBITS_HOT {
       const vec denominator = fadd(fdiv(fsqrt(square), splat(c.root_correction2)), splat(c.epsilon));
       return fsub(x, fdiv(fmul(splat(c.learning_rate), fdiv(mean, splat(c.correction1))), denominator));
     };
     p = each(descend, p, m, v);
     // The divisions above are still under way while these make their draws.
-    store_state<Moment, Features>(first_moments, m, first_draws, i);
-    store_state<Moment, Features>(second_moments, each([](vec x) FEWBITS_HOT { return kept_positive<Moment>(x); }, v),
+    store_state<First, Features>(first_moments, m, first_draws, i);
+    store_state<Second, Features>(second_moments, each([](vec x) FEWBITS_HOT { return kept_positive<Second>(x); }, v),
                                   second_draws, i);
     store_state<Parameter, Features>(parameters, p, parameter_draws, i);
   }

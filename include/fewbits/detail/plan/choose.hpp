@@ -242,7 +242,7 @@ FEWBITS_INLINE auto plan_choosing(isa set, const Scheme& scheme) {
 
 template <class In, class Code, bool Quantizes, int Count, class Scheme, class... Options>
 FEWBITS_INLINE status perform_choosing(const operand (&operands)[Count], Scheme& scheme, const Options&... items) {
-  if constexpr (is_surveyed<Scheme, option_bits<Options...>>) {
+  if constexpr (is_surveyed(mapping_of<Scheme>, option_bits<Options...>)) {
     return surveyor<In, Code, Quantizes>::call(operands, scheme, items...);
   } else {
     return perform<plan_choosing<In, Code, Quantizes, bare_t<Scheme>, option_bits<Options...>>>(

@@ -21,7 +21,7 @@ inline void use_noise_of_step(draw_source& source, u64 step_number, noise_slot s
 template <unsigned Given>
 struct sum_planner {
   static constexpr bool is_quick = false;
-  faults (*kernel)(const run&, const u32&);
+  factor_kernel* kernel;
   double factor;
 
   template <class Route>
@@ -40,7 +40,8 @@ FEWBITS_INLINE sum_planner<planned<Given>> plan_add_scaled(isa set, const double
 }
 
 template <class Optimizer>
-adam_constants constants_of(const Optimizer& given, u64 step_number) {
+adam_constants constants_of(const Optimizer& given, const options& list) {
+  const u64 step_number = list.step_number->number;
   constexpr bool is_decoupled = std::is_same_v<Optimizer, adamw>;
   const float rate = strict::to_single(given.lr);
   const float decay = strict::to_single(given.weight_decay);
@@ -48,7 +49,8 @@ adam_constants constants_of(const Optimizer& given, u64 step_number) {
   const auto correction = [&](double beta) {
     return strict::sub(1.0F, strict::to_single(strict::power(strict::to_double(strict::to_single(beta)), step_number)));
   };
-  return {strict::bits(rate),
+  return {list.factor == nullptr ? fp32_one : strict::bits(strict::to_single(list.factor->value)),
+          strict::bits(rate),
           strict::bits(is_decoupled ? strict::mul(rate, decay) : decay),
           weight(given.beta1),
           weight(given.beta2),
@@ -58,41 +60,55 @@ adam_constants constants_of(const Optimizer& given, u64 step_number) {
           is_decoupled};
 }
 
+/// A pass over the gradients alone, so that a fault leaves nothing written.
+FEWBITS_NOINLINE inline status look_at_gradients(job work, factor_kernel* check, u32 factor) {
+  work.operand_count = 1;
+  return execute_stage(work, [&](run& part) { return check(part, factor); });
+}
+
 /// The job's tensors are the gradients, the parameters and the two moments.
-template <unsigned DrawsForParameters, unsigned DrawsForMoments>
+template <unsigned Draws>
 FEWBITS_NOINLINE status run_adam(job& work, u64 step_number, draw_source (&random)[3], const adam_constants& constants,
-                                 void (*kernel)(const run&, const adam_constants&)) {
-  if constexpr ((DrawsForParameters | DrawsForMoments) != 0) {
+                                 adam_kernel* kernel) {
+  if constexpr (Draws != 0) {
     use_noise_of_step(random[0], step_number, parameter_slot);
     random[2] = random[1] = random[0];
     random[1].stream += first_moment_slot - parameter_slot;
     random[2].stream += second_moment_slot - parameter_slot;
   }
-  arrange(work, (DrawsForParameters | DrawsForMoments) == 0);
+  arrange(work, Draws == 0);
   return execute(work, [&](const pass& over) {
-    draws_for<DrawsForParameters> parameters(random[0], over.end, 1);
-    draws_for<DrawsForMoments> first(random[1], over.end, 2);
-    draws_for<DrawsForMoments> second(random[2], over.end, 3);
+    draws_for<Draws> draws[] = {{random[0], over.end, 1}, {random[1], over.end, 2}, {random[2], over.end, 3}};
     return cover(work, over, [&](run& part) {
-      parameters.serve(part, 0);
-      first.serve(part, 1);
-      second.serve(part, 2);
+      for (int k = 0; k < 3; ++k) {
+        if (work.layouts[k + 1].bits == 16) draws[k].serve(part, k);
+      }
       kernel(part, constants);
       return faults{};
     });
   });
 }
 
-template <class Gradient, class Parameter, class Moment, class Optimizer, unsigned Given>
-status plan_adam(job& work, const options& list, const Optimizer& optimizer) {
-  constexpr unsigned draws = drawing<Given>;
-  const u64 step_number = list.step_number->number;
+/// `check` is needed only if `Given` has `option::on_non_finite`.
+template <unsigned Given, class Optimizer>
+FEWBITS_INLINE status take_adam_step(job& work, const options& list, const Optimizer& optimizer, adam_kernel* kernel,
+                                     factor_kernel* check) {
   draw_source random[3];
   FEWBITS_TRY(plan_draws<Given>(work, list, random[0]));
-  FEWBITS_TRY(check_adam(optimizer, step_number));
-  return run_adam<(sizeof(Parameter) == 2 ? draws : 0), (sizeof(Moment) == 2 ? draws : 0)>(
-      work, step_number, random, constants_of(optimizer, step_number),
-      FEWBITS_KERNEL(list.set, adam<Gradient, Parameter, Moment, draws>));
+  FEWBITS_TRY(check_adam(optimizer, list));
+  const adam_constants constants = constants_of(optimizer, list);
+  if constexpr ((Given & option::on_non_finite) != 0) {
+    if (list.on_non_finite == non_finite::error) FEWBITS_TRY(look_at_gradients(work, check, constants.gradient_factor));
+  }
+  return run_adam<drawing<Given>>(work, list.step_number->number, random, constants, kernel);
+}
+
+template <class Gradient, class Parameter, class First, class Second, class Optimizer, unsigned Given>
+status plan_adam(job& work, const options& list, const Optimizer& optimizer) {
+  factor_kernel* check = nullptr;
+  if constexpr ((Given & option::on_non_finite) != 0) check = FEWBITS_KERNEL(list.set, check_gradients<Gradient>);
+  return take_adam_step<Given>(
+      work, list, optimizer, FEWBITS_KERNEL(list.set, adam<Gradient, Parameter, First, Second, drawing<Given>>), check);
 }
 
 }  // namespace
