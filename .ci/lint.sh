@@ -46,7 +46,7 @@ stage_tidy() {
   ensure_packages librandom123-dev libdnnl-dev libxnnpack-dev libcpuinfo-dev libpthreadpool-dev
   ensure_aarch64
   configure tidy -DCMAKE_CXX_COMPILER=clang++-14 \
-    -DFEWBITS_TEST_SUITES='unit;thorough;interop;differential;fuzz;compat;misuse;portability'
+    -DFEWBITS_TEST_SUITES='unit;runtime;thorough;interop;fuzz;compat;misuse;portability'
   local file status=0
   export -f tidy_file
   for file in $(files '*.cpp'); do

@@ -40,6 +40,11 @@ add_library(trace_main OBJECT EXCLUDE_FROM_ALL harness/trace_main.cpp)
 target_link_libraries(trace_main PRIVATE bench_harness fewbits::fewbits)
 fewbits_strict(trace_main)
 
+# As bench/runtime does of this one.
+add_library(runtime_main OBJECT EXCLUDE_FROM_ALL harness/runtime_main.cpp)
+target_link_libraries(runtime_main PRIVATE fewbits::fewbits)
+fewbits_strict(runtime_main)
+
 file(GLOB case_files CONFIGURE_DEPENDS cases/*.cpp)
 foreach(file IN LISTS case_files)
   get_filename_component(family ${file} NAME_WE)

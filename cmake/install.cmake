@@ -12,7 +12,8 @@ install(EXPORT fewbits NAMESPACE fewbits:: FILE fewbits-targets.cmake DESTINATIO
 # A program keeps working in every later release.
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/fewbits-config-version.cmake
                                  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/fewbits-config.cmake ${PROJECT_BINARY_DIR}/fewbits-config-version.cmake
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/fewbits-config.cmake ${CMAKE_CURRENT_LIST_DIR}/runtime.cmake
+              ${CMAKE_CURRENT_LIST_DIR}/runtime.cpp ${PROJECT_BINARY_DIR}/fewbits-config-version.cmake
         DESTINATION ${fewbits_config_dir})
 
 file(RELATIVE_PATH fewbits_pc_to_include ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})

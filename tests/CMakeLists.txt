@@ -1,4 +1,4 @@
-set(FEWBITS_TEST_SUITES "unit;interop;fuzz;compat;docs;misuse;package;portability" CACHE STRING
+set(FEWBITS_TEST_SUITES "unit;runtime;interop;fuzz;compat;docs;misuse;package;portability" CACHE STRING
     "The suites to build. Beside the default ones: thorough (slow) and threads (unit/threads_test.cpp alone)")
 set(FEWBITS_EXTERNAL_VECTORS_DIR ${CMAKE_CURRENT_BINARY_DIR} CACHE PATH
     "The folder of onnx.txt, which tests/run writes; its cases are skipped without it")
@@ -18,6 +18,11 @@ target_compile_definitions(fewbits_test_support PUBLIC FEWBITS_VECTORS_DIR="${CM
                                                        FEWBITS_EXTERNAL_VECTORS_DIR="${FEWBITS_EXTERNAL_VECTORS_DIR}")
 target_link_libraries(fewbits_test_support PUBLIC fewbits::fewbits GTest::gtest Threads::Threads)
 fewbits_strict(fewbits_test_support)
+
+target_compile_definitions(fewbits_runtime PRIVATE FEWBITS_TESTING)
+if(FEWBITS_QUICK_TESTS)
+  fewbits_unoptimised(fewbits_runtime)
+endif()
 
 function(add_google_objects target)
   add_library(${target} OBJECT ${ARGN})
@@ -59,6 +64,9 @@ foreach(suite IN LISTS FEWBITS_TEST_SUITES)
       list(APPEND unoptimised block_formats convert dequantize ggml qparams quantize requantize)
     endif()
     add_google_suite(unit unit/*.cpp ${unoptimised})
+  elseif(suite STREQUAL "runtime")
+    add_google_suite(runtime runtime/*.cpp refusals typed)
+    target_link_libraries(fewbits_runtime_tests PRIVATE fewbits::runtime)
   elseif(suite STREQUAL "thorough")
     add_google_suite(thorough thorough/*.cpp)
   elseif(suite STREQUAL "threads")

@@ -2,70 +2,22 @@
 #pragma once
 
 #include "detail/element/format.hpp"
+#include "ggml_blocks.hpp"
 #include "status.hpp"
 #include "view.hpp"
 
-// Each dtype beside its storage type. New ones go last, because the numbers are stable.
-// clang-format off
-#define FEWBITS_DTYPES(row)  \
-  row(fp64, double)          \
-  row(fp32, float)           \
-  row(bf16, bf16)            \
-  row(f16, f16)              \
-  row(e4m3fn, e4m3fn)        \
-  row(e5m2, e5m2)            \
-  row(e4m3fnuz, e4m3fnuz)    \
-  row(e5m2fnuz, e5m2fnuz)    \
-  row(e2m3fn, e2m3fn)        \
-  row(e3m2fn, e3m2fn)        \
-  row(e2m1, e2m1x2)          \
-  row(e8m0fnu, e8m0fnu)      \
-  row(int2, int2x4)          \
-  row(uint2, uint2x4)        \
-  row(int4, int4x2)          \
-  row(uint4, uint4x2)        \
-  row(int8, std::int8_t)     \
-  row(uint8, std::uint8_t)   \
-  row(int16, std::int16_t)   \
-  row(uint16, std::uint16_t) \
-  row(int32, std::int32_t)   \
-  row(uint32, std::uint32_t) \
-  row(int64, std::int64_t)   \
-  row(uint64, std::uint64_t)
-// clang-format on
-
 namespace fewbits {
-
-/// An element type as a value, spelled as `type_name` spells it. Types under 8 bits are packed, except the fp6 ones.
-enum class dtype {
-  unknown,
-#define FEWBITS_ROW(label, type) label,
-  FEWBITS_DTYPES(FEWBITS_ROW)
-#undef FEWBITS_ROW
-};
-
-/// The enumerator's spelling.
-static constexpr const char* name(dtype element) {
-  switch (element) {
-#define FEWBITS_ROW(label, type) \
-  case dtype::label: return #label;
-    FEWBITS_DTYPES(FEWBITS_ROW)
-#undef FEWBITS_ROW
-    case dtype::unknown: break;
-  }
-  return "unknown";
-}
-
 namespace detail {
+
+struct any_access;
 
 template <class Storage>
 inline constexpr dtype dtype_of_storage = dtype::unknown;
-#define FEWBITS_ROW(label, type) \
-  template <>                    \
+#define FEWBITS_ROW(label, type, extra) \
+  template <>                           \
   inline constexpr dtype dtype_of_storage<type> = dtype::label;
-FEWBITS_DTYPES(FEWBITS_ROW)
+FEWBITS_DTYPES(FEWBITS_ROW, ~)
 #undef FEWBITS_ROW
-#undef FEWBITS_DTYPES
 
 }  // namespace detail
 
@@ -114,6 +66,8 @@ class any_view {
   }
 
  private:
+  friend struct detail::any_access;
+
   template <class To, class From>
   FEWBITS_MEMBER static constexpr view<To> retyped(const view<From>& from) {
     auto* data = static_cast<To*>(const_cast<void*>(static_cast<const void*>(from.data())));

@@ -279,4 +279,10 @@ static FEWBITS_INLINE auto nvfp4(Scales&& scales, std::int64_t axis = -1, float 
                                                            tensor_scale);
 }
 
+/// How many scales a matrix of them takes in the order of `swizzle_scales`, which pads it to multiples of 128 rows and
+/// 4 columns.
+static constexpr std::uint64_t swizzled_size(std::uint64_t rows, std::uint64_t columns) {
+  return (rows + 127) / 128 * ((columns + 3) / 4) * 512;
+}
+
 }  // namespace fewbits

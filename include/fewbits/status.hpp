@@ -1,7 +1,7 @@
 // What every operation returns.
 #pragma once
 
-#include "detail/platform/compiler.hpp"
+#include "detail/describe/refusals.hpp"
 
 namespace fewbits {
 
@@ -61,6 +61,9 @@ enum class errc {
   importance_count,
   invalid_importance,  // `index` is the weight's position in its array
   invalid_code_book,
+  // From runtime.hpp. Here, and for its `unsupported_type`, `index` only tells `message` what to name.
+  unusable_option,
+  missing_option,
 };
 
 /// The outcome of a call. `index` is 0 unless `code` says what it counts.
@@ -75,7 +78,12 @@ struct [[nodiscard]] status {
   [[nodiscard]] FEWBITS_MEMBER constexpr bool ok() const { return code == errc::ok; }
 };
 
-/// A static string that names the cause. The index is not part of it.
+/// Whether `index` is a position in a tensor or an array.
+static constexpr bool has_position(status outcome) {
+  return (!outcome.ok() && outcome.code <= errc::scale_overflow) || outcome.code == errc::invalid_importance;
+}
+
+/// A static string that names the cause. The position is not part of it.
 static constexpr const char* message(status outcome) {
   switch (outcome.code) {
     case errc::ok: return "ok";
@@ -124,7 +132,7 @@ static constexpr const char* message(status outcome) {
     case errc::invalid_step: return "Adam counts steps from 1";
     case errc::unsupported_isa: return "the instruction set is unsupported by this CPU or build, or above FEWBITS_ISA";
     case errc::unknown_isa: return "FEWBITS_ISA is ignored: it is not scalar, neon, avx2 or avx512";
-    case errc::unsupported_type: return "the element type is unsupported here";
+    case errc::unsupported_type: return detail::type_refusal(outcome.index);
     case errc::unsupported_device: return "the tensor is on a device whose memory the CPU cannot address";
     case errc::scale_shape: return "the scales' shape is not that of the grid of groups: are they transposed?";
     case errc::zero_point_shape:
@@ -134,6 +142,8 @@ static constexpr const char* message(status outcome) {
     case errc::importance_count: return "the number of importance weights differs from the length of a row";
     case errc::invalid_importance: return "an importance weight is negative, NaN or infinite";
     case errc::invalid_code_book: return "a code book needs 2 to 16 finite levels that rise, and a code for each";
+    case errc::unusable_option: return detail::option_refusal(outcome.index, false);
+    case errc::missing_option: return detail::option_refusal(outcome.index, true);
   }
   return "unknown status";
 }

@@ -6,11 +6,6 @@
 
 namespace fewbits {
 
-/// How many scales a matrix of them takes in that order, which pads it to multiples of 128 rows and 4 columns.
-static constexpr std::uint64_t swizzled_size(std::uint64_t rows, std::uint64_t columns) {
-  return (rows + 127) / 128 * ((columns + 3) / 4) * 512;
-}
-
 /// Writes a matrix of 8-bit scales as tiles of 128 x 4, row by row, padded with zeros. In its tile, scale (r, c) is
 /// byte `16 * (r % 32) + 4 * (r / 32) + c`. `in` has rank 2, or more for a stack of matrices that are padded one by
 /// one. `out` is contiguous, of any shape, and has `swizzled_size` elements for each. It does not work in place.

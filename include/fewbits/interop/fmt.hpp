@@ -98,8 +98,8 @@ struct fmt::formatter<fewbits::errc> : fewbits::detail::text_formatter {
 template <>
 struct fmt::formatter<fewbits::status> : fewbits::detail::text_formatter {
   FEWBITS_MEMBER auto format(fewbits::status outcome, format_context& context) const {
-    const bool has_index = outcome.index != 0 || (!outcome.ok() && outcome.code <= fewbits::errc::scale_overflow);
-    return write(context, has_index ? "{} (index {})" : "{}", fewbits::message(outcome), outcome.index);
+    return write(context, fewbits::has_position(outcome) ? "{} (index {})" : "{}", fewbits::message(outcome),
+                 outcome.index);
   }
 };
 

@@ -5,8 +5,13 @@ project(consumer LANGUAGES CXX)
 set(CMAKE_CXX_STANDARD 14)  # The target must raise it.
 set(flags_before "${CMAKE_CXX_FLAGS}|${CMAKE_BUILD_TYPE}|${CMAKE_CXX_COMPILER_LAUNCHER}")
 
+# A small build of fewbits::runtime.
+set(FEWBITS_RUNTIME_TYPES fp32 int8)
+set(FEWBITS_RUNTIME_NO_WEIGHTS ON)
+
 if(WAY STREQUAL "find_package")
   find_package(fewbits ${VERSION} REQUIRED)
+  find_package(fewbits REQUIRED)  # As a dependency might.
 elseif(WAY STREQUAL "fetch_content")
   include(FetchContent)
   FetchContent_Declare(fewbits URL ${LOCATION})
@@ -35,3 +40,9 @@ add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE fewbits::fewbits)
 enable_testing()
 add_test(NAME consumer COMMAND consumer)
+
+if(WITH_RUNTIME)
+  add_executable(runtime_consumer runtime.cpp)
+  target_link_libraries(runtime_consumer PRIVATE fewbits::runtime)
+  add_test(NAME runtime_consumer COMMAND runtime_consumer)
+endif()

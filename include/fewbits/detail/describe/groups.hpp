@@ -5,7 +5,6 @@
 #include "call.hpp"
 
 namespace fewbits::detail {
-namespace {
 
 enum class grouping_kind { tensor, channel, token, block, tile };
 
@@ -16,11 +15,13 @@ struct grouping {
   i64 columns;
 };
 
-constexpr grouping describe_grouping(by_tensor /*by*/) { return {grouping_kind::tensor, 0, 1, 1}; }
-constexpr grouping describe_grouping(by_channel by) { return {grouping_kind::channel, by.axis, 1, 1}; }
-constexpr grouping describe_grouping(by_token /*by*/) { return {grouping_kind::token, 0, 1, 1}; }
-constexpr grouping describe_grouping(by_block by) { return {grouping_kind::block, by.axis, by.size, 1}; }
-constexpr grouping describe_grouping(by_tile by) { return {grouping_kind::tile, 0, by.rows, by.columns}; }
+static constexpr grouping describe_grouping(by_tensor /*by*/) { return {grouping_kind::tensor, 0, 1, 1}; }
+static constexpr grouping describe_grouping(by_channel by) { return {grouping_kind::channel, by.axis, 1, 1}; }
+static constexpr grouping describe_grouping(by_token /*by*/) { return {grouping_kind::token, 0, 1, 1}; }
+static constexpr grouping describe_grouping(by_block by) { return {grouping_kind::block, by.axis, by.size, 1}; }
+static constexpr grouping describe_grouping(by_tile by) { return {grouping_kind::tile, 0, by.rows, by.columns}; }
+
+namespace {
 
 /// The tensor as planes of rows, cut into rectangles. The groups of a band of rows are consecutive in the arrays.
 struct grid {

@@ -3,37 +3,9 @@
 
 #include "../../isa.hpp"
 #include "../../options.hpp"
+#include "option_bits.hpp"
 
 namespace fewbits::detail {
-
-namespace option {
-constexpr unsigned set = 1U << 0;
-constexpr unsigned threads = 1U << 1;
-constexpr unsigned on_overflow = 1U << 2;
-constexpr unsigned on_non_finite = 1U << 3;
-constexpr unsigned scaling = 1U << 4;
-constexpr unsigned rule = 1U << 5;
-constexpr unsigned engine = 1U << 6;
-constexpr unsigned random = 1U << 7;
-constexpr unsigned own_draws = 1U << 8;
-constexpr unsigned box = 1U << 9;
-constexpr unsigned codes = 1U << 10;
-constexpr unsigned least_scale = 1U << 11;
-constexpr unsigned step_number = 1U << 12;
-constexpr unsigned adds = 1U << 13;
-constexpr unsigned origin = 1U << 14;
-constexpr unsigned weights = 1U << 15;
-constexpr unsigned zero_scales = 1U << 16;
-constexpr unsigned by_peak = 1U << 17;
-constexpr unsigned searched = 1U << 18;
-constexpr unsigned factor = 1U << 19;
-constexpr unsigned unknown = 1U << 31;
-
-constexpr unsigned execution = set | threads;
-constexpr unsigned stream = random | engine | box;
-constexpr unsigned draws = random | own_draws;
-constexpr unsigned rounding = stream | own_draws;
-}  // namespace option
 
 /// The caller's parallel-for with its type erased.
 struct executor {
@@ -88,6 +60,7 @@ inline constexpr unsigned option_bit = option::unknown;
   static FEWBITS_INLINE void take(options& list, const type& item) { list.field = value; }
 FEWBITS_OPTIONS(FEWBITS_ROW)
 #undef FEWBITS_ROW
+#undef FEWBITS_OPTIONS
 
 /// The rest leave only their bit.
 template <class Other>
@@ -131,19 +104,18 @@ constexpr bool has_option = (option_bits<Options...> & Wanted) != 0;
 template <unsigned Unusable>
 static constexpr bool check_usable() {
   constexpr unsigned first = Unusable & (0 - Unusable);
-#define FEWBITS_ROW(type, field, value) static_assert(first != option::field, "fewbits: this call cannot use " #type);
-  FEWBITS_OPTIONS(FEWBITS_ROW)
+#define FEWBITS_ROW(bit, field, spelling) \
+  static_assert(first != option::field, "fewbits: this call cannot use " spelling);
+  FEWBITS_OPTION_BITS(FEWBITS_ROW)
 #undef FEWBITS_ROW
-#undef FEWBITS_OPTIONS
-  static_assert(first != option::threads, "fewbits: this call cannot use parallel");
-  static_assert(first != option::adds, "fewbits: this call cannot use accumulate");
-  static_assert(first != option::origin, "fewbits: this call cannot use measured_from");
-  static_assert(first != option::weights, "fewbits: this call cannot use importance");
-  static_assert(first != option::zero_scales, "fewbits: this call cannot use allow_zero_scales");
-  static_assert(first != option::by_peak, "fewbits: this call cannot use signed_peak");
-  static_assert(first != option::searched, "fewbits: this call cannot use search_scales");
   static_assert(first != option::unknown, "fewbits: one of the last arguments is not an option");
   return Unusable == 0;
+}
+
+static constexpr bool has_two_sources(unsigned given) { return (given & option::draws) == option::draws; }
+
+static constexpr bool lacks_stochastic(unsigned given, unsigned allowed) {
+  return (given & option::stream) != 0 && (given & option::random) == 0 && (allowed & option::random) != 0;
 }
 
 /// Asserts that `Options` are among `Allowed` and agree. Callers stop on `false`, so one message is printed.
@@ -152,9 +124,8 @@ static constexpr bool check_options() {
   constexpr unsigned given = option_bits<Options...>;
   constexpr bool allowed = check_usable<given & ~Allowed>();
   constexpr bool once = (u64{option_bit<Options>} + ... + 0) == given;
-  constexpr bool one_source = (given & option::draws) != option::draws;
-  constexpr bool has_stream =
-      (given & option::stream) == 0 || (given & option::random) != 0 || (Allowed & option::random) == 0;
+  constexpr bool one_source = !has_two_sources(given);
+  constexpr bool has_stream = !lacks_stochastic(given, Allowed);
   static_assert(!allowed || once, "fewbits: an option is given twice");
   static_assert(!allowed || one_source, "fewbits: give stochastic or noise, not both");
   static_assert(!allowed || has_stream, "fewbits: within and generator need stochastic");

@@ -111,6 +111,19 @@ inline constexpr bool is_mapped = false;
 template <class Code, mapping Mapping>
 inline constexpr bool is_mapped<mapped_code<Code, Mapping>> = true;
 
+/// Stands for any integer code of up to 16 bits, kept in 32.
+struct lane_code {
+  i32 value;
+};
+
+template <>
+struct format<lane_code> : integer_format<32, true> {};
+
+/// Codes that fp32 arithmetic holds exactly, with their zero points.
+template <class Code>
+constexpr bool is_small_integer = format<Code>::is_integer &&
+                                  (format<Code>::bits <= 16 || std::is_same_v<Code, lane_code>);
+
 template <int Bits>
 using unsigned_of = std::conditional_t<Bits <= 8, std::uint8_t,
                                        std::conditional_t<Bits == 16, u16, std::conditional_t<Bits == 32, u32, u64>>>;

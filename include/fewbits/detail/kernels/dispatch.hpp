@@ -109,6 +109,12 @@ FEWBITS_CLOSE_TARGET
    : (set) == ::fewbits::isa::avx2 ? &::fewbits::detail::avx2::__VA_ARGS__   \
                                    : &::fewbits::detail::scalar::__VA_ARGS__)
 
+/// The same, but null for the scalar layer.
+#define FEWBITS_VECTOR_KERNEL(set, ...)                                      \
+  ((set) == ::fewbits::isa::avx512 ? &::fewbits::detail::avx512::__VA_ARGS__ \
+   : (set) == ::fewbits::isa::avx2 ? &::fewbits::detail::avx2::__VA_ARGS__   \
+                                   : nullptr)
+
 #elif FEWBITS_NEON_LAYER
 
 #include <arm_neon.h>
@@ -123,6 +129,8 @@ namespace {
 
 #define FEWBITS_KERNEL(set, ...) \
   ((set) == ::fewbits::isa::neon ? &::fewbits::detail::neon::__VA_ARGS__ : &::fewbits::detail::scalar::__VA_ARGS__)
+#define FEWBITS_VECTOR_KERNEL(set, ...) \
+  ((set) == ::fewbits::isa::neon ? &::fewbits::detail::neon::__VA_ARGS__ : nullptr)
 
 #else
 
@@ -135,6 +143,7 @@ static constexpr Kernel* only_kernel(isa /*set*/, Kernel* kernel) {
 }  // namespace fewbits::detail
 
 #define FEWBITS_KERNEL(set, ...) ::fewbits::detail::only_kernel(set, &::fewbits::detail::scalar::__VA_ARGS__)
+#define FEWBITS_VECTOR_KERNEL(set, ...) (static_cast<void>(set), nullptr)
 
 #endif
 

@@ -1,8 +1,5 @@
 // Quantize and dequantize.
 
-template <class Code>
-constexpr bool is_small_integer = format<Code>::is_integer&& format<Code>::bits <= 16;
-
 FEWBITS_INLINE quad scaled(const quad& x, const quad& factors, bool divides) {
   if (divides) return each([](vec v, vec scale) FEWBITS_HOT { return fdiv(v, scale); }, x, factors);
   return each([](vec v, vec reciprocal) FEWBITS_HOT { return fscale(reciprocal, v); }, x, factors);
@@ -120,7 +117,7 @@ FEWBITS_INLINE void quantize_tile(byte* out, const quad& x, const quad& factors,
     } else {
       const auto clamp = [&](vec a)
                              FEWBITS_HOT { return clamp_signed(a, splat_signed(rule.qmin), splat_signed(rule.qmax)); };
-      constexpr bool clamps = bits < 8 || (bits <= 16 && (Features & feature::clamping) != 0);
+      constexpr bool clamps = bits < 8 || (is_small_integer<Code> && (Features & feature::clamping) != 0);
       store_codes<Code>(out, clamps ? each(clamp, codes) : codes, bypasses);
     }
   }
@@ -170,7 +167,8 @@ FEWBITS_INLINE quad load_dequantized(const byte* in, const entry_reader& scales,
 /// Integer codes give NaN only under MX's scale for it, which is the positive one and needs no care but in software.
 template <class Code, class Out, spread Spread>
 FEWBITS_INLINE void store_dequantized(byte* out, const quad& x, bool bypasses) {
-  constexpr bool may_be_mx = std::is_same_v<Code, std::int8_t> && Spread != spread::uniform;
+  constexpr bool may_be_mx =
+      (std::is_same_v<Code, std::int8_t> || std::is_same_v<Code, lane_code>)&&Spread != spread::uniform;
   if constexpr (format<Code>::is_float || (may_be_mx && lanes == 1)) {
     store_results<Out, false>(out, x, no_nudges(), bypasses);
   } else {
@@ -185,6 +183,18 @@ FEWBITS_INLINE wide add_to_double(wide held, vec x) {
   return FEWBITS_RARELY(any(nan)) ? select(nan, to_double(splat(fp32_nan)), sum) : sum;
 }
 
+template <class Out>
+FEWBITS_INLINE void add_tile(byte* out, const quad& x) {
+  // What is added to is the larger stream, and is read too.
+  prefetch_elements<Out>(out, bytes_under_way / 2);
+  if constexpr (std::is_same_v<Out, double>) {
+    put(out, false, each([](wide held, vec v) FEWBITS_HOT { return add_to_double(held, v); }, load_wides(out), x));
+  } else {
+    const auto add = [](vec held, vec v) FEWBITS_HOT { return fadd(held, v); };
+    store_results<Out, false>(out, each(add, load_floats<Out>(out), x), no_nudges(), false);
+  }
+}
+
 template <class Code, class Out, spread Spread, bool Adds>
 faults dequantize(const run& work, const entries& table, const code_rule& /*rule*/) {
   entry_reader factors = reader_of(table.factors, table, Spread);
@@ -192,13 +202,8 @@ faults dequantize(const run& work, const entries& table, const code_rule& /*rule
   const bool bypasses = work.bypasses_cache;
   for_each_tile<Code, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
     const quad x = load_dequantized<Code, Spread>(in, factors, zero_points, i);
-    // What is added to is the larger stream, and is read too.
-    if constexpr (Adds) prefetch_elements<Out>(out, bytes_under_way / 2);
-    if constexpr (Adds && std::is_same_v<Out, double>) {
-      put(out, false, each([](wide held, vec v) FEWBITS_HOT { return add_to_double(held, v); }, load_wides(out), x));
-    } else if constexpr (Adds) {
-      const auto add = [](vec held, vec v) FEWBITS_HOT { return fadd(held, v); };
-      store_results<Out, false>(out, each(add, load_floats<Out>(out), x), no_nudges(), false);
+    if constexpr (Adds) {
+      add_tile<Out>(out, x);
     } else {
       store_dequantized<Code, Out, Spread>(out, x, bypasses);
     }

@@ -49,9 +49,7 @@ class sectioned_sums {
   error_totals sections_[64];
 };
 
-template <class Exact, class Approximate>
-status plan_compare(job& work, const options& list, error_report& report) {
-  error_kernel* const kernel = FEWBITS_KERNEL(list.set, add_errors<Exact, Approximate>);
+inline status compare_tensors(job& work, const options& list, error_report& report, error_kernel* kernel) {
   sectioned_sums sections(work);
   return sections.report_to(list, report, [&](const pass& over) {
     error_sums sums{};
@@ -62,10 +60,19 @@ status plan_compare(job& work, const options& list, error_report& report) {
   });
 }
 
-template <class Source>
+template <class Exact, class Approximate>
+FEWBITS_INLINE status plan_compare(job& work, const options& list, error_report& report) {
+  return compare_tensors(work, list, report, FEWBITS_KERNEL(list.set, add_errors<Exact, Approximate>));
+}
+
+/// The most values that a round trip restores at a time.
+constexpr i64 restored_capacity = 512;
+
+/// `Kernel` is called as a `round_trip_kernel`.
+template <class Source, class Kernel>
 FEWBITS_NOINLINE status compare_round_trip(job& work, const options& list, error_report& report,
                                            const coding_request<Source>& quantizing,
-                                           const coding_request<Source>& dequantizing, round_trip_kernel* kernel,
+                                           const coding_request<Source>& dequantizing, Kernel kernel,
                                            error_kernel* compare) {
   qrange codes{};
   coding<Source> there;
@@ -82,8 +89,7 @@ FEWBITS_NOINLINE status compare_round_trip(job& work, const options& list, error
     // Tails, and runs with NaN or infinity, go through a buffer to `compare`, which can leave elements out.
     i64 unusual_until = 0;
     return sections.add(over, sums, [&](run& part) {
-      constexpr i64 capacity = 512;
-      alignas(cache_line) byte restored[4 * capacity];
+      alignas(cache_line) byte restored[4 * restored_capacity];
       const entries there_entries = there_table.at(part);
       const entries back_entries = back_table.at(part);
       if (part.position >= unusual_until) {
@@ -92,7 +98,7 @@ FEWBITS_NOINLINE status compare_round_trip(job& work, const options& list, error
             kernel(part.at[0], part.count, there_entries, back_entries, there.rule, sums, nullptr))
           return faults{};
       }
-      part.count = lesser(part.count, capacity);
+      part.count = lesser(part.count, restored_capacity);
       const i64 real = lesser(part.count, part.horizon - part.position);
       kernel(part.at[0], real, there_entries, back_entries, there.rule, sums, restored);
       // The padding's zeros need not come back as zeros.

@@ -64,27 +64,36 @@ FEWBITS_NOINLINE inline status fill_random(job& work, isa set, const deferred& t
   });
 }
 
-template <class Out>
-status fill(job& work, isa set, const deferred& tensor, draw_source& random) {
-  if (tensor.is_random())
-    return fill_random(work, set, tensor, random, FEWBITS_KERNEL(set, convert<float, Out, 0, false>));
-  // Rounded to `Out` here, so that storing it is exact.
-  using number = std::conditional_t<std::is_same_v<Out, double>, double, float>;
-  const u64 rounded = to_fp64(from_fp64(strict::bits(tensor.source.numbers[0]), type_of<Out>), type_of<Out>);
-  const u64 pattern = from_fp64(rounded, type_of<number>);
-  return fill_constant(work, sizeof(number) == 8 ? pattern : pattern << 32 | pattern,
-                       FEWBITS_KERNEL(set, convert<number, Out, 0, false>));
+/// The kernels that store a tensor of `type`. `exact` reads fp64 if that is the type, and otherwise fp32.
+struct fill_kernels {
+  const element_type* type;
+  conversion_kernel* from_fp32;
+  conversion_kernel* exact;
+};
+
+inline status fill(job& work, const options& list, const deferred& tensor, const fill_kernels& stores) {
+  draw_source random;
+  FEWBITS_TRY(check_deferred_box(tensor.shape, list, work, random.places));
+  arrange(work, false);
+  if (tensor.is_random()) return fill_random(work, list.set, tensor, random, stores.from_fp32);
+  // Rounded to the type here, so that storing it is exact.
+  const u64 rounded = to_fp64(from_fp64(strict::bits(tensor.source.numbers[0]), *stores.type), *stores.type);
+  const u64 single = from_fp64(rounded, type_of<float>);
+  return fill_constant(work, stores.type->bits == 64 ? rounded : single << 32 | single, stores.exact);
 }
 
-template <class Out, class Function>
-status fill(job& work, isa set, const deferred_function<Function>& tensor, draw_source& random) {
+/// `store` reads what `result_of_index` names.
+template <class Function>
+status fill(job& work, const options& list, const deferred_function<Function>& tensor, conversion_kernel* store) {
   using number = result_of_index<Function>;
-  conversion_kernel* const store = FEWBITS_KERNEL(set, convert<number, Out, 0, false>);
+  layout places;
+  FEWBITS_TRY(check_deferred_box(tensor.shape, list, work, places));
+  arrange(work, false);
   return execute_stage(work, [&](run& part) {
     constexpr i64 capacity = 256;
     alignas(cache_line) number results[capacity];
     const i64 count = limit_run(part, capacity);
-    row_cursor row(random.places, part.position);
+    row_cursor row(places, part.position);
     for (i64 i = 0; i < count; ++i, row.advance(1))
       results[i] = static_cast<number>(tensor.function(static_cast<u64>(row.offset())));
     clear_bytes(results + count, (part.count - count) * i64{sizeof(number)});
@@ -92,12 +101,21 @@ status fill(job& work, isa set, const deferred_function<Function>& tensor, draw_
   });
 }
 
+template <class Out>
+FEWBITS_INLINE fill_kernels storers_for(isa set, const deferred& /*tensor*/) {
+  using exact = std::conditional_t<std::is_same_v<Out, double>, double, float>;
+  return {&type_of<Out>, FEWBITS_KERNEL(set, convert<float, Out, 0, false>),
+          FEWBITS_KERNEL(set, convert<exact, Out, 0, false>)};
+}
+
+template <class Out, class Function>
+FEWBITS_INLINE conversion_kernel* storers_for(isa set, const deferred_function<Function>& /*tensor*/) {
+  return FEWBITS_KERNEL(set, convert<result_of_index<Function>, Out, 0, false>);
+}
+
 template <class Out, class Deferred>
-status plan_materialize(job& work, const options& list, const Deferred& tensor) {
-  draw_source random;
-  FEWBITS_TRY(check_deferred_box(tensor.shape, list, work, random.places));
-  arrange(work, false);
-  return detail::fill<Out>(work, list.set, tensor, random);
+FEWBITS_INLINE status plan_materialize(job& work, const options& list, const Deferred& tensor) {
+  return detail::fill(work, list, tensor, detail::storers_for<Out>(list.set, tensor));
 }
 
 }  // namespace

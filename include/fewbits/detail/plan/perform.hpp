@@ -43,6 +43,7 @@ FEWBITS_NOINLINE inline status check_and_plan(const operand* operands, int count
   work.task_unit = max_tile;
   work.traverse = walk;
   work.slices = slices;
+  work.bridges = nullptr;
   return planner(work, list);
 }
 

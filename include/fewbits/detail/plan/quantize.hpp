@@ -65,12 +65,12 @@ FEWBITS_COLD status check_values_of(const Source& source) {
 }
 
 /// Both directions in one kernel. If the first side quantizes, it has the draws and both have one scheme.
-template <unsigned Given, class First, class Second>
+template <unsigned Given, class First, class Second, class Kernel = recoding_kernel*>
 struct recoding_planner {
   static constexpr bool is_quick = false;
   coding_request<First> first_request;
   coding_request<Second> second_request;
-  recoding_kernel* kernel;
+  Kernel kernel;
 
   template <class Route>
   status operator()(Route& work, const options& list) const {

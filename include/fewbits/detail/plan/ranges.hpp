@@ -32,16 +32,20 @@ inline status plan_merge_ranges(job& work, const options& list) {
   return execute_stage(work, [&](run& part) { return kernel(part, {}); });
 }
 
-template <class In, unsigned Given>
-status plan_tensor_scale(job& work, const options& list, float& scale) {
+inline status find_tensor_scale(job& work, const options& list, float& scale, measure_kernels kernels) {
   constexpr float largest = 6 * 448;  // an e2m1 code under an e4m3fn scale
   range whole{};
   const view<range> output(&whole, 1);
-  FEWBITS_TRY(plan_measure_ranges<In, const view<range>, by_tensor, Given>(work, list, output, {}));
+  FEWBITS_TRY(measure_into(work, list, describe(output), describe_grouping(by_tensor{}), kernels));
   const u32 peak = greater(strict::bits(whole.lo) & fp32_magnitude, strict::bits(whole.hi));
   const u32 quotient = strict::bits(strict::div(bit_cast<float>(peak), largest));
   scale = peak == 0 ? 1.0F : bit_cast<float>(greater(quotient, least_tensor_scale));
   return {};
+}
+
+template <class In, unsigned Given>
+FEWBITS_INLINE status plan_tensor_scale(job& work, const options& list, float& scale) {
+  return find_tensor_scale(work, list, scale, measuring<element_t<In>, Given>(list.set));
 }
 
 }  // namespace

@@ -73,6 +73,20 @@ struct survey_request {
   measure_kernel* measure;  // only to find NaN or infinity
 };
 
+/// Sets the kernels that depend only on the type of the values.
+template <class Value, bool MayWeigh>
+FEWBITS_INLINE void set_survey_loaders(isa set, survey_request& request) {
+  request.load_values[0] = FEWBITS_KERNEL(set, load_columns<Value, 16>);
+  request.load_values[1] = FEWBITS_KERNEL(set, load_columns<Value, 32>);
+  if constexpr (MayWeigh) {
+    request.load_weights[0] = FEWBITS_KERNEL(set, load_columns<float, 16>);
+    request.load_weights[1] = FEWBITS_KERNEL(set, load_columns<float, 32>);
+    request.multiply = FEWBITS_KERNEL(set, multiply_columns);
+  }
+  request.add_to_survey = FEWBITS_KERNEL(set, add_to_survey);
+  request.measure = scalar::measure<Value, reading::all>;
+}
+
 /// `how` has the checked codes.
 FEWBITS_NOINLINE inline status choose_by_survey(job& work, const options& list, const survey_request& request,
                                                 checked_recipe how, const random_source* random) {
@@ -113,6 +127,22 @@ FEWBITS_NOINLINE inline status choose_by_survey(job& work, const options& list, 
   return {};
 }
 
+/// It only chooses unless there is a request for `quantizing`.
+template <unsigned Given, class... Source>
+status survey_and_quantize(job& work, const options& list, const survey_request& request,
+                           const coding_request<Source>&... quantizing) {
+  checked_recipe how{};
+  draw_source random;
+  FEWBITS_TRY(check_codes(*request.code, list, how.codes));
+  FEWBITS_TRY(plan_draws<Given>(work, list, random));
+  FEWBITS_TRY(choose_by_survey(work, list, request, how, (Given & option::own_draws) != 0 ? &random : nullptr));
+  if constexpr (sizeof...(Source) != 0) {
+    return quantize_chosen<drawing<Given>>(work, list, random, quantizing..., how.codes);
+  } else {
+    return {};
+  }
+}
+
 template <class In, class Code, bool Quantizes>
 struct surveyor {
   template <int Count, class Scheme, class... Options>
@@ -130,38 +160,25 @@ struct surveyor {
     request.weights = weights;
     request.in = &type_of<In>;
     request.code = &type_of<Code>;
-    request.load_values[0] = FEWBITS_KERNEL(set, load_columns<value, 16>);
-    request.load_values[1] = FEWBITS_KERNEL(set, load_columns<value, 32>);
-    if constexpr ((Given & option::weights) != 0) {
-      request.load_weights[0] = FEWBITS_KERNEL(set, load_columns<float, 16>);
-      request.load_weights[1] = FEWBITS_KERNEL(set, load_columns<float, 32>);
-      request.multiply = FEWBITS_KERNEL(set, multiply_columns);
-    }
-    request.add_to_survey = FEWBITS_KERNEL(set, add_to_survey);
+    set_survey_loaders<value, (Given & option::weights) != 0>(set, request);
     if constexpr (maps == mapping::whole_zero && (Given & option::by_peak) == 0)
       request.choose_from_extremes = FEWBITS_KERNEL(set, choose<recipe_kind_for<Scheme, 0>>);
     request.kernels = FEWBITS_KERNEL(set, searchers<maps, format<Code>::is_float, (Given & option::searched) != 0>);
     request.store_scales = scale_storer<Scheme>(set);
     request.store_zero_points =
         format<zero_point_of<Scheme>>::is_float ? request.store_scales : zero_point_storer<Scheme>(set);
-    request.measure = scalar::measure<value, reading::all>;
     return request;
   }
 
   template <class Scheme, unsigned Given>
   static status plan(job& work, const options& list, const Scheme& scheme, const tensor& weights) {
-    checked_recipe how{};
-    draw_source random;
-    FEWBITS_TRY(check_codes(type_of<Code>, list, how.codes));
-    FEWBITS_TRY(plan_draws<planned<Given>>(work, list, random));
-    FEWBITS_TRY(choose_by_survey(work, list, request_for<Scheme, Given>(list.set, scheme, weights), how,
-                                 (Given & option::own_draws) != 0 ? &random : nullptr));
+    const survey_request request = request_for<Scheme, Given>(list.set, scheme, weights);
     if constexpr (Quantizes) {
       constexpr unsigned quantizing = Given & ~option::on_non_finite;
-      return quantize_chosen<drawing<Given>>(work, list, random,
-                                             request_quantizing<In, Code, quantizing>(list.set, scheme), how.codes);
+      return survey_and_quantize<planned<Given>>(work, list, request,
+                                                 request_quantizing<In, Code, quantizing>(list.set, scheme));
     } else {
-      return {};
+      return survey_and_quantize<0>(work, list, request);
     }
   }
 };

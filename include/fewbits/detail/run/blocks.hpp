@@ -110,9 +110,12 @@ inline status run_encoding(const job& work, const encoding& plan) {
   return {errc::scale_overflow, found / 2 / static_cast<u64>(plan.type.length)};
 }
 
+/// Called as a `decoding_kernel`.
+using decoder = function_ref<bool, const byte*, i64, byte*, bool>;
+
 struct decoding {
   block_type type;
-  decoding_kernel* decode;
+  decoder decode;
   layout blocks;
 };
 

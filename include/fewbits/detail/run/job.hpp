@@ -15,6 +15,20 @@ struct slice_support {
   transpose_kernel* transpose;
 };
 
+/// How a kernel for 32-bit elements serves one tensor of another type. Null kernels leave the tensor as it is.
+struct bridge {
+  conversion_kernel* load;
+  conversion_kernel* store;
+  conversion rule;  // for storing
+};
+
+/// Only runtime.hpp has bridges, so other calls do not compile their `traverse`.
+struct bridging {
+  faults (*traverse)(const job&, const pass&, stage);
+  void (*fetch)(u64 address, i64 bytes);
+  const bridge* of;  // for each tensor
+};
+
 struct job : call {
   executor threads;
   bool may_fail;  // on its data
@@ -26,6 +40,7 @@ struct job : call {
   i64 strip_width;
   faults (*traverse)(const job&, const pass&, stage);
   slice_support slices;
+  const bridging* bridges;
 };
 
 /// Suits the job to its slices, if it has any. `may_permute` says that nothing but its group depends on an element's
@@ -36,7 +51,7 @@ FEWBITS_INLINE void arrange(job& work, bool may_permute, const grouping* by = nu
 
 /// Takes a stage over a pass.
 FEWBITS_INLINE status cover(const job& work, const pass& over, stage process) {
-  return status_of(work.traverse(work, over, process));
+  return status_of((work.bridges == nullptr ? work.traverse : work.bridges->traverse)(work, over, process));
 }
 
 }  // namespace

@@ -1,0 +1,18 @@
+# Defines fewbits::runtime from runtime.cpp, which lies beside this file in the source tree and in an installed package.
+# It is built by the consumer's compiler, and only if something links it.
+get_property(fewbits_languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+if(NOT TARGET fewbits::runtime AND fewbits_languages MATCHES "(^|;)CXX(;|$)")
+  add_library(fewbits_runtime STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/runtime.cpp)
+  add_library(fewbits::runtime ALIAS fewbits_runtime)
+  target_link_libraries(fewbits_runtime PUBLIC fewbits::fewbits)
+  set_target_properties(fewbits_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  if(FEWBITS_RUNTIME_TYPES)
+    list(JOIN FEWBITS_RUNTIME_TYPES , fewbits_types)
+    target_compile_definitions(fewbits_runtime PRIVATE FEWBITS_RUNTIME_TYPES=${fewbits_types})
+  endif()
+  if(FEWBITS_RUNTIME_NO_WEIGHTS)
+    target_compile_definitions(fewbits_runtime PRIVATE FEWBITS_RUNTIME_NO_WEIGHTS)
+  endif()
+endif()
+unset(fewbits_languages)
+unset(fewbits_types)

@@ -1,0 +1,41 @@
+// A bit for each option.
+#pragma once
+
+// Each option's bit, its name in `option`, and its public spelling.
+// clang-format off
+#define FEWBITS_OPTION_BITS(row)            \
+  row(0, set, "isa")                        \
+  row(1, threads, "parallel")               \
+  row(2, on_overflow, "overflow")           \
+  row(3, on_non_finite, "non_finite")       \
+  row(4, scaling, "arithmetic")             \
+  row(5, rule, "recipe")                    \
+  row(6, engine, "generator")               \
+  row(7, random, "stochastic")              \
+  row(8, own_draws, "noise")                \
+  row(9, box, "within")                     \
+  row(10, codes, "qrange")                  \
+  row(11, least_scale, "min_scale")         \
+  row(12, step_number, "step")              \
+  row(13, adds, "accumulate")               \
+  row(14, origin, "measured_from")          \
+  row(15, weights, "importance")            \
+  row(16, zero_scales, "allow_zero_scales") \
+  row(17, by_peak, "signed_peak")           \
+  row(18, searched, "search_scales")        \
+  row(19, factor, "gradient_factor")
+// clang-format on
+
+namespace fewbits::detail::option {
+
+#define FEWBITS_ROW(bit, field, spelling) constexpr unsigned field = 1U << (bit);
+FEWBITS_OPTION_BITS(FEWBITS_ROW)
+#undef FEWBITS_ROW
+constexpr unsigned unknown = 1U << 31;
+
+constexpr unsigned execution = set | threads;
+constexpr unsigned stream = random | engine | box;
+constexpr unsigned draws = random | own_draws;
+constexpr unsigned rounding = stream | own_draws;
+
+}  // namespace fewbits::detail::option

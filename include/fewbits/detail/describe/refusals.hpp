@@ -1,0 +1,45 @@
+// The words for a type or an option that runtime.hpp refuses. A status says which in its `index`.
+#pragma once
+
+#include "../../dtype.hpp"
+#include "../platform/compiler.hpp"
+#include "option_bits.hpp"
+
+namespace fewbits::detail {
+
+enum class argument { input, output, scales, zero_points, codes, gradients, parameters, moments };
+
+constexpr u64 dtype_count = static_cast<u64>(dtype::iq4_xs) + 1;
+
+// Messages are static strings, so each is written out. As arrays they need no relocation, and files share them.
+#define FEWBITS_ROW(label, type, operand) "the " operand " cannot be " #label " here",
+#define FEWBITS_TEXTS(operand) \
+  { FEWBITS_ROW(unknown, void, operand) FEWBITS_DTYPES(FEWBITS_ROW, operand) }
+inline constexpr char type_refusals[][dtype_count][40] = {
+    FEWBITS_TEXTS("input"), FEWBITS_TEXTS("output"),    FEWBITS_TEXTS("scales"),     FEWBITS_TEXTS("zero points"),
+    FEWBITS_TEXTS("codes"), FEWBITS_TEXTS("gradients"), FEWBITS_TEXTS("parameters"), FEWBITS_TEXTS("moments")};
+#undef FEWBITS_TEXTS
+#undef FEWBITS_ROW
+
+/// Never 0, which names no operand.
+static constexpr u64 refusal_index(argument which, dtype type) {
+  const auto number = static_cast<u64>(type);
+  return 1 + static_cast<u64>(which) * dtype_count + (number < dtype_count ? number : 0);
+}
+
+static constexpr const char* type_refusal(u64 index) {
+  if (index - 1 >= sizeof type_refusals / sizeof type_refusals[0][0]) return "the element type is unsupported here";
+  return type_refusals[(index - 1) / dtype_count][(index - 1) % dtype_count];
+}
+
+static constexpr const char* option_refusal(u64 index, bool is_missing) {
+  switch (index) {
+#define FEWBITS_ROW(bit, field, spelling) \
+  case option::field: return is_missing ? "this call needs " spelling : "this call cannot use " spelling;
+    FEWBITS_OPTION_BITS(FEWBITS_ROW)
+#undef FEWBITS_ROW
+    default: return is_missing ? "this call needs another option" : "this call cannot use one of its options";
+  }
+}
+
+}  // namespace fewbits::detail

@@ -1,0 +1,134 @@
+// The prologue of the operations of runtime.hpp, and how they find a kernel from a dtype.
+//
+// They give the typed planners their kernels. Each operation has kernels for fp32 and for codes in 32-bit lanes, which
+// bridges extend to every type, and on the vector layers some for the pairs of types that are used most.
+#pragma once
+
+#include "../../describe/any_calls.hpp"
+#include "../../kernels/bridges.hpp"
+#include "../../run/bridges.hpp"
+#include "../perform.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+template <class T>
+struct tag {
+  using type = T;
+};
+
+/// Types to pick among. Unless they `AreNeeded` always, the build may leave some out.
+template <bool AreNeeded, class... Types>
+struct type_list {};
+
+template <class... Types>
+using types = type_list<false, Types...>;
+
+using value_types = types<double, float, bf16, f16>;
+using trained_types = types<float, bf16, f16>;
+using float_codes = types<e4m3fn, e5m2, e4m3fnuz, e5m2fnuz, e2m3fn, e3m2fn, e2m1x2>;
+using small_integers = types<int2x4, uint2x4, int4x2, uint4x2, std::int8_t, std::uint8_t, std::int16_t, u16>;
+using float_types = types<double, float, bf16, f16, e4m3fn, e5m2, e4m3fnuz, e5m2fnuz, e2m3fn, e3m2fn, e2m1x2, e8m0fnu>;
+using integer_types =
+    type_list<true, int2x4, uint2x4, int4x2, uint4x2, std::int8_t, std::uint8_t, std::int16_t, u16, i32, u32, i64, u64>;
+
+/// `make(tag<T>)` for the listed `T` that is `type`, or else null.
+template <class Result, bool AreNeeded, class... Types, class Make>
+FEWBITS_INLINE Result pick(dtype type, type_list<AreNeeded, Types...> /*among*/, [[maybe_unused]] Make make) {
+  Result found{};
+  const auto offer = [&](auto item) FEWBITS_HOT {
+    constexpr dtype own = dtype_of<typename decltype(item)::type>;
+    if constexpr (AreNeeded || is_compiled(own)) {
+      if (type == own) found = make(item);
+    }
+  };
+  (offer(tag<Types>{}), ...);
+  return found;
+}
+
+/// `pick`, with `T` naming the type in the expression that comes last.
+#define FEWBITS_PICK(Result, T, chosen, list, ...)                        \
+  pick<Result>(chosen, list{}, [&](auto item_##T) FEWBITS_HOT -> Result { \
+    using T = typename decltype(item_##T)::type;                          \
+    return __VA_ARGS__;                                                   \
+  })
+
+/// The two values of a planner's `Given` that are compiled, and what their kernels need.
+constexpr unsigned to_nearest = 0;
+constexpr unsigned by_draws = option::rounding;
+constexpr unsigned any_draws = drawing<by_draws>;
+
+/// From any float type, exactly but for fp64.
+FEWBITS_NOINLINE inline conversion_kernel* to_fp32(isa set, dtype type) {
+  if (type == dtype::fp32) return nullptr;
+  return FEWBITS_PICK(conversion_kernel*, T, type, float_types, FEWBITS_KERNEL(set, convert<T, float, 0, false>));
+}
+
+template <class In, class Out>
+conversion_kernel* converter(isa set, bool draws) {
+  if constexpr ((converting_options(kind_of<In>, kind_of<Out>) & option::rounding) != 0) {
+    if (draws) return FEWBITS_KERNEL(set, convert<In, Out, any_draws, true>);
+  }
+  return FEWBITS_KERNEL(set, convert<In, Out, 0, true>);
+}
+
+FEWBITS_NOINLINE inline conversion_kernel* from_fp32(isa set, dtype type, bool draws = false) {
+  return FEWBITS_PICK(conversion_kernel*, T, type, float_types, converter<float, T>(set, draws));
+}
+
+inline bridge loading(isa set, dtype type) { return {to_fp32(set, type), nullptr, {}}; }
+
+inline bridge storing_values(isa set, dtype type, bool draws = false) {
+  return {nullptr, type == dtype::fp32 ? nullptr : from_fp32(set, type, draws), {}};
+}
+
+/// Null for int32, which fills its lanes already.
+FEWBITS_NOINLINE inline conversion_kernel* from_lanes(isa set, dtype type) {
+  if (type == dtype::int32) return nullptr;
+  return FEWBITS_PICK(conversion_kernel*, T, type, integer_types, FEWBITS_KERNEL(set, resize_integers<T>));
+}
+
+/// A call's element-wise tensors, and a bridge for each.
+struct any_call {
+  int count;
+  operand operands[max_operands];
+  bridge bridges[max_operands];
+
+  [[nodiscard]] bool is_bridged() const {
+    bool found = false;
+    for (int k = 0; k < count; ++k) found = found || bridges[k].load != nullptr || bridges[k].store != nullptr;
+    return found;
+  }
+};
+
+inline any_call call_on(const any_view& only, role use, bridge over = {}) {
+  return {1, {any_operand(only, use)}, {over}};
+}
+
+inline any_call call_on(const any_view& in, const any_view& out, role use = role::output, bridge in_bridge = {},
+                        bridge out_bridge = {}) {
+  return {2, {any_operand(in), any_operand(out, use)}, {in_bridge, out_bridge}};
+}
+
+/// Takes the general route.
+FEWBITS_NOINLINE inline status perform_any(const any_call& made, const options& list, planner_for<job> planner) {
+  slice_support slices{};
+  for (int k = 0; k < made.count; ++k) {
+    if (made.operands[k].source.strides != nullptr) slices = {arrange_slices, FEWBITS_KERNEL(list.set, transpose)};
+  }
+  const bridging crossing{traverse_bridged, FEWBITS_KERNEL(list.set, fetch_bytes), made.bridges};
+  return check_and_plan(made.operands, made.count, list, slices, [&](job& work, const options& same) {
+    if (made.is_bridged()) work.bridges = &crossing;
+    return planner(work, same);
+  });
+}
+
+/// Tries the direct route first, which has no bridges.
+template <class Planner>
+FEWBITS_INLINE status perform_quickly(const any_call& made, const options& list, const Planner& planner) {
+  if (!made.is_bridged() && try_direct(made.operands[0], made.operands[1], list, planner)) return {};
+  return perform_any(made, list, planner);
+}
+
+}  // namespace
+}  // namespace fewbits::detail

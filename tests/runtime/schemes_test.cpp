@@ -1,0 +1,198 @@
+// The operations with a scheme, in every type.
+#include "specified.hpp"
+
+namespace schemes_test {
+namespace {
+
+SUITE_ON_EACH_PATH(any_schemes);
+
+fb::any_grouping erased(const grouping& by) {
+  switch (by.kind) {
+    case grouping::channel: return fb::by_channel{by.axis};
+    case grouping::token: return fb::by_token{};
+    case grouping::block: return fb::by_block{by.axis, by.rows};
+    case grouping::tile: break;
+  }
+  return fb::by_tile{by.rows, by.columns};
+}
+
+/// A type that holds every zero point of `code`.
+dtype zero_points_for(scene& s, dtype code) {
+  return one_of(s, types_where([&](const auto& type) {
+                  return type.is_integer && type.element->lowest <= element(code).lowest &&
+                         type.element->highest >= element(code).highest;
+                }));
+}
+
+fb::any_scheme given_scheme(scene& s, const fb::dims& shape, dtype code) {
+  const content zeros{element(code).lowest, element(code).highest};
+  if (s.one_in(4)) return fb::per_tensor(s.pick<double>({1, 0.1, -0.25}), s.one_in(2) ? zeros.highest : 0);
+  const grouping by = pick_grouping(s, shape);
+  const fb::any_view scales = s.one_in(5) ? input(s, dtype::e8m0fnu, by.count, {120, 130})
+                                          : input(s, one_of(s, values), by.count, content::scales);
+  if (s.one_in(4)) return {erased(by), scales};
+  return {erased(by), scales, input(s, zero_points_for(s, code), by.count, zeros)};
+}
+
+fb::any_options narrowing(scene& s, dtype code, bool may_clamp = true) {
+  fb::any_options options = with(pick_arithmetic(s));
+  if (row(code).is_integer && may_clamp && s.one_in(2))
+    options.set(fb::qrange{element(code).lowest + 1, element(code).highest - s.below(2)});
+  return options;
+}
+
+/// Every operation that takes given parameters.
+void compare_coding(scene& s, const fb::dims& shape, dtype value, dtype code, const fb::any_scheme& scheme,
+                    bool is_book = false) {
+  const fb::any_view in = input(s, value, shape, any_values(s));
+  const fb::any_view coded = output(s, code, shape);
+  const fb::any_view out = output(s, s.one_in(2) ? value : one_of(s, values), shape, any_values(s));
+  const auto described = arrays(code, scheme);
+  auto& report = s.object<fb::error_report>();
+  fb::any_options options = narrowing(s, code, !is_book);
+  ASSERT_SPECIFIED(s, options, spec::compare_round_trip(array(in), element(code), described, report, list),
+                   measure_error, code, in, report, scheme);
+  if (s.one_in(6)) options.set(fb::non_finite::error);
+  for (const fb::any_options& rounding : {options, is_book ? options : with_draws(s, shape, options)}) {
+    ASSERT_SPECIFIED(s, rounding, spec::quantize_values(array(in), array(coded), element(code), described, list),
+                     quantize, in, coded, scheme);
+    if (!s.outcome.ok()) break;
+    ASSERT_SPECIFIED(s, rounding, spec::quantize_values(array(in), array(out), element(code), described, list),
+                     fake_quantize, code, in, out, scheme);
+  }
+  const fb::any_view any_codes = input(s, code, shape, content::bits);
+  const fb::any_view restored = output(s, value, shape, any_values(s));
+  for (const fb::any_options& adding : {with(fb::accumulate), with()}) {
+    ASSERT_SPECIFIED(s, adding, spec::dequantize_codes(array(any_codes), array(restored), described, list), dequantize,
+                     any_codes, restored, scheme);
+  }
+}
+
+TEST_P(any_schemes, given_parameters) {
+  for_pairs(path(), values, codes, [](scene& s, const fb::dims& shape, dtype value, dtype code) {
+    compare_coding(s, shape, value, code, given_scheme(s, shape, code));
+  });
+}
+
+void compare_requantizing(scene& s, const fb::dims& shape, dtype first, const fb::any_scheme& from, dtype second,
+                          const fb::any_scheme& to) {
+  const fb::any_view in = input(s, first, shape, content::bits);
+  const fb::any_view out = output(s, second, shape);
+  ASSERT_SPECIFIED(s, with(pick_arithmetic(s)),
+                   spec::requantize_codes(array(in), array(out), arrays(first, from), arrays(second, to), list),
+                   requantize, in, out, from, to);
+}
+
+TEST_P(any_schemes, requantize) {
+  const std::vector<dtype> integers = types_where([](const auto& type) { return type.is_code && type.is_integer; });
+  for_pairs(path(), integers, integers, [](scene& s, const fb::dims& shape, dtype first, dtype second) {
+    const fb::any_scheme from = given_scheme(s, shape, first);
+    compare_requantizing(s, shape, first, from, second, given_scheme(s, shape, second));
+  });
+}
+
+/// `Recipes` is the reference's kind of them.
+template <class Recipes = spec::plain_recipes>
+void compare_dynamic(scene& s, const fb::any_view& in, dtype code, const fb::any_scheme& scheme,
+                     const fb::any_options& options, const Recipes& recipes = Recipes()) {
+  const fb::any_view out = output(s, code, in.shape());
+  ASSERT_SPECIFIED(s, options, spec::choose_and_quantize(array(in), array(out), arrays(code, scheme), recipes, list),
+                   quantize_dynamic, in, out, scheme);
+}
+
+TEST_P(any_schemes, choose_affine) {
+  for_pairs(path(), values, codes, [](scene& s, const fb::dims& shape, dtype value, dtype code) {
+    const grouping by = pick_grouping(s, shape);
+    const dtype scale = s.one_in(5) ? dtype::e8m0fnu : one_of(s, values);
+    const fb::any_scheme scheme{erased(by), output(s, scale, by.count), output(s, zero_points_for(s, code), by.count)};
+    const fb::any_view in = input(s, value, shape, s.one_in(4) ? content::extreme : any_values(s));
+    const fb::any_options options = narrowing(s, code).set(s.pick({fb::non_finite::error, fb::non_finite::skip}));
+    compare_dynamic(s, in, code, scheme, s.one_in(2) ? options : with_draws(s, shape, options));
+    const fb::any_view from = s.one_in(2) ? in : input(s, dtype::range, by.count, content::ranges);
+    ASSERT_SPECIFIED(s, with(fb::min_scale{1e-3}),
+                     spec::choose_only(array(from), element(code), arrays(code, scheme), spec::plain_recipes(), list),
+                     choose_qparams, code, from, scheme);
+  });
+}
+
+// Contiguous rows and blocks, for which some types have fused kernels.
+TEST_P(any_schemes, choose_in_one_loop) {
+  std::int64_t seed = 0;
+  for (const dtype value : {dtype::fp32, dtype::bf16}) {
+    for (const dtype code : {dtype::int8, dtype::int4, dtype::e4m3fn}) {
+      for (const std::int64_t size : {32, 200, 1600}) {
+        for (const dtype scale : {dtype::fp32, dtype::fp64, dtype::f16, dtype::e8m0fnu}) {
+          scene s(path(), ++seed);
+          const fb::any_view in = input(s, value, 1600, content::values);
+          const fb::any_view scales = output(s, scale, 1600 / size);
+          const fb::by_block by{0, size};
+          compare_dynamic(s, in, code, {by, scales}, with());
+          fb::any_options options = narrowing(s, code);
+          if (row(code).is_integer && scale != dtype::e8m0fnu)
+            options.set(s.pick({fb::recipe::minmax, fb::recipe::symmetric, fb::recipe::executorch}));
+          compare_dynamic(s, in, code, {by, scales, output(s, zero_points_for(s, code), 1600 / size)}, options);
+        }
+      }
+    }
+  }
+}
+
+TEST_P(any_schemes, block_formats) {
+  const std::vector<dtype> elements = {dtype::e2m1, dtype::e4m3fn, dtype::e3m2fn, dtype::int8};
+  for_pairs(path(), values, elements, [](scene& s, const fb::dims& given, dtype value, dtype code) {
+    // Whole tiles along the last axis are fused.
+    const bool is_fused = given.size() == 2 && given[1] % 32 == 0;
+    const fb::dims shape = is_fused ? fb::dims(2, given[1]) : given;
+    const auto blocks = [&](std::int64_t size) {
+      return is_fused ? grouping{grouping::block, 1, size, 1, 2 * shape[1] / size} : blocks_of(s, shape, size);
+    };
+    const fb::any_view in = input(s, value, shape, is_fused ? content::values : any_values(s));
+    const grouping by = blocks(32);
+    const fb::any_scheme mx =
+        fb::mx(output(s, dtype::e8m0fnu, by.count), by.axis, s.pick({fb::mx_rule::floor, fb::mx_rule::ceil}));
+    compare_dynamic(s, in, code, mx, with());
+    compare_coding(s, shape, value, code, mx);
+    if (code != dtype::e2m1) return;
+    const grouping small = blocks(16);
+    const fb::any_scheme nvfp4 = fb::nvfp4(output(s, dtype::e4m3fn, small.count), small.axis, 0.5F,
+                                           s.pick({fb::nvfp4_rule::torchao, fb::nvfp4_rule::nvidia}));
+    compare_dynamic(s, in, code, nvfp4, with());
+    if (s.outcome.ok()) compare_coding(s, shape, value, code, nvfp4);
+    if (shape.product() < 300) compare_dynamic(s, in, code, nvfp4, with(fb::search_scales), spec::surveyed_recipes());
+  });
+}
+
+TEST_P(any_schemes, mappings_and_searches) {
+  for_pairs(path(), values, {dtype::uint4, dtype::uint8}, [](scene& s, const fb::dims& shape, dtype value, dtype code) {
+    const grouping by = blocks_of(s, shape, s.pick({16, 32}));
+    const fb::any_view in = input(s, value, shape, content::values);
+    const dtype scale = one_of(s, values);
+    const fb::any_view scales = output(s, scale, by.count);
+    const fb::any_view lows = output(s, scale, by.count);
+    const fb::any_scheme schemes[] = {{erased(by), scales, output(s, dtype::uint8, by.count)},
+                                      {erased(by), scales, fb::float_zero_points(lows)},
+                                      {erased(by), scales, fb::offsets(lows)},
+                                      {erased(by), scales, fb::nf4}};
+    const std::int64_t kind = s.below(4);
+    const fb::any_scheme& scheme = schemes[kind];
+    const auto weights = any_importance(s, shape[shape.size() - 1]);
+    // The search's reference is slow.
+    if (shape.product() < 300) {
+      ASSERT_SPECIFIED(
+          s, with(fb::search_scales, weights),
+          spec::choose_only(array(in), element(code), arrays(code, scheme), spec::surveyed_recipes(weights), list),
+          choose_qparams, code, in, scheme);
+    }
+    const fb::any_options options = kind == 0 ? with(fb::signed_peak) : with();
+    compare_dynamic(s, in, code, scheme, kind == 3 || s.one_in(2) ? options : with_draws(s, shape, options),
+                    spec::surveyed_recipes());
+    if (!s.outcome.ok()) return;
+    compare_coding(s, shape, value, code, scheme, kind == 3);
+    compare_requantizing(s, shape, code, scheme, code, scheme);
+    compare_requantizing(s, shape, dtype::int8, fb::per_tensor(0.01), code, scheme);
+    compare_requantizing(s, shape, code, scheme, dtype::int8, fb::per_tensor(0.01));
+  });
+}
+
+}  // namespace
+}  // namespace schemes_test
