@@ -52,3 +52,16 @@ ensure_peer_python() {
   ) 9>"$prefix.lock" >&2 || return
   export PEER_PYTHON=$prefix/bin/python
 }
+
+# ensure_transformers: the same with Transformers, which only the commands that run a model need, as PEER_PYTHON.
+ensure_transformers() {
+  local pin=transformers==5.27.1 environment
+  ensure_peer_python
+  environment=${PEER_PYTHON%/bin/python}-${pin/==/-}
+  if [[ ! -e $environment/complete ]]; then
+    "$PEER_PYTHON" -m venv --system-site-packages "$environment"
+    "$environment/bin/python" -m pip install --quiet --no-compile "$pin"
+    touch "$environment/complete"
+  fi
+  PEER_PYTHON=$environment/bin/python
+}

@@ -1,23 +1,14 @@
-"""Builds fewbits_torch. Its C++ includes no PyTorch header, so it compiles in seconds and is tied to no release."""
+"""Installs fewbits_torch, and with it the package fewbits from the folder beside this one."""
 
 from pathlib import Path
 
-from setuptools import Extension, setup
+from setuptools import setup
 
-INCLUDE = Path(__file__).resolve().parents[2] / "include"
+FEWBITS = Path(__file__).resolve().parents[1] / "python"
 
 setup(
     name="fewbits_torch",
-    version="0.1.0",
+    version="0.1.1",
     packages=["fewbits_torch"],
-    install_requires=["torch"],
-    ext_modules=[
-        Extension(
-            "fewbits_torch._kernels",
-            sources=["kernels.cpp"],
-            depends=[str(header) for header in INCLUDE.rglob("*.*")],
-            include_dirs=[str(INCLUDE)],
-            extra_compile_args=["-std=c++17", "-O2", "-g0"],
-        )
-    ],
+    install_requires=["torch", f"fewbits @ {FEWBITS.as_uri()}"],
 )

@@ -3,10 +3,10 @@
 import zlib
 from collections import Counter
 
+import fewbits
 import numpy as np
 import pytest
-from binding import Fewbits
-from c_interface import Shim
+from calls import Fewbits
 from huggingface_hub import hf_hub_download
 from inputs import Inputs, is_integer, patterns
 from safetensors.torch import load_file
@@ -16,7 +16,6 @@ compared = Counter()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--shim", help="the shared library built from shim/")
     parser.addoption("--seed", type=int, default=0, help="of all random input")
     parser.addoption("--values", type=int, default=2_000_000, help="input values for each test")
     parser.addoption("--at-least", type=int, default=0, help="fail unless this many values were compared")
@@ -47,8 +46,8 @@ def real_weights():
 
 
 @pytest.fixture
-def fb(request, inputs):
-    return Fewbits(request.config.option.shim, inputs)
+def fb(inputs):
+    return Fewbits(inputs)
 
 
 @pytest.fixture
@@ -82,6 +81,6 @@ def pytest_terminal_summary(terminalreporter, config):
     terminalreporter.section("values that were compared and equal")
     for peer, count in [*sorted(compared.items()), ("total", compared.total())]:
         terminalreporter.line(f"{peer:<24}{count:>15,}")
-    terminalreporter.line("each on " + ", ".join(Shim(config.option.shim).isas.values()))
+    terminalreporter.line("each on " + ", ".join(fewbits.ISAS))
     if compared.total() < config.option.at_least:
         terminalreporter.line(f"FAILED: fewer than {config.option.at_least:,} values", red=True)

@@ -7,8 +7,6 @@ import numpy as np
 
 
 class Kind(IntEnum):
-    """In the order of `scheme_kind` in shim/arguments.hpp."""
-
     TENSOR = 0
     CHANNEL = 1
     TOKEN = 2

@@ -160,8 +160,8 @@ class Inputs:
         return replace(case, scheme=replace(case.scheme, scales=scales))
 
     def cases(self, kind, codes, values=(np.float32,), narrowed=False, whole=False):
-        """Yields cases of one scheme over random shapes and types. The shim pairs only 8-bit integers with `values`."""
+        """Yields cases of one scheme over random shapes and types."""
         for shape in self.shapes(min_rank=2 if kind == Kind.TILE else 1):
             code = self.pick(codes)
-            value = self.pick(values) if code in (np.int8, np.uint8) else np.float32
+            value = self.pick(values)
             yield self.case(shape, self.groups(shape, kind, whole), code, value, narrowed)

@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import fewbits
 import numpy as np
 import pytest
 import torch
@@ -34,35 +35,36 @@ def window(offsets, shape):
     return tuple(slice(start, start + length) for start, length in zip(offsets, shape, strict=True))
 
 
-def check_every_rank(fb, same, shape, mesh, placements):
+def check_every_rank(same, shape, mesh, placements):
     whole = np.arange(math.prod(shape)).reshape(shape)
+    our_placements = [fewbits.Placement("replicate") if pair == REPLICATE else ("shard", *pair) for pair in placements]
     for rank, coordinate in enumerate(np.ndindex(mesh)):
         theirs = split(whole, mesh, placements, coordinate)
-        offsets, local_shape, boxes = fb.shim.boxes(shape, mesh, placements, rank)
+        offsets, local_shape, boxes = fewbits.find_shard(shape, mesh, our_placements, rank)
         assert tuple(local_shape) == theirs.shape, (shape, mesh, placements, rank)
         ours = np.full(local_shape, -1)
-        for global_offsets, local_offsets, box_shape in boxes:
-            ours[window(local_offsets, box_shape)] = whole[window(global_offsets, box_shape)]
-        assert sum(math.prod(box_shape) for *_, box_shape in boxes) == ours.size
+        for box in boxes:
+            ours[box.slices] = whole[window(box.within.offsets, box.shape)]
+        assert sum(math.prod(box.shape) for box in boxes) == ours.size
         same(ours, theirs)
         if all(factor <= 1 for _, factor in placements):
             objects = [placement(*pair) for pair in placements]
             assert tuple(offsets) == _compute_local_shape_and_global_offset(shape, mesh, list(coordinate), objects)[1]
 
 
-def test_every_small_strided_shard(fb, same):
+def test_every_small_strided_shard(same):
     for length, ranks, factor in itertools.product(range(41), range(1, 7), range(1, 8)):
-        check_every_rank(fb, same, (length,), (ranks,), [(0, factor)])
+        check_every_rank(same, (length,), (ranks,), [(0, factor)])
 
 
 @pytest.mark.parametrize("mesh", [(2, 2), (2, 3), (3, 2)], ids=str)
-def test_every_small_pair_on_one_dimension(fb, same, mesh):
+def test_every_small_pair_on_one_dimension(same, mesh):
     for length, first, second in itertools.product(range(26), range(1, 5), range(1, 4)):
-        check_every_rank(fb, same, (length,), mesh, [(0, first), (0, second)])
+        check_every_rank(same, (length,), mesh, [(0, first), (0, second)])
 
 
 def test_random_meshes(fb, inputs, same):
     for _ in range(400):
         shape, mesh = (tuple(inputs.rng.integers(1, top, inputs.pick((1, 2, 3))).tolist()) for top in (30, 5))
         sharded = [(dimension, factor) for dimension in range(len(shape)) for factor in (1, 1, 2, 3, 5)]
-        check_every_rank(fb, same, shape, mesh, [inputs.pick([REPLICATE, *sharded]) for _ in mesh])
+        check_every_rank(same, shape, mesh, [inputs.pick([REPLICATE, *sharded]) for _ in mesh])

@@ -38,8 +38,8 @@ def their_values(blocks, name, shape):
 
 def compare(fb, same, x, name):
     blocks = their_bytes(x, name)
-    same(fb.encode(x, TYPES[name], blocks.size), blocks)
-    same(fb.decode(blocks, TYPES[name], x.shape, x.dtype), their_values(blocks, name, x.shape).astype(x.dtype))
+    same(fb.encode(x, name), blocks)
+    same(fb.decode(blocks, name, x.shape, x.dtype), their_values(blocks, name, x.shape).astype(x.dtype))
 
 
 @formats
@@ -81,6 +81,6 @@ def test_importance_gives_no_more_weighted_error(fb, inputs, real_weights, name,
     x = inputs.pick(real_weights).astype(np.float32).reshape(-1, 1536)[:128]
     importance = np.exp(spread * inputs.normal(1536))
     theirs = their_bytes(x, name, importance)
-    ours = fb.encode(x, TYPES[name], theirs.size, importance)
+    ours = fb.encode(x, name, importance)
     errors = [np.sum(importance * (their_values(each, name, x.shape) - x) ** 2, dtype=float) for each in (ours, theirs)]
     assert errors[0] <= errors[1]

@@ -31,7 +31,7 @@ def test_e8m0_scales_for_integer_codes(fb, inputs, same):
         theirs = evaluate(
             "QuantizeLinear", [x, scales, np.zeros(scales.shape, np.int8)], [np.int8], opset=28, **settings
         )
-        same(fb.quantize_under_powers(x, Scheme(groups, scales)), theirs[0], x)
+        same(fb.quantize(x, np.int8, Scheme(groups, scales), divide=True), theirs[0], x)
 
 
 def test_cast_to_float4(fb, inputs, same):

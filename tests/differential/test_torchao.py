@@ -136,4 +136,4 @@ def test_swizzled_scales(fb, inputs, same):
     for shape in inputs.shapes(min_rank=2, max_rank=2):
         scales = inputs.rng.integers(256, size=shape, dtype=np.uint8)
         theirs = array(to_blocked(tensor(scales)))
-        same(fb.swizzle_scales(scales, theirs.size), theirs)
+        same(fb.swizzle_scales(scales), theirs)

@@ -1,21 +1,23 @@
-"""fewbits_torch on plain tensors, in one process."""
+"""fp32_to_bf16_sr on plain tensors, in one process."""
 
 from unittest import mock
 
-import fewbits_torch
+import fewbits.torch
 import pytest
 import torch
 from common import assert_same_bits, weights
-from fewbits_torch import fp32_to_bf16_sr, make_key
-from torchao.optim.quant_utils import _fp32_to_bf16_sr
+from fewbits.torch import fp32_to_bf16_sr, make_key
 
 
+@pytest.mark.slow
 def test_torchao_gives_our_bits_when_fed_our_draws() -> None:
+    from torchao.optim.quant_utils import _fp32_to_bf16_sr
+
     patterns = torch.randint(-(2**31), 2**31, (1 << 22,), generator=torch.Generator().manual_seed(2))
     x = patterns.int().view(torch.float32)
     x = x[x.isfinite()]
     key = make_key(2**64 - 5, 2**63)
-    with mock.patch("torch.randint", return_value=fewbits_torch.draws(x.shape, key)):
+    with mock.patch("torch.randint", return_value=fewbits.torch.draws(x.shape, key)):
         theirs = _fp32_to_bf16_sr(x)
     assert_same_bits(fp32_to_bf16_sr(x, key), theirs)
 
@@ -32,24 +34,25 @@ def test_layout_does_not_change_the_result() -> None:
         assert_same_bits(fp32_to_bf16_sr(strided, key), fp32_to_bf16_sr(strided.contiguous(), key))
 
 
-@pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
+@pytest.mark.parametrize("compiled", [pytest.param(False, id="eager"), pytest.param(True, marks=pytest.mark.slow)])
 def test_each_call_takes_the_next_stream_and_can_resume(compiled: bool) -> None:
     def twice(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         return fp32_to_bf16_sr(x), fp32_to_bf16_sr(x)
 
     run = torch.compile(twice, fullgraph=True) if compiled else twice
     x = weights(33, 70)
-    fewbits_torch.manual_seed(9)
+    fewbits.torch.manual_seed(9)
     results = list(run(x))
-    saved = fewbits_torch.get_state()
+    saved = fewbits.torch.get_state()
     results += run(x)
     for stream, result in enumerate(results):
         assert_same_bits(result, fp32_to_bf16_sr(x, make_key(9, stream)))
     assert not torch.equal(results[0], results[1])
-    fewbits_torch.set_state(saved)
+    fewbits.torch.set_state(saved)
     assert_same_bits(run(x)[0], results[2])
 
 
+@pytest.mark.slow
 def test_compiles_with_symbolic_shapes() -> None:
     compiled, key = torch.compile(fp32_to_bf16_sr, fullgraph=True, dynamic=True), make_key(4)
     for shape in ((5, 33), (70, 9)):

@@ -1,39 +1,24 @@
-"""fewbits_torch on DTensors, over gloo between local processes."""
+"""fp32_to_bf16_sr on DTensors, over gloo between local processes."""
 
-import os
-import sys
-from datetime import timedelta
 from pathlib import Path
 from unittest import mock
 
-import fewbits_torch
+import fewbits.torch
 import pytest
 import torch
 import torch.distributed as dist
 from common import assert_same_bits, weights
-from fewbits_torch import fp32_to_bf16_sr, make_key
+from fewbits.torch import fp32_to_bf16_sr, make_key
+from meshes import LINE, LONE_STRIDED, SHAPE, SQUARE, spawn
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
-from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard, distribute_tensor
-from torch.distributed.tensor.placement_types import _StridedShard
-
-# Uneven along both dimensions; over four ranks, nine rows leave the last one empty.
-SHAPE = (9, 131)
-# Several boxes on each rank. PyTorch can split a tensor this way, but cannot gather it.
-LONE_STRIDED = [_StridedShard(1, split_factor=3)]
-LINE = [[Shard(0)], [Shard(1)], [Replicate()], LONE_STRIDED]
-SQUARE = [
-    [Shard(0), Shard(1)],
-    [Replicate(), Shard(1)],
-    [Shard(0), Shard(0)],
-    [_StridedShard(0, split_factor=2), Shard(0)],
-]
+from torch.distributed.tensor import DTensor, Partial, Placement, Shard, distribute_tensor
 
 
 def check_placements(mesh: DeviceMesh, placements: list[Placement]) -> None:
     whole = weights(*SHAPE)
     x = distribute_tensor(whole, mesh, placements, src_data_rank=None)
     torch.compiler.reset()
-    fewbits_torch.manual_seed(5)
+    fewbits.torch.manual_seed(5)
     compiled = torch.compile(fp32_to_bf16_sr, fullgraph=True)
     for stream, function in enumerate([fp32_to_bf16_sr, compiled, compiled]):
         y = function(x)
@@ -65,7 +50,7 @@ def check_process_outside_the_mesh() -> None:
 def train(start: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
     from torchao.optim import _AdamW
 
-    fewbits_torch.manual_seed(5)
+    fewbits.torch.manual_seed(5)
     parameter = torch.nn.Parameter(start.clone())
     optimizer = _AdamW([parameter], bf16_stochastic_round=True)
     with mock.patch("torchao.optim.adam._fp32_to_bf16_sr", fp32_to_bf16_sr):
@@ -83,11 +68,7 @@ def check_inside_torchao(mesh: DeviceMesh) -> None:
     assert_same_bits(train(*sharded).full_tensor(), expected)
 
 
-def run_rank(rank: int, ranks: int, store: Path) -> None:
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
-    dist.init_process_group("gloo", store.as_uri(), timedelta(minutes=10), world_size=ranks, rank=rank)
-    # Generators that disagree, which is what makes torchao's replicas drift apart.
-    torch.manual_seed(rank)
+def run_rank(ranks: int) -> None:
     line = init_device_mesh("cpu", (ranks,))
     for placements in LINE:
         check_placements(line, placements)
@@ -99,10 +80,9 @@ def run_rank(rank: int, ranks: int, store: Path) -> None:
         for placements in SQUARE:
             check_placements(square, placements)
         check_process_outside_the_mesh()
-    dist.barrier()
-    dist.destroy_process_group()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ranks", [2, 4])
 def test_any_placement_gives_the_single_process_result(ranks: int, tmp_path: Path) -> None:
-    torch.multiprocessing.spawn(run_rank, (ranks, tmp_path / "store"), nprocs=ranks)
+    spawn(run_rank, ranks, tmp_path)

@@ -1,0 +1,103 @@
+"""Rounding, narrowing and quantization of NumPy arrays and PyTorch tensors, with the same bits everywhere.
+
+Operations have the contracts of their C++ namesakes, and take `Options` as keywords. `fewbits.torch` has optimizers.
+"""
+
+from . import _native, init
+from ._conversion import convert, decode, encode, narrow, repack, swizzle_scales, unswizzle_scales, widen
+from ._errors import DataError, Error, UnsupportedError
+from ._native import ISAS, NF4, ErrorReport
+from ._options import Options, Stochastic, Within
+from ._quantization import (
+    choose_qparams,
+    choose_qparams_from_ranges,
+    dequantize,
+    fake_quantize,
+    measure_error,
+    measure_quantization_error,
+    measure_ranges,
+    merge_ranges,
+    nvfp4_tensor_scale,
+    quantize,
+    quantize_dynamic,
+    requantize,
+)
+from ._schemes import (
+    Grouping,
+    Scheme,
+    by_block,
+    by_channel,
+    by_tensor,
+    by_tile,
+    by_token,
+    mx,
+    nvfp4,
+    per_block,
+    per_channel,
+    per_tensor,
+    per_tile,
+    per_token,
+)
+from ._shards import Box, Placement, Shard, find_shard
+from ._tensors import Packed, pack
+from ._training import adam_step, add_scaled, draws, materialize, stream_of
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "Box",
+    "DataError",
+    "Error",
+    "ErrorReport",
+    "Grouping",
+    "ISAS",
+    "NF4",
+    "Options",
+    "Packed",
+    "Placement",
+    "Scheme",
+    "Shard",
+    "Stochastic",
+    "UnsupportedError",
+    "Within",
+    "adam_step",
+    "add_scaled",
+    "by_block",
+    "by_channel",
+    "by_tensor",
+    "by_tile",
+    "by_token",
+    "choose_qparams",
+    "choose_qparams_from_ranges",
+    "convert",
+    "decode",
+    "dequantize",
+    "draws",
+    "encode",
+    "fake_quantize",
+    "find_shard",
+    "init",
+    "materialize",
+    "measure_error",
+    "measure_quantization_error",
+    "measure_ranges",
+    "merge_ranges",
+    "mx",
+    "narrow",
+    "nvfp4",
+    "nvfp4_tensor_scale",
+    "pack",
+    "per_block",
+    "per_channel",
+    "per_tensor",
+    "per_tile",
+    "per_token",
+    "quantize",
+    "quantize_dynamic",
+    "repack",
+    "requantize",
+    "stream_of",
+    "swizzle_scales",
+    "unswizzle_scales",
+    "widen",
+]

@@ -1,0 +1,85 @@
+"""The keyword arguments of operations, and the number of threads."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
+
+from . import _native
+from ._dtypes import DTypeLike, find_dtype
+from ._tensors import Array, Tensor, operand, torch_of
+
+Generator: TypeAlias = Literal["philox10", "philox7", "ars7"]
+
+
+class Stochastic(NamedTuple):
+    """An element's draw depends only on these and its row-major position, to which `offset` is added."""
+
+    seed: int
+    stream: int = 0
+    offset: int = 0
+
+
+class Within(NamedTuple):
+    """Says that a call's tensors are the box at `offsets` of a larger tensor, whose random numbers they get."""
+
+    global_shape: Sequence[int]
+    offsets: Sequence[int]
+
+
+class Options(TypedDict, total=False):
+    """The options of the C++ library, by the same names. One that a call cannot use is an error; None leaves it out."""
+
+    overflow: Literal["error", "saturate", "unchecked"] | None
+    non_finite: Literal["error", "skip", "allow"] | None
+    arithmetic: Literal["reciprocal", "divide"] | None
+    recipe: Literal["minmax", "symmetric", "executorch", "signed_peak"] | None
+    search_scales: bool
+    importance: Array
+    qrange: tuple[int, int] | None
+    min_scale: float | None
+    measured_from: DTypeLike
+    allow_zero_scales: bool
+    accumulate: bool
+    stochastic: Stochastic | int | None
+    generator: Generator | None
+    within: Within | None
+    noise: Array
+    step: int | None
+    gradient_factor: float | None
+    isa: Literal["scalar", "neon", "avx2", "avx512"] | None
+    threads: int | None
+
+
+_is_forked = False
+
+
+def _note_fork() -> None:
+    global _is_forked
+    _is_forked = True
+
+
+# GNU OpenMP hangs in the child of a process that has used its threads.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
+
+
+def thread_count(torch: Any) -> int:
+    """PyTorch's, given that module, and otherwise OpenMP's."""
+    return 1 if _is_forked else torch.get_num_threads() if torch else _native.default_threads()
+
+
+def native_options(given: Mapping[str, Any], like: Tensor = None) -> dict[str, Any]:
+    """For a call whose main tensor is `like`."""
+    options = {key: value for key, value in given.items() if value is not None}
+    if "threads" not in options:
+        options["threads"] = thread_count(torch_of(like))
+    if "stochastic" in options:
+        seed = options["stochastic"]
+        options["stochastic"] = Stochastic(*seed) if isinstance(seed, Sequence) else Stochastic(seed)
+    if "within" in options:
+        options["within"] = Within(*options["within"])
+    if "measured_from" in options:
+        options["measured_from"] = find_dtype(options["measured_from"]).name
+    for key in options.keys() & {"noise", "importance"}:
+        options[key] = operand(options[key])
+    return options

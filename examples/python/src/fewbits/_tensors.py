@@ -1,0 +1,163 @@
+"""Takes NumPy arrays and PyTorch tensors without copying them, and allocates outputs of the same kind."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._dtypes import RANGE, DType, DTypeLike, find_dtype
+from ._errors import Error, UnsupportedError
+
+# A NumPy array or a PyTorch tensor; a `Tensor` may also be `Packed`.
+Array: TypeAlias = Any
+Tensor: TypeAlias = Any
+
+# Memory, a dtype's number, and a shape if the memory's own is not that of the elements.
+Operand: TypeAlias = tuple[Any, int, tuple[int, ...] | None]
+
+
+class Packed:
+    """A tensor of a type that arrays lack: codes under 8 bits, with the first in a byte's low bits, or ggml's blocks.
+
+    `data` is a contiguous array of uint8, which is shared. `shape` counts values, and by default follows from the
+    bytes along the last axis.
+    """
+
+    def __init__(self, data: Array, dtype: DTypeLike, shape: Sequence[int] | None = None) -> None:
+        kind = find_dtype(dtype)
+        if shape is None:
+            shape = (*data.shape[:-1], math.prod(data.shape[-1:]) // kind.size * kind.values)
+        self.data, self.dtype, self.shape = data, kind.name, tuple(shape)
+        self._operand(False)
+
+    def __repr__(self) -> str:
+        return f"Packed({self.dtype}, shape={self.shape})"
+
+    def unpack(self) -> Array:
+        """A NumPy array with one code to a byte, of ml_dtypes' type. ggml's blocks need `decode`."""
+        kind = find_dtype(self.dtype)
+        if kind.is_block:
+            raise UnsupportedError(f"fewbits: {kind.name} has no single codes; use decode")
+        bits = 8 // kind.values
+        fields = np.asarray(self.data).reshape(-1, 1) >> np.arange(0, 8, bits, dtype=np.uint8) & np.uint8(2**bits - 1)
+        return fields.reshape(-1)[: math.prod(self.shape)].view(kind.array_name).reshape(self.shape)
+
+    def _operand(self, is_written: bool) -> Operand:
+        kind, shape = find_dtype(self.dtype), self.shape
+        memory = _contiguous_memory(self.data, "uint8", "the data of a Packed", is_written)
+        have, need = math.prod(self.data.shape), math.prod(_byte_shape(shape, kind))
+        if have != need:
+            raise Error(f"fewbits: {kind.name} of shape {shape} takes {need} bytes, not {have}")
+        return memory, kind.number, (*shape[:-1], shape[-1] // kind.values) if kind.is_block else shape
+
+
+def pack(codes: Array) -> Packed:
+    """Packs a NumPy array of ml_dtypes' int2, uint2, int4, uint4 or float4_e2m1fn, which keeps one to a byte."""
+    kind = find_dtype(codes.dtype)
+    if kind.values == 1:
+        raise UnsupportedError(f"fewbits: {kind.name} is not packed")
+    bits = 8 // kind.values
+    fields = np.ravel(codes).view(np.uint8) & np.uint8(2**bits - 1)
+    fields = np.pad(fields, (0, -fields.size % kind.values)).reshape(-1, kind.values)
+    data = np.bitwise_or.reduce(fields << np.arange(0, 8, bits, dtype=np.uint8), axis=1)
+    return Packed(data.reshape(_byte_shape(codes.shape, kind)), kind.name, codes.shape)
+
+
+def _byte_shape(shape: Sequence[int], kind: DType) -> tuple[int, ...]:
+    """Rows keep their axis if each is whole bytes."""
+    if shape and shape[-1] % kind.values == 0:
+        return (*shape[:-1], shape[-1] // kind.values * kind.size)
+    if kind.is_block:
+        raise Error(f"fewbits: a row is not whole blocks: {kind.name} needs a multiple of {kind.values} values")
+    return (-(-math.prod(shape) // kind.values),)
+
+
+def torch_of(x: Tensor) -> Any:
+    """The module torch if `x` lies in one of its tensors, and otherwise None. This never imports it."""
+    torch = sys.modules.get("torch")
+    return torch if torch is not None and isinstance(x.data if isinstance(x, Packed) else x, torch.Tensor) else None
+
+
+def is_tensor(x: object) -> bool:
+    return isinstance(x, np.ndarray | np.generic | Packed) or torch_of(x) is not None
+
+
+def as_tensor(x: Tensor) -> Tensor:
+    """`x` with a shape that counts its values."""
+    if not is_tensor(x):
+        raise UnsupportedError(f"fewbits: expected a NumPy array, a PyTorch tensor or a Packed, not {type(x).__name__}")
+    torch = torch_of(x)
+    if torch is not None and not isinstance(x, Packed) and find_dtype(x.dtype).name == "e2m1":
+        return Packed(x.view(torch.uint8), "e2m1")
+    return x
+
+
+def _memory(x: Array, is_written: bool) -> Any:
+    """What nanobind can view, whatever the element type."""
+    torch = torch_of(x)
+    if torch is None:
+        if hasattr(x, "mask"):
+            raise UnsupportedError("fewbits: a masked array would lose its mask; pass its filled values")
+        if is_written and isinstance(x, np.generic):
+            raise Error("fewbits: a NumPy scalar cannot be written; pass an array")
+        return np.asarray(x).view(f"u{x.itemsize}")
+    if not x.is_cpu or x.layout != torch.strided or x.is_neg() or x.is_nested or hasattr(x, "to_local"):
+        raise UnsupportedError("fewbits: a tensor must be dense and on the CPU; of a DTensor, pass to_local()")
+    if is_written and not x.is_inference():
+        torch.autograd.graph.increment_version(x)
+    return torch.to_dlpack(x.view(torch.uint8) if x.itemsize == 1 else x)
+
+
+def _contiguous_memory(x: Array, name: str, what: str, is_written: bool) -> Any:
+    is_array = is_tensor(x) and not isinstance(x, Packed)
+    if not (
+        is_array and find_dtype(x.dtype).name == name and (x.is_contiguous() if torch_of(x) else x.flags.c_contiguous)
+    ):
+        raise UnsupportedError(f"fewbits: {what} must be a contiguous array of {name}")
+    return _memory(x, is_written)
+
+
+def operand(x: Tensor, is_written: bool = False) -> Operand:
+    x = as_tensor(x)
+    if isinstance(x, Packed):
+        return x._operand(is_written)
+    kind = find_dtype(x.dtype)
+    if kind.values == 1:
+        return _memory(x, is_written), kind.number, None
+    if is_written or torch_of(x):
+        raise UnsupportedError(f"fewbits: this array keeps one {kind.name} to a byte; pass a Packed")
+    return operand(pack(x))
+
+
+def range_operand(ranges: Array, is_written: bool = False) -> Operand:
+    memory = _contiguous_memory(ranges, "fp32", "ranges", is_written)
+    if tuple(ranges.shape[-1:]) != (2,):
+        raise Error("fewbits: the last axis of ranges holds each least and greatest value, and so has length 2")
+    return memory, RANGE.number, tuple(ranges.shape[:-1])
+
+
+def allocate(shape: Sequence[int], dtype: DTypeLike, like: Tensor = None) -> Tensor:
+    """Uninitialised, in the library of `like`, and `Packed` if that has no such type."""
+    kind, torch = find_dtype(dtype), torch_of(like)
+    if kind.values > 1 or (torch is not None and not hasattr(torch, kind.array_name)):
+        return Packed(allocate(_byte_shape(shape, kind), "uint8", like), dtype, shape)
+    if torch is None:
+        return np.empty(shape, kind.array_name)
+    return torch.empty(shape, dtype=getattr(torch, kind.array_name), device="cpu")
+
+
+def output(
+    like: Tensor, dtype: DTypeLike, out: Tensor, default: DTypeLike = None, shape: Sequence[int] | None = None
+) -> Tensor:
+    """`out`, which `dtype` may not contradict, or else a new tensor with the shape of `like`."""
+    if out is not None:
+        if dtype is not None and find_dtype(dtype) != find_dtype(as_tensor(out).dtype):
+            raise Error(f"fewbits: out holds {find_dtype(out.dtype).name}, not {find_dtype(dtype).name}")
+        return out
+    if dtype is None and default is None:
+        raise UnsupportedError("fewbits: this call needs a dtype, or out")
+    return allocate(as_tensor(like).shape if shape is None else shape, default if dtype is None else dtype, like)

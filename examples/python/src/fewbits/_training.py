@@ -1,0 +1,83 @@
+"""Updates in place, and the random numbers behind them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from . import _native
+from ._dtypes import DTypeLike
+from ._errors import Error, UnsupportedError
+from ._options import Options, native_options
+from ._tensors import Array, operand, output
+from .init import Initializer
+
+if TYPE_CHECKING:
+    from typing import Unpack
+
+
+def add_scaled(x: Array, y: Array, a: float, **options: Unpack[Options]) -> Array:
+    """`y += a * x` with one rounding of the sum, and returns `y`. `stochastic` and `step` go together."""
+    _native.add_scaled(operand(x), operand(y, True), float(a), native_options(options, y))
+    return y
+
+
+def adam_step(
+    gradients: Array,
+    parameters: Array,
+    first_moments: Array,
+    second_moments: Array,
+    *,
+    lr: float = 1e-3,
+    betas: tuple[float, float] = (0.9, 0.999),
+    eps: float = 1e-8,
+    weight_decay: float = 0.0,
+    decoupled: bool = False,
+    **options: Unpack[Options],
+) -> None:
+    """One step of Adam in place, or of AdamW if `decoupled`. It needs `step`, from 1. The moments start as zeros."""
+    state = (operand(each, True) for each in (parameters, first_moments, second_moments))
+    numbers = [float(number) for number in (lr, *betas, eps, weight_decay)]
+    _native.adam_step((operand(gradients), *state), bool(decoupled), numbers, native_options(options, parameters))
+
+
+def draws(shape: Sequence[int] | None = None, *, out: Array = None, **options: Unpack[Options]) -> Array:
+    """The uint16 numbers that `stochastic` gives the elements of a tensor. A new one is NumPy's."""
+    if (shape is None) == (out is None):
+        raise UnsupportedError("fewbits: this call needs either a shape or out")
+    out = output(None, "uint16", out, shape=shape)
+    _native.draws(operand(out, True), native_options(options, out))
+    return out
+
+
+def materialize(
+    shape: Sequence[int],
+    initializer: Initializer,
+    dtype: DTypeLike = None,
+    *,
+    seed: int | None = None,
+    stream: int = 0,
+    out: Array = None,
+    **options: Unpack[Options],
+) -> Array:
+    """A tensor of `shape`, by default NumPy's fp32; or under `within` the part of it that `out` is.
+
+    An element's bits do not depend on the part. Give each tensor its own `stream`, such as `stream_of` its name.
+    """
+    if seed is None and initializer.kind != "constant":
+        raise UnsupportedError("fewbits: a random initializer needs a seed")
+    if options.get("within") is not None and out is None:
+        raise UnsupportedError("fewbits: within needs out, which has the part's shape")
+    if not (0 <= (seed or 0) < 2**64 and 0 <= stream < 2**64):
+        raise Error("fewbits: a seed and a stream lie in [0, 2**64)")
+    out = output(None, dtype, out, "fp32", shape)
+    numbers = (*initializer.numbers, 0, 0, 0)[:4]
+    _native.materialize(
+        shape, initializer.kind, numbers, seed or 0, stream, operand(out, True), native_options(options, out)
+    )
+    return out
+
+
+def stream_of(name: str) -> int:
+    """A stream for the parameter called `name`: the 64-bit FNV-1a hash of its UTF-8."""
+    return _native.stream_of(name)

@@ -1,0 +1,44 @@
+"""A DTensor's position on its mesh, as the plain integers that an operator can take, and the boxes that it gives."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from torch.distributed.tensor import DTensor
+
+from .._errors import Error
+from .._shards import Box, Placement, find_shard
+
+REPLICATED = -1
+PARTIAL = -2
+
+
+def describe(x: DTensor, coordinate: list[int]) -> tuple[list[int], list[int], int]:
+    """The mesh's shape, a (dimension, split factor) pair for each of its dimensions, and the rank in the mesh."""
+    mesh_shape, pairs, rank = [], [], 0
+    for mesh_dimension, placement in enumerate(x.placements):
+        mesh_shape.append(x.device_mesh.size(mesh_dimension))
+        rank = rank * mesh_shape[-1] + coordinate[mesh_dimension]
+        if placement.is_replicate():
+            pairs += [REPLICATED, 1]
+        elif placement.is_partial():
+            pairs += [PARTIAL, 1]
+        else:
+            pairs += [placement.dim, getattr(placement, "split_factor", 1)]
+    return mesh_shape, pairs, rank
+
+
+_find_shard_once = lru_cache(maxsize=1024)(find_shard)
+
+
+def boxes_of(
+    local_shape: Sequence[int], global_shape: Sequence[int], mesh_shape: Sequence[int], pairs: Sequence[int], rank: int
+) -> tuple[Box, ...]:
+    others = {REPLICATED: Placement("replicate"), PARTIAL: Placement("partial")}
+    placements = tuple(
+        others.get(dimension, Placement("shard", dimension, factor))
+        for dimension, factor in zip(pairs[::2], pairs[1::2], strict=True)
+    )
+    shard = _find_shard_once(tuple(global_shape), tuple(mesh_shape), placements, rank)
+    if shard.shape != tuple(local_shape):
+        raise Error("fewbits: the local tensor lacks the shape that its placements give it")
+    return shard.boxes

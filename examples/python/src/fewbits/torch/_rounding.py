@@ -1,0 +1,104 @@
+"""Stochastic rounding from fp32 to bf16, as operators that torch.compile keeps whole."""
+
+from collections.abc import Sequence
+
+import torch
+from torch.distributed.tensor import DTensor
+
+from .. import _conversion, _training
+from .._options import Stochastic
+from ._placements import REPLICATED, boxes_of, describe
+
+
+def _stochastic(key: torch.Tensor) -> Stochastic:
+    if key.shape != (2,) or key.dtype != torch.int64:
+        raise ValueError("fewbits: a key is two int64 numbers; make one with make_key")
+    seed, stream = key.tolist()
+    return Stochastic(seed % 2**64, stream % 2**64)
+
+
+@torch.library.custom_op("fewbits::round_shard", mutates_args=())
+def round_shard(
+    local: torch.Tensor,
+    key: torch.Tensor,
+    global_shape: Sequence[int],
+    mesh_shape: Sequence[int],
+    placements: Sequence[int],
+    rank: int,
+) -> torch.Tensor:
+    if local.dtype != torch.float32 or not local.is_cpu:
+        raise TypeError(f"fewbits: expected a float32 tensor on the CPU, not {local.dtype} on {local.device}")
+    out, stochastic = torch.empty_like(local, dtype=torch.bfloat16), _stochastic(key)
+    for box in boxes_of(local.shape, global_shape, mesh_shape, placements, rank):
+        _conversion.convert(local[box.slices], out=out[box.slices], stochastic=stochastic, within=box.within)
+    return out
+
+
+@round_shard.register_fake
+def _round_shard_without_data(local: torch.Tensor, *_: object) -> torch.Tensor:
+    return torch.empty_like(local, dtype=torch.bfloat16)
+
+
+@torch.library.custom_op("fewbits::take_key", mutates_args=("state",))
+def take_key(state: torch.Tensor) -> torch.Tensor:
+    """Returns the state and moves it to the next stream. As an operator, it is neither merged nor hoisted."""
+    key = state.clone()
+    state[1] += 1
+    return key
+
+
+@take_key.register_fake
+def _take_key_without_data(state: torch.Tensor) -> torch.Tensor:
+    return torch.empty_like(state)
+
+
+def draws(shape: Sequence[int], key: torch.Tensor) -> torch.Tensor:
+    """The 16-bit numbers, as int32, that decide the rounding of a whole tensor of this shape under this key."""
+    out = torch.empty(shape, dtype=torch.uint16, device="cpu")
+    _training.draws(out=out.view(-1), stochastic=_stochastic(key))
+    return out.int()
+
+
+def make_key(seed: int, stream: int = 0) -> torch.Tensor:
+    """Names the noise of one rounding by two unsigned 64-bit numbers."""
+    if not (0 <= seed < 2**64 and 0 <= stream < 2**64):
+        raise ValueError("fewbits: a seed and a stream lie in [0, 2**64)")
+    signed = [number - 2**64 if number >= 2**63 else number for number in (seed, stream)]
+    return torch.tensor(signed, dtype=torch.int64, device="cpu")
+
+
+# Always changed in place, because compiled graphs hold on to it.
+_state = make_key(0)
+
+
+def manual_seed(seed: int) -> None:
+    """Makes the next calls without a key use streams 0, 1, 2... of `seed`. Give every rank the same seed."""
+    set_state(make_key(seed))
+
+
+def get_state() -> torch.Tensor:
+    """The key of the next call, to save with a checkpoint."""
+    return _state.clone()
+
+
+def set_state(key: torch.Tensor) -> None:
+    """Resumes from a saved key, on any number of ranks."""
+    _state.copy_(key)
+
+
+def fp32_to_bf16_sr(x: torch.Tensor, key: torch.Tensor | None = None) -> torch.Tensor:
+    """Replaces torchao's `_fp32_to_bf16_sr` for a Tensor or a DTensor on the CPU, and returns the same kind.
+
+    Without a key each call takes the next stream, so ranks that share a tensor must make their calls in the same
+    order. Nothing is communicated. Raises ValueError for a partial placement and TypeError unless `x` is fp32.
+    """
+    if key is None:
+        key = take_key(_state)
+    x = x.detach()
+    if not isinstance(x, DTensor):
+        return round_shard(x, key, x.shape, [1], [REPLICATED, 1], 0)
+    local = x.to_local()
+    coordinate = x.device_mesh.get_coordinate()
+    # A process outside the mesh holds no elements.
+    rounded = local.bfloat16() if coordinate is None else round_shard(local, key, x.shape, *describe(x, coordinate))
+    return DTensor.from_local(rounded, x.device_mesh, x.placements, run_check=False, shape=x.shape, stride=x.stride())
