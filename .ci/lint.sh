@@ -47,13 +47,18 @@ stage_tidy() {
   ensure_aarch64
   configure tidy -DCMAKE_CXX_COMPILER=clang++-14 \
     -DFEWBITS_TEST_SUITES='unit;runtime;thorough;interop;fuzz;compat;misuse;portability'
-  local file status=0
+  ensure_peer_python
+  local file status=0 python_includes
+  mapfile -t python_includes < <("$PEER_PYTHON" -c 'import nanobind, sysconfig
+print("-isystem", nanobind.include_dir(), "-isystem", sysconfig.get_path("include"), sep="\n")')
   export -f tidy_file
   for file in $(files '*.cpp'); do
     if grep -qF "\"$root/$file\"" "$build_root/tidy/compile_commands.json"; then
       echo "$file"
     elif [[ $file == bench/probes/* || $file == tests/package/* ]]; then
       clang-tidy-14 --quiet "$file" -- -std=c++17 -Iinclude >&2 || exit
+    elif [[ $file == examples/python/* ]]; then
+      clang-tidy-14 --quiet "$file" -- -std=c++17 -fopenmp -Iinclude "${python_includes[@]}" >&2 || exit
     else
       echo "SKIPPED: $file is not part of the CMake build" >&2
     fi

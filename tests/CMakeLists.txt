@@ -1,5 +1,5 @@
 set(FEWBITS_TEST_SUITES "unit;runtime;interop;fuzz;compat;docs;misuse;package;portability" CACHE STRING
-    "The suites to build. Beside the default ones: thorough (slow) and threads (unit/threads_test.cpp alone)")
+    "The suites to build. Beside the default ones: thorough (slow), and two parts of unit: threads and optimised")
 set(FEWBITS_EXTERNAL_VECTORS_DIR ${CMAKE_CURRENT_BINARY_DIR} CACHE PATH
     "The folder of onnx.txt, which tests/run writes; its cases are skipped without it")
 
@@ -53,17 +53,24 @@ function(add_google_suite suite pattern)
                        PROPERTIES LABELS ${suite})
 endfunction()
 
+set(unoptimised arguments cases includes isa layers promises shard temporaries vectors)
+# An emulator would lose more time on these than the compiler saves.
+if(NOT CMAKE_CROSSCOMPILING)
+  list(APPEND unoptimised mappings scale_rules search)
+endif()
+if(FEWBITS_QUICK_TESTS)
+  list(APPEND unoptimised block_formats convert dequantize ggml qparams quantize requantize)
+endif()
+
 foreach(suite IN LISTS FEWBITS_TEST_SUITES)
   if(suite STREQUAL "unit")
-    set(unoptimised arguments cases includes isa layers promises shard temporaries vectors)
-    # An emulator would lose more time on these than the compiler saves.
-    if(NOT CMAKE_CROSSCOMPILING)
-      list(APPEND unoptimised mappings scale_rules search)
-    endif()
-    if(FEWBITS_QUICK_TESTS)
-      list(APPEND unoptimised block_formats convert dequantize ggml qparams quantize requantize)
-    endif()
     add_google_suite(unit unit/*.cpp ${unoptimised})
+  elseif(suite STREQUAL "optimised")
+    # The others are the same at any level.
+    file(GLOB optimised CONFIGURE_DEPENDS unit/*.cpp)
+    list(JOIN unoptimised | names)
+    list(FILTER optimised EXCLUDE REGEX "/(${names})_test.cpp$")
+    add_google_suite(optimised "${optimised}")
   elseif(suite STREQUAL "runtime")
     add_google_suite(runtime runtime/*.cpp refusals typed)
     target_link_libraries(fewbits_runtime_tests PRIVATE fewbits::runtime)

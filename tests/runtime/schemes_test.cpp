@@ -153,8 +153,8 @@ TEST_P(any_schemes, block_formats) {
     compare_dynamic(s, in, code, mx, with());
     compare_coding(s, shape, value, code, mx);
     if (code != dtype::e2m1) return;
-    const grouping small = blocks(16);
-    const fb::any_scheme nvfp4 = fb::nvfp4(output(s, dtype::e4m3fn, small.count), small.axis, 0.5F,
+    const grouping sixteens = blocks(16);
+    const fb::any_scheme nvfp4 = fb::nvfp4(output(s, dtype::e4m3fn, sixteens.count), sixteens.axis, 0.5F,
                                            s.pick({fb::nvfp4_rule::torchao, fb::nvfp4_rule::nvidia}));
     compare_dynamic(s, in, code, nvfp4, with());
     if (s.outcome.ok()) compare_coding(s, shape, value, code, nvfp4);
