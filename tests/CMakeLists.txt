@@ -22,6 +22,7 @@ fewbits_strict(fewbits_test_support)
 target_compile_definitions(fewbits_runtime PRIVATE FEWBITS_TESTING)
 if(FEWBITS_QUICK_TESTS)
   fewbits_unoptimised(fewbits_runtime)
+  target_compile_definitions(fewbits_test_support PUBLIC FEWBITS_QUICK_TESTS)
 endif()
 
 function(add_google_objects target)

@@ -1,49 +1,15 @@
 // The deepest calls, on a thread with 64 KiB of stack.
-#include <pthread.h>
-
-#include <algorithm>
-#include <climits>
 #include <fewbits/fewbits.hpp>
 #include <fewbits/ggml.hpp>
 #include <fewbits/weights.hpp>
 #include <functional>
 
-#include "support/guarded.hpp"
 #include "support/paths.hpp"
-
-#ifdef __has_feature
-#define HAS_SANITIZER (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
-#elif defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define HAS_SANITIZER 1
-#else
-#define HAS_SANITIZER 0
-#endif
+#include "support/stack_depth.hpp"
 
 namespace {
 
 SUITE_ON_EACH_PATH(stack);
-
-/// Runs `call` on a painted stack above a guard page, and returns how many bytes lost their paint.
-std::size_t depth_of(std::function<void()> call) {
-  constexpr unsigned char paint = 0xA5;
-  // Some C libraries allow no thread so small a stack.
-  const guarded_memory memory(std::max<std::size_t>(64 << 10, static_cast<std::size_t>(PTHREAD_STACK_MIN)));
-  std::fill(memory.begin(), memory.end(), paint);
-  const auto start = [](void* function) -> void* {
-    (*static_cast<std::function<void()>*>(function))();
-    return nullptr;
-  };
-  pthread_attr_t attributes;
-  pthread_t thread{};
-  EXPECT_EQ(pthread_attr_init(&attributes), 0);
-  EXPECT_EQ(pthread_attr_setstack(&attributes, memory.begin(), static_cast<std::size_t>(memory.end() - memory.begin())),
-            0);
-  EXPECT_EQ(pthread_create(&thread, &attributes, start, &call), 0);
-  EXPECT_EQ(pthread_join(thread, nullptr), 0);
-  pthread_attr_destroy(&attributes);
-  return static_cast<std::size_t>(
-      memory.end() - std::find_if(memory.begin(), memory.end(), [](unsigned char next) { return next != paint; }));
-}
 
 TEST_P(stack, the_deepest_calls_take_under_48_KiB) {
 #if HAS_SANITIZER || !defined(__OPTIMIZE__)
@@ -91,15 +57,7 @@ TEST_P(stack, the_deepest_calls_take_under_48_KiB) {
         return fb::materialize(fb::defer({rows, columns}, fb::truncated_normal{}, 1), transposed(p), set, here);
       },
   };
-  const std::size_t idle = depth_of([] {});
-  for (const auto& call : calls) {
-    // The first time binds symbols, which takes a stack of its own.
-    ASSERT_OK(call());
-    fb::status outcome = fb::errc::overlap;
-    const std::size_t depth = depth_of([&] { outcome = call(); }) - idle;
-    EXPECT_LE(depth, std::size_t{48} << 10) << "call " << &call - calls;
-    ASSERT_OK(outcome);
-  }
+  expect_depths_under(48, {std::begin(calls), std::end(calls)});
 }
 
 }  // namespace

@@ -29,6 +29,8 @@ class Packed:
 
     def __init__(self, data: Array, dtype: DTypeLike, shape: Sequence[int] | None = None) -> None:
         kind = find_dtype(dtype)
+        if kind.size > 1 and not kind.is_block:
+            raise UnsupportedError(f"fewbits: {kind.name} is not packed; view the bytes as an array of it")
         if shape is None:
             shape = (*data.shape[:-1], math.prod(data.shape[-1:]) // kind.size * kind.values)
         self.data, self.dtype, self.shape = data, kind.name, tuple(shape)

@@ -28,6 +28,7 @@
 
 namespace fewbits::detail::option {
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `field` is declared here.
 #define FEWBITS_ROW(bit, field, spelling) constexpr unsigned field = 1U << (bit);
 FEWBITS_OPTION_BITS(FEWBITS_ROW)
 #undef FEWBITS_ROW

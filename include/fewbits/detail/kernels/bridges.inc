@@ -39,6 +39,29 @@ inline u64 count_beyond(const byte* in, i64 count, u32 limit) {
   return sum_of_lanes(found);
 }
 
+using tile_converter = faults(const byte* in, byte* out, const u32* nudges, conversion);
+
+/// Types of one size share this loop. `Sized` stands for them.
+template <class Sized, unsigned Features>
+FEWBITS_NOINLINE faults convert_tiles(const run& work, conversion rule, tile_converter* convert_tile) {
+  faults found = 0;
+  for_each_nudged_tile<double, Sized, Features>(work,
+                                                [&](const byte* in, byte* out, i64 /*i*/, wide nudges) FEWBITS_HOT {
+                                                  u32 words[tile];
+                                                  if (Features != 0)
+                                                    store_codes<u32>(bytes_of(words), one_to_a_lane(nudges), false);
+                                                  found |= convert_tile(in, out, Features != 0 ? words : nullptr, rule);
+                                                });
+  return found;
+}
+
+/// `convert` from fp64 without its short path, for types that fp64 seldom goes to.
+template <class Out, unsigned Features>
+faults convert_by_whole_rule(const run& work, const conversion& rule) {
+  using sized = std::conditional_t<format<Out>::bits == 4, uint4x2, unsigned_of<format<Out>::bits>>;
+  return convert_tiles<sized, Features>(work, rule, convert_any<double, Out>);
+}
+
 template <coding_kernel* Kernel>
 constexpr coding_kernels for_every_spread = {{Kernel, Kernel, Kernel}};
 

@@ -8,7 +8,7 @@ namespace fewbits::detail {
 namespace {
 
 /// The words of all of a stage's buffers.
-constexpr i64 bridge_words = 2048;
+constexpr i64 bridge_words = 1024;
 
 /// Converts `count` elements, which are whole tiles.
 FEWBITS_NOINLINE inline faults cross(conversion_kernel* kernel, const void* from, void* to, i64 count,
@@ -31,12 +31,12 @@ FEWBITS_INLINE run take_front(run& part, i64 capacity) {
 FEWBITS_NOINLINE inline faults process_bridged(const job& work, stage process, run& part) {
   alignas(cache_line) u32 words[bridge_words];
   const int last = work.operand_count - 1;
-  const i64 capacity = bridge_words / (last > 1 ? max_operands : 2);
+  const i64 capacity = align_down(bridge_words / work.bridges->used, max_tile);
   const bridge* const bridges = work.bridges->of;
   run inner = take_front(part, capacity);
-  for (int k = 0; k <= last; ++k) {
-    if (bridges[k].load == nullptr && bridges[k].store == nullptr) continue;
-    inner.at[k] = bytes_of(words + k * capacity);
+  for (int k = 0, used = 0; k <= last; ++k) {
+    if (!bridges[k].is_used()) continue;
+    inner.at[k] = bytes_of(words + used++ * capacity);
     inner.bits[k] = 32;
     if (k == last) inner.bypasses_cache = false;
     if (bridges[k].load == nullptr) continue;

@@ -20,6 +20,8 @@ struct bridge {
   conversion_kernel* load;
   conversion_kernel* store;
   conversion rule;  // for storing
+
+  [[nodiscard]] FEWBITS_INLINE bool is_used() const { return load != nullptr || store != nullptr; }
 };
 
 /// Only runtime.hpp has bridges, so other calls do not compile their `traverse`.
@@ -27,6 +29,7 @@ struct bridging {
   faults (*traverse)(const job&, const pass&, stage);
   void (*fetch)(u64 address, i64 bytes);
   const bridge* of;  // for each tensor
+  int used;
 };
 
 struct job : call {

@@ -49,7 +49,7 @@ FEWBITS_INLINE Result pick(dtype type, type_list<AreNeeded, Types...> /*among*/,
 /// `pick`, with `T` naming the type in the expression that comes last.
 #define FEWBITS_PICK(Result, T, chosen, list, ...)                        \
   pick<Result>(chosen, list{}, [&](auto item_##T) FEWBITS_HOT -> Result { \
-    using T = typename decltype(item_##T)::type;                          \
+    using T [[maybe_unused]] = typename decltype(item_##T)::type;         \
     return __VA_ARGS__;                                                   \
   })
 
@@ -64,12 +64,22 @@ FEWBITS_NOINLINE inline conversion_kernel* to_fp32(isa set, dtype type) {
   return FEWBITS_PICK(conversion_kernel*, T, type, float_types, FEWBITS_KERNEL(set, convert<T, float, 0, false>));
 }
 
+template <class In, class Out, unsigned Features>
+conversion_kernel* converter(isa set) {
+  if constexpr (std::is_same_v<In, double> &&
+                (format<Out>::bits <= 8 || (Features != 0 && !std::is_same_v<Out, bf16>))) {
+    return FEWBITS_KERNEL(set, convert_by_whole_rule<Out, Features>);
+  } else {
+    return FEWBITS_KERNEL(set, convert<In, Out, Features, true>);
+  }
+}
+
 template <class In, class Out>
 conversion_kernel* converter(isa set, bool draws) {
   if constexpr ((converting_options(kind_of<In>, kind_of<Out>) & option::rounding) != 0) {
-    if (draws) return FEWBITS_KERNEL(set, convert<In, Out, any_draws, true>);
+    if (draws) return converter<In, Out, any_draws>(set);
   }
-  return FEWBITS_KERNEL(set, convert<In, Out, 0, true>);
+  return converter<In, Out, 0>(set);
 }
 
 FEWBITS_NOINLINE inline conversion_kernel* from_fp32(isa set, dtype type, bool draws = false) {
@@ -94,10 +104,10 @@ struct any_call {
   operand operands[max_operands];
   bridge bridges[max_operands];
 
-  [[nodiscard]] bool is_bridged() const {
-    bool found = false;
-    for (int k = 0; k < count; ++k) found = found || bridges[k].load != nullptr || bridges[k].store != nullptr;
-    return found;
+  [[nodiscard]] int bridges_used() const {
+    int used = 0;
+    for (int k = 0; k < count; ++k) used += bridges[k].is_used() ? 1 : 0;
+    return used;
   }
 };
 
@@ -116,9 +126,9 @@ FEWBITS_NOINLINE inline status perform_any(const any_call& made, const options& 
   for (int k = 0; k < made.count; ++k) {
     if (made.operands[k].source.strides != nullptr) slices = {arrange_slices, FEWBITS_KERNEL(list.set, transpose)};
   }
-  const bridging crossing{traverse_bridged, FEWBITS_KERNEL(list.set, fetch_bytes), made.bridges};
+  const bridging crossing{traverse_bridged, FEWBITS_KERNEL(list.set, fetch_bytes), made.bridges, made.bridges_used()};
   return check_and_plan(made.operands, made.count, list, slices, [&](job& work, const options& same) {
-    if (made.is_bridged()) work.bridges = &crossing;
+    if (crossing.used != 0) work.bridges = &crossing;
     return planner(work, same);
   });
 }
@@ -126,7 +136,7 @@ FEWBITS_NOINLINE inline status perform_any(const any_call& made, const options& 
 /// Tries the direct route first, which has no bridges.
 template <class Planner>
 FEWBITS_INLINE status perform_quickly(const any_call& made, const options& list, const Planner& planner) {
-  if (!made.is_bridged() && try_direct(made.operands[0], made.operands[1], list, planner)) return {};
+  if (made.bridges_used() == 0 && try_direct(made.operands[0], made.operands[1], list, planner)) return {};
   return perform_any(made, list, planner);
 }
 
