@@ -163,5 +163,6 @@ class Inputs:
         """Yields cases of one scheme over random shapes and types."""
         for shape in self.shapes(min_rank=2 if kind == Kind.TILE else 1):
             code = self.pick(codes)
-            value = self.pick(values)
+            # With wider codes, the peers lose bits in 16-bit arithmetic, or overflow on infinity.
+            value = self.pick(values) if code in (np.int8, np.uint8) else np.float32
             yield self.case(shape, self.groups(shape, kind, whole), code, value, narrowed)
