@@ -25,10 +25,20 @@ FEWBITS_INLINE vec kept_positive(vec square) {
   return select(above(square, splat(0)), max_signed(square, splat(f16_smallest)), square);
 }
 
-/// Rounds a tile of one of a step's outputs. fp32 needs no draws.
+/// What is compiled for the draws of one of a step's outputs. fp32 needs none.
+template <class T, unsigned Features>
+constexpr unsigned draws_of = sizeof(T) == 2 ? Features : 0;
+
 template <class T, unsigned Features>
 FEWBITS_INLINE void store_state(byte* to, const quad& x, nudger& draws, i64 i) {
-  store_results<T, Features != 0>(to, x, nudges_at < sizeof(T) == 2 ? Features : 0 > (draws, i), false);
+  store_results<T, Features != 0>(to, x, take_nudges<draws_of<T, Features>>(draws, i), false);
+}
+
+template <class T, unsigned Features>
+FEWBITS_INLINE nudger nudger_for_run(const run& work, int output) {
+  nudger draws = nudger_of<draws_of<T, Features>>(work.draws[output]);
+  seek_nudges<draws_of<T, Features>>(draws, 0, work.count);
+  return draws;
 }
 
 template <class Gradient>
@@ -45,39 +55,70 @@ faults check_gradients(const run& work, const u32& factor) {
   return 0;
 }
 
+/// A tile's step but for its last division: the parameters become `start - numerators / denominators`.
+struct pending_step {
+  quad start;
+  quad numerators;
+  quad denominators;
+};
+
+/// Updates and stores the moments of the tile at element `i`.
+template <class Gradient, class Parameter, class First, class Second, unsigned Features>
+FEWBITS_INLINE pending_step update_moments(const run& work, const adam_constants& c, i64 i, nudger& first_draws,
+                                           nudger& second_draws) {
+  const byte* const gradients = work.at[0] + bytes_for<Gradient>(i);
+  const byte* const parameters = work.at[1] + bytes_for<Parameter>(i);
+  byte* const first_moments = work.at[2] + bytes_for<First>(i);
+  byte* const second_moments = work.at[3] + bytes_for<Second>(i);
+  if (lanes > 1 && work.is_uncached) {
+    prefetch_elements<Gradient>(gradients, bytes_under_way / 2);
+    prefetch_elements<Parameter>(parameters, bytes_under_way / 2);
+    prefetch_elements<First>(first_moments, bytes_under_way / 2);
+    prefetch_elements<Second>(second_moments, bytes_under_way / 2);
+  }
+  quad p = load_floats<Parameter>(parameters);
+  quad g = load_gradients<Gradient>(gradients, c.gradient_factor);
+  if (c.is_decoupled) {
+    p = each([&](vec x) FEWBITS_HOT { return fsub(x, fmul(splat(c.decay), x)); }, p);
+  } else {
+    g = each([&](vec slope, vec x) FEWBITS_HOT { return fadd(slope, fmul(splat(c.decay), x)); }, g, p);
+  }
+  const quad v = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, fmul(slope, slope), c.weight2); },
+                      load_floats<Second>(second_moments), g);
+  const quad roots = each([](vec x) FEWBITS_HOT { return fsqrt(x); }, v);
+  const quad m = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, slope, c.weight1); },
+                      load_floats<First>(first_moments), g);
+  // The divider is at work while each store makes its draws.
+  store_state<Second, Features>(second_moments, each([](vec x) FEWBITS_HOT { return kept_positive<Second>(x); }, v),
+                                second_draws, i);
+  const quad means = each([&](vec x) FEWBITS_HOT { return fdiv(x, splat(c.correction1)); }, m);
+  store_state<First, Features>(first_moments, m, first_draws, i);
+  const quad denominators =
+      each([&](vec x) FEWBITS_HOT { return fadd(fdiv(x, splat(c.root_correction2)), splat(c.epsilon)); }, roots);
+  return pending_step{p, each([&](vec x) FEWBITS_HOT { return fmul(splat(c.learning_rate), x); }, means), denominators};
+}
+
 template <class Gradient, class Parameter, class First, class Second, unsigned Features>
 void adam(const run& given, const adam_constants& constants) {
   align_spills();
   // Copies, since any store might be thought to change the originals.
   const run work = given;
   const adam_constants c = constants;
-  nudger parameter_draws = nudger_of < sizeof(Parameter) == 2 ? Features : 0 > (work.draws[0]);
-  nudger first_draws = nudger_of < sizeof(First) == 2 ? Features : 0 > (work.draws[1]);
-  nudger second_draws = nudger_of < sizeof(Second) == 2 ? Features : 0 > (work.draws[2]);
-  for (i64 i = 0; i < work.count; i += tile) {
-    byte* const parameters = work.at[1] + bytes_for<Parameter>(i);
-    byte* const first_moments = work.at[2] + bytes_for<First>(i);
-    byte* const second_moments = work.at[3] + bytes_for<Second>(i);
-    quad p = load_floats<Parameter>(parameters);
-    quad g = load_gradients<Gradient>(work.at[0] + bytes_for<Gradient>(i), c.gradient_factor);
-    if (c.is_decoupled) {
-      p = each([&](vec x) FEWBITS_HOT { return fsub(x, fmul(splat(c.decay), x)); }, p);
-    } else {
-      g = each([&](vec slope, vec x) FEWBITS_HOT { return fadd(slope, fmul(splat(c.decay), x)); }, g, p);
-    }
-    const quad m = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, slope, c.weight1); },
-                        load_floats<First>(first_moments), g);
-    const quad v = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, fmul(slope, slope), c.weight2); },
-                        load_floats<Second>(second_moments), g);
-    const auto descend = [&](vec x, vec mean, vec square) FEWBITS_HOT {
-      const vec denominator = fadd(fdiv(fsqrt(square), splat(c.root_correction2)), splat(c.epsilon));
-      return fsub(x, fdiv(fmul(splat(c.learning_rate), fdiv(mean, splat(c.correction1))), denominator));
-    };
-    p = each(descend, p, m, v);
-    // The divisions above are still under way while these make their draws.
-    store_state<First, Features>(first_moments, m, first_draws, i);
-    store_state<Second, Features>(second_moments, each([](vec x) FEWBITS_HOT { return kept_positive<Second>(x); }, v),
-                                  second_draws, i);
-    store_state<Parameter, Features>(parameters, p, parameter_draws, i);
+  nudger parameter_draws = nudger_for_run<Parameter, Features>(work, 0);
+  nudger first_draws = nudger_for_run<First, Features>(work, 1);
+  nudger second_draws = nudger_for_run<Second, Features>(work, 2);
+  // A root and two divisions in a row outlast what the CPU can look ahead, so the last overlaps the next tile.
+  const quad ones = {splat(fp32_one), splat(fp32_one), splat(fp32_one), splat(fp32_one)};
+  pending_step pending{ones, ones, ones};
+  for (i64 i = 0; i <= work.count; i += tile) {
+    const quad start = pending.start;
+    const quad steps =
+        each([](vec a, vec b) FEWBITS_HOT { return fdiv(a, b); }, pending.numerators, pending.denominators);
+    if (!FEWBITS_RARELY(i == work.count))
+      pending = update_moments<Gradient, Parameter, First, Second, Features>(work, c, i, first_draws, second_draws);
+    if (FEWBITS_RARELY(i == 0)) continue;
+    store_state<Parameter, Features>(work.at[1] + bytes_for<Parameter>(i - tile),
+                                     each([](vec x, vec step) FEWBITS_HOT { return fsub(x, step); }, start, steps),
+                                     parameter_draws, i - tile);
   }
 }
