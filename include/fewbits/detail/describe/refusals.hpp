@@ -9,7 +9,10 @@ namespace fewbits::detail {
 
 enum class argument { input, output, scales, zero_points, codes, gradients, parameters, moments };
 
-constexpr u64 dtype_count = static_cast<u64>(dtype::iq4_xs) + 1;
+#define FEWBITS_ROW(label, type, extra) dtype::label,
+constexpr dtype every_dtype[] = {dtype::unknown, FEWBITS_DTYPES(FEWBITS_ROW, ~)};
+#undef FEWBITS_ROW
+constexpr u64 dtype_count = sizeof every_dtype / sizeof(dtype);
 
 // Messages are static strings, so each is written out. As arrays they need no relocation, and files share them.
 #define FEWBITS_ROW(label, type, operand) "the " operand " cannot be " #label " here",

@@ -28,13 +28,13 @@ faults store_squares(const run& work, const conversion& /*rule*/) {
   return 0;
 }
 
-/// How many of `count` fp32 numbers have a magnitude above `limit`, and are not NaN. It reads whole vectors.
+/// How many of `count` fp32 numbers have a magnitude above `limit`, and are not NaN. Zeros pad the last vector.
 inline u64 count_beyond(const byte* in, i64 count, u32 limit) {
   vec found = splat(0);
   for (i64 i = 0; i < count; i += lanes) {
     const vec x = load(in + 4 * i);
     const vec size = select(is_nan(x), splat(0), magnitude(x));
-    found = found + one_if(both(above(size, splat(limit)), first_lanes(count - i)));
+    found = found + one_if(above(size, splat(limit)));
   }
   return sum_of_lanes(found);
 }
