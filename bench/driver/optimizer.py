@@ -10,7 +10,7 @@ import torch
 
 ROUNDS = 15
 SMOLLM2_LAYER = [(576, 576), (192, 576), (192, 576), (576, 576), (1536, 576), (1536, 576), (576, 1536), (576,), (576,)]
-MODELS = {
+MODELS: dict[str, list[tuple[int, ...]]] = {
     "one parameter of 576": [(576,)],
     "200 parameters of 576": [(576,)] * 200,
     "one of 256 Ki": [(512, 512)],

@@ -4,6 +4,7 @@
 #include <fewbits/any_view.hpp>
 #include <fewbits/fewbits.hpp>
 #include <fewbits/ggml.hpp>
+#include <fewbits/runtime.hpp>
 #include <fewbits/swizzle.hpp>
 #include <fewbits/weights.hpp>
 #include <list>
@@ -226,6 +227,8 @@ void training_mistakes(tensors& t) {
   fb::adam_step(t.f32, t.f32, t.f32, t.f32, fb::adamw{});
   // fewbits: adam or adamw follows the four tensors
   fb::adam_step(t.f32, t.f32, t.f32, t.f32, 0.001, fb::step{1});
+  // fewbits: any_options only views parallel, noise and importance: give it a name
+  fb::any_options().set(fb::importance(t.f32));
 }
 
 #endif

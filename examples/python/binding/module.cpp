@@ -175,7 +175,7 @@ nb::tuple find_shard(nb::handle shape, nb::handle mesh, nb::handle placements, s
 template <class T>
 nb::tuple describe_type() {
   int values = 1;
-  if constexpr (fb::dtype_of < T >> fb::dtype::range) {
+  if constexpr (sizeof(T) > 8) {
     values = T::elements;
   } else if constexpr (sizeof(T) == 1) {
     values = 8 / fb::limits<T>::bits;

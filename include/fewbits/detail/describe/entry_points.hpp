@@ -1,4 +1,4 @@
-// The functions that runtime_impl.hpp defines: the only ones of the library with external linkage.
+// The functions that runtime_impl.hpp defines: the only ones that one file of a program takes from another.
 #pragma once
 
 #include "../../any_options.hpp"

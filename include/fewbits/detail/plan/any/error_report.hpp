@@ -23,7 +23,7 @@ inline error_kernel* adder_of_errors(isa set, dtype exact, dtype approximate) {
   return FEWBITS_KERNEL(set, add_errors<float, float>);
 }
 
-/// Called as a `round_trip_kernel`. Only fp32 values under integer codes have one that also sums; for the rest, this
+/// Called as a `round_trip_kernel`. Only integer codes have one that also sums, and not for fp64. For the rest, this
 /// declines to, and restores the values in steps.
 struct any_round_trip {
   conversion_kernel* narrow;  // from fp64
