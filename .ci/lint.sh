@@ -37,17 +37,21 @@ tidy_file() {
   esac
 }
 
-# Checks each source file with its own flags, and through them the headers and *.inc files.
-stage_tidy() {
+ensure_tidy_packages() {
   ensure_packages clang-tidy-14
   ensure_clang
   ensure_example_packages
   ensure_bench_packages
   ensure_packages librandom123-dev libdnnl-dev libxnnpack-dev libcpuinfo-dev libpthreadpool-dev
   ensure_aarch64
+  ensure_peer_python
+}
+
+# Checks each source file with its own flags, and through them the headers and *.inc files.
+stage_tidy() {
+  ensure_tidy_packages
   configure tidy -DCMAKE_CXX_COMPILER=clang++-14 \
     -DFEWBITS_TEST_SUITES='unit;runtime;thorough;interop;fuzz;compat;misuse;portability'
-  ensure_peer_python
   local file status=0 python_includes
   mapfile -t python_includes < <("$PEER_PYTHON" -c 'import nanobind, sysconfig
 print("-isystem", nanobind.include_dir(), "-isystem", sysconfig.get_path("include"), sep="\n")')
@@ -60,7 +64,8 @@ print("-isystem", nanobind.include_dir(), "-isystem", sysconfig.get_path("includ
     elif [[ $file == examples/python/* ]]; then
       clang-tidy-14 --quiet "$file" -- -std=c++17 -fopenmp -Iinclude "${python_includes[@]}" >&2 || exit
     else
-      echo "SKIPPED: $file is not part of the CMake build" >&2
+      echo "$file is not part of the CMake build, so its flags are unknown" >&2
+      exit 1
     fi
   done | xargs -P "$parallel_jobs" -n 1 bash -c 'tidy_file "$@" 2>&1' - "$build_root/tidy" |
     sed '/^[0-9]* warnings* generated\.$/d' || status=$?
