@@ -134,10 +134,23 @@ static constexpr bool check_options() {
 
 template <class... Options>
 static FEWBITS_INLINE options gather_options(const Options&... items) {
-  options list{};
+  options list;  // With braces, g++ would clear it by `rep stos`, which is slow to start.
   list.given = option_bits<Options...>;
+  list.set = {};
   list.on_overflow = overflow::unchecked;
   list.on_non_finite = non_finite::allow;
+  list.scaling = {};
+  list.rule = {};
+  list.engine = {};
+  list.origin_mantissa_bits = 0;
+  list.threads = {};
+  list.random = nullptr;
+  list.own_draws = nullptr;
+  list.box = nullptr;
+  list.codes = nullptr;
+  list.least_scale = nullptr;
+  list.step_number = nullptr;
+  list.factor = nullptr;
   (take(list, items), ...);
   return list;
 }
