@@ -75,8 +75,7 @@ static FEWBITS_INLINE void add_option(erased_options& /*list*/, const any_option
 
 template <class... Options>
 static FEWBITS_INLINE erased_options erase_options(const Options&... items) {
-  constexpr bool once = (u64{option_bit<Options>} + ... + 0) == option_bits<Options...>;
-  static_assert(once, "fewbits: an option is given twice");
+  static_assert(are_distinct<Options...>, "fewbits: an option is given twice");
   erased_options list{gather_options(), {}};
   (start_from(list, items), ...);
   (add_option(list, items), ...);

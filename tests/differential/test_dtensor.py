@@ -63,7 +63,7 @@ def test_every_small_pair_on_one_dimension(same, mesh):
         check_every_rank(same, (length,), mesh, [(0, first), (0, second)])
 
 
-def test_random_meshes(fb, inputs, same):
+def test_random_meshes(inputs, same):
     for _ in range(400):
         shape, mesh = (tuple(inputs.rng.integers(1, top, inputs.pick((1, 2, 3))).tolist()) for top in (30, 5))
         sharded = [(dimension, factor) for dimension in range(len(shape)) for factor in (1, 1, 2, 3, 5)]

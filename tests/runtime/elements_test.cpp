@@ -39,7 +39,7 @@ TEST_P(any_elements, narrow_and_widen) {
 
 TEST_P(any_elements, measure) {
   for_pairs(path(), values, values, [](scene& s, const fb::dims& shape, dtype first, dtype second) {
-    const fb::any_view in = input(s, first, shape, any_values(s));
+    const fb::any_view in = input(s, first, shape, s.values_or_hostile());
     const fb::any_view other = input(s, second, shape, content::values);
     auto& report = s.object<fb::error_report>();
     for (const fb::any_options& options : {with(), with(fb::accumulate)})
@@ -76,8 +76,8 @@ TEST_P(any_elements, materialize) {
 
 TEST_P(any_elements, add_scaled) {
   for_pairs(path(), trained, trained, [](scene& s, const fb::dims& shape, dtype first, dtype second) {
-    const fb::any_view x = input(s, first, shape, any_values(s));
-    const fb::any_view y = output(s, second, shape, any_values(s));
+    const fb::any_view x = input(s, first, shape, s.values_or_hostile());
+    const fb::any_view y = output(s, second, shape, s.values_or_hostile());
     ASSERT_SPECIFIED(s, with(), spec::add_multiple(array(x), array(y), -0.3, list), add_scaled, x, y, -0.3);
     if (second == dtype::fp32) return;
     ASSERT_SPECIFIED(s, with_draws(s, shape, with(fb::step{5})), spec::add_multiple(array(x), array(y), 1e-3, list),
@@ -87,9 +87,9 @@ TEST_P(any_elements, add_scaled) {
 
 template <class Optimizer>
 void compare_adam(scene& s, const fb::dims& shape, const std::vector<dtype>& types, bool draws) {
-  const fb::any_view g = input(s, types[0], shape, any_values(s));
-  const fb::any_view p = output(s, types[1], shape, any_values(s));
-  const fb::any_view m = output(s, types[2], shape, any_values(s));
+  const fb::any_view g = input(s, types[0], shape, s.values_or_hostile());
+  const fb::any_view p = output(s, types[1], shape, s.values_or_hostile());
+  const fb::any_view m = output(s, types[2], shape, s.values_or_hostile());
   const fb::any_view v = output(s, types[3], shape, content::scales);
   // Without a memory, small gradients give second moments that f16 would lose.
   const auto optimizer = s.pick<Optimizer>({{}, {0.1, 0.5, 0, 1e-8, 0}});

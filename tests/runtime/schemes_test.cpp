@@ -44,9 +44,9 @@ fb::any_options narrowing(scene& s, dtype code, bool may_clamp = true) {
 /// Every operation that takes given parameters.
 void compare_coding(scene& s, const fb::dims& shape, dtype value, dtype code, const fb::any_scheme& scheme,
                     bool is_book = false) {
-  const fb::any_view in = input(s, value, shape, any_values(s));
+  const fb::any_view in = input(s, value, shape, s.values_or_hostile());
   const fb::any_view coded = output(s, code, shape);
-  const fb::any_view out = output(s, s.one_in(2) ? value : one_of(s, values), shape, any_values(s));
+  const fb::any_view out = output(s, s.one_in(2) ? value : one_of(s, values), shape, s.values_or_hostile());
   const auto described = arrays(code, scheme);
   auto& report = s.object<fb::error_report>();
   fb::any_options options = narrowing(s, code, !is_book);
@@ -61,7 +61,7 @@ void compare_coding(scene& s, const fb::dims& shape, dtype value, dtype code, co
                      fake_quantize, code, in, out, scheme);
   }
   const fb::any_view any_codes = input(s, code, shape, content::bits);
-  const fb::any_view restored = output(s, value, shape, any_values(s));
+  const fb::any_view restored = output(s, value, shape, s.values_or_hostile());
   for (const fb::any_options& adding : {with(fb::accumulate), with()}) {
     ASSERT_SPECIFIED(s, adding, spec::dequantize_codes(array(any_codes), array(restored), described, list), dequantize,
                      any_codes, restored, scheme);
@@ -105,7 +105,7 @@ TEST_P(any_schemes, choose_affine) {
     const grouping by = pick_grouping(s, shape);
     const dtype scale = s.one_in(5) ? dtype::e8m0fnu : one_of(s, values);
     const fb::any_scheme scheme{erased(by), output(s, scale, by.count), output(s, zero_points_for(s, code), by.count)};
-    const fb::any_view in = input(s, value, shape, s.one_in(4) ? content::extreme : any_values(s));
+    const fb::any_view in = input(s, value, shape, s.one_in(4) ? content::extreme : s.values_or_hostile());
     const fb::any_options options = narrowing(s, code).set(s.pick({fb::non_finite::error, fb::non_finite::skip}));
     compare_dynamic(s, in, code, scheme, s.one_in(2) ? options : with_draws(s, shape, options));
     const fb::any_view from = s.one_in(2) ? in : input(s, dtype::range, by.count, content::ranges);
@@ -146,7 +146,7 @@ TEST_P(any_schemes, block_formats) {
     const auto blocks = [&](std::int64_t size) {
       return is_fused ? grouping{grouping::block, 1, size, 1, 2 * shape[1] / size} : blocks_of(s, shape, size);
     };
-    const fb::any_view in = input(s, value, shape, is_fused ? content::values : any_values(s));
+    const fb::any_view in = input(s, value, shape, is_fused ? content::values : s.values_or_hostile());
     const grouping by = blocks(32);
     const fb::any_scheme mx =
         fb::mx(output(s, dtype::e8m0fnu, by.count), by.axis, s.pick({fb::mx_rule::floor, fb::mx_rule::ceil}));

@@ -52,8 +52,6 @@ inline fb::any_view output(scene& s, dtype type, const fb::dims& shape, content 
   return placed(s, type, shape, filling, false);
 }
 
-inline content any_values(scene& s) { return s.one_in(3) ? content::hostile : content::values; }
-
 /// Calls `trial(scene, shape)` for a tail, for rows that cross a bridge's buffer, and for `strided` random shapes.
 inline void for_few_shapes(fb::isa set, int strided, const std::function<void(scene&, const fb::dims&)>& trial) {
   const std::string name = testing::UnitTest::GetInstance()->current_test_info()->name();

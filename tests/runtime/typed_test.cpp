@@ -29,7 +29,7 @@ testing::AssertionResult are_alike(scene& s, Typed typed, Runtime runtime, Argum
 
 TEST_P(as_typed, element_wise_calls_give_the_same_bits) {
   for_lengths_and_shapes(path(), 20, [](scene& s, const fb::dims& shape) {
-    const auto x = s.input<fb::f16>(shape, s.one_in(3) ? content::hostile : content::values);
+    const auto x = s.input<fb::f16>(shape, s.values_or_hostile());
     const auto y = s.output<fb::bf16>(shape);
     const auto wide = s.input<std::int64_t>(shape, {-5000000000, 5000000000});
     const auto narrow = s.output<std::int32_t>(shape);

@@ -51,6 +51,8 @@ class scene {
   /// A shape of at least `least_rank`, with lengths around those at which the walk changes its method.
   fb::dims shape(std::int64_t least_rank = 0, std::int64_t most_elements = 5000);
 
+  content values_or_hostile() { return one_in(3) ? content::hostile : content::values; }
+
   fb::stochastic dice();
 
   /// A box of `local` shape in a larger tensor.

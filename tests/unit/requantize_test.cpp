@@ -73,7 +73,7 @@ TEST_P(error_report, round_trips_through_each_kind_of_code_agree) {
 
 TEST_P(error_report, of_two_tensors_agrees) {
   for_lengths_and_shapes(path(), 40, [](scene& s, const fb::dims& shape) {
-    const content filling = s.one_in(3) ? content::hostile : content::values;
+    const content filling = s.values_or_hostile();
     const auto exact = s.input<double>(shape, filling);
     const auto rough = s.input<fb::bf16>(shape, filling);
     auto& report = s.object<fb::error_report>();
@@ -84,7 +84,7 @@ TEST_P(error_report, of_two_tensors_agrees) {
 
 TEST_P(error_report, of_a_scheme_agrees) {
   for_lengths_and_shapes(path(), 60, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<float>(shape, s.one_in(3) ? content::hostile : content::values);
+    const auto in = s.input<float>(shape, s.values_or_hostile());
     auto& report = s.object<fb::error_report>();
     with_any_scheme<fb::int4x2>(
         s, shape, [&](const auto& scheme) { ASSERT_AGREES(s, measure_error<fb::int4x2>, in, report, scheme); });

@@ -10,13 +10,11 @@ namespace {
 
 SUITE_ON_EACH_PATH(update);
 
-content any_values(scene& s) { return s.one_in(3) ? content::hostile : content::values; }
-
 template <class X, class Y>
 void compare_sums(fb::isa set) {
   for_lengths_and_shapes(set, 15, [](scene& s, const fb::dims& shape) {
-    const auto x = s.input<X>(shape, any_values(s));
-    const auto y = s.output<Y>(shape, any_values(s));
+    const auto x = s.input<X>(shape, s.values_or_hostile());
+    const auto y = s.output<Y>(shape, s.values_or_hostile());
     const double a = s.pick<double>({1, -0.001, 0, 1e30});
     ASSERT_AGREES(s, add_scaled, x, y, a);
     if constexpr (sizeof(Y) == 2) {
@@ -37,9 +35,9 @@ TEST_P(update, add_scaled_agrees) {
 template <class Gradient, class Parameter, class First, class Second, class Optimizer, bool Stochastic>
 void compare_adam(fb::isa set) {
   for_lengths_and_shapes(set, 15, [](scene& s, const fb::dims& shape) {
-    const auto g = s.input<Gradient>(shape, any_values(s));
-    const auto p = s.output<Parameter>(shape, any_values(s));
-    const auto m = s.output<First>(shape, any_values(s));
+    const auto g = s.input<Gradient>(shape, s.values_or_hostile());
+    const auto p = s.output<Parameter>(shape, s.values_or_hostile());
+    const auto m = s.output<First>(shape, s.values_or_hostile());
     const auto v = s.output<Second>(shape, content::scales);
     const auto optimizer = s.pick<Optimizer>({{}, {0.1, 0.3, 0.5, 0, 0.2}, {1, 0, 0, 1e-3, 0}});
     const fb::step step{s.pick<std::int64_t>({1, 2, 1000, INT64_MAX})};

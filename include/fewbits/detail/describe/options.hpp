@@ -96,6 +96,9 @@ static void take(options& list, const parallel<ParallelFor>& item) {
 template <class... Options>
 constexpr unsigned option_bits = (option_bit<Options> | ... | 0U);
 
+template <class... Options>
+constexpr bool are_distinct = (u64{option_bit<Options>} + ... + 0) == option_bits<Options...>;
+
 /// Whether any of the options in `Wanted` is among `Options`.
 template <unsigned Wanted, class... Options>
 constexpr bool has_option = (option_bits<Options...> & Wanted) != 0;
@@ -123,7 +126,7 @@ template <unsigned Allowed, class... Options>
 static constexpr bool check_options() {
   constexpr unsigned given = option_bits<Options...>;
   constexpr bool allowed = check_usable<given & ~Allowed>();
-  constexpr bool once = (u64{option_bit<Options>} + ... + 0) == given;
+  constexpr bool once = are_distinct<Options...>;
   constexpr bool one_source = !has_two_sources(given);
   constexpr bool has_stream = !lacks_stochastic(given, Allowed);
   static_assert(!allowed || once, "fewbits: an option is given twice");

@@ -26,7 +26,6 @@ using types = type_list<false, Types...>;
 
 using value_types = types<double, float, bf16, f16>;
 using trained_types = types<float, bf16, f16>;
-using float_codes = types<e4m3fn, e5m2, e4m3fnuz, e5m2fnuz, e2m3fn, e3m2fn, e2m1x2>;
 using small_integers = types<int2x4, uint2x4, int4x2, uint4x2, std::int8_t, std::uint8_t, std::int16_t, u16>;
 using float_types = types<double, float, bf16, f16, e4m3fn, e5m2, e4m3fnuz, e5m2fnuz, e2m3fn, e3m2fn, e2m1x2, e8m0fnu>;
 using integer_types =
