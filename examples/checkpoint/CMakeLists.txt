@@ -7,13 +7,14 @@ fewbits_require(fmt)
 fewbits_require(nlohmann_json)
 fewbits_require(CLI11)
 
-add_library(checkpoint_program STATIC
-            quantized_codecs.cpp plain_codecs.cpp atomic_file.cpp builtin_model.cpp command_line.cpp convert_tensor.cpp
-            deviation.cpp file_kind.cpp foreign.cpp foreign_names.cpp jobs.cpp json_text.cpp mapped_file.cpp model.cpp
-            plan.cpp progress.cpp safetensors.cpp scaled_fp8.cpp table.cpp twins.cpp)
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp folder/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main.cpp$")
+add_library(checkpoint_program STATIC ${sources})
 target_include_directories(checkpoint_program PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(checkpoint_program PUBLIC fewbits::fewbits fmt::fmt nlohmann_json::nlohmann_json
-                      PRIVATE CLI11::CLI11)
+target_link_libraries(checkpoint_program PUBLIC fewbits::runtime fmt::fmt nlohmann_json::nlohmann_json
+                      PRIVATE CLI11::CLI11 Threads::Threads)
 
 add_executable(convert_checkpoint main.cpp)
 target_link_libraries(convert_checkpoint PRIVATE checkpoint_program)

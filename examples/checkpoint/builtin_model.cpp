@@ -1,7 +1,7 @@
 #include "builtin_model.hpp"
 
 #include <cstring>
-#include <fewbits/deferred.hpp>
+#include <fewbits/runtime.hpp>
 
 #include "error.hpp"
 #include "safetensors.hpp"
@@ -32,7 +32,7 @@ std::string builtin_model() {
       continue;
     }
     const auto weights = fb::defer(count, fb::normal{0.0F, 0.02F}, 0, fb::stream_of(name));
-    const fb::status status = fb::materialize(weights, fb::view(reinterpret_cast<float*>(data), count));
+    const fb::status status = fb::runtime::materialize(weights, fb::view(reinterpret_cast<float*>(data), count));
     if (!status.ok()) fail("the built-in model: {}", fb::message(status));
   }
   return file;

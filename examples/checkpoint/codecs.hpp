@@ -1,5 +1,4 @@
-// Every call that the example makes to fewbits' kernels, chosen by names that are known only at run time.
-// Pointers may be unaligned.
+// fewbits' operations on safetensors' dtypes and on the formats of a single file. Pointers may be unaligned.
 #pragma once
 
 #include <fewbits/options.hpp>
@@ -15,6 +14,9 @@ struct rounding {
   fewbits::overflow overflow;
   std::optional<fewbits::stochastic> stochastic;
 };
+
+/// The type of a safetensors dtype that holds floats or 64-bit integers, and otherwise `unknown`.
+fewbits::dtype element_type(std::string_view dtype);
 
 /// I64 to I32, U64 to U32, or F64 to F32.
 fewbits::status narrow_values(std::string_view dtype, const void* in, void* out, std::int64_t count,

@@ -12,11 +12,11 @@
 #include <limits>
 #include <new>
 
-#include "atomic_file.hpp"
 #include "builtin_model.hpp"
 #include "error.hpp"
-#include "mapped_file.hpp"
+#include "mapped_files.hpp"
 #include "table.hpp"
+#include "unfinished.hpp"
 
 namespace checkpoint {
 namespace {
@@ -105,7 +105,7 @@ void refuse_read_only(const std::string& path) {
 
 // An exception would not do: the JSON library allocates in its destructors.
 [[noreturn]] void report_no_memory() {
-  atomic_file::remove_unfinished();
+  unfinished::remove_now();
   std::fputs("error: out of memory; a model with very many tensors needs less when it is split into several files\n",
              stderr);
   std::_Exit(1);
@@ -123,7 +123,7 @@ std::string carry_out(const request& wanted, progress_stream log) {
   if (wanted.output && std::filesystem::equivalent(*wanted.input, *wanted.output, absent)) {
     fail("--out names the input, whose precision would be lost for good: choose another file");
   }
-  return run_on(mapped_file(*wanted.input).bytes(), wanted, log);
+  return run_on(mapped_files({*wanted.input}).bytes(), wanted, log);
 }
 
 }  // namespace

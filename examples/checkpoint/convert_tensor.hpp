@@ -1,17 +1,16 @@
-// Converts one tensor a slab at a time, so that the heap stays small and the slab stays in cache.
+// Converts one tensor to floats, or to a format of a single file.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <string_view>
 
 #include "deviation.hpp"
 #include "plan.hpp"
+#include "slabs.hpp"
 
 namespace checkpoint {
-
-/// A slab has about this many elements, but whole rows of each side that has scales.
-inline constexpr std::int64_t slab_elements = std::int64_t{1} << 16;
 
 /// What converting a tensor, or several, cost.
 struct outcome {
@@ -22,6 +21,14 @@ struct outcome {
   deviation error;
 
   outcome& operator+=(const outcome& other);
+
+  /// Does `work`, and adds its time.
+  template <class Work>
+  void time(Work work) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
 };
 
 /// Where a conversion's results go.
@@ -31,8 +38,8 @@ struct sinks {
 };
 
 /// Turns `source`, whose parts lie in `data`, into `target`. Throws, naming the element, if a value cannot be held.
-/// Stochastic rounding draws from `stream`.
+/// Stochastic rounding draws from `stream`. The outcome has the bytes of the whole tensor, whatever the `share`.
 outcome convert_tensor(const std::string& name, const tensor& source, std::string_view data, const tensor& target,
-                       const settings& chosen, std::uint64_t stream, const sinks& out);
+                       const settings& chosen, std::uint64_t stream, const sinks& out, portion share = {});
 
 }  // namespace checkpoint

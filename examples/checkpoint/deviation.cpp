@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fewbits/fewbits.hpp>
+#include <fewbits/runtime.hpp>
 
 #include "error.hpp"
 
@@ -14,7 +14,7 @@ namespace fb = fewbits;
 template <class Original>
 deviation measure(const Original* original, const float* converted, std::int64_t count) {
   fb::error_report report{};
-  const fb::status status = fb::measure_error(fb::view(original, count), fb::view(converted, count), report);
+  const fb::status status = fb::runtime::measure_error(fb::view(original, count), fb::view(converted, count), report);
   if (!status.ok()) fail("cannot measure the error: {}", fb::message(status));
   return {report.max_error, report.noise_energy, report.signal_energy, report.count};
 }

@@ -7,15 +7,6 @@
 namespace checkpoint {
 namespace {
 
-constexpr std::optional<tensor> (*layouts[])(const bundle&) = {read_scaled_fp8};
-
-std::optional<tensor> read_by_any_layout(const bundle& found) {
-  for (const auto read : layouts) {
-    if (std::optional<tensor> whole = read(found)) return whole;
-  }
-  return std::nullopt;
-}
-
 // Scales that lie without their codes, and codes without their scales.
 void mark_strays(model& source, bool may_have_scales_elsewhere) {
   for (auto& [name, stored] : source.tensors) {
@@ -35,7 +26,7 @@ void mark_strays(model& source, bool may_have_scales_elsewhere) {
 
 }  // namespace
 
-void gather_foreign(model& source, const std::function<bool(const std::string&)>& is_kept, bool is_shard) {
+void gather_foreign(model& source, const layout_reader& read, bool is_shard) {
   const std::map<std::string, std::string> owners = find_owners(source);
   std::map<std::string, std::vector<std::string>> parameters_of;
   for (const auto& [name, codes] : owners) parameters_of[codes].push_back(name);
@@ -44,12 +35,12 @@ void gather_foreign(model& source, const std::function<bool(const std::string&)>
     const auto entry_of = [&](const std::string& member) { return source.tensors.at(member).parts.at(role::codes); };
     bundle found{name, entry_of(name), {}};
     // Where bundles share an entry, decoding one would take it from the other.
-    bool may_decode = !is_kept(name) && owners.count(name) == 0;
+    bool may_decode = owners.count(name) == 0;
     for (const std::string& member : parameters) {
       found.parameters[member] = entry_of(member);
-      may_decode = may_decode && !is_kept(member) && parameters_of.count(member) == 0;
+      may_decode = may_decode && parameters_of.count(member) == 0;
     }
-    if (std::optional<tensor> whole = may_decode ? read_by_any_layout(found) : std::nullopt) {
+    if (std::optional<tensor> whole = may_decode ? read(found) : std::nullopt) {
       whole->note = remark::decoded;
       source.tensors.at(name) = std::move(*whole);
       for (const std::string& member : parameters) source.tensors.erase(member);

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "model.hpp"
+#include "scaled_codes.hpp"
 
 namespace checkpoint {
 
@@ -17,15 +18,14 @@ struct bundle {
   std::map<std::string, entry> parameters;
 };
 
-// A layout is a function in a file of its own, and a line in foreign.cpp. It returns the whole bundle as one tensor
-// with a decoder, or nothing unless it understands every entry.
+/// Returns a whole bundle as one tensor with a decoder, or nothing unless it understands every entry.
+using layout_reader = std::function<std::optional<tensor>(const bundle&)>;
 
 /// fp8 codes times a scale for the tensor, for each channel, for each tile or for each block.
-std::optional<tensor> read_scaled_fp8(const bundle& found);
+std::optional<tensor> read_scaled_fp8(const bundle& found, const std::vector<tile>& declared);
 
-/// Makes one tensor of each bundle that a layout reads, unless one of its entries `is_kept`. Every other entry that
-/// means nothing by itself gets a remark, under which it is left untouched. `is_shard` says that the model has other
-/// files.
-void gather_foreign(model& source, const std::function<bool(const std::string&)>& is_kept, bool is_shard);
+/// Makes one tensor of each bundle that `read` understands. Every other entry that means nothing by itself gets a
+/// remark, under which it is left untouched. `is_shard` says that the model has other files.
+void gather_foreign(model& source, const layout_reader& read, bool is_shard);
 
 }  // namespace checkpoint

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <fewbits/dtype.hpp>
 #include <string_view>
 
 namespace checkpoint {
@@ -19,28 +20,29 @@ enum class grouping {
 
 struct format {
   std::string_view name;
+  fewbits::dtype code;
   std::string_view code_dtype;
   int codes_per_byte;  // above 1 for packed codes only
   grouping groups;
 };
 
 inline constexpr std::array<format, 16> formats{{
-    {"f32", "F32", 1, grouping::none},
-    {"f16", "F16", 1, grouping::none},
-    {"bf16", "BF16", 1, grouping::none},
-    {"int8", "I8", 1, grouping::row},
-    {"e4m3fn", "F8_E4M3", 1, grouping::row},
-    {"e4m3fnuz", "F8_E4M3FNUZ", 1, grouping::row},
-    {"e5m2", "F8_E5M2", 1, grouping::row},
-    {"e5m2fnuz", "F8_E5M2FNUZ", 1, grouping::row},
-    {"mxfp8", "F8_E4M3", 1, grouping::mx},
-    {"mxfp8-e5m2", "F8_E5M2", 1, grouping::mx},
-    {"mxfp6", "U8", 1, grouping::mx},
-    {"mxfp6-e3m2", "U8", 1, grouping::mx},
-    {"nvfp4", "U8", 2, grouping::nvfp4},
-    {"mxfp4", "U8", 2, grouping::mx},
-    {"int4", "U8", 2, grouping::chosen},
-    {"int2", "U8", 4, grouping::chosen},
+    {"f32", fewbits::dtype::fp32, "F32", 1, grouping::none},
+    {"f16", fewbits::dtype::f16, "F16", 1, grouping::none},
+    {"bf16", fewbits::dtype::bf16, "BF16", 1, grouping::none},
+    {"int8", fewbits::dtype::int8, "I8", 1, grouping::row},
+    {"e4m3fn", fewbits::dtype::e4m3fn, "F8_E4M3", 1, grouping::row},
+    {"e4m3fnuz", fewbits::dtype::e4m3fnuz, "F8_E4M3FNUZ", 1, grouping::row},
+    {"e5m2", fewbits::dtype::e5m2, "F8_E5M2", 1, grouping::row},
+    {"e5m2fnuz", fewbits::dtype::e5m2fnuz, "F8_E5M2FNUZ", 1, grouping::row},
+    {"mxfp8", fewbits::dtype::e4m3fn, "F8_E4M3", 1, grouping::mx},
+    {"mxfp8-e5m2", fewbits::dtype::e5m2, "F8_E5M2", 1, grouping::mx},
+    {"mxfp6", fewbits::dtype::e2m3fn, "U8", 1, grouping::mx},
+    {"mxfp6-e3m2", fewbits::dtype::e3m2fn, "U8", 1, grouping::mx},
+    {"nvfp4", fewbits::dtype::e2m1, "U8", 2, grouping::nvfp4},
+    {"mxfp4", fewbits::dtype::e2m1, "U8", 2, grouping::mx},
+    {"int4", fewbits::dtype::uint4, "U8", 2, grouping::chosen},
+    {"int2", fewbits::dtype::uint2, "U8", 4, grouping::chosen},
 }};
 
 /// The format of this name, or null.

@@ -95,8 +95,13 @@ model survey(header contents, const settings& chosen) {
       fail("--keep '{}' matches no tensor", pattern);
     }
   }
-  gather_foreign(
-      source, [&](const std::string& name) { return is_chosen_to_keep(name, chosen); }, chosen.is_shard);
+  const auto read_unless_kept = [&](const bundle& found) {
+    const bool is_kept = is_chosen_to_keep(found.name, chosen) ||
+                         std::any_of(found.parameters.begin(), found.parameters.end(),
+                                     [&](const auto& named) { return is_chosen_to_keep(named.first, chosen); });
+    return is_kept ? std::nullopt : read_scaled_fp8(found, {});
+  };
+  gather_foreign(source, read_unless_kept, chosen.is_shard);
   if (!chosen.rounds_all) mark_wide_tensors(source);
   return source;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <fewbits/options.hpp>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,10 @@ struct settings {
   std::vector<std::string> keep;  // shell patterns
   bool rounds_all = false;        // also the fp32 tensors of a 16-bit model
   bool is_shard = false;          // the model has other files
+
+  [[nodiscard]] fewbits::overflow overflow() const {
+    return saturate ? fewbits::overflow::saturate : fewbits::overflow::error;
+  }
 };
 
 /// `read_model`, with other tools' tensors put together and a remark on each that needs care. The target format makes
