@@ -53,14 +53,15 @@ ensure_peer_python() {
   export PEER_PYTHON=$prefix/bin/python
 }
 
-# ensure_transformers: the same with Transformers, which only the commands that run a model need, as PEER_PYTHON.
+# ensure_transformers: the same with Transformers and its loaders of quantized models, as PEER_PYTHON. Only the
+# commands that run a model need them.
 ensure_transformers() {
-  local pin=transformers==5.27.1 environment
+  local pins=(transformers==5.27.1 accelerate==1.16.0 compressed-tensors==0.21.0 bitsandbytes==0.50.2) environment
   ensure_peer_python
-  environment=${PEER_PYTHON%/bin/python}-${pin/==/-}
+  environment=${PEER_PYTHON%/bin/python}-transformers-$(cksum <<<"${pins[*]}" | cut -d' ' -f1)
   if [[ ! -e $environment/complete ]]; then
     "$PEER_PYTHON" -m venv --system-site-packages "$environment"
-    "$environment/bin/python" -m pip install --quiet --no-compile "$pin"
+    "$environment/bin/python" -m pip install --quiet --no-compile "${pins[@]}"
     touch "$environment/complete"
   fi
   PEER_PYTHON=$environment/bin/python

@@ -7,6 +7,7 @@ fewbits_require(fmt)
 fewbits_require(nlohmann_json)
 fewbits_require(CLI11)
 
+find_package(Iconv REQUIRED)
 find_package(Threads REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp folder/*.cpp)
@@ -14,7 +15,9 @@ list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 add_library(checkpoint_program STATIC ${sources})
 target_include_directories(checkpoint_program PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(checkpoint_program PUBLIC fewbits::runtime fmt::fmt nlohmann_json::nlohmann_json
-                      PRIVATE CLI11::CLI11 Threads::Threads)
+                      PRIVATE CLI11::CLI11 Iconv::Iconv Threads::Threads)
+# Decoding has a product and a sum, which must round alike on every machine.
+target_compile_options(checkpoint_program PRIVATE -ffp-contract=off)
 
 add_executable(convert_checkpoint main.cpp)
 target_link_libraries(convert_checkpoint PRIVATE checkpoint_program)

@@ -1,6 +1,6 @@
 #include "command_line.hpp"
 
-#include <fnmatch.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -11,9 +11,12 @@
 #include <filesystem>
 #include <limits>
 #include <new>
+#include <thread>
 
 #include "builtin_model.hpp"
 #include "error.hpp"
+#include "file_kind.hpp"
+#include "folder/folder_jobs.hpp"
 #include "mapped_files.hpp"
 #include "table.hpp"
 #include "unfinished.hpp"
@@ -25,7 +28,8 @@ struct request {
   std::optional<std::string> input;
   std::optional<std::string> output;
   bool compare = false;
-  settings chosen;
+  bool is_folder = false;
+  folder_settings chosen;  // a file takes only those that are `common`
 };
 
 // CLI11 alone would wrap a negative number, clamp a huge one, and read 010 as octal.
@@ -40,56 +44,115 @@ CLI::Option* add_number(CLI::App& app, const std::string& name, Integer& value, 
   return app.add_option_function<std::string>(name, store, help)->type_name("N")->default_str(std::to_string(value));
 }
 
+void require_of(const CLI::App& app, const char* option, bool applies, const char* reason) {
+  if (app.count(option) != 0 && !applies) throw CLI::ValidationError(option, reason);
+}
+
+std::string file_formats() {
+  std::string names;
+  for (const format& known : formats) names += fmt::format("{}{}", names.empty() ? "" : " ", known.name);
+  return names;
+}
+
+std::string folder_formats() { return fmt::format("f32 f16 bf16 {}", fmt::join(coding_names, " ")); }
+
+void choose_format(request& wanted, std::string name) {
+  const std::map<std::string, std::string> aliases = {{"fp32", "f32"}, {"fp16", "f16"}, {"fp8", "e4m3fn"}};
+  if (aliases.count(name) != 0) name = aliases.at(name);
+  const format* target = find_format(name);
+  const auto* layers = std::find(coding_names.begin(), coding_names.end(), name == "e4m3fn" ? "fp8" : name);
+  if (wanted.is_folder && layers != coding_names.end()) {
+    wanted.chosen.layers = {static_cast<coding>(layers - coding_names.begin()), wanted.chosen.common.group_size};
+  } else if (target != nullptr && (!wanted.is_folder || target->groups == grouping::none)) {
+    wanted.chosen.common.target = target;
+  } else {
+    throw CLI::ValidationError(
+        "--to", fmt::format("'{}' is not one of: {}{}", name, wanted.is_folder ? folder_formats() : file_formats(),
+                            layers != coding_names.end() ? "; it needs a model's folder" : ""));
+  }
+}
+
+// Those that depend on the format.
+void settle_options(request& wanted, const CLI::App& app, const std::string& rounding) {
+  std::optional<layer_format>& layers = wanted.chosen.layers;
+  settings& common = wanted.chosen.common;
+  const std::string_view name = layers ? name_of(layers->codes) : common.target->name;
+  common.stochastic = rounding.empty() ? name == "bf16" && !wanted.is_folder : rounding == "stochastic";
+  require_of(app, "--rounding", !common.stochastic || name == "bf16" || name == "f16",
+             "stochastic applies to bf16 and f16 only");
+  require_of(app, "--seed", common.stochastic, "applies to stochastic rounding only");
+  require_of(app, "--group-size", name == "int4" || name == "int2", "applies to int4 and int2 only");
+  require_of(app, "--zero-points", name == "int4", "applies to int4 only");
+  require_of(app, "--weights-only", name == "int8" || name == "fp8", "applies to int8 and fp8 only");
+  require_of(app, "--importance", layers.has_value(), "applies to formats with scales only");
+  if (!layers) return;
+  layers->has_zero_points = app.count("--zero-points") != 0;
+  layers->is_weights_only = app.count("--weights-only") != 0;
+}
+
+void add_folder_options(CLI::App& app, folder_settings& chosen) {
+  const std::string heading = "For a folder";
+  const auto set_importance = [&chosen](const std::string& path) { chosen.importance_path = path; };
+  chosen.threads = std::max(1U, std::thread::hardware_concurrency());
+  app.add_flag("--zero-points", "Give int4's groups zero points")->excludes("--compare")->group(heading);
+  app.add_flag("--weights-only", "For int8 and fp8: a loader leaves the activations as floats")
+      ->excludes("--compare")
+      ->group(heading);
+  app.add_option_function<std::string>("--importance", set_importance,
+                                       "Search for scales, weighted by a file from examples/checkpoint/importance")
+      ->type_name("FILE")
+      ->group(heading);
+  add_number(app, "--threads", chosen.threads, 1U, "By default, one for each core")->group(heading);
+}
+
 request parse(CLI::App& app, int argc, const char* const* argv) {
   request wanted;
-  settings& chosen = wanted.chosen;
+  settings& chosen = wanted.chosen.common;
   std::string input;
   std::string output;
   std::string target(chosen.target->name);
   std::string mode;
-  std::string names;
-  for (const format& known : formats) names += fmt::format("{}{}", names.empty() ? "" : " ", known.name);
 
-  const auto* model = app.add_option("model", input, "A .safetensors file; without it, a small built-in model");
-  auto* to = app.add_option("--to", target, "One of: " + names)->type_name("FORMAT")->capture_default_str();
-  auto* out = app.add_option("-o,--out", output, "Write the result here")->type_name("FILE");
-  auto* rounding = app.add_option("--rounding", mode, "By default stochastic for bf16, and nearest for the others")
+  const auto* model =
+      app.add_option("model", input, "A model's folder, or a .safetensors file; without it, a small built-in model");
+  auto* to =
+      app.add_option("--to", target, fmt::format("For a folder: {}\nFor a file: {}", folder_formats(), file_formats()))
+          ->type_name("FORMAT")
+          ->capture_default_str();
+  auto* out = app.add_option("-o,--out", output, "Write the result here: a new folder, or a file")->type_name("PATH");
+  auto* rounding = app.add_option("--rounding", mode, "By default nearest, but stochastic for a file to bf16")
                        ->check(CLI::IsMember({"nearest", "stochastic"}));
   app.add_flag("--compare", wanted.compare, "Compare the size and error of all formats")->excludes(to, out, rounding);
-  const auto* seed = add_number<std::uint64_t>(app, "--seed", chosen.seed, 0, "The seed of stochastic rounding");
-  const auto* group = add_number<std::int64_t>(app, "--group-size", chosen.group_size, 1, "For int4 and int2");
+  add_number<std::uint64_t>(app, "--seed", chosen.seed, 0, "The seed of stochastic rounding");
+  add_number<std::int64_t>(app, "--group-size", chosen.group_size, 1, "For int4 and int2");
   app.add_option("--keep", chosen.keep, "Leave the tensors that match this shell pattern alone; may be repeated")
       ->type_name("PATTERN")
       ->allow_extra_args(false);
   app.add_flag("--saturate", chosen.saturate, "Clamp values that are too large for their new type");
   app.add_flag("--round-all", chosen.rounds_all, "Also convert the fp32 tensors of a 16-bit model");
+  add_folder_options(app, wanted.chosen);
   app.parse(argc, argv);
 
   if (*model) wanted.input = input;
-  chosen.is_shard = fnmatch("*[0-9]-of-[0-9]*", std::filesystem::path(input).filename().c_str(), 0) == 0;
   if (*out) wanted.output = output;
   if (*out && output.empty()) throw CLI::ValidationError("--out", "the name is empty");
+  std::error_code cause;
+  wanted.is_folder = std::filesystem::is_directory(input, cause);
+  chosen.is_shard = is_named_as_shard(std::filesystem::path(input).filename().string());
+  for (const char* option : {"--zero-points", "--weights-only", "--importance", "--threads"}) {
+    // Of a mistyped folder, it is more use to hear that it is not there.
+    if (*model && cause && app.count(option) != 0) fail("cannot read '{}': {}", input, cause.message());
+    require_of(app, option, wanted.is_folder, "applies to a model's folder only");
+  }
   if (wanted.compare) return wanted;
-
-  const std::map<std::string, std::string> aliases = {{"fp32", "f32"}, {"fp16", "f16"}, {"fp8", "e4m3fn"}};
-  if (aliases.count(target) != 0) target = aliases.at(target);
-  chosen.target = find_format(target);
-  if (chosen.target == nullptr)
-    throw CLI::ValidationError("--to", fmt::format("'{}' is not one of: {}", target, names));
-  chosen.stochastic = *rounding ? mode == "stochastic" : target == "bf16";
-  if (chosen.stochastic && target != "bf16" && target != "f16") {
-    throw CLI::ValidationError("--rounding", "stochastic applies to bf16 and f16 only");
-  }
-  if (*seed && !chosen.stochastic) throw CLI::ValidationError("--seed", "applies to stochastic rounding only");
-  if (*group && chosen.target->groups != grouping::chosen) {
-    throw CLI::ValidationError("--group-size", "applies to int4 and int2 only");
-  }
+  choose_format(wanted, target);
+  settle_options(wanted, app, mode);
   return wanted;
 }
 
 std::string run_on(std::string_view bytes, const request& wanted, progress_stream log) {
-  return wanted.compare ? compare_formats(bytes, wanted.chosen, log)
-                        : convert_checkpoint(bytes, wanted.chosen, wanted.output, log);
+  return wanted.compare ? compare_formats(bytes, wanted.chosen.common, log)
+                        : convert_checkpoint(bytes, wanted.chosen.common, wanted.output, log);
 }
 
 // Renaming would replace it all the same, and for the superuser so would writing.
@@ -115,6 +178,10 @@ std::string carry_out(const request& wanted, progress_stream log) {
   if (const fewbits::status status = fewbits::check_environment(); !status.ok()) {
     log.out << "warning: " << fewbits::message(status) << '\n';
   }
+  if (wanted.is_folder) {
+    return wanted.compare ? compare_folder_formats(*wanted.input, wanted.chosen, log)
+                          : convert_folder(*wanted.input, wanted.chosen, wanted.output, log);
+  }
   if (wanted.output) refuse_read_only(*wanted.output);
   if (!wanted.input) {
     return "No file was named, so this is the built-in model.\n\n" + run_on(builtin_model(), wanted, log);
@@ -129,7 +196,8 @@ std::string carry_out(const request& wanted, progress_stream log) {
 }  // namespace
 
 int run(int argc, const char* const* argv, std::ostream& out, progress_stream log) {
-  CLI::App app("Narrows a checkpoint's 64-bit tensors, and rounds or quantizes its weights.", "examples/run");
+  CLI::App app("Rounds or quantizes a model: a folder into one that Transformers loads, or a single file.",
+               "examples/run");
   app.failure_message([](const CLI::App* /*app*/, const CLI::Error& cause) {
     return printable(cause.what()) + "\nRun with --help for more information.\n";
   });

@@ -26,6 +26,11 @@ void mark_strays(model& source, bool may_have_scales_elsewhere) {
 
 }  // namespace
 
+const entry* bundle::in_layer(const char* leaf) const {
+  const auto found = parameters.find(module_of(name) + leaf);
+  return found == parameters.end() ? nullptr : &found->second;
+}
+
 void gather_foreign(model& source, const layout_reader& read, bool is_shard) {
   const std::map<std::string, std::string> owners = find_owners(source);
   std::map<std::string, std::vector<std::string>> parameters_of;

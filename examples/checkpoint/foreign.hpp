@@ -16,6 +16,9 @@ struct bundle {
   std::string name;
   entry codes;
   std::map<std::string, entry> parameters;
+
+  /// The parameter that has this name within the codes' layer, or null.
+  [[nodiscard]] const entry* in_layer(const char* leaf) const;
 };
 
 /// Returns a whole bundle as one tensor with a decoder, or nothing unless it understands every entry.

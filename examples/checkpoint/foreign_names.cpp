@@ -3,16 +3,10 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <initializer_list>
 #include <optional>
 
 namespace checkpoint {
 namespace {
-
-bool matches_any(const std::string& text, std::initializer_list<const char*> patterns) {
-  return std::any_of(patterns.begin(), patterns.end(),
-                     [&](const char* pattern) { return fnmatch(pattern, text.c_str(), 0) == 0; });
-}
 
 // Too loose to go by, unless there are codes beside it: ordinary layers have a `scale` or an `offset` too.
 bool may_be_parameter(const std::string& text) {
@@ -50,6 +44,16 @@ std::optional<std::string> extended_codes(const std::string& name, const model& 
 }
 
 }  // namespace
+
+bool matches_any(const std::string& text, std::initializer_list<const char*> patterns) {
+  return std::any_of(patterns.begin(), patterns.end(),
+                     [&](const char* pattern) { return fnmatch(pattern, text.c_str(), 0) == 0; });
+}
+
+std::string without_ending(const std::string& name, std::string_view ending) {
+  const std::size_t stem = name.size() - std::min(name.size(), ending.size());
+  return std::string_view(name).substr(stem) == ending ? name.substr(0, stem) : name;
+}
 
 std::string module_of(const std::string& name) { return name.substr(0, name.rfind('.') + 1); }
 

@@ -1,12 +1,19 @@
 // What other tools call their codes and the parameters that go with them.
 #pragma once
 
+#include <initializer_list>
 #include <map>
 #include <string>
 
 #include "model.hpp"
 
 namespace checkpoint {
+
+/// Whether one of these shell patterns matches the text.
+bool matches_any(const std::string& text, std::initializer_list<const char*> patterns);
+
+/// The name without this ending, or all of it if it has another.
+std::string without_ending(const std::string& name, std::string_view ending);
 
 /// "a.b." and "c" of "a.b.c".
 std::string module_of(const std::string& name);

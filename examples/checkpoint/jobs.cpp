@@ -2,65 +2,34 @@
 
 #include <fmt/format.h>
 
-#include <fewbits/initializers.hpp>
-#include <fewbits/isa.hpp>
-
 #include "atomic_file.hpp"
 #include "convert_tensor.hpp"
 #include "error.hpp"
 #include "progress.hpp"
+#include "report.hpp"
 #include "table.hpp"
 #include "twins.hpp"
 
 namespace checkpoint {
 namespace {
 
-std::string storage_name(const tensor& stored) {
-  return stored.quantized != nullptr ? std::string(stored.quantized->name) : dtype_of(stored);
-}
-
-std::string fate_of(const tensor& stored, const tensor& wanted) {
-  const std::string fate = same_storage(stored, wanted) ? "kept" : storage_name(wanted);
-  return stored.note == remark::none ? fate : fmt::format("{} ({})", fate, text_of(stored.note).label);
-}
-
-// A line for each remark that any tensor has.
-std::string legend(const model& source) {
-  std::map<remark, std::size_t> counts;
-  for (const auto& [name, stored] : source.tensors) ++counts[stored.note];
-  counts.erase(remark::none);
-  std::string text;
-  for (const auto& [note, count] : counts) {
-    text += fmt::format("({}), {} of {} tensors: {}\n", text_of(note).label, count, source.tensors.size(),
-                        text_of(note).meaning);
-  }
-  return text;
-}
-
 // Calls `report(name, outcome)` for each tensor, and returns the total.
 template <class Report>
 outcome convert_tensors(const model& source, std::string_view data, const model& target, const settings& chosen,
                         const sinks& out, Report report) {
-  const string_map twins = chosen.stochastic ? find_twins(source, data, target) : string_map{};
+  const auto is_rounded = [&](const named_tensor& named) {
+    return !same_storage(named.second, target.tensors.at(named.first));
+  };
+  const string_map twins = chosen.stochastic ? find_twins(source, data, is_rounded) : string_map{};
   outcome total;
   for (const auto& [name, stored] : source.tensors) {
-    const std::uint64_t stream = fewbits::stream_of(twins.count(name) != 0 ? twins.at(name) : name);
-    const outcome result = convert_tensor(name, stored, data, target.tensors.at(name), chosen, stream, out);
+    const outcome result =
+        convert_tensor(name, stored, data, target.tensors.at(name), chosen, stream_for(name, twins), out);
     report(name, result);
     total += result;
   }
   return total;
 }
-
-std::string describe(const settings& chosen) {
-  const std::string_view name = chosen.target->name;
-  if (chosen.stochastic) return fmt::format("{}, stochastic with seed {}", name, chosen.seed);
-  if (chosen.target->groups == grouping::row) return fmt::format("{} per channel", name);
-  if (chosen.target->groups == grouping::chosen) return fmt::format("{} in groups of {}", name, chosen.group_size);
-  return std::string(name);
-}
-
-std::string isa_line() { return fmt::format("Instruction set: {}\n", fewbits::name(fewbits::active_isa())); }
 
 std::vector<settings> all_settings(settings chosen) {
   std::vector<settings> all;
@@ -119,24 +88,20 @@ std::string compare_formats(std::string_view bytes, const settings& common, prog
   const model source = survey(std::move(file.contents), common);
   const std::vector<settings> candidates = all_settings(common);
   progress meter(log.out, log.is_terminal, std::uint64_t{file.data.size()} * candidates.size());
-  std::size_t remaining = 0;
   const sinks out{[](std::size_t /*offset*/, std::string_view /*part*/) {},
-                  [&](std::size_t done) {
-                    meter.advance(done);
-                    remaining -= done;
-                  }};
+                  [&](std::size_t done) { meter.advance(done); }};
 
   table report({"format"});
   std::string failures;
   for (const settings& chosen : candidates) {
     const model target = plan(source, chosen);
-    remaining = file.data.size();
+    const std::uint64_t end = meter.done() + file.data.size();
     try {
       const auto ignore = [](const std::string& /*name*/, const outcome& /*result*/) {};
       report.add({describe(chosen)}, convert_tensors(source, file.data, target, chosen, out, ignore));
     } catch (const error& cause) {
       failures += fmt::format("{} failed: {}\n", describe(chosen), printable(cause.what()));
-      meter.advance(remaining);
+      meter.advance(end - meter.done());
     }
   }
   return fmt::format("{}\n{}{}{}", report.text(), legend(source), failures, isa_line());

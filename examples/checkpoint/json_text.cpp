@@ -14,7 +14,7 @@ using nlohmann::json;
 // A pass that builds no tree. The library's parser callback could make the same checks, but in quadratic time.
 class structure_check final : public json::json_sax_t {
  public:
-  explicit structure_check(std::string_view subject) : subject_(subject) {}
+  structure_check(std::string_view subject, const json_limits& limits) : subject_(subject), limits_(limits) {}
 
   bool null() override { return count_value(); }
   bool boolean(bool /*value*/) override { return count_value(); }
@@ -33,18 +33,23 @@ class structure_check final : public json::json_sax_t {
     return true;
   }
 
-  bool parse_error(std::size_t position, const std::string& /*token*/, const json::exception& /*cause*/) override {
+  bool parse_error(std::size_t position, const std::string& /*token*/, const json::exception& cause) override {
+    if (limits_.has_lines) {
+      const std::string_view reason = cause.what();
+      constexpr std::size_t longest_reason = 200;  // it quotes the text
+      fail("{} is not valid JSON: {}", subject_, reason.substr(reason.find("] ") + 2, longest_reason));
+    }
     fail("{} is not valid JSON (at its byte {})", subject_, position);
   }
 
  private:
   bool count_value() {
-    if (++values_ > max_json_values) fail("{} has more than {} values", subject_, max_json_values);
+    if (++values_ > limits_.values) fail("{} has more than {} values", subject_, limits_.values);
     return true;
   }
 
   bool enter() {
-    if (open_keys_.size() == max_json_nesting) fail("{} nests deeper than {} levels", subject_, max_json_nesting);
+    if (open_keys_.size() == limits_.nesting) fail("{} nests deeper than {} levels", subject_, limits_.nesting);
     open_keys_.emplace_back();
     return count_value();
   }
@@ -55,6 +60,7 @@ class structure_check final : public json::json_sax_t {
   }
 
   std::string_view subject_;
+  json_limits limits_;
   std::size_t values_ = 0;
   std::vector<std::set<std::string>> open_keys_;
 };
@@ -138,10 +144,10 @@ const json& field(const json& object, const char* key, std::string_view subject)
 
 }  // namespace
 
-void check_json(std::string_view text, std::string_view subject) {
+void check_json(std::string_view text, std::string_view subject, const json_limits& limits) {
   // The parser takes a zero byte for the end of its input and would ignore the rest.
   if (text.find('\0') != std::string_view::npos) fail("{} is not valid JSON (it holds a zero byte)", subject);
-  structure_check check(subject);
+  structure_check check(subject, limits);
   json::sax_parse(text, &check);
 }
 

@@ -16,8 +16,14 @@ inline constexpr std::size_t max_json_nesting = 8;
 /// A parsed value takes up to 30 times the memory of its text. A tensor needs about nine.
 inline constexpr std::size_t max_json_values = std::size_t{1} << 21;
 
+struct json_limits {
+  std::size_t nesting = max_json_nesting;
+  std::size_t values = max_json_values;
+  bool has_lines = false;  // a person may have edited it, and wants the line of a mistake
+};
+
 /// Throws on bad syntax, a repeated key, or text past either limit; `subject` opens the message.
-void check_json(std::string_view text, std::string_view subject);
+void check_json(std::string_view text, std::string_view subject, const json_limits& limits = {});
 
 using member_sink = std::function<void(const std::string& key, const nlohmann::json& value)>;
 

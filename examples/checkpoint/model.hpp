@@ -31,12 +31,15 @@ struct tensor {
   std::map<role, entry> parts;
   decoder decode;  // if it is in another tool's layout
   remark note = remark::none;
+  const char* layout = nullptr;  // that layout's name, if the dtype of its codes does not say
 };
 
 struct model {
   string_map metadata;  // without the keys above
   std::map<std::string, tensor> tensors;
 };
+
+using named_tensor = decltype(model::tensors)::value_type;
 
 /// A tensor that is just one entry.
 tensor plain_tensor(const entry& values);

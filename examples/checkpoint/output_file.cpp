@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
+#include <utility>
 
 #include "error.hpp"
 
@@ -17,7 +18,12 @@ output_file::output_file(int descriptor, std::string shown_path)
   if (descriptor_ < 0) fail_to_write(shown_path_);
 }
 
-output_file::~output_file() { close(descriptor_); }
+output_file::output_file(output_file&& other) noexcept
+    : descriptor_(std::exchange(other.descriptor_, -1)), shown_path_(std::move(other.shown_path_)) {}
+
+output_file::~output_file() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
 
 void output_file::write(std::size_t offset, std::string_view bytes) const {
   while (!bytes.empty()) {

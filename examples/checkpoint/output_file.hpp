@@ -13,8 +13,8 @@ class output_file {
   /// Owns `descriptor`, and throws if it is negative. Errors call the file `shown_path`.
   output_file(int descriptor, std::string shown_path);
   ~output_file();
-  output_file(const output_file&) = delete;
-  output_file& operator=(const output_file&) = delete;
+  output_file(output_file&& other) noexcept;
+  output_file& operator=(output_file&&) = delete;
 
   /// Writes at any position. Throws on a full disk.
   void write(std::size_t offset, std::string_view bytes) const;

@@ -16,11 +16,6 @@ bool matches(const std::string& pattern, const std::string& name) {
   return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
 }
 
-bool is_chosen_to_keep(const std::string& name, const settings& chosen) {
-  return std::any_of(chosen.keep.begin(), chosen.keep.end(),
-                     [&](const auto& pattern) { return matches(pattern, name); });
-}
-
 bool is_left_alone(const tensor& stored) {
   return stored.shape.empty() || element_count(stored.shape) == 0 || text_of(stored.note).leaves_untouched;
 }
@@ -33,27 +28,6 @@ int float_bits(const tensor& stored) {
 
 bool holds_floats(const tensor& stored) {
   return stored.quantized != nullptr || float_bits(stored) != 0 || find_fp8_format(dtype_of(stored)) != nullptr;
-}
-
-// Whoever saved a 16-bit model left its few wider tensors so on purpose: a router's bias, a state-space model's decay.
-void mark_wide_tensors(model& source) {
-  struct elements {
-    std::int64_t narrow = 0;
-    std::int64_t wide = 0;
-  } vectors, matrices;
-  for (const auto& [name, stored] : source.tensors) {
-    if (const int bits = float_bits(stored)) {
-      elements& kind = stored.shape.size() < 2 ? vectors : matrices;
-      (bits == 16 ? kind.narrow : kind.wide) += element_count(stored.shape);
-    }
-  }
-  const elements& bulk = matrices.narrow + matrices.wide != 0 ? matrices : vectors;
-  if (bulk.narrow <= bulk.wide) return;
-  const bool has_few_wide_matrices = matrices.wide < matrices.narrow / 100;
-  for (auto& [name, stored] : source.tensors) {
-    if (float_bits(stored) == 32 && (stored.shape.size() < 2 || has_few_wide_matrices))
-      stored.note = remark::wide_on_purpose;
-  }
 }
 
 // A stack of matrices has its rows along the last dimension. A convolution, whose last dimensions are its short
@@ -87,14 +61,43 @@ tensor converted(const std::string& name, const tensor& stored, const settings& 
 
 }  // namespace
 
-model survey(header contents, const settings& chosen) {
-  model source = read_model(std::move(contents));
+bool is_chosen_to_keep(const std::string& name, const settings& chosen) {
+  return std::any_of(chosen.keep.begin(), chosen.keep.end(),
+                     [&](const auto& pattern) { return matches(pattern, name); });
+}
+
+void check_patterns_match(const model& source, const settings& chosen) {
   for (const std::string& pattern : chosen.keep) {
     if (std::none_of(source.tensors.begin(), source.tensors.end(),
                      [&](const auto& named) { return matches(pattern, named.first); })) {
       fail("--keep '{}' matches no tensor", pattern);
     }
   }
+}
+
+void mark_wide_tensors(model& source) {
+  struct elements {
+    std::int64_t narrow = 0;
+    std::int64_t wide = 0;
+  } vectors, matrices;
+  for (const auto& [name, stored] : source.tensors) {
+    if (const int bits = float_bits(stored)) {
+      elements& kind = stored.shape.size() < 2 ? vectors : matrices;
+      (bits == 16 ? kind.narrow : kind.wide) += element_count(stored.shape);
+    }
+  }
+  const elements& bulk = matrices.narrow + matrices.wide != 0 ? matrices : vectors;
+  if (bulk.narrow <= bulk.wide) return;
+  const bool has_few_wide_matrices = matrices.wide < matrices.narrow / 100;
+  for (auto& [name, stored] : source.tensors) {
+    if (float_bits(stored) == 32 && (stored.shape.size() < 2 || has_few_wide_matrices))
+      stored.note = remark::wide_on_purpose;
+  }
+}
+
+model survey(header contents, const settings& chosen) {
+  model source = read_model(std::move(contents));
+  check_patterns_match(source, chosen);
   const auto read_unless_kept = [&](const bundle& found) {
     const bool is_kept = is_chosen_to_keep(found.name, chosen) ||
                          std::any_of(found.parameters.begin(), found.parameters.end(),

@@ -25,6 +25,16 @@ struct settings {
   }
 };
 
+/// Whether a pattern of `keep` matches the name.
+bool is_chosen_to_keep(const std::string& name, const settings& chosen);
+
+/// Throws if one of those patterns matches no tensor.
+void check_patterns_match(const model& source, const settings& chosen);
+
+/// Remarks on the few fp32 tensors of a 16-bit model. Whoever saved it left them so on purpose: a router's bias, a
+/// state-space model's decay.
+void mark_wide_tensors(model& source);
+
 /// `read_model`, with other tools' tensors put together and a remark on each that needs care. The target format makes
 /// no difference. Throws if a pattern matches nothing.
 model survey(header contents, const settings& chosen);

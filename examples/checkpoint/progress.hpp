@@ -19,6 +19,8 @@ class progress {
   /// Counts more bytes as done.
   void advance(std::uint64_t bytes);
 
+  [[nodiscard]] std::uint64_t done() const { return done_; }
+
  private:
   std::ostream& out_;
   bool is_terminal_;

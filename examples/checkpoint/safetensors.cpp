@@ -126,6 +126,14 @@ safetensors_file parse_safetensors(std::string_view file) {
   return parsed;
 }
 
+safetensors_file parse_safetensors(std::string_view file, const std::string& path) {
+  try {
+    return parse_safetensors(file);
+  } catch (const error& cause) {
+    fail("'{}': {}", path, cause.what());
+  }
+}
+
 void assign_offsets(header& contents) {
   std::vector<entry*> order;
   for (auto& [name, stored] : contents.entries) order.push_back(&stored);

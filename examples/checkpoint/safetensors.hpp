@@ -38,6 +38,9 @@ struct safetensors_file {
 /// Bits per element, or 0 for a dtype that is newer than this program.
 int dtype_bits(std::string_view dtype);
 
+/// Whether a model can be built in this dtype: F32, F16 or BF16.
+constexpr bool is_model_float(std::string_view dtype) { return dtype == "F32" || dtype == "F16" || dtype == "BF16"; }
+
 /// The product of the extents. Throws if it needs more than 56 bits, so that a count of bits cannot overflow.
 std::int64_t element_count(const extents& shape);
 
@@ -46,6 +49,9 @@ entry make_entry(std::string_view dtype, const extents& shape);
 
 /// Parses and checks a whole file: the entries must cover the data exactly, each with the size that it declares.
 safetensors_file parse_safetensors(std::string_view file);
+
+/// The same, with `path` in its errors.
+safetensors_file parse_safetensors(std::string_view file, const std::string& path);
 
 /// Gives each entry an offset, the widest dtypes first so that all are aligned.
 void assign_offsets(header& contents);

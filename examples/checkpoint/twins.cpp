@@ -1,9 +1,8 @@
 #include "twins.hpp"
 
+#include <fewbits/initializers.hpp>
 #include <set>
 #include <tuple>
-
-#include "plan.hpp"
 
 namespace checkpoint {
 namespace {
@@ -25,18 +24,26 @@ bool comes_before(const tensor& a, const tensor& b, std::string_view data) {
 
 }  // namespace
 
-std::map<std::string, std::string> find_twins(const model& source, std::string_view data, const model& target) {
-  using named_tensor = decltype(source.tensors)::value_type;
+bool has_same_bytes(const tensor& a, const tensor& b, std::string_view data) {
+  return !comes_before(a, b, data) && !comes_before(b, a, data);
+}
+
+string_map find_twins(const model& source, std::string_view data,
+                      const std::function<bool(const named_tensor&)>& is_rounded) {
   const auto is_less = [data](const named_tensor* a, const named_tensor* b) {
     return comes_before(a->second, b->second, data);
   };
   std::set<const named_tensor*, decltype(is_less)> seen(is_less);
-  std::map<std::string, std::string> twins;
+  string_map twins;
   for (const named_tensor& named : source.tensors) {
-    if (same_storage(named.second, target.tensors.at(named.first))) continue;
+    if (!is_rounded(named)) continue;
     if (const auto [first, is_new] = seen.insert(&named); !is_new) twins[named.first] = (*first)->first;
   }
   return twins;
+}
+
+std::uint64_t stream_for(const std::string& name, const string_map& twins) {
+  return fewbits::stream_of(twins.count(name) != 0 ? twins.at(name) : name);
 }
 
 }  // namespace checkpoint

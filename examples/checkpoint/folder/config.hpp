@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "scaled_codes.hpp"
+
+namespace checkpoint {
+
+inline constexpr const char* config_name = "config.json";
+
+/// A model's config.json. A model of several parts has a section for each, which is read too.
+class config {
+ public:
+  /// Throws if the file is missing or broken, or declares a quantization that cannot be undone here.
+  explicit config(const std::filesystem::path& folder);
+
+  /// Whether the model or one of its parts has this `model_type`.
+  [[nodiscard]] bool has_model_type(std::string_view type) const;
+
+  /// The safetensors dtype in which a loader builds the model, or nothing if the config does not say.
+  [[nodiscard]] std::string float_dtype() const;
+
+  [[nodiscard]] bool is_quantized() const { return is_quantized_; }
+
+  /// The blocks and groups that its quantization names.
+  [[nodiscard]] const std::vector<tile>& declared_tiles() const { return tiles_; }
+
+  /// The text of the file for a model in `dtype`, under `quantization` unless that is null.
+  [[nodiscard]] std::string rewritten(std::string_view dtype, const nlohmann::json& quantization) const;
+
+ private:
+  nlohmann::json root_;  // without its quantization
+  bool is_quantized_ = false;
+  std::vector<tile> tiles_;
+};
+
+/// PyTorch's name of F32, F16 or BF16.
+std::string_view torch_name(std::string_view dtype);
+
+}  // namespace checkpoint
