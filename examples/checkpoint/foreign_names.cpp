@@ -36,7 +36,8 @@ std::optional<std::string> extended_codes(const std::string& name, const model& 
       const tensor* stored = codes == name ? nullptr : find(source, codes);
       if (stored == nullptr) continue;
       // bitsandbytes may pack its codes into a float type, and a float weight may be codes that were widened.
-      if (holds_codes(*stored) || matches_any(leaf_of(name), {"*absmax", "*weight_scale*", "*_scale_inv"}))
+      if (holds_codes(*stored) ||
+          matches_any(leaf_of(name), {"*absmax", "*quant_map", "bitsandbytes__*", "*weight_scale*", "*_scale_inv"}))
         return codes;
     }
   }

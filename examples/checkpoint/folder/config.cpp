@@ -93,10 +93,12 @@ config::config(const std::filesystem::path& folder) {
   tiles_.assign(tiles.begin(), tiles.end());
 }
 
-bool config::has_model_type(std::string_view type) const {
+bool config::has_model_type(std::initializer_list<const char*> patterns) const {
   const std::vector<const json*> sections = sections_of(root_);
-  return std::any_of(sections.begin(), sections.end(),
-                     [&](const json* section) { return member_or_null(*section, "model_type") == type; });
+  return std::any_of(sections.begin(), sections.end(), [&](const json* section) {
+    const json& type = member_or_null(*section, "model_type");
+    return type.is_string() && matches_any(type.get<std::string>(), patterns);
+  });
 }
 
 std::string config::float_dtype() const {

@@ -17,8 +17,8 @@ class config {
   /// Throws if the file is missing or broken, or declares a quantization that cannot be undone here.
   explicit config(const std::filesystem::path& folder);
 
-  /// Whether the model or one of its parts has this `model_type`.
-  [[nodiscard]] bool has_model_type(std::string_view type) const;
+  /// Whether the `model_type` of the model, or of one of its parts, matches one of these shell patterns.
+  [[nodiscard]] bool has_model_type(std::initializer_list<const char*> patterns) const;
 
   /// The safetensors dtype in which a loader builds the model, or nothing if the config does not say.
   [[nodiscard]] std::string float_dtype() const;

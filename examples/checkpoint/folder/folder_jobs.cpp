@@ -131,6 +131,7 @@ std::string convert_folder(const std::string& path, const folder_settings& chose
   const model_folder source(path, chosen.common.rounds_all);
   const std::unique_ptr<importance_file> importance = open_importance(chosen.importance_path);
   const folder_plan plan(source, chosen, importance.get());
+  for (const std::string& warning : plan.warnings()) log.out << "warning: " << warning << '\n';
 
   std::optional<atomic_folder> out;
   std::string ending = "Nothing was written: --out FOLDER saves the result";

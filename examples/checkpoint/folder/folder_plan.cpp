@@ -86,7 +86,7 @@ void folder_plan::check_layers(const importance_file* importance) {
   for (const named_tensor& named : source_.whole().tensors) {
     if (is_quantized(named)) layers.push_back(&named);
   }
-  notes_ = check_loaders_take(source_, layers, target, chosen_.common);
+  warnings_ = check_loaders_take(source_, layers, target, chosen_.common);
   std::size_t entries = source_.whole().tensors.size() - layers.size();
   std::size_t weighted = 0;
   for (const named_tensor* layer : layers) {

@@ -48,7 +48,8 @@ class folder_plan {
   /// How many threads the heap has room for, of those that were asked for.
   [[nodiscard]] unsigned threads() const { return threads_; }
 
-  /// What the user should know about the result, a sentence each.
+  /// What a loader will not do with the result, and what else there is to say of it: a sentence each.
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
  private:
@@ -59,6 +60,7 @@ class folder_plan {
   const folder_settings& chosen_;
   std::vector<planned_file> files_;
   unsigned threads_ = 1;
+  std::vector<std::string> warnings_;
   std::vector<std::string> notes_;
 };
 

@@ -44,6 +44,8 @@ layer_kind kind_of(const std::string& name, const extents& shape) {
   if (matches_any(word, {"gate", "*expert_gate"}) || matches_any(layer, {"*router*", "*.gate.wg"})) {
     return layer_kind::router;
   }
+  // Transformers holds these in fp32 in an f16 model, and does not build them as bitsandbytes' layers.
+  if (matches_any(layer, {"*.DenseReluDense.wo", "*.indexer.weights_proj", "*qformer.*"})) return layer_kind::fragile;
   return layer_kind::linear;
 }
 
@@ -53,6 +55,7 @@ std::string_view label_of(layer_kind kind) {
     case layer_kind::head: return "head";
     case layer_kind::router: return "router";
     case layer_kind::norm: return "norm";
+    case layer_kind::fragile: return "fragile";
     default: return {};
   }
 }

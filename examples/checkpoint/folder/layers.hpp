@@ -8,7 +8,7 @@
 
 namespace checkpoint {
 
-enum class layer_kind { linear, embedding, head, router, norm, expert_stack, other };
+enum class layer_kind { linear, embedding, head, router, norm, fragile, expert_stack, other };
 
 layer_kind kind_of(const std::string& name, const extents& shape);
 

@@ -32,9 +32,8 @@ bool has_bias_of_transposed(const model& source, const named_tensor& weight) {
 }
 
 void refuse_transposed(const model_folder& source, const layer_list& layers) {
-  const auto types = {"gpt2", "gpt-sw3", "openai-gpt", "imagegpt", "decision_transformer"};
-  const bool is_gpt2 = std::any_of(types.begin(), types.end(),
-                                   [&](const char* type) { return source.described().has_model_type(type); });
+  const bool is_gpt2 =
+      source.described().has_model_type({"gpt2", "gpt-sw3", "openai-gpt", "imagegpt", "decision_transformer"});
   for (const named_tensor* layer : layers) {
     if (has_bias_of_transposed(source.whole(), *layer) ||
         (is_gpt2 && matches_any(leaf_of(layer_of(layer->first)), {"c_attn", "q_attn", "c_proj", "c_fc"}))) {
@@ -83,6 +82,39 @@ void refuse_partial_groups(const layer_list& layers, const layer_format& target)
            : fmt::format("--to int8 or --to nf4, or {}", keep_options(patterns)));
 }
 
+// The files are as each format's own tools write them, so other loaders may well take them. tests/loaders shows that
+// each of these holds.
+std::vector<std::string> faults_of_transformers(const model_folder& source, const layer_list& layers,
+                                                const layer_format& target) {
+  const bool is_fp4 = target.codes == coding::nvfp4 || target.codes == coding::mxfp4;
+  const bool has_experts = std::any_of(layers.begin(), layers.end(), [](const named_tensor* layer) {
+    return matches_any(layer->first, {"*.experts.[0-9]*"});
+  });
+  const bool takes_experts =
+      target.codes == coding::fp8 || target.codes == coding::mxfp4 || (target.is_in_words() && !target.has_zero_points);
+  std::vector<std::string> faults;
+  if (has_experts && !takes_experts) {
+    faults.push_back(fmt::format(
+        "{} experts in this format. For it, use --to fp8, --to mxfp4, --to int4 without zero points, --to int8 "
+        "--weights-only, or --keep '*.experts.*'",
+        target.codes == coding::nvfp4 ? "silently loads wrong values for" : "does not load"));
+  }
+  if (is_fp4 && source.float_dtype() != "BF16")
+    faults.emplace_back("runs fp4 only if loaded with dtype=torch.bfloat16");
+  if (target.codes == coding::nf4 && source.described().has_model_type({"falcon"})) {
+    faults.emplace_back("does not load Falcon in nf4. For it, use --to int8 or --to fp8");
+  }
+  // Their code reads each layer's `weight` while they are built, and these formats have `weight_packed` in its place.
+  if ((is_fp4 || target.is_in_words()) &&
+      source.described().has_model_type({"falcon", "gpt_bigcode", "*t5", "*mamba*", "modernbert*", "nanochat", "rwkv",
+                                         "recurrent_gemma", "siglip*", "xlstm"})) {
+    faults.emplace_back(
+        "may load this architecture only with quantization_config=CompressedTensorsConfig(dequantize=True)");
+  }
+  for (std::string& fault : faults) fault.insert(0, "Transformers 5.27 ");
+  return faults;
+}
+
 }  // namespace
 
 std::vector<std::string> check_loaders_take(const model_folder& source, const layer_list& layers,
@@ -91,7 +123,7 @@ std::vector<std::string> check_loaders_take(const model_folder& source, const la
   refuse_expert_stacks(source, chosen);
   if (layers.empty()) fail("the model has no linear layer to quantize, other than those that are kept");
   if (target.codes != coding::nf4) refuse_partial_groups(layers, target);
-  return {};
+  return faults_of_transformers(source, layers, target);
 }
 
 }  // namespace checkpoint

@@ -64,7 +64,7 @@ std::set<std::string> exclusions(coding codes, const endings& taken, std::vector
     const std::optional<std::string> ending = taken.shortest_free(layer);
     if (codes != coding::nf4) {
       if (layer == "lm_head") list.insert(layer);  // some loaders look for just this
-      list.insert(!ending ? layer : R"(re:(.*\.)?)" + regex_of(*ending) + "$");
+      list.insert(!ending ? layer : "re:.*" + regex_of(*ending) + "$");
     } else {
       list.insert(ending.value_or(regex_of(layer) + "$"));
       // Other loaders compare whole names, or single words.
