@@ -6,16 +6,13 @@ import itertools
 import math
 import re
 from dataclasses import dataclass
-from pydoc_data.topics import topics
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM
 
-from . import build, manual
+from . import build, language, manual
 from .options import pattern
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-SEQUENCES, LENGTH = 8, 512
 HEADING = ["format", "bits", "SNR, dB", "KL", "speed", "with importance: KL", "speed"]
 
 
@@ -40,16 +37,12 @@ class Outcome:
 class Experiment:
     def __init__(self, library: ctypes.CDLL) -> None:
         self.library = library
-        self.model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
+        self.model = AutoModelForCausalLM.from_pretrained(language.MODEL, dtype=torch.float32)
         self.layers = [layer for layer in self.model.model.modules() if isinstance(layer, torch.nn.Linear)]
         self.weights = [layer.weight.clone() for layer in self.layers]
-        # Python's own manual is a text that every installation has. The two sets are spread over it, and do not meet.
-        text = "\n".join(dict.fromkeys(topics[name] for name in sorted(topics)))
-        tokens = torch.tensor(AutoTokenizer.from_pretrained(MODEL)(text, verbose=False).input_ids)
-        pieces = tokens.unfold(0, LENGTH, len(tokens) // (2 * SEQUENCES))[: 2 * SEQUENCES]
-        self.importance = self.mean_squared_inputs(pieces[0::2])
-        self.held_out = pieces[1::2]
-        self.original = self.predictions()
+        calibration, self.held_out = language.passages()
+        self.importance = self.mean_squared_inputs(calibration)
+        self.original = language.predictions(self.model, self.held_out)
 
     def mean_squared_inputs(self, tokens: torch.Tensor) -> list[torch.Tensor]:
         found: dict[torch.nn.Module, torch.Tensor] = {}
@@ -62,9 +55,6 @@ class Experiment:
         for hook in hooks:
             hook.remove()
         return [found[layer] for layer in self.layers]
-
-    def predictions(self) -> list[torch.Tensor]:
-        return [self.model(tokens[None]).logits[0].log_softmax(-1) for tokens in self.held_out]
 
     def measure(self, index: int, is_weighted: bool) -> Outcome:
         count = sum(weight.numel() for weight in self.weights)
@@ -79,8 +69,7 @@ class Experiment:
             seconds, size = seconds + trip.seconds, size + trip.size
             signal += weight.double().square().sum().item()
             noise += (weight - layer.weight).double().square().sum().item()
-        pairs = zip(self.original, self.predictions(), strict=True)
-        divergence = sum((before.exp() * (before - after)).sum(-1).mean().item() for before, after in pairs) / SEQUENCES
+        divergence = language.divergence(self.original, language.predictions(self.model, self.held_out))
         return Outcome(8 * size / count, 10 * math.log10(signal / noise), divergence, count / seconds / 1e6)
 
 

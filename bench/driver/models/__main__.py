@@ -1,0 +1,33 @@
+"""Converts whole models with examples/run and fewbits-gguf, checks the results, and measures them."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import torch
+
+from .. import manual
+from . import folders, gguf_files, large
+
+PARTS = {"folders": (folders, "models.md"), "gguf": (gguf_files, "gguf.md"), "large": (large, "models.md")}
+
+parser = argparse.ArgumentParser(prog="bench/models", description=__doc__)
+parser.add_argument(
+    "part",
+    nargs="?",
+    choices=PARTS,
+    default="folders",
+    help="SmolLM2 in each format, through Transformers (the default); beside llama-quantize; or 1 GB beside 10 GB",
+)
+parser.add_argument("--publish", action="store_true", help="rewrite the manual's table")
+options = parser.parse_args()
+part, page = PARTS[options.part]
+torch.set_grad_enabled(False)
+rows = []
+with tempfile.TemporaryDirectory(prefix="fewbits-") as work:
+    print(" | ".join(part.HEADING))
+    for row in part.measure(Path(work)):
+        print(" | ".join(row), flush=True)
+        rows.append(row)
+if options.publish:
+    manual.rewrite({options.part: manual.table(part.HEADING, rows)}, manual.PAGE.with_name(page))

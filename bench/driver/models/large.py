@@ -1,0 +1,68 @@
+"""Made-up sharded models of 1 GB and of 10 GB: the speed and the heap of converting each."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+
+from .commands import CONVERTER, convert, run
+
+HEADING = ["`--to`", "model, GB", "GB/s from memory", "from the disk", "heap, MB"]
+SHAPES = {f"self_attn.{name}_proj": (2048, 2048) for name in "qkvo"}
+SHAPES |= {"mlp.gate_proj": (5504, 2048), "mlp.up_proj": (5504, 2048), "mlp.down_proj": (2048, 5504)}
+LAYERS_IN_A_SHARD = 5
+
+
+def write_model(folder: Path, shards: int) -> int:
+    """Returns its bytes: half a GB to a shard."""
+    folder.mkdir()
+    torch.manual_seed(0)
+    values = (0.02 * torch.randn(1 << 24)).bfloat16()
+    files = {}
+    for shard in range(shards):
+        tensors = {
+            f"model.layers.{layer}.{name}.weight": values[layer:][: rows * columns].view(rows, columns).clone()
+            for layer in range(shard * LAYERS_IN_A_SHARD, (shard + 1) * LAYERS_IN_A_SHARD)
+            for name, (rows, columns) in SHAPES.items()
+        }
+        file = f"model-{shard + 1:05}-of-{shards:05}.safetensors"
+        save_file(tensors, folder / file)
+        files |= dict.fromkeys(tensors, file)
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))
+    (folder / "config.json").write_text(json.dumps({"model_type": "llama", "dtype": "bfloat16"}))
+    os.sync()
+    return sum(path.stat().st_size for path in folder.iterdir())
+
+
+def forget(folder: Path) -> None:
+    """Takes the files out of the system's cache."""
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def peak_heap(source: Path, work: Path, name: str) -> float:
+    shutil.rmtree(work / "out")
+    run("heaptrack", "--output", work / "heap", CONVERTER, source, "--to", name, "--out", work / "out")
+    trace = next(work.glob("heap.*"))
+    number, unit = re.findall(r"peak heap memory consumption: ([0-9.]+)(\w)", run("heaptrack_print", trace))[0]
+    trace.unlink()
+    return float(number) * {"B": 1e-6, "K": 1e-3, "M": 1, "G": 1e3}[unit]
+
+
+def measure(work: Path) -> Iterator[list[str]]:
+    sizes = {work / f"{shards}-shards": write_model(work / f"{shards}-shards", shards) for shards in (2, 20)}
+    for name in "int4", "nvfp4":
+        for source, size in sizes.items():
+            cold, warm = [], []
+            for _ in range(3):
+                forget(source)
+                cold.append(convert(source, work / "out", name))
+                warm.append(convert(source, work / "out", name))
+            speeds = [f"{size / min(times) / 1e9:.2f}" for times in (warm, cold)]
+            yield [f"`{name}`", f"{size / 1e9:.1f}", *speeds, f"{peak_heap(source, work, name):.1f}"]
