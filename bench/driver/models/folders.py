@@ -2,9 +2,12 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import redirect_stderr
+from io import StringIO
 from pathlib import Path
 
 import torch
+from bitsandbytes.functional import dequantize_4bit
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
@@ -20,17 +23,16 @@ FORMATS += ["int4 --group-size 64 --zero-points", "nvfp4", "mxfp4", "nf4"]
 
 def load_decoded(folder: Path) -> torch.nn.Module:
     """The model with the weights that its loader decodes. Activations are still quantized if the config says so."""
-    model, report = AutoModelForCausalLM.from_pretrained(folder, device_map="cpu", output_loading_info=True)
+    with redirect_stderr(StringIO()):  # progress bars
+        model, report = AutoModelForCausalLM.from_pretrained(folder, device_map="cpu", output_loading_info=True)
+        model(torch.tensor([[1]]))  # compressed-tensors decodes on the first call
     if any(report.values()):
         raise SystemExit(f"Transformers did not load all of the model: {report}")
     for name, layer in list(model.named_modules()):
         if hasattr(layer, "quant_state"):
-            from bitsandbytes.functional import dequantize_4bit
-
             plain = torch.nn.Linear(layer.in_features, layer.out_features, bias=False, device="meta")
             plain.weight = torch.nn.Parameter(dequantize_4bit(layer.weight.data, layer.weight.quant_state))
             model.set_submodule(name, plain)
-    model(torch.tensor([[1]]))  # compressed-tensors decodes on the first call
     return model
 
 

@@ -20,7 +20,7 @@ HEADING = ["model", "type", "tensors", "seconds: ours", "llama-quantize", "perpl
 OURS = [sys.executable, "-m", "fewbits.gguf"]
 
 
-def write_llama(folder: Path, path: Path) -> None:
+def write_llama(folder: Path, path: Path, joined_rows: int) -> None:
     """Just enough of llama.cpp's converter, which its package lacks, for this one model."""
     config = json.loads((folder / "config.json").read_text())
     tokenizer = json.loads((folder / "tokenizer.json").read_text("utf-8"))
@@ -45,6 +45,8 @@ def write_llama(folder: Path, path: Path) -> None:
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             # llama.cpp rotates neighbouring rows, where Transformers pairs the two halves of a head.
             weight = weight.view(-1, 2, half, weight.shape[1]).transpose(1, 2).reshape(weight.shape)
+        if weight.ndim == 2:
+            weight = weight.view(len(weight) // joined_rows, -1)
         add_weight(writer, names.get_name(name, try_suffixes=[".weight"]), weight)
     finish(writer)
 
@@ -94,11 +96,11 @@ def require_same_tensors(ours: Path, theirs: Path) -> str:
 
 def measure(work: Path) -> Iterator[list[str]]:
     programs = Path(os.environ["GGML_LIBRARY"]).parents[1] / "bin"
-    smol, wide, ours, theirs, imatrix = (
-        work / f"{name}.gguf" for name in ("smol", "wide", "ours", "theirs", "imatrix")
-    )
+    smol, joined, wide = (work / f"{name}.gguf" for name in ("SmolLM2", "joined", "wide"))
+    ours, theirs, imatrix = (work / f"{name}.gguf" for name in ("ours", "theirs", "imatrix"))
     folder, threads = download(), os.cpu_count()
-    write_llama(folder, smol)
+    write_llama(folder, smol, 1)
+    write_llama(folder, joined, 4)
     write_wide(wide)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     for name, tokens in zip(("calibration.txt", "test.txt"), language.passages(), strict=True):
@@ -112,10 +114,16 @@ def measure(work: Path) -> Iterator[list[str]]:
 
     def race(source: Path, name: str, is_weighted: bool) -> list[str]:
         our_command = [*OURS, source, "--to", name, "--out", ours, "--threads", threads]
-        their_options = ["--pure", "--imatrix", imatrix] if is_weighted else ["--pure"]
+        their_options: list[object] = ["--pure"]
+        if source == smol and name != "Q8_0":
+            # Under --pure it aborts on rows that are not whole blocks. This asks for the same, with its fallback.
+            their_options = ["--tensor-type", f".*={name}"]
+        if is_weighted:
+            our_command += ["--importance", imatrix]
+            their_options += ["--imatrix", imatrix]
         times = [
             (
-                seconds(*our_command, *(["--importance", imatrix] if is_weighted else [])),
+                seconds(*our_command),
                 seconds(programs / "llama-quantize", *their_options, source, theirs, name, threads),
             )
             for _ in range(3)
@@ -130,5 +138,6 @@ def measure(work: Path) -> Iterator[list[str]]:
     yield ["SmolLM2", "BF16", "-", "-", "-", *[perplexity(smol)] * 2]
     for name, is_weighted in ("Q8_0", False), ("Q6_K", False), ("Q4_K", False), ("Q4_K", True):
         yield ["SmolLM2", *race(smol, name, is_weighted), perplexity(ours), perplexity(theirs)]
-    for name in "Q8_0", "Q6_K", "Q4_K":
-        yield ["wide", *race(wide, name, False), "-", "-"]
+    for source in joined, wide:
+        for name in "Q8_0", "Q6_K", "Q4_K":
+            yield [source.stem, *race(source, name, False), "-", "-"]

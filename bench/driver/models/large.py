@@ -10,9 +10,9 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
-from .commands import CONVERTER, convert, run
+from .commands import CONVERTER, convert, run, seconds
 
-HEADING = ["`--to`", "model, GB", "GB/s from memory", "from the disk", "heap, MB"]
+HEADING = ["`--to`", "model, GB", "GB/s, writing nothing", "writing", "reading from the disk too", "heap, MB"]
 SHAPES = {f"self_attn.{name}_proj": (2048, 2048) for name in "qkvo"}
 SHAPES |= {"mlp.gate_proj": (5504, 2048), "mlp.up_proj": (5504, 2048), "mlp.down_proj": (2048, 5504)}
 LAYERS_IN_A_SHARD = 5
@@ -59,10 +59,11 @@ def measure(work: Path) -> Iterator[list[str]]:
     sizes = {work / f"{shards}-shards": write_model(work / f"{shards}-shards", shards) for shards in (2, 20)}
     for name in "int4", "nvfp4":
         for source, size in sizes.items():
-            cold, warm = [], []
+            cold, warm, dry = [], [], []
             for _ in range(3):
                 forget(source)
                 cold.append(convert(source, work / "out", name))
                 warm.append(convert(source, work / "out", name))
-            speeds = [f"{size / min(times) / 1e9:.2f}" for times in (warm, cold)]
+                dry.append(seconds(CONVERTER, source, "--to", name))
+            speeds = [f"{size / min(times) / 1e9:.2f}" for times in (dry, warm, cold)]
             yield [f"`{name}`", f"{size / 1e9:.1f}", *speeds, f"{peak_heap(source, work, name):.1f}"]

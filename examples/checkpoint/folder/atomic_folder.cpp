@@ -39,15 +39,14 @@ void check_is_free(const std::string& path, const std::string& shown) {
 atomic_folder::atomic_folder(const std::string& path, const std::vector<std::string>& names)
     : path_(plain_path(path)), temporary_path_(path_ + ".partial-XXXXXX") {
   check_is_free(path_, path);
-  std::set<std::string> contents;
+  std::set<std::string> contents;  // in this order, a subfolder comes before what is in it
   for (const std::string& name : names) {
     for (fs::path part = name; !part.empty(); part = part.parent_path()) contents.insert(part.string());
   }
-  contents_.assign(contents.begin(), contents.end());
   cleanup_.emplace([&] {
     if (mkdtemp(temporary_path_.data()) == nullptr) fail_to_write(path);
     std::vector<std::string> paths{temporary_path_};
-    for (const std::string& name : contents_) paths.push_back(temporary_path_ + '/' + name);
+    for (const std::string& name : contents) paths.push_back(temporary_path_ + '/' + name);
     return paths;
   });
 }
@@ -59,12 +58,13 @@ output_file atomic_folder::create(const std::string& name) const {
   return {open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), std::move(shown)};
 }
 
+void atomic_folder::put(const std::string& name, std::string_view bytes) const {
+  const output_file file = create(name);
+  file.write(0, bytes);
+  file.flush();
+}
+
 void atomic_folder::commit() {
-  for (const std::string& name : contents_) {
-    const std::string path = temporary_path_ + '/' + name;
-    if (fs::is_directory(path)) continue;
-    output_file(open(path.c_str(), O_WRONLY | O_CLOEXEC), path_ + '/' + name).flush();
-  }
   chmod(temporary_path_.c_str(), permissions_for(path_, 0777));
   if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) fail_to_write(path_);
 }

@@ -16,16 +16,18 @@ class atomic_folder {
   /// something other than an empty folder is at `path`, or its parent cannot be written.
   atomic_folder(const std::string& path, const std::vector<std::string>& names);
 
-  /// Makes one of those files.
+  /// Makes one of those files, which the caller must flush.
   [[nodiscard]] output_file create(const std::string& name) const;
 
-  /// Flushes every file to the disk, then gives the folder its name.
+  /// Makes one with these bytes, and flushes it.
+  void put(const std::string& name, std::string_view bytes) const;
+
+  /// Gives the folder its name.
   void commit();
 
  private:
   std::string path_;
   std::string temporary_path_;
-  std::vector<std::string> contents_;  // files and subfolders, each folder before what is in it
   std::optional<unfinished> cleanup_;
 };
 

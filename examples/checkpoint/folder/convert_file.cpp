@@ -1,5 +1,6 @@
 #include "folder/convert_file.hpp"
 
+#include <future>
 #include <mutex>
 
 #include "folder/in_parallel.hpp"
@@ -131,6 +132,15 @@ class file_conversion {
     const std::lock_guard lock(reporting_);
     result_.outcomes[turn.item] += cost;
     job_.meter.advance(done);
+    keep_disk_busy();
+  }
+
+  // Left to itself, the system would write most of the file only at the end. Asking may block, so another thread does.
+  void keep_disk_busy() {
+    const bool is_asking =
+        flushing_.valid() && flushing_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout;
+    if (out_ == nullptr || is_asking) return;
+    flushing_ = std::async(std::launch::async | std::launch::deferred, [this] { out_->start_flushing(); });
   }
 
   const folder_job& job_;
@@ -140,6 +150,7 @@ class file_conversion {
   converted_file result_;
   std::size_t data_start_ = 0;
   std::mutex reporting_;
+  std::future<void> flushing_;
 };
 
 }  // namespace

@@ -87,7 +87,7 @@ summary convert_weights(const folder_job& job, const atomic_folder* out) {
     std::optional<output_file> written;
     if (out != nullptr) written.emplace(out->create(name));
     const converted_file result = convert_file(job, files[file], written ? &*written : nullptr);
-    if (written) written->start_flushing();
+    if (written) written->flush();
     job.source.files().release_pages();
     for (std::size_t i = 0; i < result.outcomes.size(); ++i) kinds.add(job, files[file].tensors[i], result.outcomes[i]);
     if (index) index->add(name, result.contents);
@@ -138,9 +138,9 @@ std::string convert_folder(const std::string& path, const folder_settings& chose
   if (out_path) {
     const other_files others = find_other_files(path, source.file_names());
     out.emplace(*out_path, new_names(plan, others.carried));
-    out->create(config_name).write(0, plan.config_text());
+    out->put(config_name, plan.config_text());
     for (const std::string& name : others.carried) {
-      out->create(name).write(0, mapped_files({(std::filesystem::path(path) / name).string()}).bytes());
+      out->put(name, mapped_files({(std::filesystem::path(path) / name).string()}).bytes());
     }
     ending = others_line(others);
   }

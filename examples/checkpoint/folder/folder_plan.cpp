@@ -13,6 +13,9 @@
 namespace checkpoint {
 namespace {
 
+// A header takes several times its own size while it is written.
+constexpr std::size_t most_tensors_in_a_file = 10'000;
+
 bool is_coded(const tensor& stored) { return stored.decode || stored.quantized != nullptr; }
 
 // Integers and masks stay as they are, since a loader builds the model's buffers in their old types.
@@ -34,7 +37,9 @@ folder_plan::folder_plan(const model_folder& source, const folder_settings& chos
   std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return offset_of(a) < offset_of(b); });
   for (const planned_tensor& planned : all) {
     const std::size_t file = source.files().file_at(offset_of(planned));
-    if (files_.empty() || files_.back().source_file != file) files_.push_back({file, {}});
+    if (files_.empty() || files_.back().source_file != file || files_.back().tensors.size() == most_tensors_in_a_file) {
+      files_.push_back({file, {}});
+    }
     files_.back().tensors.push_back(planned);
   }
   choose_threads();

@@ -24,7 +24,7 @@ struct planned_tensor {
   bool is_quantized;
 };
 
-/// The tensors of a file of the output, which are those of a file of the input, in the order that they lie in there.
+/// The tensors of a file of the output, which all come from one file of the input, in the order that they lie in there.
 struct planned_file {
   std::size_t source_file;
   std::vector<planned_tensor> tensors;

@@ -96,6 +96,7 @@ void index_writer::add(const std::string& file_name, const header& contents) {
 
 void index_writer::finish() {
   file_.write(written_, fmt::format("\n  }},\n  \"metadata\": {{\n    \"total_size\": {}\n  }}\n}}\n", total_size_));
+  file_.flush();
 }
 
 }  // namespace checkpoint

@@ -1,5 +1,6 @@
 #include "folder/quantize_layer.hpp"
 
+#include <cstring>
 #include <fewbits/runtime.hpp>
 
 #include "codecs.hpp"
@@ -98,8 +99,11 @@ class layer_conversion {
   }
 
   void quantize(const float* values, slab piece) {
-    for (const auto& [part, array] : target_.stored.parts)
-      buffers_[part].assign((bytes_of(part, piece.count) + 3) / 4, 0);
+    for (const auto& [part, array] : target_.stored.parts) {
+      std::vector<std::uint32_t>& words = buffers_[part];
+      words.resize((bytes_of(part, piece.count) + 3) / 4);
+      std::memset(words.data(), 0, 4 * words.size());  // for the padding
+    }
     if (format_.has_zero_points) zero_points_.resize(static_cast<std::size_t>(piece.count / columns_ * across_));
     fb::any_options options;
     fb::view<const float> importance(target_.importance.data(), columns_);
