@@ -47,6 +47,9 @@ tensor plain_tensor(const entry& values);
 /// The parts that `target` needs for `shape`, which has elements and a rank of 2 or more. Offsets are left at 0.
 tensor quantized_tensor(const format& target, const extents& shape, std::int64_t rows, std::int64_t chosen_group_size);
 
+/// Whether a tensor is codes with scales, which can be decoded.
+inline bool is_coded(const tensor& stored) { return stored.decode || stored.quantized != nullptr; }
+
 /// The dtype of a tensor's values or codes.
 const std::string& dtype_of(const tensor& stored);
 

@@ -75,13 +75,13 @@ void check_patterns_match(const model& source, const settings& chosen) {
   }
 }
 
-void mark_wide_tensors(model& source) {
+void mark_wide_tensors(model& source, int coded_bits) {
   struct elements {
     std::int64_t narrow = 0;
     std::int64_t wide = 0;
   } vectors, matrices;
   for (const auto& [name, stored] : source.tensors) {
-    if (const int bits = float_bits(stored)) {
+    if (const int bits = is_coded(stored) ? coded_bits : float_bits(stored)) {
       elements& kind = stored.shape.size() < 2 ? vectors : matrices;
       (bits == 16 ? kind.narrow : kind.wide) += element_count(stored.shape);
     }
@@ -105,7 +105,7 @@ model survey(header contents, const settings& chosen) {
     return is_kept ? std::nullopt : read_scaled_fp8(found, {});
   };
   gather_foreign(source, read_unless_kept, chosen.is_shard);
-  if (!chosen.rounds_all) mark_wide_tensors(source);
+  if (!chosen.rounds_all) mark_wide_tensors(source, 0);
   return source;
 }
 

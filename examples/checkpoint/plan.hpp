@@ -32,8 +32,8 @@ bool is_chosen_to_keep(const std::string& name, const settings& chosen);
 void check_patterns_match(const model& source, const settings& chosen);
 
 /// Remarks on the few fp32 tensors of a 16-bit model. Whoever saved it left them so on purpose: a router's bias, a
-/// state-space model's decay.
-void mark_wide_tensors(model& source);
+/// state-space model's decay. Quantized tensors count as floats of `coded_bits`, or not at all if that is 0.
+void mark_wide_tensors(model& source, int coded_bits);
 
 /// `read_model`, with other tools' tensors put together and a remark on each that needs care. The target format makes
 /// no difference. Throws if a pattern matches nothing.

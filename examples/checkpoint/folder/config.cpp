@@ -85,12 +85,14 @@ config::config(const std::filesystem::path& folder) {
       is_quantized_ = true;
       add_tiles(quantization, subject, tiles);
       for (const json& group : member_or_null(quantization, "config_groups")) {
-        add_tiles(member_or_null(group, "weights"), subject, tiles);
+        const json& weights = member_or_null(group, "weights");
+        add_tiles(weights, subject, tiles);
+        if (weights.contains("num_bits")) declared_.code_bits.insert(count_field(weights, "num_bits", subject));
       }
     }
   }
   if (tiles.size() > most_tiles) fail("'{}' has more than {} sizes of groups", path, most_tiles);
-  tiles_.assign(tiles.begin(), tiles.end());
+  declared_.tiles.assign(tiles.begin(), tiles.end());
 }
 
 bool config::has_model_type(std::initializer_list<const char*> patterns) const {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,12 @@
 namespace checkpoint {
 
 inline constexpr const char* config_name = "config.json";
+
+/// What a quantization's config says that the shapes of its arrays may leave open.
+struct declared_layouts {
+  std::vector<tile> tiles;  // blocks and groups
+  std::set<std::int64_t> code_bits;
+};
 
 /// A model's config.json. A model of several parts has a section for each, which is read too.
 class config {
@@ -25,8 +32,7 @@ class config {
 
   [[nodiscard]] bool is_quantized() const { return is_quantized_; }
 
-  /// The blocks and groups that its quantization names.
-  [[nodiscard]] const std::vector<tile>& declared_tiles() const { return tiles_; }
+  [[nodiscard]] const declared_layouts& declared() const { return declared_; }
 
   /// The text of the file for a model in `dtype`, under `quantization` unless that is null.
   [[nodiscard]] std::string rewritten(std::string_view dtype, const nlohmann::json& quantization) const;
@@ -34,7 +40,7 @@ class config {
  private:
   nlohmann::json root_;  // without its quantization
   bool is_quantized_ = false;
-  std::vector<tile> tiles_;
+  declared_layouts declared_;
 };
 
 /// PyTorch's name of F32, F16 or BF16.

@@ -16,12 +16,10 @@ namespace {
 // A header takes several times its own size while it is written.
 constexpr std::size_t most_tensors_in_a_file = 10'000;
 
-bool is_coded(const tensor& stored) { return stored.decode || stored.quantized != nullptr; }
-
 // Integers and masks stay as they are, since a loader builds the model's buffers in their old types.
 bool has_values(const tensor& stored) {
   const std::string& dtype = dtype_of(stored);
-  return element_count(stored.shape) != 0 &&
+  return element_count(stored.shape) != 0 && !text_of(stored.note).leaves_untouched &&
          (is_coded(stored) || is_model_float(dtype) || dtype == "F64" || stored.note == remark::unscaled);
 }
 

@@ -12,8 +12,8 @@
 namespace checkpoint {
 namespace {
 
-std::optional<tensor> read_any_layout(const bundle& found, std::string_view data, const std::vector<tile>& declared) {
-  std::optional<tensor> whole = read_scaled_fp8(found, declared);
+std::optional<tensor> read_any_layout(const bundle& found, std::string_view data, const declared_layouts& declared) {
+  std::optional<tensor> whole = read_scaled_fp8(found, declared.tiles);
   if (!whole) whole = read_integers(found, data, declared);
   if (!whole) whole = read_fp4(found, data);
   if (!whole) whole = read_gpt_oss(found);
@@ -25,6 +25,9 @@ void check_all_is_decoded(const model& source, bool is_quantized) {
   for (const auto& [name, stored] : source.tensors) {
     if (stored.note == remark::scale_missing || (stored.note == remark::unscaled && is_quantized)) {
       fail("tensor '{}' has fp8 codes, but no file of the model has its scale", name);
+    }
+    if (stored.note == remark::lone_parameter && is_quantized && matches_any(leaf_of(name), {"weight_*"})) {
+      fail("tensor '{}' belongs to a weight that no file of the model has", name);
     }
     if (stored.note == remark::undecoded && (is_quantized || is_coded_weight(name, stored))) {
       fail(
@@ -62,9 +65,9 @@ model_folder::model_folder(const std::filesystem::path& path, bool rounds_all) :
   read_files(path);
   decode_layouts();
   if (model_.tensors.empty()) fail("the model in '{}' has no tensors", path.string());
-  if (!rounds_all) mark_wide_tensors(model_);
   float_dtype_ = config_.float_dtype();
   if (float_dtype_.empty()) float_dtype_ = dtype_of_largest_floats(model_);
+  if (!rounds_all) mark_wide_tensors(model_, dtype_bits(float_dtype_));
 }
 
 void model_folder::read_files(const std::filesystem::path& path) {
@@ -102,7 +105,7 @@ void model_folder::read_files(const std::filesystem::path& path) {
 
 void model_folder::decode_layouts() {
   gather_foreign(
-      model_, [&](const bundle& found) { return read_any_layout(found, files_->range(), config_.declared_tiles()); },
+      model_, [&](const bundle& found) { return read_any_layout(found, files_->range(), config_.declared()); },
       /*is_shard=*/false);
   const bool is_quantized =
       config_.is_quantized() || std::any_of(model_.tensors.begin(), model_.tensors.end(),
@@ -116,8 +119,7 @@ void model_folder::decode_layouts() {
       ++dropped_scales_;
       continue;
     }
-    // In a whole model that loads, what only looked like a quantizer's parameter is an ordinary one.
-    if (note != remark::unscaled) note = remark::none;
+    if (note == remark::decoded) note = remark::none;  // its advice is for a single file
     ++named;
   }
 }

@@ -22,6 +22,12 @@ bool is_other_form(const std::string& name) {
                              "quantize_config.json", "quantization_config.json", "recipe.yaml"}));
 }
 
+// Such as an earlier output. The parts of a Sentence Transformers model look the same, but are numbered: 2_Dense.
+bool is_another_model(const fs::path& folder) {
+  return !matches_any(folder.filename().string(), {"[0-9]*_*"}) && exists(folder / config_name) &&
+         (exists(folder / weight_file_name(0, 1)) || exists(folder / index_name));
+}
+
 }  // namespace
 
 other_files find_other_files(const fs::path& folder, const std::vector<std::string>& weight_files) {
@@ -36,7 +42,7 @@ other_files find_other_files(const fs::path& folder, const std::vector<std::stri
     if (is_folder && item->path().filename().string()[0] == '.') {
       item.disable_recursion_pending();
     } else if (is_other_form(name) || (!is_folder && !item->is_regular_file(broken_link)) ||
-               (is_folder && exists(item->path() / config_name) && exists(item->path() / "tokenizer_config.json"))) {
+               (is_folder && is_another_model(item->path()))) {
       item.disable_recursion_pending();
       found.left_out.push_back(name);
     } else if (!is_folder) {

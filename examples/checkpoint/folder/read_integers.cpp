@@ -21,11 +21,11 @@ std::optional<extents> stated_shape(const entry* stated, const entry& codes, std
   return fits ? std::optional(shape) : std::nullopt;
 }
 
-// The one width of code that fills so many words, or 0.
-int packed_bits(std::int64_t columns, std::int64_t words) {
+// The one width of code that fills so many words, or 0. Only for short rows could several.
+int packed_bits(std::int64_t columns, std::int64_t words, const std::set<std::int64_t>& declared) {
   int found = 0;
   for (int bits = 1; bits <= 8; ++bits) {
-    if (divide_up(columns * bits, 32) != words) continue;
+    if (divide_up(columns * bits, 32) != words || (!declared.empty() && declared.count(bits) == 0)) continue;
     if (found != 0) return 0;
     found = bits;
   }
@@ -45,7 +45,7 @@ bool add_zero_points(scaled_codes& decode, const entry& zero_points, const entry
 
 }  // namespace
 
-std::optional<tensor> read_integers(const bundle& found, std::string_view data, const std::vector<tile>& declared) {
+std::optional<tensor> read_integers(const bundle& found, std::string_view data, const declared_layouts& declared) {
   const bool is_packed = leaf_of(found.name) == "weight_packed" && found.codes.dtype == "I32";
   const bool is_plain = leaf_of(found.name) == "weight" && found.codes.dtype == "I8";
   const entry* scales = found.in_layer("weight_scale");
@@ -57,12 +57,12 @@ std::optional<tensor> read_integers(const bundle& found, std::string_view data, 
   }
   const std::optional<extents> shape =
       is_packed ? stated_shape(found.in_layer("weight_shape"), found.codes, data) : found.codes.shape;
-  const std::optional<tiling> tiles = shape ? find_tiling(*shape, *scales, declared) : std::nullopt;
+  const std::optional<tiling> tiles = shape ? find_tiling(*shape, *scales, declared.tiles) : std::nullopt;
   if (!tiles) return std::nullopt;
 
   scaled_codes decode(dtype::int8, found.codes, *scales, shape->back(), *tiles);
   if (is_packed) {
-    const int bits = packed_bits(shape->back(), found.codes.shape[1]);
+    const int bits = packed_bits(shape->back(), found.codes.shape[1], declared.code_bits);
     if (bits != 2 && bits != 4 && bits != 8) return std::nullopt;
     decode.code = bits == 2 ? dtype::uint2 : bits == 4 ? dtype::uint4 : dtype::uint8;
     decode.code_bits = bits;

@@ -4,12 +4,13 @@
 
 #include <string_view>
 
+#include "folder/config.hpp"
 #include "foreign.hpp"
 
 namespace checkpoint {
 
 /// compressed-tensors' int-quantized and pack-quantized: int8 as it is, or 2, 4 or 8 bits in words of 32.
-std::optional<tensor> read_integers(const bundle& found, std::string_view data, const std::vector<tile>& declared);
+std::optional<tensor> read_integers(const bundle& found, std::string_view data, const declared_layouts& declared);
 
 /// NVFP4 as compressed-tensors and ModelOpt store it, and compressed-tensors' MXFP4.
 std::optional<tensor> read_fp4(const bundle& found, std::string_view data);

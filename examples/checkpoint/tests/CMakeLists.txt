@@ -1,8 +1,8 @@
 fewbits_require(GTest)
 include(GoogleTest)
 
-add_executable(checkpoint_tests command_line_test.cpp conversion_test.cpp foreign_test.cpp output_file_test.cpp
-                                reader_test.cpp support.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(checkpoint_tests ${sources})
 target_compile_definitions(checkpoint_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_link_libraries(checkpoint_tests PRIVATE checkpoint_program GTest::gmock_main)
 fewbits_unoptimised(checkpoint_tests)  # The work is in the program.

@@ -32,6 +32,7 @@ def test_a_wheel_from_the_sdist(run, tmp_path):
     run("-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "dist", *tmp_path.glob("dist/*.tar.gz"))
     run("-m", "pip", "install", "--quiet", *tmp_path.glob("dist/*.whl"))
     run("-c", USE)
+    run("venv/bin/fewbits-gguf", "--help")
     assert {"py.typed", "_native.pyi"} <= {file.name for file in tmp_path.glob("venv/lib/*/site-packages/fewbits/*")}
 
 
