@@ -1,36 +1,24 @@
 #include "command_line.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
-#include <fewbits/isa.hpp>
 #include <filesystem>
 #include <limits>
 #include <new>
 #include <thread>
 
-#include "builtin_model.hpp"
 #include "error.hpp"
 #include "file_kind.hpp"
-#include "folder/folder_jobs.hpp"
-#include "mapped_files.hpp"
+#include "request.hpp"
 #include "table.hpp"
 #include "unfinished.hpp"
 
 namespace checkpoint {
 namespace {
-
-struct request {
-  std::optional<std::string> input;
-  std::optional<std::string> output;
-  bool compare = false;
-  bool is_folder = false;
-  folder_settings chosen;  // a file takes only those that are `common`
-};
 
 // CLI11 alone would wrap a negative number, clamp a huge one, and read 010 as octal.
 template <class Integer>
@@ -84,7 +72,9 @@ void settle_options(request& wanted, const CLI::App& app, const std::string& rou
   require_of(app, "--group-size", name == "int4" || name == "int2", "applies to int4 and int2 only");
   require_of(app, "--zero-points", name == "int4", "applies to int4 only");
   require_of(app, "--weights-only", name == "int8" || name == "fp8", "applies to int8 and fp8 only");
-  require_of(app, "--importance", layers.has_value(), "applies to formats with scales only");
+  for (const char* option : {"--importance", "--quantize-head"}) {
+    require_of(app, option, layers.has_value(), "applies to formats with scales only");
+  }
   if (!layers) return;
   layers->has_zero_points = app.count("--zero-points") != 0;
   layers->is_weights_only = app.count("--weights-only") != 0;
@@ -102,6 +92,7 @@ void add_folder_options(CLI::App& app, folder_settings& chosen) {
                                        "Search for scales, weighted by a file from examples/checkpoint/importance")
       ->type_name("FILE")
       ->group(heading);
+  app.add_flag("--quantize-head", chosen.quantizes_head, "Also quantize the output head")->group(heading);
   add_number(app, "--threads", chosen.threads, 1U, "By default, one for each core")->group(heading);
 }
 
@@ -139,7 +130,7 @@ request parse(CLI::App& app, int argc, const char* const* argv) {
   std::error_code cause;
   wanted.is_folder = std::filesystem::is_directory(input, cause);
   chosen.is_shard = is_named_as_shard(std::filesystem::path(input).filename().string());
-  for (const char* option : {"--zero-points", "--weights-only", "--importance", "--threads"}) {
+  for (const char* option : {"--zero-points", "--weights-only", "--importance", "--quantize-head", "--threads"}) {
     // Of a mistyped folder, it is more use to hear that it is not there.
     if (*model && cause && app.count(option) != 0) fail("cannot read '{}': {}", input, cause.message());
     require_of(app, option, wanted.is_folder, "applies to a model's folder only");
@@ -150,47 +141,12 @@ request parse(CLI::App& app, int argc, const char* const* argv) {
   return wanted;
 }
 
-std::string run_on(std::string_view bytes, const request& wanted, progress_stream log) {
-  return wanted.compare ? compare_formats(bytes, wanted.chosen.common, log)
-                        : convert_checkpoint(bytes, wanted.chosen.common, wanted.output, log);
-}
-
-// Renaming would replace it all the same, and for the superuser so would writing.
-void refuse_read_only(const std::string& path) {
-  using std::filesystem::perms;
-  std::error_code absent;
-  const std::filesystem::file_status status = std::filesystem::status(path, absent);
-  const bool has_no_writer =
-      (status.permissions() & (perms::owner_write | perms::group_write | perms::others_write)) == perms::none;
-  if (is_regular_file(status) && (has_no_writer || access(path.c_str(), W_OK) != 0))
-    fail("cannot write '{}': it is read-only", path);
-}
-
 // An exception would not do: the JSON library allocates in its destructors.
 [[noreturn]] void report_no_memory() {
   unfinished::remove_now();
   std::fputs("error: out of memory; a model with very many tensors needs less when it is split into several files\n",
              stderr);
   std::_Exit(1);
-}
-
-std::string carry_out(const request& wanted, progress_stream log) {
-  if (const fewbits::status status = fewbits::check_environment(); !status.ok()) {
-    log.out << "warning: " << fewbits::message(status) << '\n';
-  }
-  if (wanted.is_folder) {
-    return wanted.compare ? compare_folder_formats(*wanted.input, wanted.chosen, log)
-                          : convert_folder(*wanted.input, wanted.chosen, wanted.output, log);
-  }
-  if (wanted.output) refuse_read_only(*wanted.output);
-  if (!wanted.input) {
-    return "No file was named, so this is the built-in model.\n\n" + run_on(builtin_model(), wanted, log);
-  }
-  std::error_code absent;
-  if (wanted.output && std::filesystem::equivalent(*wanted.input, *wanted.output, absent)) {
-    fail("--out names the input, whose precision would be lost for good: choose another file");
-  }
-  return run_on(mapped_files({*wanted.input}).bytes(), wanted, log);
 }
 
 }  // namespace

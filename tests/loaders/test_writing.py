@@ -47,7 +47,7 @@ def check(architecture, options, folder, original):
 
 def compare(architecture, options, folder, original, **advised):
     ours, loaded = load(architecture, folder / "back"), load(architecture, folder / "out", **advised)
-    if options not in ("int8", "fp8"):
+    if options.split()[0] not in ("int8", "fp8") or "--weights-only" in options:
         torch.testing.assert_close(outputs(loaded), outputs(ours), atol=0.05, rtol=0.05)
     weights = weights_of(loaded)
     for key, values in ours.state_dict().items():
@@ -80,6 +80,11 @@ def test_rows_that_fill_no_whole_word_or_block_load(options, tmp_path):
 def test_kept_layers_load_under_the_loaders_own_names(pattern, options, tmp_path):
     architecture = "LlavaForConditionalGeneration"
     check(architecture, f"{options} --keep {pattern}", tmp_path, make(architecture))
+
+
+@pytest.mark.parametrize("options", FORMATS)
+def test_a_quantized_head_loads(options, tmp_path):
+    check("Qwen2ForCausalLM", f"{options} --quantize-head", tmp_path, make("Qwen2ForCausalLM"))
 
 
 @pytest.mark.parametrize("architecture", REFUSED)

@@ -23,7 +23,7 @@ def write_model(folder: Path, shards: int) -> int:
     folder.mkdir()
     torch.manual_seed(0)
     values = (0.02 * torch.randn(1 << 24)).bfloat16()
-    files = {}
+    files: dict[str, str] = {}
     for shard in range(shards):
         tensors = {
             f"model.layers.{layer}.{name}.weight": values[layer:][: rows * columns].view(rows, columns).clone()

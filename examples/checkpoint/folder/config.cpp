@@ -103,6 +103,8 @@ bool config::has_model_type(std::initializer_list<const char*> patterns) const {
   });
 }
 
+bool config::ties_embeddings() const { return member_or_null(root_, "tie_word_embeddings") == true; }
+
 std::string config::float_dtype() const {
   for (const json* section : sections_of(root_)) {
     for (const char* key : dtype_keys) {
@@ -119,7 +121,9 @@ std::string config::rewritten(std::string_view dtype, const json& quantization) 
   if (!root.contains("dtype") && !root.contains("torch_dtype")) root["dtype"] = nullptr;
   for (json* section : sections_of(root)) {
     for (const char* key : dtype_keys) {
-      if (section->contains(key)) (*section)[key] = torch_name(dtype);
+      const json& old = member_or_null(*section, key);
+      const bool is_float = old.is_string() && matches_any(old.get<std::string>(), {"*float*"});
+      if (section == &root ? section->contains(key) : is_float) (*section)[key] = torch_name(dtype);
     }
   }
   if (!quantization.is_null()) root["quantization_config"] = quantization;

@@ -30,6 +30,9 @@ class config {
   /// The safetensors dtype in which a loader builds the model, or nothing if the config does not say.
   [[nodiscard]] std::string float_dtype() const;
 
+  /// Whether it says that the output head is the embeddings.
+  [[nodiscard]] bool ties_embeddings() const;
+
   [[nodiscard]] bool is_quantized() const { return is_quantized_; }
 
   [[nodiscard]] const declared_layouts& declared() const { return declared_; }

@@ -4,55 +4,19 @@
 
 #include <chrono>
 #include <memory>
-#include <tuple>
 
 #include "error.hpp"
 #include "folder/atomic_folder.hpp"
 #include "folder/convert_file.hpp"
 #include "folder/index.hpp"
-#include "folder/layers.hpp"
 #include "folder/other_files.hpp"
+#include "folder/summary.hpp"
 #include "report.hpp"
 #include "table.hpp"
 #include "twins.hpp"
 
 namespace checkpoint {
 namespace {
-
-// Adds up the tensors whose names differ only by indices, and that fare alike.
-class summary {
- public:
-  void add(const folder_job& job, const planned_tensor& planned, const outcome& result) {
-    const auto& [name, stored] = *planned.source;
-    std::string fate = planned.is_quantized ? std::string(name_of(job.chosen.layers->codes))
-                                            : fate_of(stored, job.plan.unquantized(*planned.source));
-    const std::string_view reason = label_of(kind_of(name, stored.shape));
-    if (job.chosen.layers && stored.note == remark::none && !reason.empty()) fate += fmt::format(" ({})", reason);
-    std::tuple key{name_without_indices(name), storage_name(stored), fate};
-    if (kinds_.size() >= most_kinds && kinds_.count(key) == 0) key = {"~ the others", "", ""};
-    auto& [count, sum] = kinds_[key];
-    ++count;
-    sum += result;
-    total_ += result;
-  }
-
-  [[nodiscard]] const outcome& total() const { return total_; }
-
-  [[nodiscard]] std::string text() const {
-    table report({"tensors", "count", "from", "to"});
-    for (const auto& [key, kind] : kinds_) {
-      report.add({std::get<0>(key), std::to_string(kind.first), std::get<1>(key), std::get<2>(key)}, kind.second);
-    }
-    report.add({"total", "", "", ""}, total_);
-    return report.text();
-  }
-
- private:
-  static constexpr std::size_t most_kinds = 200;
-
-  std::map<std::tuple<std::string, std::string, std::string>, std::pair<std::size_t, outcome>> kinds_;
-  outcome total_;
-};
 
 std::uint64_t bytes_of(const model& source) {
   std::uint64_t total = 0;
@@ -81,7 +45,7 @@ summary convert_weights(const folder_job& job, const atomic_folder* out) {
   const std::vector<planned_file>& files = job.plan.files();
   std::optional<index_writer> index;
   if (out != nullptr && files.size() > 1) index.emplace(out->create(index_name));
-  summary kinds;
+  summary kinds(job.chosen, job.plan);
   for (std::size_t file = 0; file < files.size(); ++file) {
     const std::string name = weight_file_name(file, files.size());
     std::optional<output_file> written;
@@ -89,7 +53,7 @@ summary convert_weights(const folder_job& job, const atomic_folder* out) {
     const converted_file result = convert_file(job, files[file], written ? &*written : nullptr);
     if (written) written->flush();
     job.source.files().release_pages();
-    for (std::size_t i = 0; i < result.outcomes.size(); ++i) kinds.add(job, files[file].tensors[i], result.outcomes[i]);
+    for (std::size_t i = 0; i < result.outcomes.size(); ++i) kinds.add(files[file].tensors[i], result.outcomes[i]);
     if (index) index->add(name, result.contents);
   }
   if (index) index->finish();

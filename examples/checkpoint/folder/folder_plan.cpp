@@ -16,10 +16,10 @@ namespace {
 // A header takes several times its own size while it is written.
 constexpr std::size_t most_tensors_in_a_file = 10'000;
 
-// Integers and masks stay as they are, since a loader builds the model's buffers in their old types.
+// Scalars stay as they are. So do integers and masks, since a loader builds the model's buffers in their old types.
 bool has_values(const tensor& stored) {
   const std::string& dtype = dtype_of(stored);
-  return element_count(stored.shape) != 0 && !text_of(stored.note).leaves_untouched &&
+  return !stored.shape.empty() && element_count(stored.shape) != 0 && !text_of(stored.note).leaves_untouched &&
          (is_coded(stored) || is_model_float(dtype) || dtype == "F64" || stored.note == remark::unscaled);
 }
 
@@ -42,10 +42,9 @@ folder_plan::folder_plan(const model_folder& source, const folder_settings& chos
   }
   choose_threads();
   if (chosen.layers) check_layers(importance);
-  if (source.dropped_scales() != 0) {
-    notes_.push_back(fmt::format("Left out {} scales of activations, which belong to the old quantization",
-                                 source.dropped_scales()));
-  }
+  if (source.dropped_scales() == 0) return;
+  notes_.push_back(
+      fmt::format("Scales of activations left out, with the old quantization: {}", source.dropped_scales()));
 }
 
 bool folder_plan::is_quantized(const named_tensor& named) const {
@@ -54,9 +53,10 @@ bool folder_plan::is_quantized(const named_tensor& named) const {
   const auto is_in_torch_attention = [&](const std::string& layer) {
     return source_.whole().tensors.count(module_of(layer) + "in_proj_weight") != 0;
   };
-  return chosen_.layers && has_values(stored) && stored.note != remark::wide_on_purpose &&
-         kind_of(name, stored.shape) == layer_kind::linear && !is_chosen_to_keep(name, chosen_.common) &&
-         !is_in_torch_attention(layer_of(name));
+  if (!chosen_.layers || !has_values(stored) || stored.note == remark::wide_on_purpose) return false;
+  const layer_kind kind = kind_of(name, stored.shape);
+  return (kind == layer_kind::linear || (kind == layer_kind::head && chosen_.quantizes_head)) &&
+         !is_chosen_to_keep(name, chosen_.common) && !is_in_torch_attention(layer_of(name));
 }
 
 tensor folder_plan::unquantized(const named_tensor& named) const {
@@ -88,6 +88,13 @@ void folder_plan::check_layers(const importance_file* importance) {
   std::vector<const named_tensor*> layers;
   for (const named_tensor& named : source_.whole().tensors) {
     if (is_quantized(named)) layers.push_back(&named);
+  }
+  const auto is_head = [](const named_tensor* layer) {
+    return kind_of(layer->first, layer->second.shape) == layer_kind::head;
+  };
+  if (chosen_.quantizes_head &&
+      (source_.described().ties_embeddings() || std::none_of(layers.begin(), layers.end(), is_head))) {
+    fail("the model has no output head apart from its embeddings, which loaders need as floats: drop --quantize-head");
   }
   warnings_ = check_loaders_take(source_, layers, target, chosen_.common);
   std::size_t entries = source_.whole().tensors.size() - layers.size();

@@ -15,6 +15,7 @@ namespace checkpoint {
 struct folder_settings {
   settings common;                     // its target is a float type, and counts only without `layers`
   std::optional<layer_format> layers;  // for the linear ones
+  bool quantizes_head = false;
   std::optional<std::string> importance_path;
   unsigned threads = 1;
 };

@@ -113,6 +113,16 @@ TEST_F(folder_formats, the_config_says_what_was_done) {
       json::parse(R"({"num_bits": 8, "type": "float", "strategy": "token", "symmetric": true, "dynamic": true})"));
 }
 
+TEST_F(folder_formats, the_head_is_quantized_on_request_unless_it_is_tied) {
+  const std::vector<array> arrays{matrix_named("model.embed_tokens.weight", 2, 2),
+                                  matrix_named("lm_head.weight", 2, 2)};
+  put_model({arrays});
+  EXPECT_EQ(convert_folder({"--to", "int8", "--quantize-head"}).at("lm_head.weight").dtype, "I8");
+  EXPECT_EQ(json_at("out/config.json")["quantization_config"]["ignore"], json({"re:.*embed_tokens$"}));
+  put_model({arrays}, R"({"tie_word_embeddings": true})");
+  expect_refusal({"--to", "int8", "--quantize-head"}, "no output head apart");
+}
+
 TEST(folder_layers, are_told_by_their_names) {
   const std::pair<layer_kind, arguments> kinds[] = {
       {layer_kind::linear, {"layers.0.mlp.gate_proj", "h.1.attention.output.dense", "decoder.layers.2.fc1", "ffn.0"}},

@@ -50,7 +50,7 @@ TEST_F(folder_reading, modelopt_multiplies_by_its_tensor_scale_and_compressed_te
       array_of("a.weight", "U8", {1, 8}, codes),
       {scale, array_of<float>("a.weight_scale_2", "F32", {}, {4}), array_of<float>("a.input_scale", "F32", {}, {9})},
       "a.weight");
-  EXPECT_THAT(printed, HasSubstr("Left out 1 scales of activations"));
+  EXPECT_THAT(printed, HasSubstr("left out, with the old quantization: 1"));
   EXPECT_THAT((std::vector{values.at(0), values.at(1)}), ElementsAre(4, -48));
   values = decoded(array_of("a.weight_packed", "U8", {1, 8}, codes),
                    {scale, array_of<float>("a.weight_global_scale", "F32", {1}, {4})}, "a.weight");

@@ -113,6 +113,9 @@ def test_each_expert_is_searched_by_its_own_importance(refusal):
         expected = fb.encode(values[expert], "q4_k", importance=importance)
         np.testing.assert_array_equal(tensors["a.weight"].data[expert], expected.data)
     np.testing.assert_array_equal(tensors["b.weight"].data, fb.encode(values, "q4_k").data)
+    write("imatrix", {"a.weight.in_sum2": sums.ravel(), "a.weight.counts": np.float32([2])})
+    shared = convert("--to", "q4_k", "--importance", "imatrix")["a.weight"].data
+    np.testing.assert_array_equal(shared[2], fb.encode(values[2], "q4_k", importance=sums[2] / 2).data)
     for name, given, words in [("a", sums[:2], "another model"), ("a", -sums, "negative"), ("c", sums, "any tensor")]:
         write("imatrix", {f"{name}.weight.in_sum2": given, f"{name}.weight.counts": np.ones((3, 1), np.float32)})
         assert words in refusal("--importance", "imatrix")

@@ -23,10 +23,11 @@ class Importance:
         if sums is None:
             return None
         matrices, columns = math.prod(shape[2:]), shape[0]
-        if counts is None or sums.dtype != np.float32 or (counts.size, sums.size) != (matrices, matrices * columns):
+        # Experts have a count each, and other stacks of matrices share one.
+        if counts is None or counts.size not in (1, matrices) or sums.size != matrices * columns:
             raise Error(f"'{self._path}' does not suit the shape of '{name}': is it the importance of another model?")
         if not all(np.isfinite(array).all() and array.min() >= 0 for array in (sums, counts)):
             raise Error(f"'{self._path}' has an importance for '{name}' that is negative, NaN or infinite")
-        sums, counts = sums.reshape(matrices, columns), counts.reshape(matrices, 1)
+        sums, counts = sums.astype(np.float32).reshape(matrices, columns), counts.reshape(-1, 1)
         # The columns of an expert that no token reached count alike.
         return np.divide(sums, counts, out=np.ones_like(sums), where=counts > 0)
