@@ -35,4 +35,5 @@ def seconds(*words: object) -> float:
 def convert(source: Path, out: Path, *options: object) -> float:
     """Replaces `out`, and returns the seconds that the command took."""
     shutil.rmtree(out, ignore_errors=True)
+    os.sync()
     return seconds(CONVERTER, source, "--out", out, "--to", *options)

@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import torch
 from safetensors.torch import save_file
@@ -46,6 +47,13 @@ def forget(folder: Path) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
+def trial(source: Path, out: Path, name: str) -> tuple[float, float, float]:
+    """The seconds for each of the table's speeds."""
+    forget(source)
+    cold = convert(source, out, name)
+    return seconds(CONVERTER, source, "--to", name), convert(source, out, name), cold
+
+
 def peak_heap(source: Path, work: Path, name: str) -> float:
     shutil.rmtree(work / "out")
     run("heaptrack", "--output", work / "heap", CONVERTER, source, "--to", name, "--out", work / "out")
@@ -58,12 +66,9 @@ def peak_heap(source: Path, work: Path, name: str) -> float:
 def measure(work: Path) -> Iterator[list[str]]:
     sizes = {work / f"{shards}-shards": write_model(work / f"{shards}-shards", shards) for shards in (2, 20)}
     for name in "int4", "nvfp4":
+        # In turns, since the disk's speed drifts.
+        trials = [{source: trial(source, work / "out", name) for source in sizes} for _ in range(5)]
         for source, size in sizes.items():
-            cold, warm, dry = [], [], []
-            for _ in range(3):
-                forget(source)
-                cold.append(convert(source, work / "out", name))
-                warm.append(convert(source, work / "out", name))
-                dry.append(seconds(CONVERTER, source, "--to", name))
-            speeds = [f"{size / min(times) / 1e9:.2f}" for times in (dry, warm, cold)]
+            times = zip(*(each[source] for each in trials), strict=True)
+            speeds = [f"{size / median(column) / 1e9:.2f}" for column in times]
             yield [f"`{name}`", f"{size / 1e9:.1f}", *speeds, f"{peak_heap(source, work, name):.1f}"]

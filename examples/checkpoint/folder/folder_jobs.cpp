@@ -46,16 +46,19 @@ summary convert_weights(const folder_job& job, const atomic_folder* out) {
   std::optional<index_writer> index;
   if (out != nullptr && files.size() > 1) index.emplace(out->create(index_name));
   summary kinds(job.chosen, job.plan);
+  std::optional<output_file> previous;  // flushed a file later, by when the disk has had time for it
   for (std::size_t file = 0; file < files.size(); ++file) {
     const std::string name = weight_file_name(file, files.size());
     std::optional<output_file> written;
     if (out != nullptr) written.emplace(out->create(name));
     const converted_file result = convert_file(job, files[file], written ? &*written : nullptr);
-    if (written) written->flush();
+    if (previous) previous->flush();
+    if (written) previous.emplace(std::move(*written));
     job.source.files().release_pages();
     for (std::size_t i = 0; i < result.outcomes.size(); ++i) kinds.add(files[file].tensors[i], result.outcomes[i]);
     if (index) index->add(name, result.contents);
   }
+  if (previous) previous->flush();
   if (index) index->finish();
   return kinds;
 }
