@@ -12,6 +12,8 @@
 namespace checkpoint {
 namespace {
 
+constexpr std::size_t longest_name = 512;
+
 std::optional<tensor> read_any_layout(const bundle& found, std::string_view data, const declared_layouts& declared) {
   std::optional<tensor> whole = read_scaled_fp8(found, declared.tiles);
   if (!whole) whole = read_integers(found, data, declared);
@@ -81,6 +83,7 @@ void model_folder::read_files(const std::filesystem::path& path) {
     safetensors_file parsed = parse_safetensors(files_->bytes(file), paths[file]);
     // An entry that the index does not list is loaded all the same, as Transformers does.
     for (auto& [name, array] : parsed.contents.entries) {
+      if (name.size() > longest_name) fail("'{}' has a tensor's name of over {} bytes", paths[file], longest_name);
       array.offset += static_cast<std::size_t>(parsed.data.data() - files_->range().data());
       const auto place = listed.file_of.find(name);
       if (place != listed.file_of.end() && place->second == file) listed.file_of.erase(place);

@@ -202,6 +202,8 @@ TEST_F(folder_reading, a_broken_index_is_explained) {
   EXPECT_EQ(convert_folder({}).at("b.weight").dtype, "BF16");
   std::filesystem::remove(path("in/part1.safetensors"));
   expect_refusal({}, "has no .safetensors file");
+  put_model({{matrix_named(std::string(513, '.'), 1, 2)}});
+  expect_refusal({}, "name of over 512 bytes");
 }
 
 }  // namespace
