@@ -58,7 +58,8 @@ def measure(work: Path) -> Iterator[list[str]]:
 
     for name in PLAIN + FORMATS:
         taken, plain = trial(name)
-        row = [f"`{name}`", f"{(out / 'model.safetensors').stat().st_size / 1e6:.0f}", f"{taken:.2f}", f"{abs(plain):.4f}"]
+        size = (out / "model.safetensors").stat().st_size
+        row = [f"`{name}`", f"{size / 1e6:.0f}", f"{taken:.2f}", f"{abs(plain):.4f}"]
         if name in PLAIN:
             yield [*row, "-", "-", "-"]
         else:

@@ -9,7 +9,8 @@ array matrix_named(const std::string& name, std::int64_t rows, std::int64_t colu
   std::uint64_t state = fewbits::stream_of(name);
   for (float& value : values) {
     state = state * 6364136223846793005U + 1442695040888963407U;  // Knuth's MMIX
-    value = static_cast<float>(static_cast<std::int64_t>(state) / (std::int64_t{1} << 44)) * 0x1p-19F * peak;
+    const std::int64_t top_bits = static_cast<std::int64_t>(state) / (std::int64_t{1} << 44);
+    value = static_cast<float>(top_bits) * 0x1p-19F * peak;
   }
   return array_of(name, "F32", {rows, columns}, values);
 }
