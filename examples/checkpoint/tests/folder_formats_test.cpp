@@ -15,16 +15,16 @@ using nlohmann::json;
 using testing::Contains;
 using testing::Not;
 
-const std::vector<arguments> quantized_formats = {{"--to", "int8"},
-                                                  {"--to", "int8", "--weights-only"},
-                                                  {"--to", "fp8"},
-                                                  {"--to", "int4", "--group-size", "32"},
-                                                  {"--to", "int4", "--group-size", "32", "--zero-points"},
-                                                  {"--to", "nvfp4"},
-                                                  {"--to", "mxfp4"},
-                                                  {"--to", "nf4"}};
+const std::vector<string_list> quantized_formats = {{"--to", "int8"},
+                                                    {"--to", "int8", "--weights-only"},
+                                                    {"--to", "fp8"},
+                                                    {"--to", "int4", "--group-size", "32"},
+                                                    {"--to", "int4", "--group-size", "32", "--zero-points"},
+                                                    {"--to", "nvfp4"},
+                                                    {"--to", "mxfp4"},
+                                                    {"--to", "nf4"}};
 
-arguments with(arguments options, const arguments& more) {
+string_list with(string_list options, const string_list& more) {
   options.insert(options.end(), more.begin(), more.end());
   return options;
 }
@@ -124,7 +124,7 @@ TEST_F(folder_formats, the_head_is_quantized_on_request_unless_it_is_tied) {
 }
 
 TEST(folder_layers, are_told_by_their_names) {
-  const std::pair<layer_kind, arguments> kinds[] = {
+  const std::pair<layer_kind, string_list> kinds[] = {
       {layer_kind::linear, {"layers.0.mlp.gate_proj", "h.1.attention.output.dense", "decoder.layers.2.fc1", "ffn.0"}},
       {layer_kind::embedding, {"transformer.wte", "shared", "decoder.embed_tokens.3", "a.relative_attention_bias"}},
       {layer_kind::head, {"lm_head", "language_model.lm_head", "output", "cls.predictions.decoder", "score"}},
@@ -159,10 +159,10 @@ TEST_F(folder_formats, fused_layers_share_a_tensor_scale_across_shards) {
 
 // Rows do not depend on each other, so a tall matrix of one block of rows, repeated, must decode to repeats.
 TEST_F(folder_formats, slabs_and_threads_leave_no_seam) {
-  const std::pair<arguments, std::int64_t> cases[] = {{{"--to", "int4", "--group-size", "2", "--zero-points"}, 1002},
-                                                      {{"--to", "int8", "--weights-only"}, 1001},
-                                                      {{"--to", "nf4"}, 1001},
-                                                      {{"--to", "nvfp4"}, 1008}};
+  const std::pair<string_list, std::int64_t> cases[] = {{{"--to", "int4", "--group-size", "2", "--zero-points"}, 1002},
+                                                        {{"--to", "int8", "--weights-only"}, 1001},
+                                                        {{"--to", "nf4"}, 1001},
+                                                        {{"--to", "nvfp4"}, 1008}};
   for (const auto& [options, columns] : cases) {
     array block = matrix_named("a.weight", 64, columns);
     put_model({{block}});
@@ -185,7 +185,7 @@ TEST_F(folder_formats, the_files_are_the_same_on_every_machine) {
   for (std::size_t k = 0; k < importance.size(); ++k) importance[k] = static_cast<float>(k * k % 17);
   put("importance", file_of({array_of("a.q_proj.weight", "F32", {128}, importance)}));
   std::vector<std::uint64_t> hashes;
-  for (const arguments& options : quantized_formats) {
+  for (const string_list& options : quantized_formats) {
     convert_folder(with(options, {"--importance", path("importance")}));
     hashes.push_back(fewbits::stream_of(read_file(path("out/model.safetensors"))) >> 32U);
   }
@@ -199,7 +199,7 @@ TEST_F(folder_formats, importance_lowers_the_error_that_it_weighs) {
     for (std::size_t k = 0; k < importance.size(); k += 16) importance[k] = 1;
     put("importance", file_of({array_of("model.a.weight", "F32", {columns}, importance)}));
     put_model({{matrix_named("a.weight", 64, columns), matrix_named("b.weight", 1, columns)}});
-    for (const arguments& options : quantized_formats) {
+    for (const string_list& options : quantized_formats) {
       if (columns == 72 && options[1] != "nf4") continue;
       const std::string unweighted =
           convert_folder(options).bytes(options[1] == "nf4" ? "b.weight.absmax" : "b.weight_scale");
@@ -248,7 +248,7 @@ TEST_F(folder_formats, floats_round_to_nearest_unless_asked_and_tied_weights_sta
 TEST_F(folder_formats, the_largest_f16_comes_back_finite_and_a_wide_bias_stays_wide) {
   put_model({{array_of("a.weight", "F16", {1, 64}, std::vector<std::uint16_t>(64, 0xFBFF)),
               array_of<float>("gate.bias", "F32", {1}, {7.001F})}});
-  for (const arguments& options : quantized_formats) {
+  for (const string_list& options : quantized_formats) {
     convert_folder(options);
     const saved back = convert_folder({"--to", "f16"}, "out", "back");
     EXPECT_LT(fewbits::to_float(back.values<fewbits::f16>("a.weight").at(0)), -45000) << options[1];
@@ -282,7 +282,7 @@ TEST_F(folder_formats, what_a_loader_would_not_take_gets_advice) {
 TEST_F(folder_formats, options_that_cannot_apply_are_bad_usage) {
   put_model({{matrix_named("a.weight", 2, 32)}});
   const std::string file = path("in/model.safetensors");
-  const std::pair<arguments, std::string> cases[] = {
+  const std::pair<string_list, std::string> cases[] = {
       {{path("in"), "--to", "int2"}, "not one of: f32 f16 bf16 int8 fp8 int4 nvfp4 mxfp4 nf4"},
       {{path("in"), "--to", "int8", "--zero-points"}, "int4 only"},
       {{path("in"), "--to", "nf4", "--weights-only"}, "int8 and fp8 only"},

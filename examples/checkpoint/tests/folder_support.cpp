@@ -29,18 +29,18 @@ void with_models::put_model(const std::vector<std::vector<array>>& shards, const
   put("in/model.safetensors.index.json", index.dump(2));
 }
 
-int with_models::run_folder(arguments options, const std::string& from, const std::string& to) {
+int with_models::run_folder(string_list options, const std::string& from, const std::string& to) {
   std::filesystem::remove_all(path(to));
   options.insert(options.end(), {path(from), "--out", path(to)});
   return run_program(options);
 }
 
-saved with_models::convert_folder(const arguments& options, const std::string& from, const std::string& to) {
+saved with_models::convert_folder(const string_list& options, const std::string& from, const std::string& to) {
   EXPECT_EQ(run_folder(options, from, to), 0) << logged;
   return saved(path(to + "/model.safetensors"));
 }
 
-void with_models::expect_refusal(const arguments& options, const std::string& words) {
+void with_models::expect_refusal(const string_list& options, const std::string& words) {
   EXPECT_EQ(run_folder(options), 1) << words;
   EXPECT_THAT(logged, HasSubstr(words));
   EXPECT_THAT(listing(), testing::Not(testing::Contains(testing::MatchesRegex("out(\\..*)?"))));

@@ -7,7 +7,7 @@
 
 namespace checkpoint::test {
 
-using arguments = std::vector<std::string>;
+using string_list = std::vector<std::string>;
 
 /// An fp32 matrix of values under `peak` in magnitude, the same on every machine.
 array matrix_named(const std::string& name, std::int64_t rows, std::int64_t columns, float peak = 1);
@@ -23,13 +23,13 @@ class with_models : public in_folder {
   void put_model(const std::vector<std::vector<array>>& shards, const std::string& config = "{}") const;
 
   /// Converts `from` to `to`, which it first removes, and returns the exit status.
-  int run_folder(arguments options, const std::string& from = "in", const std::string& to = "out");
+  int run_folder(string_list options, const std::string& from = "in", const std::string& to = "out");
 
   /// The same, expecting success and a single file of weights.
-  saved convert_folder(const arguments& options, const std::string& from = "in", const std::string& to = "out");
+  saved convert_folder(const string_list& options, const std::string& from = "in", const std::string& to = "out");
 
   /// Expects a failure with these words, and nothing left of the output.
-  void expect_refusal(const arguments& options, const std::string& words);
+  void expect_refusal(const string_list& options, const std::string& words);
 
   [[nodiscard]] nlohmann::json json_at(const std::string& name) const;
 };
