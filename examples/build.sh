@@ -17,7 +17,7 @@ build_example() {
   mkdir -p "$build_root/examples"
   echo "Building $target" >&2
   if ! {
-    configure examples -DFEWBITS_BUILD_TESTS=OFF -DFEWBITS_BUILD_BENCHMARKS=OFF &&
+    configure examples -DFEWBITS_BUILD_TESTS=OFF -DFEWBITS_BUILD_BENCHMARKS=OFF "${unity_build[@]}" &&
       cmake --build "$build_root/examples" --target "$target" --parallel "$parallel_jobs"
   } >"$log" 2>&1; then
     cat "$log" >&2

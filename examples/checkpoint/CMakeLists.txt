@@ -13,6 +13,8 @@ find_package(Threads REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp folder/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 add_library(checkpoint_program STATIC ${sources})
+# Nearly every file parses the JSON library, so a unity build gains most from a single batch.
+set_target_properties(checkpoint_program PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(checkpoint_program PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(checkpoint_program PUBLIC fewbits::runtime fmt::fmt nlohmann_json::nlohmann_json
                       PRIVATE CLI11::CLI11 Iconv::Iconv Threads::Threads)

@@ -97,7 +97,7 @@ TEST_F(folder_formats, the_config_says_what_was_done) {
   EXPECT_EQ(file.bytes("model.layers.0.up.weight"), matrix_named("model.layers.0.up.weight", 4, 32).bytes);
   EXPECT_EQ(file.contents().metadata, (string_map{{"format", "pt"}}));
   EXPECT_THAT(printed, testing::ContainsRegex("model.layers.\\*.gate.weight +1 +F32 +kept .router."));
-  EXPECT_EQ(json_at("out/config.json"), json::parse(R"({"model_type": "llama", "eps": 1e-05, "dtype": "float32",
+  EXPECT_EQ(json_at("out/config.json"), json_of(R"({"model_type": "llama", "eps": 1e-05, "dtype": "float32",
     "quantization_config": {"quant_method": "compressed-tensors", "format": "pack-quantized",
       "quantization_status": "compressed",
       "ignore": ["lm_head", "re:.*embed_tokens$", "re:.*gate$", "re:.*layers\\.0\\.up$", "re:.*lm_head$"],
@@ -108,9 +108,8 @@ TEST_F(folder_formats, the_config_says_what_was_done) {
   EXPECT_EQ(json_at("out/config.json")["quantization_config"]["llm_int8_skip_modules"],
             json({"embed_tokens", "gate", "lm_head"}));
   convert_folder({"--to", "fp8"});
-  EXPECT_EQ(
-      json_at("out/config.json")["quantization_config"]["config_groups"]["group_0"]["input_activations"],
-      json::parse(R"({"num_bits": 8, "type": "float", "strategy": "token", "symmetric": true, "dynamic": true})"));
+  EXPECT_EQ(json_at("out/config.json")["quantization_config"]["config_groups"]["group_0"]["input_activations"],
+            json_of(R"({"num_bits": 8, "type": "float", "strategy": "token", "symmetric": true, "dynamic": true})"));
 }
 
 TEST_F(folder_formats, the_head_is_quantized_on_request_unless_it_is_tied) {
@@ -239,7 +238,7 @@ TEST_F(folder_formats, floats_round_to_nearest_unless_asked_and_tied_weights_sta
   EXPECT_THAT(rounded("embed.weight", 1), testing::Each(0x3F80));
   EXPECT_THAT(rounded("ids", 1), ElementsAre(7, 0, 0, 0));
   EXPECT_EQ(json_at("out/config.json"),
-            json::parse(R"({"dtype": "bfloat16", "text_config": {"torch_dtype": "bfloat16"}})"));
+            json_of(R"({"dtype": "bfloat16", "text_config": {"torch_dtype": "bfloat16"}})"));
   ASSERT_EQ(run_folder({"--rounding", "stochastic", "--seed", "3"}), 0) << logged;
   EXPECT_THAT(rounded("embed.weight", 1), testing::AllOf(Contains(0x3F80), Contains(0x3F81)));
   EXPECT_EQ(rounded("embed.weight", 1), rounded("lm_head.weight", 2));

@@ -15,6 +15,8 @@ array matrix_named(const std::string& name, std::int64_t rows, std::int64_t colu
   return array_of(name, "F32", {rows, columns}, values);
 }
 
+nlohmann::json json_of(const std::string& text) { return nlohmann::json::parse(text); }
+
 void with_models::put_model(const std::vector<std::vector<array>>& shards, const std::string& config) const {
   std::filesystem::remove_all(path("in"));
   std::filesystem::create_directory(path("in"));
@@ -46,8 +48,6 @@ void with_models::expect_refusal(const string_list& options, const std::string& 
   EXPECT_THAT(listing(), testing::Not(testing::Contains(testing::MatchesRegex("out(\\..*)?"))));
 }
 
-nlohmann::json with_models::json_at(const std::string& name) const {
-  return nlohmann::json::parse(read_file(path(name)));
-}
+nlohmann::json with_models::json_at(const std::string& name) const { return json_of(read_file(path(name))); }
 
 }  // namespace checkpoint::test

@@ -17,6 +17,9 @@ array array_of(const std::string& name, const std::string& dtype, const extents&
   return {name, dtype, shape, bytes_of(values)};
 }
 
+/// Parsing a `const char*` here would have the linker give the program this file's unoptimised parser.
+nlohmann::json json_of(const std::string& text);
+
 class with_models : public in_folder {
  protected:
   /// Makes the folder "in" anew, with an index if there are several shards.
