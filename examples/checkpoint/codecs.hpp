@@ -18,6 +18,9 @@ struct rounding {
 /// The type of a safetensors dtype that holds floats or 64-bit integers, and otherwise `unknown`.
 fewbits::dtype element_type(std::string_view dtype);
 
+/// The same for scales, where `U8` holds e8m0.
+inline fewbits::dtype scale_type(std::string_view dtype) { return element_type(dtype == "U8" ? "F8_E8M0" : dtype); }
+
 /// I64 to I32, U64 to U32, or F64 to F32.
 fewbits::status narrow_values(std::string_view dtype, const void* in, void* out, std::int64_t count,
                               fewbits::overflow overflow);

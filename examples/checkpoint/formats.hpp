@@ -61,8 +61,10 @@ constexpr const format* find_fp8_format(std::string_view dtype) {
   return nullptr;
 }
 
-/// How many groups of `size` hold `count` elements.
-constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
+/// How many groups of `size` hold `count` elements. No size that a file states can overflow it.
+constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) {
+  return count / size + (count % size != 0 ? 1 : 0);
+}
 
 /// How many elements of a row of `columns` share a scale, given the size that the user asked for.
 constexpr std::int64_t group_size(const format& target, std::int64_t columns, std::int64_t chosen) {

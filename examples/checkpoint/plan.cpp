@@ -16,10 +16,6 @@ bool matches(const std::string& pattern, const std::string& name) {
   return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
 }
 
-bool is_left_alone(const tensor& stored) {
-  return stored.shape.empty() || element_count(stored.shape) == 0 || text_of(stored.note).leaves_untouched;
-}
-
 // The bits of a tensor of unquantized floats that could be converted, and otherwise 0.
 int float_bits(const tensor& stored) {
   static const std::set<std::string> dtypes = {"F64", "F32", "F16", "BF16"};
@@ -60,6 +56,10 @@ tensor converted(const std::string& name, const tensor& stored, const settings& 
 }
 
 }  // namespace
+
+bool is_left_alone(const tensor& stored) {
+  return stored.shape.empty() || element_count(stored.shape) == 0 || text_of(stored.note).leaves_untouched;
+}
 
 bool is_chosen_to_keep(const std::string& name, const settings& chosen) {
   return std::any_of(chosen.keep.begin(), chosen.keep.end(),

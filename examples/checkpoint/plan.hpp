@@ -25,6 +25,9 @@ struct settings {
   }
 };
 
+/// Whether no format applies to a tensor: a scalar, an empty one, or one whose remark leaves it untouched.
+bool is_left_alone(const tensor& stored);
+
 /// Whether a pattern of `keep` matches the name.
 bool is_chosen_to_keep(const std::string& name, const settings& chosen);
 

@@ -90,7 +90,7 @@ std::optional<tiling> find_tiling(const extents& shape, const entry& scales, con
 scaled_codes::scaled_codes(fb::dtype code_type, const entry& codes, const entry& scales, std::int64_t row_length,
                            tiling cut)
     : code(code_type),
-      scale(scales.dtype == "U8" ? fb::dtype::e8m0fnu : element_type(scales.dtype)),
+      scale(scale_type(scales.dtype)),
       codes_offset(codes.offset),
       scales_offset(scales.offset),
       columns(row_length),

@@ -32,7 +32,7 @@ const void* slab_reader::stored(role part, slab piece) const {
 const float* slab_reader::floats(slab piece) {
   const std::string& dtype = dtype_of(source_);
   const void* codes = stored(role::codes, piece);
-  if (dtype == "F32" && !source_.decode) return static_cast<const float*>(codes);
+  if (dtype == "F32") return static_cast<const float*>(codes);
   loaded_.resize(static_cast<std::size_t>(piece.count));
   if (source_.decode) {
     check(source_.decode(data_, rows_.rows_in(piece.first), rows_.rows_in(piece.count), loaded_.data()), piece);

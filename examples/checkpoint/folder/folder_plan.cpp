@@ -16,10 +16,10 @@ namespace {
 // A header takes several times its own size while it is written.
 constexpr std::size_t most_tensors_in_a_file = 10'000;
 
-// Scalars stay as they are. So do integers and masks, since a loader builds the model's buffers in their old types.
+// Integers and masks stay as they are, since a loader builds the model's buffers in their old types.
 bool has_values(const tensor& stored) {
   const std::string& dtype = dtype_of(stored);
-  return !stored.shape.empty() && element_count(stored.shape) != 0 && !text_of(stored.note).leaves_untouched &&
+  return !is_left_alone(stored) &&
          (is_coded(stored) || is_model_float(dtype) || dtype == "F64" || stored.note == remark::unscaled);
 }
 
@@ -31,7 +31,11 @@ folder_plan::folder_plan(const model_folder& source, const folder_settings& chos
     : source_(source), chosen_(chosen) {
   check_patterns_match(source.whole(), chosen.common);
   std::vector<planned_tensor> all;
-  for (const named_tensor& named : source.whole().tensors) all.push_back({&named, is_quantized(named)});
+  std::vector<const named_tensor*> layers;
+  for (const named_tensor& named : source.whole().tensors) {
+    all.push_back({&named, is_quantized(named)});
+    if (all.back().is_quantized) layers.push_back(&named);
+  }
   std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return offset_of(a) < offset_of(b); });
   for (const planned_tensor& planned : all) {
     const std::size_t file = source.files().file_at(offset_of(planned));
@@ -41,7 +45,7 @@ folder_plan::folder_plan(const model_folder& source, const folder_settings& chos
     files_.back().tensors.push_back(planned);
   }
   choose_threads();
-  if (chosen.layers) check_layers(importance);
+  if (chosen.layers) check_layers(layers, importance);
   if (source.dropped_scales() == 0) return;
   notes_.push_back(
       fmt::format("Scales of activations left out, with the old quantization: {}", source.dropped_scales()));
@@ -83,12 +87,8 @@ std::string folder_plan::config_text() const {
   return source_.described().rewritten(dtype, quantization_config(*chosen_.layers, dtype, std::move(quantized), kept));
 }
 
-void folder_plan::check_layers(const importance_file* importance) {
+void folder_plan::check_layers(const std::vector<const named_tensor*>& layers, const importance_file* importance) {
   const layer_format& target = *chosen_.layers;
-  std::vector<const named_tensor*> layers;
-  for (const named_tensor& named : source_.whole().tensors) {
-    if (is_quantized(named)) layers.push_back(&named);
-  }
   const auto is_head = [](const named_tensor* layer) {
     return kind_of(layer->first, layer->second.shape) == layer_kind::head;
   };

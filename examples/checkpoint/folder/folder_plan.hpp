@@ -54,7 +54,7 @@ class folder_plan {
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  void check_layers(const importance_file* importance);
+  void check_layers(const std::vector<const named_tensor*>& layers, const importance_file* importance);
   void choose_threads();
 
   const model_folder& source_;

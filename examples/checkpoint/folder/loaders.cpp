@@ -55,8 +55,7 @@ void refuse_expert_stacks(const model_folder& source, const settings& chosen) {
   if (patterns.empty()) return;
   fail(
       "the model's experts are stacked in tensors of rank 3, which loaders of this format take only as floats. Use "
-      "--to "
-      "bf16, or quantize just the other layers with {}",
+      "--to bf16, or quantize just the other layers with {}",
       keep_options(patterns));
 }
 

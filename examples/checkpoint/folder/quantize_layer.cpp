@@ -89,8 +89,7 @@ class layer_conversion {
     const std::int64_t size = format_.group_size(columns_);
     const fb::dims groups{divide_up(piece.count, size)};
     const std::string& dtype = target_.stored.parts.at(role::scales).dtype;
-    const fb::any_view scales(dtype == "U8" ? fb::dtype::e8m0fnu : element_type(dtype), buffers_[role::scales].data(),
-                              groups);
+    const fb::any_view scales(scale_type(dtype), buffers_[role::scales].data(), groups);
     if (format_.codes == coding::nvfp4) return fb::nvfp4(scales, -1, target_.nvfp4_scale);
     if (format_.codes == coding::mxfp4) return fb::mx(scales);
     if (format_.codes == coding::nf4) return {fb::by_block{1, size}, scales, fb::nf4};

@@ -58,16 +58,13 @@ bool is_array(const entry* array, const char* dtype, std::int64_t count) {
   return array != nullptr && array->dtype == dtype && element_count(array->shape) == count;
 }
 
-// Rounds up without overflow, whatever size a file states.
-std::int64_t blocks_in(std::int64_t count, std::int64_t size) { return (count - 1) / size + 1; }
-
 bool add_nesting(block_decoder& decode, const bundle& found, const json& state, std::int64_t blocks,
                  std::string_view subject) {
   const entry* levels = found.in_layer("weight.nested_quant_map");
   const entry* absmax = found.in_layer("weight.nested_absmax");
   decode.nested_block = count_field(state, "nested_blocksize", subject);
   if (decode.nested_block == 0 || !state.contains("nested_offset") || !state["nested_offset"].is_number() ||
-      !is_array(levels, "F32", 256) || !is_array(absmax, "F32", blocks_in(blocks, decode.nested_block))) {
+      !is_array(levels, "F32", 256) || !is_array(absmax, "F32", divide_up(blocks, decode.nested_block))) {
     return false;
   }
   decode.nested_levels = levels->offset;
@@ -98,12 +95,12 @@ std::optional<tensor> read_bitsandbytes(const bundle& found, std::string_view da
   const entry* levels = found.in_layer("weight.quant_map");
   const entry* absmax = found.in_layer("weight.absmax");
   if (found.parameters.size() != (is_nested ? 5U : 3U) || !is_array(levels, "F32", 16) ||
-      !is_array(absmax, is_nested ? "U8" : "F32", blocks_in(count, block)) ||
+      !is_array(absmax, is_nested ? "U8" : "F32", divide_up(count, block)) ||
       found.codes.bytes != static_cast<std::size_t>(divide_up(count, 2))) {
     return std::nullopt;
   }
   block_decoder decode{shape.back(), block, found.codes.offset, levels->offset, absmax->offset};
-  if (is_nested && !add_nesting(decode, found, state, blocks_in(count, block), subject)) return std::nullopt;
+  if (is_nested && !add_nesting(decode, found, state, divide_up(count, block), subject)) return std::nullopt;
   // Its codes may be stored as floats.
   entry codes = make_entry("U8", {divide_up(count, 2)});
   codes.offset = found.codes.offset;
