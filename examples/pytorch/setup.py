@@ -8,7 +8,7 @@ FEWBITS = Path(__file__).resolve().parents[1] / "python"
 
 setup(
     name="fewbits_torch",
-    version="0.1.1",
+    version="0.2.0",
     packages=["fewbits_torch"],
     install_requires=["torch", f"fewbits @ {FEWBITS.as_uri()}"],
 )
