@@ -1,4 +1,4 @@
-set(FEWBITS_TEST_SUITES "unit;runtime;interop;fuzz;compat;docs;misuse;package;portability" CACHE STRING
+set(FEWBITS_TEST_SUITES "unit;runtime;cuda;interop;fuzz;compat;docs;misuse;package;portability" CACHE STRING
     "The suites to build. Beside the default ones: thorough (slow), and two parts of unit: threads and optimised")
 set(FEWBITS_EXTERNAL_VECTORS_DIR ${CMAKE_CURRENT_BINARY_DIR} CACHE PATH
     "The folder of onnx.txt, which tests/run writes; its cases are skipped without it")
@@ -24,6 +24,12 @@ if(FEWBITS_QUICK_TESTS)
   fewbits_unoptimised(fewbits_runtime)
   target_compile_definitions(fewbits_test_support PUBLIC FEWBITS_QUICK_TESTS)
 endif()
+
+add_library(fewbits_cuda_stand_in STATIC EXCLUDE_FROM_ALL cuda/stand_in/runtime.cpp)
+target_include_directories(fewbits_cuda_stand_in PUBLIC cuda/stand_in)
+target_link_libraries(fewbits_cuda_stand_in PUBLIC fewbits_test_support)
+fewbits_strict(fewbits_cuda_stand_in)
+fewbits_unoptimised(fewbits_cuda_stand_in)
 
 function(add_google_objects target)
   add_library(${target} OBJECT ${ARGN})
@@ -54,7 +60,7 @@ function(add_google_suite suite pattern)
                        PROPERTIES LABELS ${suite})
 endfunction()
 
-set(unoptimised arguments cases includes isa layers promises shard temporaries vectors)
+set(unoptimised arguments cases includes isa layers one_at_a_time promises shard temporaries vectors)
 # An emulator would lose more time on these than the compiler saves.
 if(NOT CMAKE_CROSSCOMPILING)
   list(APPEND unoptimised mappings scale_rules search)

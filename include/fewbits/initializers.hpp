@@ -2,7 +2,7 @@
 #pragma once
 
 #include "detail/describe/tensor_traits.hpp"
-#include "detail/platform/basics.hpp"
+#include "detail/element/distributions.hpp"
 
 namespace fewbits {
 
@@ -135,6 +135,16 @@ struct deferred_function : detail::shaped {
 
   /// It draws nothing.
   [[nodiscard]] FEWBITS_MEMBER bool is_random() const { return false; }
+};
+
+/// A deferred tensor that `make_sampler` has checked and prepared for `value_at`. It is plain data, to pass to a kernel
+/// by value; its members are the library's. Until it is set, every value is 0.
+struct sampler {
+  detail::distribution law{};
+  std::uint64_t seed = 0;
+  std::uint64_t stream = 0;
+  std::uint64_t constant = 0;
+  bool is_random = false;
 };
 
 /// Records a tensor of the global `shape`. Give each tensor its own `stream`, such as `stream_of` its name. The

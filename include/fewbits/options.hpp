@@ -50,6 +50,11 @@ struct stochastic {
   std::uint64_t offset = 0;
 };
 
+/// The 16 random bits that decide how one value is rounded.
+struct draw {
+  std::uint16_t bits;
+};
+
 /// Rounds stochastically with the caller's draws: one uint16 for each element. It views them, and keeps a container
 /// that is a temporary.
 struct noise {

@@ -64,6 +64,9 @@ enum class errc {
   // From runtime.hpp. Here, and for its `unsupported_type`, `index` only tells `message` what to name.
   unusable_option,
   missing_option,
+  // From cuda.cuh, which also has `missing_option`.
+  misaligned,
+  launch_failed,  // `index` is the `cudaError_t`
 };
 
 /// The outcome of a call. `index` is 0 unless `code` says what it counts.
@@ -144,6 +147,8 @@ static constexpr const char* message(status outcome) {
     case errc::invalid_code_book: return "a code book needs 2 to 16 finite levels that rise, and a code for each";
     case errc::unusable_option: return detail::option_refusal(outcome.index, false);
     case errc::missing_option: return detail::option_refusal(outcome.index, true);
+    case errc::misaligned: return "on a GPU, an address must be a multiple of its element's size";
+    case errc::launch_failed: return "CUDA refused the launch: the status's index is its cudaError_t";
   }
   return "unknown status";
 }

@@ -20,4 +20,5 @@ endforeach()
 # Without the mistakes the files compile, so they fail for their own reasons.
 add_library(fewbits_misuse_control OBJECT cases.cpp temporaries.cpp)
 target_link_libraries(fewbits_misuse_control PRIVATE fewbits::fewbits)
+target_include_directories(fewbits_misuse_control PRIVATE ../cuda/stand_in)
 fewbits_strict(fewbits_misuse_control)

@@ -2,6 +2,7 @@
 // A compiler reports a template's instance only once, so no two lines may make the same mistake with the same types.
 #include <cstdint>
 #include <fewbits/any_view.hpp>
+#include <fewbits/cuda.cuh>
 #include <fewbits/fewbits.hpp>
 #include <fewbits/ggml.hpp>
 #include <fewbits/runtime.hpp>
@@ -229,6 +230,43 @@ void training_mistakes(tensors& t) {
   fb::adam_step(t.f32, t.f32, t.f32, t.f32, 0.001, fb::step{1});
   // fewbits: any_options only views parallel, noise and importance: give it a name
   fb::any_options().set(fb::importance(t.f32));
+}
+
+void value_mistakes() {
+  // fewbits: value_cast takes float types
+  fb::value_cast<fb::f16>(1, fb::draw{});
+  // fewbits: values are fp64, fp32, bf16 or f16
+  fb::quantize_value<std::int8_t>(1, 0.5F);
+  fb::value_at<fb::e4m3fn>(fb::sampler{}, 0);
+  // fewbits: codes are integers of up to 16 bits, int32, fp8, fp6 or fp4
+  fb::dequantize_value(1.0F, 0.5F);
+  // fewbits: a scale is fp64, fp32, bf16, f16 or e8m0fnu
+  fb::quantize_value<std::int8_t>(1.0F, 2);
+  // fewbits: quantize_value takes a zero point, a draw, arithmetic and qrange
+  fb::quantize_value<std::int8_t>(1.0F, 0.5F, fb::stochastic{1});
+  fb::quantize_value<std::int8_t>(1.0F, 0.5F, 0.5F);
+  // fewbits: this call cannot use qrange
+  fb::quantize_value<fb::e5m2>(1.0F, 0.5F, fb::qrange{0, 1});
+  // fewbits: an option is given twice
+  fb::quantize_value<std::int8_t>(1.0F, 0.5F, 1, 2L);
+  // fewbits: a zero point is an integer
+  fb::dequantize_value(std::int8_t{1}, 0.5F, 0.5);
+}
+
+void cuda_mistakes(tensors& t, fb::view<fb::bf16> bf16, fb::view<std::int8_t> i8, fb::view<float> f32) {
+  // fewbits: on a GPU, tensors are views of device memory
+  fb::cuda::convert(t.f32, bf16, nullptr);
+  fb::cuda::quantize(f32, i8, fb::per_token(t.f32), nullptr, fb::cuda::trust_scales);
+  // fewbits: scales in device memory need report_to, or trust_scales
+  fb::cuda::dequantize(i8, f32, fb::per_token(f32), nullptr);
+  // fewbits: on a GPU, narrow needs report_to, or overflow::saturate or unchecked
+  fb::cuda::narrow(fb::view<double>(), f32, nullptr);
+  // fewbits: this call cannot use isa
+  fb::cuda::convert(f32, bf16, nullptr, fb::isa::avx2, fb::accumulate);
+  // fewbits: this call cannot use report_to
+  fb::convert(f32, bf16, fb::cuda::report_to{});
+  // fewbits: this call cannot use trust_scales
+  fb::cuda::convert(f32, bf16, nullptr, fb::cuda::trust_scales);
 }
 
 #endif

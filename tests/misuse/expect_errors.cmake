@@ -50,7 +50,8 @@ else()
   set(flags -fno-diagnostics-show-caret)
 endif()
 set(ENV{LC_ALL} C)
-execute_process(COMMAND ${COMPILER} -std=c++17 -fsyntax-only -w ${flags} -I${INCLUDE} -DMAKE_MISTAKES ${source}
+execute_process(COMMAND ${COMPILER} -std=c++17 -fsyntax-only -w ${flags} -I${INCLUDE}
+                        -I${CMAKE_CURRENT_LIST_DIR}/../cuda/stand_in -DMAKE_MISTAKES ${source}
                 ERROR_VARIABLE output)
 
 read_expected(${source} expected)

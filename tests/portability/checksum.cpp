@@ -94,6 +94,11 @@ void record(const char* name, fb::status result, fb::errc expected, const void* 
   listing += '\n';
 }
 
+void record_values(const char* name, const void* output, std::size_t bytes) {
+  std::feclearexcept(FE_ALL_EXCEPT);
+  record(name, {}, fb::errc::ok, output, bytes);
+}
+
 }  // namespace checksum
 
 int main(int argc, char** argv) {

@@ -3,6 +3,7 @@
 #include "operations.hpp"
 
 #include "inputs.hpp"
+#include "single_values.hpp"
 #include "weight_formats.hpp"
 
 namespace checksum {
@@ -170,17 +171,6 @@ void fused(const inputs& in, Set... set) {
   auto mx = fb::mx(flat(powers));
   keep("fused.mx", ops::quantize_dynamic(fb::view(in.weights, length), flat(eight), mx, set...), eight);
   keep("fused.mx.scales", {}, powers);
-}
-
-void single_values(const inputs& in) {
-  fb::bf16 brain[count];
-  float single[count];
-  for (int i = 0; i < count; ++i) {
-    brain[i] = fb::value_cast<fb::bf16>(in.wide[i]);
-    single[i] = fb::to_float(fb::to_bf16(in.weights[i]));
-  }
-  keep("value_cast", {}, brain);
-  keep("to_float", {}, single);
 }
 
 template <class... Set>

@@ -13,4 +13,7 @@ void run_operations(fewbits::isa set);
 /// Takes the result of one call. It is an error if `result.code` is not `expected`.
 void record(const char* name, fewbits::status result, fewbits::errc expected, const void* output, std::size_t bytes);
 
+/// The same for value.hpp, which may raise exception flags.
+void record_values(const char* name, const void* output, std::size_t bytes);
+
 }  // namespace checksum

@@ -184,10 +184,11 @@ std::uint64_t scene::pattern(const type& element, content filling, double size) 
 
 scene::placed scene::place(const fb::dims& lengths, const type& element, content filling, bool is_input,
                            bool may_stride) {
+  if (suits_gpu_ && !is_input && element.bits < 8) may_stride = false;
   placed where{nullptr, lengths, lengths, 0, may_stride && !one_in(3)};
   const std::int64_t count =
       where.is_slice ? choose_strides(where, is_input) : static_cast<std::int64_t>(lengths.product());
-  const auto alignment = static_cast<std::size_t>(one_in(4) ? 1 : std::max(element.bits / 8, 1));
+  const auto alignment = static_cast<std::size_t>(one_in(4) && !suits_gpu_ ? 1 : std::max(element.bits / 8, 1));
   unsigned char* const data = reserve(static_cast<std::size_t>(count * element.bits + 7) / 8, alignment, is_input);
   const double largest = std::min(element.largest, fb::limits<float>::max);
   const double size = filling.what == content::extreme

@@ -83,6 +83,14 @@ class scene {
     return *new (reserve(sizeof(T), alignof(T), false)) T{};
   }
 
+  /// Later tensors are aligned to their elements, and packed outputs are contiguous.
+  void suit_a_gpu() { suits_gpu_ = true; }
+
+  /// Calls `action(start, size)` for the memory of each tensor so far.
+  void for_each_region(const std::function<void(unsigned char*, std::size_t)>& action) const {
+    for (const region& memory : regions_) action(memory.start, memory.size);
+  }
+
   /// Later calls get `count` threads.
   void use_threads(int count);
 
@@ -143,6 +151,7 @@ class scene {
   std::int64_t seed_;
   std::uint64_t state_;
   bool has_strides_;
+  bool suits_gpu_ = false;
   int sign_ = 0;  // of the next ordinary values; 0 for either
   int thread_count_ = 0;
   std::vector<region> regions_;

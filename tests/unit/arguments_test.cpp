@@ -152,7 +152,7 @@ TEST_F(arguments, an_instruction_set_that_cannot_run) {
 
 TEST(status, every_cause_has_its_own_message) {
   std::set<std::string> messages;
-  constexpr int count = static_cast<int>(fb::errc::range_shape) + 1;
+  constexpr int count = static_cast<int>(fb::errc::launch_failed) + 1;
   for (int code = 0; code <= count; ++code) messages.insert(fb::message(static_cast<fb::errc>(code)));
   EXPECT_EQ(messages.size(), std::size_t{count} + 1);
 }

@@ -60,9 +60,10 @@ TEST(includes, run_down_the_layers) {
   });
 }
 
-TEST(includes, checks_and_vocabulary_know_no_kernels) {
+TEST(includes, checks_vocabulary_and_cuda_know_no_kernels) {
   for_each_include([](const fs::path& file, const fs::path& included) {
-    if (layer_of(file) != "describe" && (!layer_of(file).empty() || is_operation(file))) return;
+    if (layer_of(file) != "describe" && layer_of(file) != "cuda" && (!layer_of(file).empty() || is_operation(file)))
+      return;
     for (const char* layer : {"plan", "run", "kernels", "simd"}) EXPECT_NE(layer_of(included), layer);
   });
 }
@@ -84,7 +85,8 @@ TEST(includes, the_references_stand_apart) {
       return;
     }
     for (const char* layer : {"plan", "run", "kernels", "simd"}) EXPECT_NE(layer_of(included), layer);
-    for (const char* name : {"convert.hpp", "philox.hpp", "error_totals.hpp", "block_format.hpp", "planes.hpp"})
+    for (const char* name : {"convert.hpp", "philox.hpp", "error_totals.hpp", "block_format.hpp", "planes.hpp",
+                             "codes.hpp", "scaling.hpp", "draws.hpp", "sampling.hpp", "adam.hpp"})
       EXPECT_NE(included, root / "detail/element" / name);
     EXPECT_FALSE(is_operation(included));
   });

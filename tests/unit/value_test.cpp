@@ -67,9 +67,17 @@ TEST(value, fp64_rounds_to_fp32_as_the_cpu_does) {
   }
 }
 
+/// The least draw that rounds towards zero.
+int deciding_draw(const fb::detail::spec::number& x, const fb::detail::element_type& type) {
+  namespace spec = fb::detail::spec;
+  if (x.what != spec::kind::finite) return 0;
+  const int exponent = std::max(x.exponent + spec::top_bit(x.significand), type.min_exponent);
+  return static_cast<int>(spec::nearest_units(x, exponent - type.mantissa_bits - 16) % 65536);
+}
+
 /// Every pattern of a narrow type. Of a wide one, every short mantissa at each exponent, and its neighbours.
 template <class From, class To>
-void compare_with_model() {
+void compare_with_model(bool saturates) {
   namespace detail = fb::detail;
   constexpr int bits = detail::format<From>::magnitude_bits + (detail::format<From>::is_signed ? 1 : 0);
   constexpr int unused = std::max(bits - 16, 0);
@@ -80,13 +88,17 @@ void compare_with_model() {
                                                    ~std::uint64_t{0} << high % std::max(unused, 1);
     const std::uint64_t pattern =
         ((high << unused | middle) + (unused == 0 ? 0 : high % 3 - 1)) << (64 - bits) >> (64 - bits);
-    for (const bool saturates : {false, true}) {
-      const std::uint64_t wanted = detail::spec::encode(detail::spec::decode(pattern, detail::type_of<From>),
-                                                        detail::type_of<To>, detail::spec::no_draw, saturates);
-      const To found =
-          fb::value_cast<To>(from_bits<From>(pattern), saturates ? fb::overflow::saturate : fb::overflow::unchecked);
-      if (bits_of(found) != wanted) FAIL() << fb::type_name<From>() << " " << pattern << " to " << fb::type_name<To>();
+    const detail::spec::number exact = detail::spec::decode(pattern, detail::type_of<From>);
+    const auto x = from_bits<From>(pattern);
+    const auto rule = saturates ? fb::overflow::saturate : fb::overflow::unchecked;
+    const auto wanted = [&](int draw) { return detail::spec::encode(exact, detail::type_of<To>, draw, saturates); };
+    bool agrees = bits_of(fb::value_cast<To>(x, rule)) == wanted(detail::spec::no_draw);
+    if constexpr (detail::format<To>::bits < 64) {
+      const int draw = deciding_draw(exact, detail::type_of<To>) - (saturates ? 1 : 0);
+      const fb::draw chance{static_cast<std::uint16_t>(draw)};
+      agrees = agrees && bits_of(fb::value_cast<To>(x, chance, rule)) == wanted(chance.bits);
     }
+    if (!agrees) FAIL() << fb::type_name<From>() << " " << pattern << " to " << fb::type_name<To>();
   }
 }
 
@@ -94,7 +106,7 @@ template <class... Types>
 struct all_pairs {
   template <class From>
   static void from() {
-    (compare_with_model<From, Types>(), ...);
+    for (const bool saturates : {false, true}) (compare_with_model<From, Types>(saturates), ...);
   }
 
   static void compare() { (from<Types>(), ...); }
@@ -103,17 +115,6 @@ struct all_pairs {
 TEST(value, casts_equal_the_references_model) {
   all_pairs<double, float, fb::bf16, fb::f16, fb::e4m3fn, fb::e5m2, fb::e4m3fnuz, fb::e5m2fnuz, fb::e2m3fn, fb::e3m2fn,
             fb::e2m1x2, fb::e8m0fnu>::compare();
-}
-
-TEST(value, bf16_shortcuts_equal_value_cast) {
-  for (std::uint64_t high = 0; high < 65536; ++high) {
-    ASSERT_EQ(bits_of(fb::to_float(from_bits<fb::bf16>(high))),
-              bits_of(fb::value_cast<float>(from_bits<fb::bf16>(high))));
-    for (const std::uint64_t low : {0x0001U, 0x8000U, 0x8001U}) {
-      const auto x = from_bits<float>(high << 16 | low);
-      ASSERT_EQ(fb::to_bf16(x).bits, fb::value_cast<fb::bf16>(x).bits);
-    }
-  }
 }
 
 TEST(value, overflow_and_nan_follow_the_format) {

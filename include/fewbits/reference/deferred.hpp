@@ -2,7 +2,6 @@
 #pragma once
 
 #include "../detail/describe/distributions.hpp"
-#include "../detail/element/distributions.hpp"
 #include "recipes.hpp"
 
 namespace fewbits::detail::spec {

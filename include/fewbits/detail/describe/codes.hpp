@@ -1,6 +1,7 @@
 // Checks the options that concern codes and recipes.
 #pragma once
 
+#include "../element/codes.hpp"
 #include "randomness.hpp"
 #include "schemes.hpp"
 
@@ -13,6 +14,42 @@ FEWBITS_INLINE status check_codes(const element_type& code, const options& list,
   codes = *list.codes;
   if (codes.qmin >= codes.qmax) return codes.qmin == codes.qmax ? errc::empty_range : errc::reversed_range;
   return codes.qmin < code.lowest || codes.qmax > code.highest ? errc::range_outside_type : errc::ok;
+}
+
+FEWBITS_INLINE code_rule code_rule_for(qrange codes, const options& list) {
+  return {static_cast<i32>(codes.qmin), static_cast<i32>(codes.qmax), list.scaling == arithmetic::divide,
+          list.on_non_finite == non_finite::error};
+}
+
+/// For a scheme that is only scales and zero points.
+FEWBITS_INLINE entry_rule entry_rule_for(const element_type& code, bool quantizes, const options& list) {
+  return {quantizes ? power_of_two<-126> : 0,
+          fp32_one,
+          fp32_one,
+          static_cast<i32>(code.lowest),
+          static_cast<i32>(code.highest),
+          quantizes && !code.is_float && code.bits <= 16 ? integer_magic : 0,
+          quantizes && list.scaling != arithmetic::divide,
+          quantizes && (list.given & option::zero_scales) != 0,
+          false};
+}
+
+FEWBITS_INLINE entry_rule entry_rule_for(const element_type& code, bool quantizes, const options& list,
+                                         const scheme_arguments& scheme) {
+  entry_rule rule = entry_rule_for(code, quantizes, list);
+  if (scheme.family == scheme_family::affine) return rule;
+  rule.least_scale = quantizes ? 1 : 0;
+  rule.allows_zero = rule.allows_zero || (quantizes && follows_nvidia(scheme));
+  rule.allows_nan = true;
+  if (scheme.family == scheme_family::nvfp4) {
+    rule.tensor_scale = scheme.tensor_scale;
+    rule.tensor_inverse = strict::bits(strict::div(1.0F, bit_cast<float>(scheme.tensor_scale)));
+  } else if (!code.is_float) {
+    // MXINT8 has six bits after the point.
+    rule.tensor_scale = power_of_two<-6>;
+    rule.tensor_inverse = power_of_two<6>;
+  }
+  return rule;
 }
 
 /// What measuring does with NaN and infinities. Only block formats have a scale that can stand for them.

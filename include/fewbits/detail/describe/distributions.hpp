@@ -1,26 +1,12 @@
-// Checks a deferred tensor against the box to fill, and turns its initialiser into a `distribution`.
+// Checks a deferred tensor's initialiser, and turns it into a `distribution`.
 #pragma once
 
 #include "../../initializers.hpp"
-#include "../element/distributions.hpp"
 #include "../element/functions.hpp"
-#include "randomness.hpp"
+#include "tensors.hpp"
 
 namespace fewbits::detail {
 namespace {
-
-/// Sets `places` to the call's positions in a deferred tensor, of which `within` may name a box or a flat range.
-inline status check_deferred_box(const dims& shape, const options& list, call_size made, layout& places) {
-  u64 count = 0;
-  FEWBITS_TRY(check_shape(shape, count, UINT64_MAX));
-  if (list.box == nullptr) {
-    make_dense(places, nullptr, 0, 0, made.count);
-    return count == static_cast<u64>(made.count) && suits_call(shape, made) ? errc::ok : errc::shape_mismatch;
-  }
-  FEWBITS_TRY(check_box(*list.box, made, places));
-  const dims& global = list.box->global_shape;
-  return global == shape || (global.size() == 1 && global.product() == count) ? errc::ok : errc::shape_mismatch;
-}
 
 inline status check_uniform(double from, double to, distribution& law) {
   const float lo = strict::to_single(from);
@@ -92,6 +78,15 @@ FEWBITS_NOINLINE inline status check_distribution(const deferred& tensor, distri
     case initializer_kind::truncated_normal: return check_truncated_normal(source.numbers, law);
     default: return check_by_fan(source, tensor.shape, law);
   }
+}
+
+inline status check_sampler(const deferred& tensor, sampler& result) {
+  u64 count = 0;
+  FEWBITS_TRY(check_shape(tensor.shape, count, UINT64_MAX));
+  sampler made{{}, tensor.seed, tensor.stream, strict::bits(tensor.source.numbers[0]), tensor.is_random()};
+  if (made.is_random) FEWBITS_TRY(check_distribution(tensor, made.law));
+  result = made;
+  return {};
 }
 
 /// A user's function gives fp32, or else is read as fp64.

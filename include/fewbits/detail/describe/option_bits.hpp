@@ -23,7 +23,9 @@
   row(16, zero_scales, "allow_zero_scales") \
   row(17, by_peak, "signed_peak")           \
   row(18, searched, "search_scales")        \
-  row(19, factor, "gradient_factor")
+  row(19, factor, "gradient_factor")        \
+  row(20, report, "report_to")              \
+  row(21, trusted, "trust_scales")
 // clang-format on
 
 namespace fewbits::detail::option {

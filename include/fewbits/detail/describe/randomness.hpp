@@ -45,6 +45,19 @@ FEWBITS_NOINLINE inline status check_box(const within& box, call_size made, layo
   return {};
 }
 
+/// Sets `places` to the call's positions in a deferred tensor, of which `within` may name a box or a flat range.
+inline status check_deferred_box(const dims& shape, const options& list, call_size made, layout& places) {
+  u64 count = 0;
+  FEWBITS_TRY(check_shape(shape, count, UINT64_MAX));
+  if (list.box == nullptr) {
+    make_dense(places, nullptr, 0, 0, made.count);
+    return count == static_cast<u64>(made.count) && suits_call(shape, made) ? errc::ok : errc::shape_mismatch;
+  }
+  FEWBITS_TRY(check_box(*list.box, made, places));
+  const dims& global = list.box->global_shape;
+  return global == shape || (global.size() == 1 && global.product() == count) ? errc::ok : errc::shape_mismatch;
+}
+
 FEWBITS_NOINLINE inline status check_noise(const noise& given, const call& made, layout& places) {
   FEWBITS_TRY(check_tensor(describe(given.draws), false, places));
   if (places.count != made.count || !suits_call(given.draws.shape(), made)) return errc::shape_mismatch;

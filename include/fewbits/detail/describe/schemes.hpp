@@ -82,6 +82,14 @@ FEWBITS_NOINLINE inline tensor describe_slot(const scalar_slot& slot, const void
   return {slot.is_copied ? bytes_of(&slot.copy) : slot.data, slot.first, 0, &scalar, &scalar, slot.bits};
 }
 
+/// The one element of a `per_tensor` scheme's tensor, in the high bits.
+inline u64 read_slot(const tensor& slot) {
+  const i64 bit = slot.first * slot.bits;
+  u64 pattern = 0;
+  copy_bytes(&pattern, slot.data + (bit >> 3), divide_up(slot.bits, 8));
+  return pattern >> (bit & 7) << (64 - slot.bits);
+}
+
 FEWBITS_INLINE bool holds_signed(const scalar_slot& slot) { return slot.bits == 0 || slot.is_signed; }
 
 FEWBITS_INLINE const element_type& scale_type_of(const scalar_slot& slot) {

@@ -16,7 +16,7 @@ struct ars_keys {
 
 /// Each round adds the leading 64 bits of the fractions of the golden ratio and of sqrt(3). The last key only flips
 /// bits of the result, so `flips` costs nothing.
-FEWBITS_INLINE void make_ars_keys(u64 seed, u64 stream, u32 block_high, u64 flips, ars_keys& keys) {
+FEWBITS_ANYWHERE constexpr void make_ars_keys(u64 seed, u64 stream, u32 block_high, u64 flips, ars_keys& keys) {
   keys.halves[0][0] = seed ^ u64 { block_high } << 32;
   keys.halves[0][1] = stream;
   FEWBITS_UNROLL
@@ -33,7 +33,7 @@ struct aes_columns {
 };
 
 template <class Word>
-constexpr aes_columns<Word> make_aes_columns() {
+FEWBITS_HOST_DEVICE constexpr aes_columns<Word> make_aes_columns() {
   const auto doubled = [](Word x) { return x << 1 ^ (x >> 7) * 0x11B; };
   const auto column = [&](Word inverse) {
     // A byte's rotations, folded back from its shifts.
@@ -51,13 +51,13 @@ constexpr aes_columns<Word> make_aes_columns() {
 
 /// A template, so that only the files that use ARS compute it.
 template <class Word>
-constexpr aes_columns<Word> aes_table = make_aes_columns<Word>();
+FEWBITS_TABLE aes_columns<Word> aes_table = make_aes_columns<Word>();
 
 template <class Word>
-FEWBITS_INLINE void ars_block(const ars_keys& keys, Word block_low, Word* out) {
-  Word state[4];
-  copy_bytes(state, keys.halves[0], sizeof state);
-  state[0] ^= block_low;
+FEWBITS_ANYWHERE constexpr void ars_block(const ars_keys& keys, Word block_low, Word* out) {
+  const auto key = [&](int round, int column)
+                       FEWBITS_HOT { return static_cast<Word>(keys.halves[round][column / 2] >> 32 * (column % 2)); };
+  Word state[] = {key(0, 0) ^ block_low, key(0, 1), key(0, 2), key(0, 3)};
   FEWBITS_UNROLL
   for (int round = 1; round <= ars_rounds; ++round) {
     const auto next = [&](int column) FEWBITS_HOT {
@@ -67,14 +67,14 @@ FEWBITS_INLINE void ars_block(const ars_keys& keys, Word block_low, Word* out) {
         const Word word = round < ars_rounds ? mixed : mixed >> 8 & 0xFF;
         return word << 8 * row | word >> (32 - 8 * row) % 32;
       };
-      return static_cast<Word>(keys.halves[round][column / 2] >> 32 * (column % 2)) ^ part(0) ^ part(1) ^ part(2) ^
-             part(3);
+      return key(round, column) ^ part(0) ^ part(1) ^ part(2) ^ part(3);
     };
     const Word columns[] = {next(0), next(1), next(2), next(3)};
     FEWBITS_UNROLL
     for (int column = 0; column < 4; ++column) state[column] = columns[column];
   }
-  copy_bytes(out, state, sizeof state);
+  FEWBITS_UNROLL
+  for (int column = 0; column < 4; ++column) out[column] = state[column];
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 constexpr u32 philox_multipliers[2] = {0xD2511F53, 0xCD9E8D57};
 
 /// Word `k` of a round's key. Each round adds the leading 32 bits of the fractions of the golden ratio and of sqrt(3).
-constexpr u32 philox_key(u64 seed, int round, int k) {
+FEWBITS_HOST_DEVICE constexpr u32 philox_key(u64 seed, int round, int k) {
   return static_cast<u32>(seed >> 32 * k) + static_cast<u32>(round) * (k == 0 ? 0x9E3779B9 : 0xBB67AE85);
 }
 
@@ -19,14 +19,21 @@ struct philox_words {
   u64 high;
 };
 
-constexpr philox_words philox_block(u64 seed, philox_words x, int rounds) {
-  for (int round = 0; round < rounds; ++round) {
-    const u64 first = u64{philox_multipliers[0]} * static_cast<u32>(x.low);
-    const u64 second = u64{philox_multipliers[1]} * static_cast<u32>(x.high);
-    x = {second << 32 | ((second ^ x.low) >> 32 ^ philox_key(seed, round, 0)),
-         first << 32 | ((first ^ x.high) >> 32 ^ philox_key(seed, round, 1))};
+/// `rounds` is 7 or 10.
+FEWBITS_ANYWHERE constexpr philox_words philox_block(u64 seed, philox_words counter, int rounds) {
+  constexpr u64 first_multiplier = philox_multipliers[0], second_multiplier = philox_multipliers[1];
+  auto a = static_cast<u32>(counter.low), b = static_cast<u32>(counter.low >> 32);
+  auto c = static_cast<u32>(counter.high), d = static_cast<u32>(counter.high >> 32);
+  FEWBITS_UNROLL
+  for (int round = 0; round < 10; ++round) {
+    if (round == 7 && rounds == 7) break;
+    const u64 first = first_multiplier * a, second = second_multiplier * c;
+    a = static_cast<u32>(second >> 32) ^ b ^ philox_key(seed, round, 0);
+    b = static_cast<u32>(second);
+    c = static_cast<u32>(first >> 32) ^ d ^ philox_key(seed, round, 1);
+    d = static_cast<u32>(first);
   }
-  return x;
+  return {u64{b} << 32 | a, u64{d} << 32 | c};
 }
 
 }  // namespace

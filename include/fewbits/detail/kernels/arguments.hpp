@@ -1,8 +1,10 @@
 // The plain data that passes between the routes, which know no instruction set, and the kernels, which know no shapes.
+// Floats are fp32 patterns.
 #pragma once
 
-#include "../element/ars.hpp"
-#include "../element/format.hpp"
+#include "../element/adam.hpp"
+#include "../element/codes.hpp"
+#include "../element/draws.hpp"
 #include "../platform/thresholds.hpp"
 
 namespace fewbits::detail {
@@ -130,13 +132,6 @@ FEWBITS_INLINE u64 step_for(i64 length) {
   return length > longest_stepped_group ? 0 : u64{UINT32_MAX / static_cast<u32>(length)} + 1;
 }
 
-struct code_rule {
-  i32 qmin;
-  i32 qmax;
-  bool divides;
-  bool reports_non_finite;
-};
-
 using coding_kernel = faults(const run&, const entries&, const code_rule&);
 
 /// Dequantizes and then quantizes, or the other way round, each with its own entries.
@@ -164,19 +159,6 @@ constexpr unsigned narrow_scales = 128;  // of 16 bits, or e8m0 under a recipe
 constexpr unsigned large_codes = 256;    // of 32 bits
 constexpr unsigned all = ~0U;
 }  // namespace feature
-
-/// How scales and zero points become entries. Floats are fp32 patterns, here and below.
-struct entry_rule {
-  u32 least_scale;   // the smallest valid magnitude
-  u32 tensor_scale;  // multiplies every scale
-  u32 tensor_inverse;
-  i32 lowest_zero;
-  i32 highest_zero;
-  u32 bias;  // `integer_magic` when quantizing to integers of up to 16 bits, which saves that kernel an operation
-  bool inverts;
-  bool allows_zero;
-  bool allows_nan;  // with which the block formats mark a whole block
-};
 
 /// Fills `count` entries, rounded up to whole tiles at most. Returns the position of the first invalid one, if less.
 using loading_kernel = i64(const byte* in, u32* out, i64 count, const entry_rule&);
@@ -229,8 +211,6 @@ struct parameters {
 /// Returns `count`, the position of the first scale that is too large to store, or `recipe_saw_non_finite`.
 using recipe_kernel = i64(extremes, i64 count, const recipe_constants&, const parameters&);
 constexpr i64 recipe_saw_non_finite = -1;
-
-constexpr i64 block_draws = 8;
 
 /// The draws of the positions from `begin` to `end`.
 struct draw_window {
@@ -313,18 +293,6 @@ using block_kernel = void(const block_input&, const block_range* ranges, int ran
 /// blocks, and each row of a shard may start inside one more.
 constexpr i64 max_blocks = 176;
 constexpr i64 spare_blocks = 32;
-
-struct adam_constants {
-  u32 gradient_factor;
-  u32 learning_rate;
-  u32 decay;  // times the learning rate if `is_decoupled`
-  u32 weight1;
-  u32 weight2;
-  u32 correction1;
-  u32 root_correction2;
-  u32 epsilon;
-  bool is_decoupled;
-};
 
 using adam_kernel = void(const run&, const adam_constants&);
 using factor_kernel = faults(const run&, const u32& factor);

@@ -4,9 +4,8 @@ FEWBITS_INLINE vec factor_of(vec scale, const entry_rule& rule) {
   return rule.inverts ? fdiv(splat(rule.tensor_inverse), scale) : fmul(splat(rule.tensor_scale), scale);
 }
 
-/// Makes the factor of a scale of 0 turn every finite value into a zero.
 FEWBITS_INLINE vec with_zero_scales(vec factor, vec scale, const entry_rule& rule) {
-  return select(equal(magnitude(scale), splat(0)), splat(rule.inverts ? 0 : fp32_infinity), factor);
+  return select(equal(magnitude(scale), splat(0)), splat(factor_for_zero(rule.inverts)), factor);
 }
 
 template <class Scale>

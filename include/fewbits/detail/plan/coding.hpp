@@ -64,45 +64,6 @@ FEWBITS_INLINE coding_request<source_for<Scheme>> request_dequantizing(isa set, 
           FEWBITS_KERNEL(set, dequantizers<code_under<Code, Scheme>, Out, Adds, is_per_tensor<Scheme>>), false};
 }
 
-/// For a scheme that is only scales and zero points.
-FEWBITS_INLINE entry_rule entry_rule_for(const element_type& code, bool quantizes, const options& list) {
-  return {quantizes ? power_of_two<-126> : 0,
-          fp32_one,
-          fp32_one,
-          static_cast<i32>(code.lowest),
-          static_cast<i32>(code.highest),
-          quantizes && !code.is_float && code.bits <= 16 ? integer_magic : 0,
-          quantizes && list.scaling != arithmetic::divide,
-          quantizes && (list.given & option::zero_scales) != 0,
-          false};
-}
-
-FEWBITS_INLINE entry_rule entry_rule_for(const element_type& code, bool quantizes, const options& list,
-                                         const scheme_arguments& scheme) {
-  entry_rule rule = entry_rule_for(code, quantizes, list);
-  if (scheme.family == scheme_family::affine) return rule;
-  rule.least_scale = quantizes ? 1 : 0;
-  rule.allows_zero = rule.allows_zero || (quantizes && follows_nvidia(scheme));
-  rule.allows_nan = true;
-  if (scheme.family == scheme_family::nvfp4) {
-    rule.tensor_scale = scheme.tensor_scale;
-    rule.tensor_inverse = strict::bits(strict::div(1.0F, bit_cast<float>(scheme.tensor_scale)));
-  } else if (!code.is_float) {
-    // MXINT8 has six bits after the point.
-    rule.tensor_scale = power_of_two<-6>;
-    rule.tensor_inverse = power_of_two<6>;
-  }
-  return rule;
-}
-
-/// The one element of a `per_tensor` scheme's tensor, in the high bits.
-inline u64 read_slot(const tensor& slot) {
-  const i64 bit = slot.first * slot.bits;
-  u64 pattern = 0;
-  copy_bytes(&pattern, slot.data + (bit >> 3), divide_up(slot.bits, 8));
-  return pattern >> (bit & 7) << (64 - slot.bits);
-}
-
 struct slot_values {
   status outcome;
   float scale;
@@ -137,8 +98,7 @@ template <class Route, class Source>
 FEWBITS_INLINE status plan_coding(Route& work, const options& list, const coding_request<Source>& request, qrange codes,
                                   coding<Source>& plan) {
   plan.kernels = request.kernels;
-  plan.rule = {static_cast<i32>(codes.qmin), static_cast<i32>(codes.qmax), list.scaling == arithmetic::divide,
-               list.on_non_finite == non_finite::error};
+  plan.rule = code_rule_for(codes, list);
   work.may_fail = plan.rule.reports_non_finite;
   if constexpr (std::is_same_v<Source, single_source>) {
     const per_tensor& scheme = *request.scheme;

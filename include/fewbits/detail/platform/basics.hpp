@@ -28,17 +28,17 @@ constexpr u32 integer_magic = 0x4B400000;
 namespace {
 
 template <class T>
-FEWBITS_INLINE constexpr T lesser(T a, T b) {
+FEWBITS_ANYWHERE constexpr T lesser(T a, T b) {
   return b < a ? b : a;
 }
 
 template <class T>
-FEWBITS_INLINE constexpr T greater(T a, T b) {
+FEWBITS_ANYWHERE constexpr T greater(T a, T b) {
   return a < b ? b : a;
 }
 
 template <class T>
-FEWBITS_INLINE constexpr T clamped(T value, T low, T high) {
+FEWBITS_ANYWHERE constexpr T clamped(T value, T low, T high) {
   return lesser(greater(value, low), high);
 }
 
@@ -56,7 +56,7 @@ FEWBITS_INLINE constexpr u64 absolute(i64 value) {
 }
 
 /// fp32 patterns are in the order of these integers, with -0 equal to +0.
-FEWBITS_INLINE constexpr i64 rank_of(u32 pattern) {
+FEWBITS_ANYWHERE constexpr i64 rank_of(u32 pattern) {
   return pattern >= fp32_sign ? -i64{pattern & fp32_magnitude} : i64{pattern};
 }
 
@@ -75,19 +75,19 @@ FEWBITS_INLINE void clear_bytes(void* to, i64 count) { std::memset(to, 0, static
 
 /// Reads a `T` at any alignment.
 template <class T>
-FEWBITS_INLINE T read_as(const void* from) {
+FEWBITS_ANYWHERE T read_as(const void* from) {
   T value;
   std::memcpy(&value, from, sizeof value);
   return value;
 }
 
 template <class To, class From>
-FEWBITS_INLINE To bit_cast(const From& from) {
+FEWBITS_ANYWHERE To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   return read_as<To>(&from);
 }
 
-FEWBITS_INLINE u64 address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+FEWBITS_ANYWHERE u64 address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
 /// Hides where a pointer came from. Compilers otherwise keep a register for each of its terms, or for each offset.
 template <class T>

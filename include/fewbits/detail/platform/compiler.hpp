@@ -34,7 +34,9 @@
 #define FEWBITS_COLD __attribute__((noinline, cold))
 #define FEWBITS_RARELY(condition) __builtin_expect(static_cast<bool>(condition), false)
 #define FEWBITS_PRAGMA(...) _Pragma(#__VA_ARGS__)
-#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
+#if defined(__CUDA_ARCH__)
+#define FEWBITS_UNROLL_BY(count) FEWBITS_PRAGMA(unroll count)
+#elif defined(__NVCC_DIAG_PRAGMA_SUPPORT__)
 // nvcc warns that it does not know the pragma, which is meant for the host compiler.
 #define FEWBITS_UNROLL_BY(count)                                                                  \
   _Pragma("nv_diagnostic push") _Pragma("nv_diag_suppress 1675") FEWBITS_PRAGMA(GCC unroll count) \
@@ -62,6 +64,38 @@
 #define FEWBITS_HOT
 #endif
 #define FEWBITS_INLINE FEWBITS_HOT inline
+
+// FEWBITS_ANYWHERE marks what CUDA device code may call too. Such code can read an array only from FEWBITS_TABLE.
+#ifdef __CUDACC__
+#define FEWBITS_HOST_DEVICE __host__ __device__
+#else
+#define FEWBITS_HOST_DEVICE
+#endif
+#ifdef __CUDA_ARCH__
+#define FEWBITS_ANYWHERE __host__ __device__ __forceinline__
+#define FEWBITS_TABLE __device__ constexpr
+#else
+#define FEWBITS_ANYWHERE FEWBITS_HOST_DEVICE FEWBITS_INLINE
+#define FEWBITS_TABLE constexpr
+#endif
+
+// For a function of its arguments alone that a CPU should call once, ahead of a loop.
+#if FEWBITS_GNU && !defined(__CUDA_ARCH__)
+#define FEWBITS_PURE FEWBITS_HOST_DEVICE __attribute__((noinline, const)) inline
+#else
+#define FEWBITS_PURE FEWBITS_ANYWHERE
+#endif
+
+// Whether a constant expression can read a float's bits.
+#if !defined(FEWBITS_PORTABLE) && (defined(__clang__)  ? __clang_major__ >= 9 \
+                                   : defined(__GNUC__) ? __GNUC__ >= 11       \
+                                                       : defined(_MSC_VER) && _MSC_VER >= 1927)
+#define FEWBITS_CONSTANT_BITS 1
+#define FEWBITS_CONSTEXPR constexpr
+#else
+#define FEWBITS_CONSTANT_BITS 0
+#define FEWBITS_CONSTEXPR
+#endif
 
 // States a precondition, which only the library's own tests check.
 #ifdef FEWBITS_TESTING

@@ -11,13 +11,17 @@
 namespace fewbits::detail::strict {
 namespace {
 
+#ifdef __CUDA_ARCH__
+#include "strict_ptx.inc"
+#else
+
 /// Returns `value`, about which the compiler then knows nothing.
 template <class T>
 FEWBITS_INLINE T opaque(T value) {
-#if FEWBITS_GNU && defined(__x86_64__) && !defined(__CUDA_ARCH__)
+#if FEWBITS_GNU && defined(__x86_64__)
   __asm__ volatile("" : "+x"(value));
   return value;
-#elif FEWBITS_GNU && defined(__aarch64__) && !defined(__CUDA_ARCH__)
+#elif FEWBITS_GNU && defined(__aarch64__)
   __asm__ volatile("" : "+w"(value));
   return value;
 #else
@@ -49,6 +53,11 @@ FEWBITS_INLINE T div(T a, T b) {
 FEWBITS_INLINE float to_single(double value) { return opaque(static_cast<float>(opaque(value))); }
 FEWBITS_INLINE double to_double(float value) { return opaque(static_cast<double>(opaque(value))); }
 
+FEWBITS_INLINE float from_word(i32 value) {
+  const volatile i32 copy = value;
+  return opaque(static_cast<float>(copy));
+}
+
 /// Rounds once to fp64. Signed, because compilers expand unsigned conversions into arithmetic that they then reorder.
 FEWBITS_INLINE double from_integer(i64 value) {
   const volatile i64 copy = value;
@@ -56,7 +65,7 @@ FEWBITS_INLINE double from_integer(i64 value) {
 }
 
 FEWBITS_INLINE double sqrt(double value) {
-#if FEWBITS_GNU && defined(__x86_64__) && !defined(__CUDA_ARCH__)
+#if FEWBITS_GNU && defined(__x86_64__)
   // Unoptimised builds call the C library for the builtin, and MinGW's uses the x87, whose mode is not ours.
 #ifdef __AVX__
   __asm__ volatile("vsqrtsd %0, %0, %0" : "+x"(value));
@@ -77,7 +86,7 @@ FEWBITS_INLINE float sqrt(float value) { return to_single(sqrt(to_double(value))
 /// Hides that `pattern` is a float's. Under -ffast-math, clang would conclude that it is not infinity's or a NaN's.
 template <class Word>
 FEWBITS_INLINE Word opaque_pattern(Word pattern) {
-#if FEWBITS_GNU && !defined(__CUDA_ARCH__)
+#if FEWBITS_GNU
   __asm__("" : "+r"(pattern));
   return pattern;
 #else
@@ -85,8 +94,10 @@ FEWBITS_INLINE Word opaque_pattern(Word pattern) {
 #endif
 }
 
-FEWBITS_INLINE u32 bits(float value) { return opaque_pattern(bit_cast<u32>(opaque(value))); }
-FEWBITS_INLINE u64 bits(double value) { return opaque_pattern(bit_cast<u64>(opaque(value))); }
+#endif
+
+FEWBITS_ANYWHERE u32 bits(float value) { return opaque_pattern(bit_cast<u32>(opaque(value))); }
+FEWBITS_ANYWHERE u64 bits(double value) { return opaque_pattern(bit_cast<u64>(opaque(value))); }
 
 // By the bits, since -ffast-math assumes that every value is finite.
 FEWBITS_INLINE bool is_finite(float value) { return (bits(value) & fp32_magnitude) < fp32_infinity; }
@@ -94,6 +105,7 @@ FEWBITS_INLINE bool is_nan(float value) { return (bits(value) & fp32_magnitude) 
 FEWBITS_INLINE bool is_finite(double value) { return (bits(value) & ~fp64_sign) < fp64_infinity; }
 FEWBITS_INLINE bool is_nan(double value) { return (bits(value) & ~fp64_sign) > fp64_infinity; }
 
+#ifndef __CUDA_ARCH__
 /// `a * b + c`, rounded once. Some C libraries' `fmaf` rounds twice.
 inline float fma(float a, float b, float c) {
   const double product = mul(to_double(a), to_double(b));  // exact
@@ -106,6 +118,7 @@ inline float fma(float a, float b, float c) {
   if (is_finite(sum) && bits(error) << 1 != 0) pattern = (pattern - ((pattern ^ bits(error)) >> 63)) | 1;
   return to_single(bit_cast<double>(pattern));
 }
+#endif
 
 }  // namespace
 }  // namespace fewbits::detail::strict

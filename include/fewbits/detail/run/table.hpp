@@ -24,7 +24,7 @@ class single_table {
     if (source.zero_point < rule.lowest_zero || source.zero_point > rule.highest_zero)
       outcome_ = errc::invalid_zero_point;
     if (rule.allows_zero && size == 0) {
-      factor_ = rule.inverts ? 0 : fp32_infinity;
+      factor_ = factor_for_zero(rule.inverts);
     } else if (size > fp32_largest || size < rule.least_scale) {
       outcome_ = errc::invalid_scale;
     } else if (rule.inverts) {

@@ -22,11 +22,7 @@ struct book_words {
 inline book_words words_of(const float* levels, int count) {
   book_words book{};
   copy_bytes(book.words, levels, 16 * sizeof(float));
-  for (int k = 0; k < 16; ++k) {
-    book.words[book_words::bounds_at + k % 4 * 4 + k / 4] =
-        k + 1 < count ? strict::bits(strict::add(strict::mul(levels[k], 0.5F), strict::mul(levels[k + 1], 0.5F)))
-                      : fp32_infinity;
-  }
+  for (int k = 0; k < 16; ++k) book.words[book_words::bounds_at + k % 4 * 4 + k / 4] = book_bound(levels, count, k);
   return book;
 }
 

@@ -1,0 +1,118 @@
+// The jobs of `quantize` and `dequantize`.
+#pragma once
+
+#include "draws.cuh"
+#include "parameters.cuh"
+
+namespace fewbits::detail::gpu {
+namespace {
+
+/// A code book's levels, or for quantizing the bounds above them.
+template <mapping Maps>
+using book_for = several<u32, Maps == mapping::book ? 16 : 1>;
+
+/// `Given` has the bits of the call's options that change an element's work.
+template <class In, class Code, mapping Maps, class Parameters, unsigned Given>
+struct quantizing_job {
+  static constexpr int in_bits = format<In>::bits;
+  static constexpr bool may_report = (Given & option::on_non_finite) != 0;
+
+  device_layout in;
+  device_layout out;
+  draws_under<Given> draws;
+  Parameters parameters;
+  code_rule rule;
+  book_for<Maps> bounds;
+  bool writes;
+
+  template <bool Divides>
+  FEWBITS_DEVICE u32 one(u32 x, const entry& by, int draw) const {
+    const auto zero = from_pattern<float>(by.zero);
+    const auto factor = from_pattern<float>(by.factor);
+    const float value = Maps == mapping::offset ? strict::sub(from_pattern<float>(x), zero) : from_pattern<float>(x);
+    u32 v = strict::bits(Divides ? strict::div(value, factor) : strict::mul(value, factor));
+    if constexpr (Maps == mapping::whole_zero) return code_for<Code>(v, x, by.zero, rule, draw);
+    if ((v & fp32_magnitude) > fp32_infinity) v = 0;
+    if constexpr (Maps == mapping::book) {
+      u32 code = 0;
+      FEWBITS_UNROLL
+      for (int k = 0; k < 15; ++k) code += static_cast<i32>(rank_of(v)) > static_cast<i32>(bounds.at[k]) ? 1 : 0;
+      return code;
+    }
+    if (Maps == mapping::float_zero) v = strict::bits(strict::add(from_pattern<float>(v), zero));
+    return code_for<Code>(v, x, 0, rule, draw);
+  }
+
+  template <int Count, bool IsPlain>
+  FEWBITS_DEVICE bool take(i64 position, u64& fault) const {
+    u64 from = 0, to = 0, index = 0;
+    if (!locate<Count, IsPlain>(in, position, from) || !locate<Count, IsPlain>(out, position, to) ||
+        !draws.template find<Count, IsPlain>(position, index))
+      return false;
+    const fields<in_bits, Count> given = load<in_bits, Count, IsPlain>(in, from);
+    several<entry, Count> entries{};
+    if (!parameters.template find<Count, IsPlain>(position, entries)) return false;
+    const several<int, Count> chances = draws.template at<Count, IsPlain>(index);
+    several<u32, Count> codes{};
+    FEWBITS_UNROLL
+    for (int k = 0; k < Count; ++k) {
+      const u32 x = single_pattern<In>(given.at[k]);
+      if (may_report && rule.reports_non_finite && FEWBITS_RARELY((x & fp32_magnitude) > fp32_largest)) {
+        const bool is_finite = in_bits == 64 && (~u64{given.at[k]} & fp64_infinity) != 0;
+        note_fault(fault, is_finite ? errc::out_of_range : errc::non_finite, position + k);
+      }
+      codes.at[k] = (Given & option::scaling) != 0 && rule.divides ? one<true>(x, entries.at[k], chances.at[k])
+                                                                   : one<false>(x, entries.at[k], chances.at[k]);
+    }
+    if (!may_report || writes) store<format<Code>::bits, Count, IsPlain>(out, to, codes);
+    return true;
+  }
+};
+
+template <class Code, class Out, mapping Maps, class Parameters, bool Adds>
+struct dequantizing_job {
+  static constexpr int out_bits = format<Out>::bits;
+
+  device_layout in;
+  device_layout out;
+  Parameters parameters;
+  book_for<Maps> levels;
+
+  FEWBITS_DEVICE float one(u32 code, const entry& by) const {
+    const auto zero = from_pattern<float>(by.zero);
+    const auto level =
+        from_pattern<float>(Maps == mapping::book ? levels.at[lesser(code, 15U)]
+                                                  : level_of<Code>(code, Maps == mapping::whole_zero ? by.zero : 0));
+    const float x =
+        strict::mul(Maps == mapping::float_zero ? strict::sub(level, zero) : level, from_pattern<float>(by.factor));
+    return Maps == mapping::offset ? strict::add(x, zero) : x;
+  }
+
+  static FEWBITS_DEVICE field_for<out_bits> stored(float x, field_for<out_bits> old) {
+    if constexpr (Adds && out_bits == 64) {
+      const u64 sum = strict::bits(strict::add(from_pattern<double>(old), strict::to_double(x)));
+      return (sum & ~fp64_sign) > fp64_infinity ? format<double>::nan_code : sum;
+    } else {
+      return result_pattern<Out>(
+          strict::bits(Adds ? strict::add(from_pattern<float>(single_pattern<Out>(old)), x) : x));
+    }
+  }
+
+  template <int Count, bool IsPlain>
+  FEWBITS_DEVICE bool take(i64 position, u64& /*fault*/) const {
+    u64 from = 0, to = 0;
+    if (!locate<Count, IsPlain>(in, position, from) || !locate<Count, IsPlain>(out, position, to)) return false;
+    const several<u32, Count> codes = load<format<Code>::bits, Count, IsPlain>(in, from);
+    fields<out_bits, Count> y{};
+    if constexpr (Adds) y = load<out_bits, Count, IsPlain>(out, to);
+    several<entry, Count> entries{};
+    if (!parameters.template find<Count, IsPlain>(position, entries)) return false;
+    FEWBITS_UNROLL
+    for (int k = 0; k < Count; ++k) y.at[k] = stored(one(codes.at[k], entries.at[k]), y.at[k]);
+    store<out_bits, Count, IsPlain>(out, to, y);
+    return true;
+  }
+};
+
+}  // namespace
+}  // namespace fewbits::detail::gpu

@@ -1,0 +1,91 @@
+// The jobs of `adam_step`.
+#pragma once
+
+#include "../describe/steps.hpp"
+#include "draws.cuh"
+#include "launch.cuh"
+
+namespace fewbits::detail::gpu {
+namespace {
+
+template <class T>
+FEWBITS_DEVICE float number_in(u32 pattern) {
+  return from_pattern<float>(single_pattern<T>(pattern));
+}
+
+template <class Gradient>
+FEWBITS_DEVICE float gradient_in(u32 pattern, u32 factor) {
+  return strict::mul(from_pattern<float>(factor), number_in<Gradient>(pattern));
+}
+
+template <class Gradient>
+struct gradient_job {
+  device_layout gradients;
+  u32 factor;
+
+  template <int Count, bool IsPlain>
+  FEWBITS_DEVICE bool take(i64 position, u64& fault) const {
+    u64 from = 0;
+    if (!locate<Count, IsPlain>(gradients, position, from)) return false;
+    const several<u32, Count> g = load<format<Gradient>::bits, Count, IsPlain>(gradients, from);
+    FEWBITS_UNROLL
+    for (int k = 0; k < Count; ++k) {
+      if (FEWBITS_RARELY((strict::bits(gradient_in<Gradient>(g.at[k], factor)) & fp32_magnitude) > fp32_largest))
+        note_fault(fault, errc::non_finite, position + k);
+    }
+    return true;
+  }
+};
+
+template <class Gradient, class Parameter, class First, class Second, class Draws>
+struct adam_job {
+  device_layout gradients;
+  device_layout parameters;
+  device_layout first_moments;
+  device_layout second_moments;
+  Draws draws;  // of the parameters
+  adam_constants constants;
+
+  template <class T, noise_slot Slot, bool IsPlain, int Count>
+  FEWBITS_DEVICE void store_state(const device_layout& to, u64 offset, several<u32, Count> x, u64 index) const {
+    several<int, Count> chances = device_draws<0>{}.at<Count, IsPlain>(index);
+    if constexpr (format<T>::bits == 16) chances = draws.template at<Count, IsPlain>(index, Slot - parameter_slot);
+    FEWBITS_UNROLL
+    for (int k = 0; k < Count; ++k) {
+      const u32 rounded = result_pattern<T>(x.at[k], chances.at[k]);
+      const bool is_lost = Slot == second_moment_slot && std::is_same_v<T, f16> && rounded == 0 && x.at[k] != 0;
+      x.at[k] = is_lost ? 1 : rounded;
+    }
+    store<format<T>::bits, Count, IsPlain>(to, offset, x);
+  }
+
+  template <int Count, bool IsPlain>
+  FEWBITS_DEVICE bool take(i64 position, u64& /*fault*/) const {
+    u64 g_at = 0, p_at = 0, m_at = 0, v_at = 0, index = 0;
+    if (!locate<Count, IsPlain>(gradients, position, g_at) || !locate<Count, IsPlain>(parameters, position, p_at) ||
+        !locate<Count, IsPlain>(first_moments, position, m_at) ||
+        !locate<Count, IsPlain>(second_moments, position, v_at) ||
+        !draws.template find<Count, IsPlain>(position, index))
+      return false;
+    const several<u32, Count> g = load<format<Gradient>::bits, Count, IsPlain>(gradients, g_at);
+    several<u32, Count> p = load<format<Parameter>::bits, Count, IsPlain>(parameters, p_at);
+    several<u32, Count> m = load<format<First>::bits, Count, IsPlain>(first_moments, m_at);
+    several<u32, Count> v = load<format<Second>::bits, Count, IsPlain>(second_moments, v_at);
+    FEWBITS_UNROLL
+    for (int k = 0; k < Count; ++k) {
+      const adam_state old{number_in<Parameter>(p.at[k]), number_in<First>(m.at[k]), number_in<Second>(v.at[k])};
+      const adam_state next =
+          after_adam_step(old, gradient_in<Gradient>(g.at[k], constants.gradient_factor), constants);
+      p.at[k] = strict::bits(next.parameter);
+      m.at[k] = strict::bits(next.first);
+      v.at[k] = strict::bits(next.second);
+    }
+    store_state<Parameter, parameter_slot, IsPlain>(parameters, p_at, p, index);
+    store_state<First, first_moment_slot, IsPlain>(first_moments, m_at, m, index);
+    store_state<Second, second_moment_slot, IsPlain>(second_moments, v_at, v, index);
+    return true;
+  }
+};
+
+}  // namespace
+}  // namespace fewbits::detail::gpu

@@ -1,0 +1,49 @@
+// Adam's step for one element, as kernels/update.inc takes it. A CPU must be in the default mode.
+#pragma once
+
+#include "patterns.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+/// As fp32 patterns.
+struct adam_constants {
+  u32 gradient_factor;
+  u32 learning_rate;
+  u32 decay;  // times the learning rate if `is_decoupled`
+  u32 weight1;
+  u32 weight2;
+  u32 correction1;
+  u32 root_correction2;
+  u32 epsilon;
+  bool is_decoupled;
+};
+
+struct adam_state {
+  float parameter;
+  float first;
+  float second;
+};
+
+/// PyTorch's `lerp`: one fused step from the nearer end.
+FEWBITS_ANYWHERE float interpolated(float from, float to, u32 weight) {
+  const bool is_near = weight < power_of_two<-1>;
+  const auto part = from_pattern<float>(weight);
+  return strict::fma(is_near ? part : strict::sub(part, 1.0F), strict::sub(to, from), is_near ? from : to);
+}
+
+/// `gradient` has its factor.
+FEWBITS_ANYWHERE adam_state after_adam_step(adam_state old, float gradient, const adam_constants& c) {
+  using strict::add, strict::div, strict::mul, strict::sub;
+  const auto number = [](u32 pattern) FEWBITS_HOT { return from_pattern<float>(pattern); };
+  const float decay = mul(number(c.decay), old.parameter);
+  const float p = c.is_decoupled ? sub(old.parameter, decay) : old.parameter;
+  const float g = c.is_decoupled ? gradient : add(gradient, decay);
+  const float m = interpolated(old.first, g, c.weight1);
+  const float v = interpolated(old.second, mul(g, g), c.weight2);
+  const float denominator = add(div(strict::sqrt(v), number(c.root_correction2)), number(c.epsilon));
+  return {sub(p, div(mul(number(c.learning_rate), div(m, number(c.correction1))), denominator)), m, v};
+}
+
+}  // namespace
+}  // namespace fewbits::detail
