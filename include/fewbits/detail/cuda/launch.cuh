@@ -38,8 +38,9 @@ FEWBITS_DEVICE u64 run_thread(const Job& job, i64 first, i64 count) {
 /// The least fault from an earlier kernel of the call that keeps this one from writing.
 enum class stop_after : u64 { nothing = 0, any_fault = 1, bad_parameter = u64{2} << fault_class_shift };
 
+/// Left to itself, the assembler spills registers of a general kernel so as to fit one more block. 0 leaves it so.
 template <bool IsPlain, class Job>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, IsPlain ? 0 : 2)
     kernel(const __grid_constant__ Job job, i64 begin, i64 end, cuda::device_status* report, stop_after stop) {
   if (stop != stop_after::nothing && report->word >= static_cast<u64>(stop)) return;
   const i64 thread = i64{blockIdx.x} * block_threads + threadIdx.x;

@@ -35,14 +35,21 @@ FEWBITS_ANYWHERE FEWBITS_CONSTEXPR To same_bits(const From& from) {
 template <class T>
 FEWBITS_ANYWHERE FEWBITS_CONSTEXPR pattern_for<T> pattern_of(const T& value) {
   const auto pattern = same_bits<pattern_for<T>>(value);
-#if defined(__clang__) && __FINITE_MATH_ONLY__
-  if (std::is_floating_point_v<T> && !is_compile_time()) return strict::opaque_pattern(pattern);
+#if defined(__CUDA_ARCH__) || (defined(__clang__) && __FINITE_MATH_ONLY__)
+  if constexpr (std::is_floating_point_v<T>) {
+    if (!is_compile_time()) return strict::opaque_pattern(pattern);
+  }
 #endif
   return pattern;
 }
 
 template <class T, class Word>
 FEWBITS_ANYWHERE FEWBITS_CONSTEXPR T from_pattern(Word pattern) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<T, float>) {
+    if (!is_compile_time()) return same_bits<T>(strict::opaque_pattern(static_cast<u32>(pattern)));
+  }
+#endif
   return same_bits<T>(static_cast<pattern_for<T>>(pattern));
 }
 

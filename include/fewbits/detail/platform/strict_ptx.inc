@@ -6,10 +6,13 @@ FEWBITS_ANYWHERE T opaque(T value) {
   return value;
 }
 
-template <class Word>
-FEWBITS_ANYWHERE Word opaque_pattern(Word pattern) {
+/// nvcc would turn work on an fp32 pattern's sign into `neg.ftz` and the like, which flush subnormals.
+FEWBITS_ANYWHERE u32 opaque_pattern(u32 pattern) {
+  asm("" : "+r"(pattern));
   return pattern;
 }
+
+FEWBITS_ANYWHERE u64 opaque_pattern(u64 pattern) { return pattern; }
 
 #define FEWBITS_OPERATION(name)                                  \
   FEWBITS_ANYWHERE float name(float a, float b) {                \
