@@ -4,6 +4,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <fewbits/detail/describe/steps.hpp>
+#include <fewbits/detail/platform/float_mode.hpp>
 #include <fewbits/limits.hpp>
 #include <fewbits/version.hpp>
 
@@ -113,6 +115,30 @@ std::tuple<std::size_t, nb::object> adam_steps(const nb::list& parts, bool is_de
     return fb::status{};
   });
   return {done, outcome.ok() ? nb::none() : error_of(outcome)};
+}
+
+/// For a step in PyTorch's own operations: its eight constants as fp32 patterns, then each output's seed and stream.
+std::vector<std::int64_t> adam_numbers(bool is_decoupled, const hyperparameters& h, double factor, std::uint64_t seed,
+                                       std::int64_t step_number, std::uint64_t stream) {
+  using namespace fewbits::detail;
+  const default_float_mode mode;
+  const fb::step number{step_number};
+  const fb::gradient_factor scaling{factor};
+  options list{};
+  list.step_number = &number;
+  list.factor = &scaling;
+  const fb::adam plain{h[0], h[1], h[2], h[3], h[4]};
+  binding::check(check_adam(plain, list));
+  const adam_constants c =
+      is_decoupled ? constants_of(fb::adamw{h[0], h[1], h[2], h[3], h[4]}, list) : constants_of(plain, list);
+  std::vector<std::int64_t> numbers{c.gradient_factor, c.learning_rate,    c.decay,  c.weight1, c.weight2,
+                                    c.correction1,     c.root_correction2, c.epsilon};
+  for (const noise_slot slot : {parameter_slot, first_moment_slot, second_moment_slot}) {
+    fb::stochastic dice{seed, stream};
+    use_noise_of_step(dice, number.number, slot);
+    numbers.insert(numbers.end(), {static_cast<std::int64_t>(dice.seed), static_cast<std::int64_t>(dice.stream)});
+  }
+  return numbers;
 }
 
 fb::deferred deferred_of(const fb::dims& shape, nb::handle kind, const std::array<double, 4>& n, std::uint64_t seed,
@@ -245,6 +271,7 @@ void define_module(nb::module_& module) {
   DEFINE(unswizzle_scales, tensor, tensor);
   module.def("adam_step", adam_step);
   module.def("adam_steps", adam_steps);
+  module.def("adam_numbers", adam_numbers);
   module.def("materialize", materialize);
   module.def("nvfp4_tensor_scale", nvfp4_tensor_scale);
   module.def("find_shard", find_shard);

@@ -1,5 +1,8 @@
 """What the checks share."""
 
+from contextlib import AbstractContextManager
+from unittest import mock
+
 import torch
 
 
@@ -8,6 +11,12 @@ def weights(*shape: int) -> torch.Tensor:
     return torch.randn(shape, generator=torch.Generator().manual_seed(1))
 
 
-def assert_same_bits(ours: torch.Tensor, expected: torch.Tensor) -> None:
-    assert ours.dtype == expected.dtype == torch.bfloat16
-    torch.testing.assert_close(ours.view(torch.int16), expected.view(torch.int16), rtol=0, atol=0)
+def assert_same_bits(ours: torch.Tensor, expected: torch.Tensor, dtype: torch.dtype = torch.bfloat16) -> None:
+    assert ours.dtype == expected.dtype == dtype
+    patterns = torch.int16 if dtype.itemsize == 2 else torch.int32
+    torch.testing.assert_close(ours.view(patterns), expected.view(patterns), rtol=0, atol=0)
+
+
+def on_any_device(is_forced: bool = True) -> AbstractContextManager:
+    """Sends tensors on the CPU the way of those on a GPU."""
+    return mock.patch("fewbits.torch._any_device.is_forced", is_forced)

@@ -55,7 +55,7 @@ def test_autograd_sees_a_write():
 
 
 def test_other_threads_run_during_a_call():
-    x, out = np.ones((512, 4096), np.float32), fb.Packed(np.zeros((512, 16 * 144), np.uint8), "q4_k")
+    x, out = np.ones((128, 4096), np.float32), fb.Packed(np.zeros((128, 16 * 144), np.uint8), "q4_k")
     worker = threading.Thread(target=fb.encode, args=(x,), kwargs={"out": out, "threads": 1, "isa": "scalar"})
     worker.start()
     # Only a thread that runs meanwhile can find the first block written and not the last.

@@ -1,10 +1,12 @@
 """AdamW on DTensors, over gloo between local processes."""
 
+from unittest import mock
+
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as checkpoint
-from common import assert_same_bits, weights
-from fewbits.torch import AdamW
+from common import assert_same_bits, on_any_device, weights
+from fewbits.torch import AdamW, fp32_to_bf16_sr, make_key
 from meshes import LINE, SHAPE, SQUARE, spawn
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
@@ -48,10 +50,20 @@ class Trainer:
         return self
 
 
+def check_both_routes(mesh, placements):
+    Trainer(mesh, placements).train(range(3)).check(3)
+    trainer, x, key = Trainer(mesh, placements), weights(*SHAPE), make_key(3)
+    with on_any_device(), mock.patch("fewbits.torch._adam_on_any_device.PIECE", 200):
+        trainer.train(range(2))
+        rounded = fp32_to_bf16_sr(trainer.placed(x), key)
+    trainer.check(2)
+    assert_same_bits(rounded.to_local(), trainer.placed(fp32_to_bf16_sr(x, key)).to_local())
+
+
 def run_rank(ranks, folder):
     line = init_device_mesh("cpu", (ranks,))
     for placements in LINE:
-        Trainer(line, placements).train(range(3)).check(3)
+        check_both_routes(line, placements)
 
     def as_a_sum(gradient):
         return DTensor.from_local(gradient * (dist.get_rank() == 1), line, [Partial()])
@@ -67,9 +79,9 @@ def run_rank(ranks, folder):
         return
     square = init_device_mesh("cpu", (2, 2))
     for placements in SQUARE:
-        Trainer(square, placements).train(range(3)).check(3)
+        check_both_routes(square, placements)
     Trainer(square, [Shard(1), Shard(0)]).resume(folder).train(range(4, 6)).check(6)
-    Trainer(DeviceMesh("cpu", [1, 3]), [Shard(1)]).train(range(3)).check(3)
+    check_both_routes(DeviceMesh("cpu", [1, 3]), [Shard(1)])
 
 
 def test_any_mesh_gives_the_weights_of_one_process_and_resumes_on_another(tmp_path):

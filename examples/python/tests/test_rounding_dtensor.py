@@ -1,5 +1,6 @@
 """fp32_to_bf16_sr on DTensors, over gloo between local processes."""
 
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
@@ -7,7 +8,7 @@ import fewbits.torch
 import pytest
 import torch
 import torch.distributed as dist
-from common import assert_same_bits, weights
+from common import assert_same_bits, on_any_device, weights
 from fewbits.torch import fp32_to_bf16_sr, make_key
 from meshes import LINE, LONE_STRIDED, SHAPE, SQUARE, spawn
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
@@ -20,8 +21,9 @@ def check_placements(mesh: DeviceMesh, placements: list[Placement]) -> None:
     torch.compiler.reset()
     fewbits.torch.manual_seed(5)
     compiled = torch.compile(fp32_to_bf16_sr, fullgraph=True)
-    for stream, function in enumerate([fp32_to_bf16_sr, compiled, compiled]):
-        y = function(x)
+    for stream, (is_forced, function) in enumerate(product([False, True], [fp32_to_bf16_sr, compiled, compiled])):
+        with on_any_device(is_forced):
+            y = function(x)
         assert isinstance(y, DTensor) and y.device_mesh == mesh and y.placements == x.placements
         expected = fp32_to_bf16_sr(whole, make_key(5, stream))
         assert_same_bits(y.to_local(), distribute_tensor(expected, mesh, placements, src_data_rank=None).to_local())
@@ -72,7 +74,9 @@ def run_rank(ranks: int) -> None:
     line = init_device_mesh("cpu", (ranks,))
     for placements in LINE:
         check_placements(line, placements)
-    check_refusals(line)
+    for is_forced in (False, True):
+        with on_any_device(is_forced):
+            check_refusals(line)
     if ranks == 2:
         check_inside_torchao(line)
     else:

@@ -63,6 +63,9 @@ def adam_steps(
     options: _Options,
     /,
 ) -> tuple[int, Exception | None]: ...
+def adam_numbers(
+    decoupled: bool, numbers: Sequence[float], factor: float, seed: int, step: int, stream: int, /
+) -> list[int]: ...
 def materialize(
     shape: Sequence[int],
     kind: str,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.distributed.tensor import DTensor, distribute_tensor
@@ -10,10 +10,20 @@ from torch.distributed.tensor import DTensor, distribute_tensor
 from .. import _native
 from .._errors import Error, UnsupportedError
 from .._options import Generator, thread_count
+from . import _adam_on_any_device, _any_device
 from ._placements import boxes_of, describe
 
 _TRAINED = (torch.float32, torch.bfloat16, torch.float16)
 _MOMENTS = ("exp_avg", "exp_avg_sq")
+
+
+class _Plan(NamedTuple):
+    """One call of `adam_steps`."""
+
+    group: dict[str, Any]
+    is_native: bool
+    parts: list[tuple[Any, ...]]
+    stepped: list[tuple[Any, Any, int]]  # each parameter, its state, and the number of parts up to its last
 
 
 def _moment_dtypes(parameter: torch.Tensor, group: dict[str, Any]) -> tuple[torch.dtype, torch.dtype]:
@@ -31,7 +41,7 @@ def _placed_like(parameter: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     return distribute_tensor(x.full_tensor() if isinstance(x, DTensor) else x, mesh, placements, src_data_rank=None)
 
 
-def _sharded_parts(parameter: DTensor, state: dict[str, Any], stream: int) -> list[tuple[Any, ...]]:
+def _sharded_parts(parameter: DTensor, state: dict[str, Any], stream: int, export: Any) -> list[tuple[Any, ...]]:
     coordinate = parameter.device_mesh.get_coordinate()
     if coordinate is None:
         return []
@@ -41,7 +51,7 @@ def _sharded_parts(parameter: DTensor, state: dict[str, Any], stream: int) -> li
     tensors = _placed_like(parameter, parameter.grad), parameter, *(state[name] for name in _MOMENTS)
     # A collective may still be under way.
     local = [each.wait() if hasattr(each, "wait") else each for each in map(DTensor.to_local, tensors)]
-    return [(*(torch.to_dlpack(x[box.slices]) for x in local), state["step"] + 1, stream, box.within) for box in boxes]
+    return [(*(export(x[box.slices]) for x in local), state["step"] + 1, stream, box.within) for box in boxes]
 
 
 def _hyperparameters(group: dict[str, Any]) -> list[float]:
@@ -49,14 +59,15 @@ def _hyperparameters(group: dict[str, Any]) -> list[float]:
 
 
 class Adam(torch.optim.Optimizer):
-    """`torch.optim.Adam` for fp32, bf16 and f16 on the CPU, in one pass that computes in fp32.
+    """`torch.optim.Adam` for fp32, bf16 and f16, computed in fp32. On the CPU it takes one pass.
 
     16-bit results are rounded stochastically. The noise depends only on `seed`, `generator`, a parameter's place in
     the optimizer, its step, and an element's place in the whole parameter. So equal gradients give equal weights on
     any mesh and any number of threads, and after resuming. "ars7" is the fastest generator on a CPU with AES.
 
-    `moment_dtype` is one type, or one for each moment; by default the parameter's, and fp32 for f16. Each argument
-    can be set for a group.
+    `moment_dtype` is one type, or one for each moment; by default the parameter's, and fp32 for f16. On other devices
+    the step is many of PyTorch's operations, which `compiled` has torch.compile fuse. Each argument can be set for a
+    group.
     """
 
     # torch.amp.GradScaler then sets `grad_scale` and `found_inf`, and leaves the gradients as they are.
@@ -75,6 +86,7 @@ class Adam(torch.optim.Optimizer):
         seed: int = 0,
         generator: Generator = "philox10",
         moment_dtype: torch.dtype | tuple[torch.dtype, torch.dtype] | None = None,
+        compiled: bool = False,
     ) -> None:
         defaults = {
             "lr": lr,
@@ -86,6 +98,7 @@ class Adam(torch.optim.Optimizer):
             "seed": seed,
             "generator": generator,
             "moment_dtype": moment_dtype,
+            "compiled": compiled,
         }
         super().__init__(params, defaults)
 
@@ -140,10 +153,10 @@ class Adam(torch.optim.Optimizer):
         # Every group is checked before any is changed.
         plans, first_stream = [], 0
         for group in self.param_groups:
-            plans.append(self._plan(group, first_stream))
+            plans += self._plan(group, first_stream)
             first_stream += len(group["params"])
-        for group, (parts, stepped) in zip(self.param_groups, plans, strict=True):
-            done, error = self._run(parts, group, factor)
+        for group, is_native, parts, stepped in plans:
+            done, error = self._run(parts, group, factor, is_native)
             torch.autograd.graph.increment_version([parameter for parameter, _, _ in stepped])
             for _, state, end in stepped:
                 state["step"] += end <= done
@@ -151,34 +164,39 @@ class Adam(torch.optim.Optimizer):
                 raise error
         return loss
 
-    def _plan(self, group: dict[str, Any], first_stream: int) -> tuple[list[Any], list[tuple[Any, Any, int]]]:
-        """The parts for `adam_steps`, and each parameter with its state and the number of parts up to its last."""
-        parts: list[tuple[Any, ...]] = []
-        stepped, export = [], torch.to_dlpack
+    def _plan(self, group: dict[str, Any], first_stream: int) -> list[_Plan]:
+        native, other = _Plan(group, True, [], []), _Plan(group, False, [], [])
         for stream, parameter in enumerate(group["params"], first_stream):
             gradient = parameter.grad
             if gradient is None:
                 continue
-            if parameter.dtype not in _TRAINED or not parameter.is_cpu or gradient.is_sparse:
+            if parameter.dtype not in _TRAINED or gradient.is_sparse:
                 raise UnsupportedError(
-                    f"fewbits: parameter {stream} is {parameter.dtype} on {parameter.device} with a gradient of layout "
-                    f"{gradient.layout}; it must be fp32, bf16 or f16, on the CPU, and dense"
+                    f"fewbits: parameter {stream} is {parameter.dtype} with a gradient of layout {gradient.layout}; "
+                    "it must be fp32, bf16 or f16, and dense"
                 )
             state = self.state[parameter]
             if not state:
                 state["step"] = 0
                 for name, dtype in zip(_MOMENTS, _moment_dtypes(parameter, group), strict=True):
                     state[name] = torch.zeros_like(parameter, dtype=dtype)
+            _, is_native, parts, stepped = other if _any_device.serves(parameter) else native
+            export: Any = torch.to_dlpack if is_native else torch.Tensor.detach
             if isinstance(parameter, DTensor):
-                parts += _sharded_parts(parameter, state, stream)
+                parts += _sharded_parts(parameter, state, stream, export)
             else:
                 first, second = export(state["exp_avg"]), export(state["exp_avg_sq"])
                 parts.append((export(gradient), export(parameter), first, second, int(state["step"]) + 1, stream, None))
             stepped.append((parameter, state, len(parts)))
-        return parts, stepped
+        return [plan for plan in (native, other) if plan.stepped]
 
-    def _run(self, parts: list[Any], group: dict[str, Any], factor: float) -> tuple[int, Exception | None]:
-        options = {"gradient_factor": -factor if group["maximize"] else factor, "threads": thread_count(torch)}
+    def _run(
+        self, parts: list[Any], group: dict[str, Any], factor: float, is_native: bool = True
+    ) -> tuple[int, Exception | None]:
+        factor = -factor if group["maximize"] else factor
+        if not is_native:
+            return _adam_on_any_device.adam_steps(parts, _hyperparameters(group), factor, group)
+        options = {"gradient_factor": factor, "threads": thread_count(torch)}
         decoupled = bool(group["decoupled_weight_decay"])
         return _native.adam_steps(parts, decoupled, _hyperparameters(group), group["seed"], group["generator"], options)
 
@@ -198,6 +216,7 @@ class AdamW(Adam):
         seed: int = 0,
         generator: Generator = "philox10",
         moment_dtype: torch.dtype | tuple[torch.dtype, torch.dtype] | None = None,
+        compiled: bool = False,
     ) -> None:
         super().__init__(
             params,
@@ -210,6 +229,7 @@ class AdamW(Adam):
             seed=seed,
             generator=generator,
             moment_dtype=moment_dtype,
+            compiled=compiled,
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,18 +1,25 @@
-"""Stochastic rounding from fp32 to bf16, as operators that torch.compile keeps whole."""
+"""Stochastic rounding from fp32 to bf16, as operators: torch.compile keeps the CPU's whole, and fuses the other."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch.distributed.tensor import DTensor
 
 from .. import _conversion, _training
-from .._options import Stochastic
+from .._options import Stochastic, Within
+from . import _any_device
+from ._generators import draws_for, rows_of
 from ._placements import REPLICATED, boxes_of, describe
 
 
-def _stochastic(key: torch.Tensor) -> Stochastic:
+def _check_key(key: torch.Tensor) -> None:
     if key.shape != (2,) or key.dtype != torch.int64:
         raise ValueError("fewbits: a key is two int64 numbers; make one with make_key")
+
+
+def _stochastic(key: torch.Tensor) -> Stochastic:
+    _check_key(key)
     seed, stream = key.tolist()
     return Stochastic(seed % 2**64, stream % 2**64)
 
@@ -26,8 +33,6 @@ def round_shard(
     placements: Sequence[int],
     rank: int,
 ) -> torch.Tensor:
-    if local.dtype != torch.float32 or not local.is_cpu:
-        raise TypeError(f"fewbits: expected a float32 tensor on the CPU, not {local.dtype} on {local.device}")
     out, stochastic = torch.empty_like(local, dtype=torch.bfloat16), _stochastic(key)
     for box in boxes_of(local.shape, global_shape, mesh_shape, placements, rank):
         _conversion.convert(local[box.slices], out=out[box.slices], stochastic=stochastic, within=box.within)
@@ -37,6 +42,26 @@ def round_shard(
 @round_shard.register_fake
 def _round_shard_without_data(local: torch.Tensor, *_: object) -> torch.Tensor:
     return torch.empty_like(local, dtype=torch.bfloat16)
+
+
+def _rounded_on_any_device(x: torch.Tensor, key: torch.Tensor, within: Within | None = None) -> torch.Tensor:
+    chances = draws_for(rows_of(x.shape, within, x.device), key.to(x.device))
+    return _any_device.to_bf16(x.view(torch.int32), chances.view(x.shape))
+
+
+# As an operator, it can call the library for its boxes while torch.compile records the operations inside it.
+torch.library.define(
+    "fewbits::round_shard_on_any_device",
+    "(Tensor local, Tensor key, int[] global_shape, int[] mesh_shape, int[] placements, int rank) -> Tensor",
+)
+
+
+@torch.library.impl("fewbits::round_shard_on_any_device", "CompositeImplicitAutograd")
+def _round_shard_on_any_device(local: torch.Tensor, key: torch.Tensor, *position: Any) -> torch.Tensor:
+    out = torch.empty_like(local, dtype=torch.bfloat16)
+    for box in boxes_of([int(size) for size in local.shape], *position):
+        out[box.slices] = _rounded_on_any_device(local[box.slices], key, box.within)
+    return out
 
 
 @torch.library.custom_op("fewbits::take_key", mutates_args=("state",))
@@ -87,18 +112,22 @@ def set_state(key: torch.Tensor) -> None:
 
 
 def fp32_to_bf16_sr(x: torch.Tensor, key: torch.Tensor | None = None) -> torch.Tensor:
-    """Replaces torchao's `_fp32_to_bf16_sr` for a Tensor or a DTensor on the CPU, and returns the same kind.
+    """Replaces torchao's `_fp32_to_bf16_sr` for a Tensor or a DTensor on any device, and returns the same kind.
 
     Without a key each call takes the next stream, so ranks that share a tensor must make their calls in the same
     order. Nothing is communicated. Raises ValueError for a partial placement and TypeError unless `x` is fp32.
     """
+    if x.dtype != torch.float32:
+        raise TypeError(f"fewbits: expected a float32 tensor, not {x.dtype}")
     if key is None:
         key = take_key(_state)
-    x = x.detach()
+    _check_key(key)
+    x, is_native = x.detach(), not _any_device.serves(x)
     if not isinstance(x, DTensor):
-        return round_shard(x, key, x.shape, [1], [REPLICATED, 1], 0)
+        return round_shard(x, key, x.shape, [1], [REPLICATED, 1], 0) if is_native else _rounded_on_any_device(x, key)
     local = x.to_local()
     coordinate = x.device_mesh.get_coordinate()
+    operator = round_shard if is_native else torch.ops.fewbits.round_shard_on_any_device
     # A process outside the mesh holds no elements.
-    rounded = local.bfloat16() if coordinate is None else round_shard(local, key, x.shape, *describe(x, coordinate))
+    rounded = local.bfloat16() if coordinate is None else operator(local, key, x.shape, *describe(x, coordinate))
     return DTensor.from_local(rounded, x.device_mesh, x.placements, run_check=False, shape=x.shape, stride=x.stride())
