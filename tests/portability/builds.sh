@@ -6,9 +6,10 @@ source "$(dirname "${BASH_SOURCE[0]}")/steps.sh"
 # shellcheck disable=SC2034  # ./run reads both.
 {
   quick_builds=(avx512_gcc gcc_fast_math clang_fast_math aarch64_fast_math gcc_mixed clang_mixed headers portable
-    no_evex512)
+    no_evex512 clang_cl intrinsics_gcc wasm32)
   slow_builds=(gcc_lto gcc_native newest_gcc newest_gcc_mixed clang19_lto clang19_fast_math avx512_clang
-    aarch64_clang i686 i686_sse arm32 riscv64 mingw mingw_debug windows_headers cuda)
+    aarch64_clang i686 i686_sse arm32 riscv64 mingw mingw_debug windows_headers cuda clang_cl_optimised clang_cl_arm64
+    intrinsics_clang_cl intrinsics_avx512)
 }
 
 any='scalar.*'
@@ -52,7 +53,7 @@ needs_wine() {
 run_under_wine() {
   export WINEPREFIX=$PWD/wine WINEDEBUG=-all
   trap 'wineserver --wait; rm -rf "$WINEPREFIX"' EXIT
-  run_checksum "$any" wine
+  run_checksum "${1:-$any}" wine
 }
 
 build_gcc_fast_math() { needs g++; native g++ -std=c++17 -O3 -ffast-math -march=native "${bare[@]}"; }
@@ -152,6 +153,63 @@ build_mingw_debug() {
   compile checksum checksum.o "$mingw" -std=c++20
   "$mingw" -static operations.s checksum.o -o checksum.exe
   run_under_wine
+}
+
+# clang_cl VERSION FLAG...: Microsoft's ABI, macros and way of parsing, over MinGW's standard library.
+clang_cl() {
+  needs "clang-cl-$1:clang-tools-$1"
+  needs_mingw
+  local folder folders=()
+  for folder in $("$mingw" -E -v -x c++ /dev/null 2>&1 | grep -E '^ /\S*(/c\+\+\S*|mingw32/include)$'); do
+    folders+=(/imsvc "$folder")
+  done
+  "clang-cl-$1" /std:c++17 /W4 /WX /GS- /GR- /Zl /clang:-fgnuc-version=12 /D__STRICT_ANSI__ "${folders[@]}" \
+    "/FI$portability/clang_cl_first.hpp" "/I$root/include" "${@:2}" /c /Fooperations.obj -- "$portability/operations.cpp"
+}
+
+clang_cl_under_wine() {
+  needs_wine
+  needs_avx2
+  clang_cl "$@"
+  compile checksum checksum.o "$mingw" -std=c++17
+  "$mingw" -static operations.obj checksum.o -Wl,--defsym,__chkstk=___chkstk_ms,--defsym,_fltused=0 -o checksum.exe
+  run_under_wine 'scalar avx2.*'
+}
+
+build_clang_cl() { clang_cl_under_wine 14 /Od; }
+build_clang_cl_optimised() { clang_cl_under_wine 19 /O2 /fp:fast; }
+
+# Only compiled, since nothing here runs Windows on Arm.
+build_clang_cl_arm64() {
+  needs llvm-objdump-19:llvm-19
+  clang_cl 19 --target=aarch64-pc-windows-msvc /O1
+  llvm-objdump-19 --disassemble operations.obj >instructions
+  grep -qw fcvtn2 instructions
+  echo "compiled with the NEON layer, and not run"
+}
+
+# The x86 layers as MSVC gets them.
+build_intrinsics_gcc() {
+  needs g++
+  needs_avx2
+  needs qemu-x86_64:qemu-user
+  no_assembly g++ -std=c++17 -DFEWBITS_WITHOUT_GNU
+  make_checksum g++ -std=c++17 -O2 -ffast-math -DFEWBITS_WITHOUT_GNU
+  run_checksum 'scalar avx2.*'
+  run_checksum 'scalar avx2' qemu-x86_64 -cpu Haswell,-aes
+}
+
+build_intrinsics_clang_cl() { clang_cl_under_wine 19 /O2 /DFEWBITS_WITHOUT_GNU; }
+build_intrinsics_avx512() { needs g++; on_emulated_avx512 g++ -std=c++17 -O2 -ffast-math -DFEWBITS_WITHOUT_GNU; }
+
+build_wasm32() {
+  needs clang++-19:clang-19 wasm-ld-19:lld-19 node:nodejs
+  one_at_a_time ensure_packages wasi-libc libc++-19-dev-wasm32 libc++abi-19-dev-wasm32 libclang-rt-19-dev-wasm32 ||
+    skip "the libraries for wasm32 are not installed"
+  # The program's own arrays are larger than the linker's default stack of 64 KiB.
+  make_checksum clang++-19 --target=wasm32-wasi -std=c++17 -O1 "${bare[@]}" -Wl,-z,stack-size=262144 \
+    -Wno-unused-command-line-argument
+  run_checksum scalar node --no-warnings --experimental-wasi-unstable-preview1 "$portability/run_wasi.js"
 }
 
 build_headers() { needs g++; each_header_alone g++ -std=c++17; }

@@ -3,7 +3,6 @@
 //   checksum --print       writes such a file
 #include <cinttypes>
 #include <cstdio>
-#include <fstream>
 #include <sstream>
 #include <string>
 
@@ -47,10 +46,6 @@ void print_lines_not_in(const std::string& expected, const std::string& actual) 
 }
 
 bool agrees_in_every_mode(fb::isa set, const std::string& expected) {
-  const struct {
-    int value;
-    const char* name;
-  } directions[] = {{FE_TONEAREST, "nearest"}, {FE_UPWARD, "up"}, {FE_DOWNWARD, "down"}, {FE_TOWARDZERO, "to zero"}};
   for (const bool flush : {false, true}) {
     if (flush && flush_bits == 0) continue;
     for (const auto& direction : directions) {
@@ -64,10 +59,10 @@ bool agrees_in_every_mode(fb::isa set, const std::string& expected) {
   return true;
 }
 
-bool agrees_everywhere(std::istream& file) {
+bool agrees_everywhere(std::FILE* file) {
   std::string expected;
-  for (std::string line; std::getline(file, line);) {
-    if (line.substr(0, line.find(' ')) != left_out) expected += line + '\n';
+  for (char name[100], sum[20]; std::fscanf(file, "%99s %19s", name, sum) == 2;) {
+    if (name != left_out) expected += std::string(name) + ' ' + sum + '\n';
   }
   bool agrees = true;
   std::string covered;
@@ -79,7 +74,8 @@ bool agrees_everywhere(std::istream& file) {
   if (agrees) {
     const std::string sum =
         left_out.empty() ? hexadecimal(hash(expected.data(), expected.size())) : "of all but " + left_out;
-    std::printf("checksum %s in %d modes on%s\n", sum.c_str(), flush_bits == 0 ? 4 : 8, covered.c_str());
+    std::printf("checksum %s in %zu modes on%s\n", sum.c_str(), std::size(directions) * (flush_bits == 0 ? 1 : 2),
+                covered.c_str());
   }
   return agrees;
 }
@@ -107,11 +103,13 @@ int main(int argc, char** argv) {
     std::fputs(checksum::run_pass(fewbits::isa::scalar, FE_TONEAREST, false).c_str(), stdout);
     return 0;
   }
-  std::ifstream file(argument);
-  if (!file) {
+  std::FILE* const file = std::fopen(argument.c_str(), "r");  // WASI's C++ library has no file streams.
+  if (file == nullptr) {
     std::fputs("usage: checksum FILE [CALL] | --print, where FILE can be read\n", stderr);
     return 2;
   }
   if (argc == 3) checksum::left_out = argv[2];
-  return checksum::agrees_everywhere(file) ? 0 : 1;
+  const bool agrees = checksum::agrees_everywhere(file);
+  std::fclose(file);
+  return agrees ? 0 : 1;
 }

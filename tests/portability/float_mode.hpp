@@ -23,9 +23,21 @@ inline std::uint64_t read_control() {
 }
 inline void write_control(std::uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits)); }
 #else
-constexpr std::uint64_t flush_bits = 0;  // x87 and RISC-V cannot flush.
+constexpr std::uint64_t flush_bits = 0;  // x87, RISC-V and WebAssembly cannot flush.
 inline std::uint64_t read_control() { return 0; }
 inline void write_control(std::uint64_t /*bits*/) {}
+#endif
+
+struct rounding_direction {
+  int value;
+  const char* name;
+};
+
+#ifdef __wasm__
+constexpr rounding_direction directions[] = {{FE_TONEAREST, "nearest"}};
+#else
+constexpr rounding_direction directions[] = {
+    {FE_TONEAREST, "nearest"}, {FE_UPWARD, "up"}, {FE_DOWNWARD, "down"}, {FE_TOWARDZERO, "to zero"}};
 #endif
 
 /// Sets the rounding direction (an FE_ value) and the flushing of subnormals, and clears the flags.

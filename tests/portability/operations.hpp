@@ -1,4 +1,4 @@
-// What the two halves of the checksum program share.
+// What the two halves of the checksum program share. With C's names, since clang-cl's half is linked with MinGW's.
 #pragma once
 
 #include <cstddef>
@@ -8,12 +8,13 @@
 namespace checksum {
 
 /// Calls every operation on fixed inputs with `set`, and passes each result to `record`.
-void run_operations(fewbits::isa set);
+extern "C" void run_operations(fewbits::isa set);
 
 /// Takes the result of one call. It is an error if `result.code` is not `expected`.
-void record(const char* name, fewbits::status result, fewbits::errc expected, const void* output, std::size_t bytes);
+extern "C" void record(const char* name, fewbits::status result, fewbits::errc expected, const void* output,
+                       std::size_t bytes);
 
 /// The same for value.hpp, which may raise exception flags.
-void record_values(const char* name, const void* output, std::size_t bytes);
+extern "C" void record_values(const char* name, const void* output, std::size_t bytes);
 
 }  // namespace checksum

@@ -30,6 +30,8 @@ needs() {
 
 needs_x86_host() { [[ $(uname -m) == x86_64 ]] || skip "needs an x86-64 machine"; }
 
+needs_avx2() { grep -qsw avx2 /proc/cpuinfo || skip "needs a CPU with AVX2"; }
+
 ensure_newest_gcc() {
   [[ ! -x $newest_gcc ]] || return 0
   local conda
@@ -71,16 +73,19 @@ no_weak_functions() {
   fi
 }
 
-# no_gnu_extensions COMPILER FLAG...: reads the library's own lines after preprocessing, as g++ accepts them all.
-no_gnu_extensions() {
-  "$@" "-I$root/include" -E -x c++ - <<<'#include <fewbits/fewbits.hpp>' |
+# never_says PATTERN COMPILER FLAG...: reads the library's own lines after preprocessing, as g++ accepts them all.
+never_says() {
+  printf '#include <fewbits/%s.hpp>\n' fewbits ggml weights | "${@:2}" "-I$root/include" -E -x c++ - |
     awk '/^# [0-9]+ "/ { ours = /include\/fewbits\/.*"( [12])?$/; next } ours' >preprocessed
   grep -q 'namespace fewbits' preprocessed || { echo "The library's lines were not found." && return 1; }
-  if grep -E '\<(__[a-z]|asm\>|_Float16)|^#pragma' preprocessed; then
-    echo "The lines above are not standard C++."
+  if grep -E "$1" preprocessed; then
+    echo "The lines above use GNU extensions."
     return 1
   fi
 }
+
+no_gnu_extensions() { never_says '\<(__[a-z]|asm\>|_Float16)|^#pragma' "$@"; }
+no_assembly() { never_says '\<(__asm|asm\>|__atomic|__sync|__builtin_(expect|constant_p))' "$@"; }
 
 # each_header_alone COMPILER FLAG...: the public headers. Those of interop/ need other packages; their tests take them.
 each_header_alone() {

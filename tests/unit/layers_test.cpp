@@ -25,36 +25,8 @@ struct test_results {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-duplicate-include)
-namespace fewbits::detail::scalar {
-namespace {
-#include "layer_operations.inc"
-}  // namespace
-}  // namespace fewbits::detail::scalar
-
-#if FEWBITS_X86_LAYERS
-FEWBITS_OPEN_TARGET(FEWBITS_AVX2)
-namespace fewbits::detail::avx2 {
-namespace {
-#include "layer_operations.inc"
-}  // namespace
-}  // namespace fewbits::detail::avx2
-FEWBITS_CLOSE_TARGET
-FEWBITS_OPEN_TARGET(FEWBITS_AVX512)
-namespace fewbits::detail::avx512 {
-namespace {
-#include "layer_operations.inc"
-}  // namespace
-}  // namespace fewbits::detail::avx512
-FEWBITS_CLOSE_TARGET
-#elif FEWBITS_NEON_LAYER
-namespace fewbits::detail::neon {
-namespace {
-#include "layer_operations.inc"
-}  // namespace
-}  // namespace fewbits::detail::neon
-#endif
-// NOLINTEND(readability-duplicate-include)
+#define FEWBITS_FAMILY "unit/layer_operations.inc"
+#include <fewbits/detail/kernels/each_layer.inc>
 
 namespace {
 

@@ -1,9 +1,9 @@
-// Compiles the file `FEWBITS_FAMILY` over each layer, for kernels that not every program includes.
+// Compiles the file `FEWBITS_FAMILY` over each layer.
 
 // NOLINTBEGIN(readability-duplicate-include)
 #ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
 #pragma nv_diagnostic push
-#pragma nv_diag_suppress 186  // as in dispatch.hpp
+#pragma nv_diag_suppress 186  // loops that are empty for some template arguments
 #endif
 
 namespace fewbits::detail::scalar {
@@ -14,21 +14,13 @@ namespace {
 
 #if FEWBITS_X86_LAYERS
 
-FEWBITS_OPEN_TARGET(FEWBITS_AVX2)
-namespace fewbits::detail::avx2 {
-namespace {
-#include FEWBITS_FAMILY
-}  // namespace
-}  // namespace fewbits::detail::avx2
-FEWBITS_CLOSE_TARGET
+#define FEWBITS_LAYER avx2
+#define FEWBITS_FEATURES FEWBITS_AVX2
+#include "x86_region.inc"
 
-FEWBITS_OPEN_TARGET(FEWBITS_AVX512)
-namespace fewbits::detail::avx512 {
-namespace {
-#include FEWBITS_FAMILY
-}  // namespace
-}  // namespace fewbits::detail::avx512
-FEWBITS_CLOSE_TARGET
+#define FEWBITS_LAYER avx512
+#define FEWBITS_FEATURES FEWBITS_AVX512
+#include "x86_region.inc"
 
 #elif FEWBITS_NEON_LAYER
 

@@ -41,7 +41,7 @@ FEWBITS_INLINE void prefetch_in_order(const byte* in) {
 /// For a kernel that may run out of registers. clang aligns a frame only for its variables, and a spill that lay across
 /// two pages would make the loop several times slower.
 FEWBITS_INLINE void align_spills() {
-#if FEWBITS_X86_LAYERS && defined(__clang__)
+#if FEWBITS_X86_LAYERS && FEWBITS_GNU && defined(__clang__)
   if constexpr (lanes > 1) {
     alignas(sizeof(vec)) byte anchor;
     __asm__ volatile("" : "=m"(anchor));

@@ -5,6 +5,9 @@
 
 #if !FEWBITS_GNU
 #include <atomic>
+#if FEWBITS_X86_LAYERS
+#include <xmmintrin.h>
+#endif
 #endif
 
 namespace fewbits::detail {
@@ -36,8 +39,10 @@ inline bool replace_shared(byte& target, byte expected, byte desired) {
 
 /// Makes stores that bypassed the cache visible to other threads.
 FEWBITS_INLINE void finish_bypassing() {
-#if FEWBITS_X86_LAYERS
+#if FEWBITS_X86_LAYERS && FEWBITS_GNU
   __asm__ volatile("sfence" : : : "memory");
+#elif FEWBITS_X86_LAYERS
+  _mm_sfence();
 #endif
 }
 

@@ -4,13 +4,17 @@
 #include <cstddef>
 #include <cstdint>
 
-#if !defined(FEWBITS_PORTABLE) && defined(__GNUC__)
+// GNU's attributes, builtins and assembly, which clang-cl has too. The tests define FEWBITS_WITHOUT_GNU, to take MSVC's
+// path with other compilers.
+#if !defined(FEWBITS_PORTABLE) && !defined(FEWBITS_WITHOUT_GNU) && (defined(__GNUC__) || defined(__clang__))
 #define FEWBITS_GNU 1
 #else
 #define FEWBITS_GNU 0
 #endif
 
-#if FEWBITS_GNU && defined(__x86_64__)
+// ARM64EC claims to be x86-64, but is Arm's.
+#if !defined(FEWBITS_PORTABLE) && (defined(__x86_64__) || defined(_M_X64)) && !defined(_M_ARM64EC) && \
+    !defined(__arm64ec__)
 #define FEWBITS_X86_LAYERS 1
 #else
 #define FEWBITS_X86_LAYERS 0
@@ -26,6 +30,9 @@
 #error "fewbits: only little-endian targets are supported"
 #endif
 
+#define FEWBITS_PRAGMA(...) FEWBITS_EXPANDED_PRAGMA(__VA_ARGS__)
+#define FEWBITS_EXPANDED_PRAGMA(...) _Pragma(#__VA_ARGS__)
+
 // FEWBITS_MEMBER marks members of types that files share. Left out of line, such a member would be a weak symbol, and
 // the linker could pick the copy from a file built for a newer CPU.
 #if FEWBITS_GNU
@@ -33,7 +40,6 @@
 #define FEWBITS_NOINLINE __attribute__((noinline))
 #define FEWBITS_COLD __attribute__((noinline, cold))
 #define FEWBITS_RARELY(condition) __builtin_expect(static_cast<bool>(condition), false)
-#define FEWBITS_PRAGMA(...) _Pragma(#__VA_ARGS__)
 #if defined(__CUDA_ARCH__)
 #define FEWBITS_UNROLL_BY(count) FEWBITS_PRAGMA(unroll count)
 #elif defined(__NVCC_DIAG_PRAGMA_SUPPORT__)
@@ -48,9 +54,14 @@
 #define FEWBITS_UNROLL_4 FEWBITS_UNROLL_BY(4)
 #define FEWBITS_NO_UNROLL FEWBITS_UNROLL_BY(1)
 #else
+#if defined(_MSC_VER) && !defined(FEWBITS_PORTABLE)
+#define FEWBITS_MEMBER __forceinline
+#define FEWBITS_NOINLINE __declspec(noinline)
+#else
 #define FEWBITS_MEMBER inline
 #define FEWBITS_NOINLINE
-#define FEWBITS_COLD
+#endif
+#define FEWBITS_COLD FEWBITS_NOINLINE
 #define FEWBITS_RARELY(condition) (condition)
 #define FEWBITS_UNROLL
 #define FEWBITS_UNROLL_4
@@ -58,12 +69,25 @@
 #endif
 
 // For the parts of a kernel. Unoptimised builds keep the calls, because inlining there only multiplies stack slots.
+// Every lambda that handles a vector is FEWBITS_HOT, which is how kernels/x86_region.inc reaches it.
+#define FEWBITS_LAMBDA_TARGET
 #if FEWBITS_GNU && defined(__OPTIMIZE__)
-#define FEWBITS_HOT __attribute__((always_inline))
+#define FEWBITS_HOT __attribute__((always_inline)) FEWBITS_LAMBDA_TARGET
 #else
-#define FEWBITS_HOT
+#define FEWBITS_HOT FEWBITS_LAMBDA_TARGET
 #endif
+#if FEWBITS_GNU
 #define FEWBITS_INLINE FEWBITS_HOT inline
+#else
+#define FEWBITS_INLINE FEWBITS_MEMBER
+#endif
+
+// Lets one function use more instructions. MSVC lets any function use all of them.
+#if defined(__GNUC__) || defined(__clang__)
+#define FEWBITS_TARGET(features) __attribute__((target(features)))
+#else
+#define FEWBITS_TARGET(features)
+#endif
 
 // FEWBITS_ANYWHERE marks what CUDA device code may call too. Such code can read an array only from FEWBITS_TABLE.
 #ifdef __CUDACC__

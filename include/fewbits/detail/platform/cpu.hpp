@@ -1,13 +1,22 @@
 // Which vector extensions the CPU and the operating system support.
 #pragma once
 
-#include "compiler.hpp"
+#include "basics.hpp"
 
 #if FEWBITS_X86_LAYERS && defined(__APPLE__)
 #include <sys/sysctl.h>
 #elif FEWBITS_NEON_LAYER && defined(__linux__)
 // Declared here, because <sys/auxv.h> would bring all of ELF's macros into users' files.
 extern "C" unsigned long fewbits_auxiliary_value(unsigned long) __asm__("getauxval");
+#endif
+
+#if FEWBITS_X86_LAYERS && !FEWBITS_GNU
+#include <immintrin.h>
+#ifdef _MSC_VER
+#include <intrin.h>
+#else
+#include <cpuid.h>
+#endif
 #endif
 
 namespace fewbits::detail {
@@ -27,6 +36,8 @@ struct cpuid_leaf {
   u32 eax, ebx, ecx, edx;
 };
 
+#if FEWBITS_GNU
+
 inline cpuid_leaf read_cpuid(u32 leaf) {
   cpuid_leaf result{};
   __asm__ volatile("cpuid"
@@ -34,6 +45,24 @@ inline cpuid_leaf read_cpuid(u32 leaf) {
                    : "a"(leaf), "c"(0));
   return result;
 }
+
+inline u32 read_saved_state() {
+  u32 saved_state = 0;
+  __asm__ volatile("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
+  return saved_state;
+}
+
+#else
+
+inline cpuid_leaf read_cpuid(u32 leaf) {
+  int words[4] = {};
+  __cpuidex(words, static_cast<int>(leaf), 0);
+  return bit_cast<cpuid_leaf>(words);
+}
+
+FEWBITS_TARGET("xsave") inline u32 read_saved_state() { return static_cast<u32>(_xgetbv(0)); }
+
+#endif
 
 inline bool has_all(u32 word, u32 wanted) { return (word & wanted) == wanted; }
 
@@ -78,8 +107,7 @@ inline cpu_features detect_cpu() {
   constexpr u32 vaes = 1U << 9;
   const u32 basics = read_cpuid(1).ecx;
   if (read_cpuid(0).eax < 7 || !has_all(basics, fma_osxsave_avx_f16c)) return {};
-  u32 saved_state = 0;
-  __asm__ volatile("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
+  const u32 saved_state = read_saved_state();
   const cpuid_leaf extensions = read_cpuid(7);
   if (!has_all(saved_state, ymm_state) || !has_all(extensions.ebx, avx2)) return {};
   const bool has_aes = has_all(basics, aes);

@@ -4,33 +4,41 @@
 
 #include "compiler.hpp"
 
-#if !FEWBITS_GNU || !(defined(__x86_64__) || defined(__aarch64__))
+#if FEWBITS_X86_LAYERS && !FEWBITS_GNU
+#include <xmmintrin.h>
+#elif !FEWBITS_X86_LAYERS && !(FEWBITS_GNU && defined(__aarch64__))
 #include <cfenv>
 #endif
 
 namespace fewbits::detail {
 namespace {
 
-#if FEWBITS_GNU && defined(__x86_64__)
+#if FEWBITS_X86_LAYERS
 
 struct float_state {
   u32 mxcsr;
 };
+
+#if FEWBITS_GNU
+FEWBITS_INLINE void read_mxcsr(u32& value) { __asm__ volatile("stmxcsr %0" : "=m"(value) : : "memory"); }
+FEWBITS_INLINE void write_mxcsr(const u32& value) { __asm__ volatile("ldmxcsr %0" : : "m"(value) : "memory"); }
+#else
+FEWBITS_INLINE void read_mxcsr(u32& value) { value = _mm_getcsr(); }
+FEWBITS_INLINE void write_mxcsr(const u32& value) { _mm_setcsr(value); }
+#endif
 
 // Changing the mode is slow, so a caller who is already in the default one pays only for a read and for the flags.
 FEWBITS_INLINE float_state enter_default_mode() {
   static constexpr u32 default_mode = 0x1F80;
   constexpr u32 flags = 0x3F;
   u32 saved;
-  __asm__ volatile("stmxcsr %0" : "=m"(saved) : : "memory");
-  if (FEWBITS_RARELY((saved & ~flags) != default_mode)) __asm__ volatile("ldmxcsr %0" : : "m"(default_mode) : "memory");
+  read_mxcsr(saved);
+  if (FEWBITS_RARELY((saved & ~flags) != default_mode)) write_mxcsr(default_mode);
   return {saved};
 }
 
 // Reading the flags to see whether they changed would cost more than writing them.
-FEWBITS_INLINE void restore(const float_state& saved) {
-  __asm__ volatile("ldmxcsr %0" : : "m"(saved.mxcsr) : "memory");
-}
+FEWBITS_INLINE void restore(const float_state& saved) { write_mxcsr(saved.mxcsr); }
 
 #elif FEWBITS_GNU && defined(__aarch64__)
 

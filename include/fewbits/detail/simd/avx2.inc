@@ -13,9 +13,10 @@ struct mask {
 #include "tuples.inc"
 
 FEWBITS_INLINE __m256 floats(vec v) { return _mm256_castsi256_ps(v.raw); }
+FEWBITS_INLINE __m256d doubles(vec v) { return _mm256_castsi256_pd(v.raw); }
 FEWBITS_INLINE __m128i load_quarter(const void* from) { return _mm_cvtsi64_si128(read_as<long long>(from)); }
-FEWBITS_INLINE __m128i load_half(const void* from) { return _mm_loadu_si128(static_cast<const __m128i_u*>(from)); }
-FEWBITS_INLINE __m128i narrowed(vec v) { return _mm_castps_si128(_mm256_cvtpd_ps(_mm256_castsi256_pd(v.raw))); }
+FEWBITS_INLINE __m128i load_half(const void* from) { return _mm_loadu_si128(static_cast<const unaligned_128*>(from)); }
+FEWBITS_INLINE __m128i narrowed(vec v) { return _mm_castps_si128(_mm256_cvtpd_ps(doubles(v))); }
 FEWBITS_INLINE vec widened(__m128i v) { return {_mm256_castpd_si256(_mm256_cvtps_pd(_mm_castsi128_ps(v)))}; }
 FEWBITS_INLINE __m128i low_half(vec v) { return _mm256_castsi256_si128(v.raw); }
 FEWBITS_INLINE __m128i high_half(vec v) { return _mm256_extracti128_si256(v.raw, 1); }
@@ -24,12 +25,12 @@ FEWBITS_INLINE vec from_halves(__m128i low, __m128i high) { return {_mm256_set_m
 FEWBITS_INLINE __m128i load_block(const void* from) { return load_half(from); }
 
 FEWBITS_INLINE vec splat_block(const void* from) {
-#ifdef __clang__
+#if defined(__clang__) || !FEWBITS_GNU
   return {_mm256_broadcastsi128_si256(load_half(from))};
 #else
   // g++ makes the intrinsic a load and a shuffle.
   vec blocks;
-  __asm__("vbroadcasti128 {%1, %0|%0, %1}" : "=x"(blocks.raw) : "m"(*static_cast<const __m128i_u*>(from)));
+  __asm__("vbroadcasti128 {%1, %0|%0, %1}" : "=x"(blocks.raw) : "m"(*static_cast<const unaligned_128*>(from)));
   return blocks;
 #endif
 }
@@ -50,7 +51,7 @@ FEWBITS_INLINE vec words_in_order(__m256i v) {
 }
 
 FEWBITS_INLINE vec splat(u32 word) {
-#ifndef __clang__
+#if FEWBITS_GNU && !defined(__clang__)
   // g++ 12 builds integer constants from a general register, and leaves that inside loops. Float ones it loads.
   if (__builtin_constant_p(word) && word != 0 && word != UINT32_MAX) {
     vec constant;
@@ -154,6 +155,7 @@ FEWBITS_INLINE vec ftrunc(vec v) {
   return pinned(words(_mm256_round_ps(floats(v), _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC)));
 }
 
+#if FEWBITS_GNU
 FEWBITS_INLINE mask fless(vec a, vec b) {
   __asm__("vcmpltps {%2, %1, %0|%0, %1, %2}" : "=x"(a.raw) : "x"(a.raw), "x"(b.raw));
   return {a.raw};
@@ -163,6 +165,10 @@ FEWBITS_INLINE vec unordered(vec a, vec b) {
   __asm__("vcmpunordps {%2, %1, %0|%0, %1, %2}" : "=x"(a.raw) : "x"(a.raw), "x"(b.raw));
   return a;
 }
+#else
+FEWBITS_INLINE mask fless(vec a, vec b) { return {words(_mm256_cmp_ps(floats(a), floats(b), _CMP_LT_OS)).raw}; }
+FEWBITS_INLINE vec unordered(vec a, vec b) { return words(_mm256_cmp_ps(floats(a), floats(b), _CMP_UNORD_Q)); }
+#endif
 
 FEWBITS_INLINE bool any_nan(const quad& q) { return any({(unordered(q.a, q.b) | unordered(q.c, q.d)).raw}); }
 
@@ -188,9 +194,11 @@ FEWBITS_INLINE product philox_multiply(vec word, vec multiplier) {
 }
 
 FEWBITS_INLINE vec xor3(vec a, vec b, vec c) {
-  // Volatile, or g++ runs the chains one after the other and spills.
   vec early = b ^ c;
+#if FEWBITS_GNU
+  // Volatile, or g++ runs the chains one after the other and spills.
   __asm__ volatile("" : "+x"(early.raw));
+#endif
   return a ^ early;
 }
 

@@ -13,9 +13,14 @@ struct mask {
 #include "tuples.inc"
 
 FEWBITS_INLINE __m512 floats(vec v) { return _mm512_castsi512_ps(v.raw); }
-FEWBITS_INLINE __m128i load_quarter(const void* from) { return _mm_loadu_si128(static_cast<const __m128i_u*>(from)); }
-FEWBITS_INLINE __m256i load_half(const void* from) { return _mm256_loadu_si256(static_cast<const __m256i_u*>(from)); }
-FEWBITS_INLINE __m256i narrowed(vec v) { return _mm256_castps_si256(_mm512_cvtpd_ps(_mm512_castsi512_pd(v.raw))); }
+FEWBITS_INLINE __m512d doubles(vec v) { return _mm512_castsi512_pd(v.raw); }
+FEWBITS_INLINE __m128i load_quarter(const void* from) {
+  return _mm_loadu_si128(static_cast<const unaligned_128*>(from));
+}
+FEWBITS_INLINE __m256i load_half(const void* from) {
+  return _mm256_loadu_si256(static_cast<const unaligned_256*>(from));
+}
+FEWBITS_INLINE __m256i narrowed(vec v) { return _mm256_castps_si256(_mm512_cvtpd_ps(doubles(v))); }
 FEWBITS_INLINE vec widened(__m256i v) { return {_mm512_castpd_si512(_mm512_cvtps_pd(_mm256_castsi256_ps(v)))}; }
 FEWBITS_INLINE __m256i low_half(vec v) { return _mm512_castsi512_si256(v.raw); }
 FEWBITS_INLINE __m256i high_half(vec v) { return _mm512_extracti64x4_epi64(v.raw, 1); }
@@ -26,11 +31,15 @@ FEWBITS_INLINE vec from_halves(__m256i low, __m256i high) {
 
 FEWBITS_INLINE __m128i load_block(const void* from) { return load_quarter(from); }
 
-/// g++ makes the intrinsic a load and a shuffle.
 FEWBITS_INLINE vec splat_block(const void* from) {
+#if FEWBITS_GNU
+  // g++ makes the intrinsic a load and a shuffle.
   vec blocks;
-  __asm__("vbroadcasti32x4 {%1, %0|%0, %1}" : "=v"(blocks.raw) : "m"(*static_cast<const __m128i_u*>(from)));
+  __asm__("vbroadcasti32x4 {%1, %0|%0, %1}" : "=v"(blocks.raw) : "m"(*static_cast<const unaligned_128*>(from)));
   return blocks;
+#else
+  return {_mm512_broadcast_i32x4(load_block(from))};
+#endif
 }
 
 /// `change` takes the 128-bit blocks by reference, four at a time.
@@ -96,10 +105,10 @@ FEWBITS_INLINE void store_fields(void* to, vec bytes, bool bypasses) {
   if constexpr (Bits == 4) {
     const __m256i packed = _mm512_cvtepi16_epi8(pairs);
     bypasses ? store_half_past_cache(static_cast<byte*>(to), packed)
-             : _mm256_storeu_si256(static_cast<__m256i_u*>(to), packed);
+             : _mm256_storeu_si256(static_cast<unaligned_256*>(to), packed);
   } else {
     const __m512i fours = _mm512_madd_epi16(pairs, _mm512_set1_epi32(0x00100001));
-    _mm_storeu_si128(static_cast<__m128i_u*>(to), _mm512_cvtepi32_epi8(fours));
+    _mm_storeu_si128(static_cast<unaligned_128*>(to), _mm512_cvtepi32_epi8(fours));
   }
 }
 
@@ -108,12 +117,6 @@ FEWBITS_INLINE vec lookup(const u32* table, vec index) {
 }
 
 FEWBITS_INLINE vec lookup_16(const u32* table, vec index) { return lookup(table, index); }
-
-// The compilers' own complement waits for whatever last wrote the register that they pick.
-FEWBITS_INLINE vec operator~(vec v) {
-  __asm__("vpternlogd {$0x55, %0, %0, %0|%0, %0, %0, 0x55}" : "+v"(v.raw));
-  return v;
-}
 
 FEWBITS_INLINE mask equal(vec a, vec b) { return {_mm512_cmpeq_epi32_mask(a.raw, b.raw)}; }
 FEWBITS_INLINE mask above(vec a, vec b) { return {_mm512_cmpgt_epi32_mask(a.raw, b.raw)}; }
@@ -156,6 +159,13 @@ FEWBITS_INLINE vec pack_nudged(vec a, vec b, vec halves) {
   return pack_high_halves(a + nudges.first, b + nudges.second);
 }
 
+#if FEWBITS_GNU
+// The compilers' own complement waits for whatever last wrote the register that they pick.
+FEWBITS_INLINE vec operator~(vec v) {
+  __asm__("vpternlogd {$0x55, %0, %0, %0|%0, %0, %0, 0x55}" : "+v"(v.raw));
+  return v;
+}
+
 FEWBITS_INLINE vec ftrunc(vec v) {
   __asm__("vrndscaleps {$11, %1, %0|%0, %1, 11}" : "=v"(v.raw) : "v"(v.raw));
   return v;
@@ -172,6 +182,16 @@ FEWBITS_INLINE __mmask16 unordered(vec a, vec b) {
   __asm__("vcmpunordps {%2, %1, %0|%0, %1, %2}" : "=k"(result) : "v"(a.raw), "v"(b.raw));
   return result;
 }
+#else
+FEWBITS_INLINE vec operator~(vec v) { return v ^ splat(UINT32_MAX); }
+FEWBITS_INLINE vec ftrunc(vec v) {
+  return words(_mm512_maskz_roundscale_ps(0xFFFF, floats(v), _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC));
+}
+FEWBITS_INLINE mask fless(vec a, vec b) { return {_mm512_mask_cmp_ps_mask(0xFFFF, floats(a), floats(b), _CMP_LT_OS)}; }
+FEWBITS_INLINE __mmask16 unordered(vec a, vec b) {
+  return _mm512_mask_cmp_ps_mask(0xFFFF, floats(a), floats(b), _CMP_UNORD_Q);
+}
+#endif
 
 FEWBITS_INLINE bool any_nan(const quad& q) {
   return _kortestz_mask16_u8(unordered(q.a, q.b), unordered(q.c, q.d)) == 0;
