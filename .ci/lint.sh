@@ -8,7 +8,7 @@ files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 stage_format() {
   ensure_packages clang-format-14 shellcheck
-  files '*.cpp' '*.hpp' '*.inc' '*.h' | xargs clang-format-14 --dry-run --Werror
+  files '*.cpp' '*.hpp' '*.cuh' '*.inc' '*.h' | xargs clang-format-14 --dry-run --Werror
   files ':!:*.md' | xargs grep -lIE '^#(!.*bash| shellcheck)' | xargs shellcheck --external-sources --severity=warning
 }
 
@@ -51,7 +51,7 @@ ensure_tidy_packages() {
 stage_tidy() {
   ensure_tidy_packages
   configure tidy -DCMAKE_CXX_COMPILER=clang++-14 \
-    -DFEWBITS_TEST_SUITES='unit;runtime;thorough;interop;fuzz;compat;misuse;portability'
+    -DFEWBITS_TEST_SUITES='unit;runtime;cuda;thorough;interop;fuzz;compat;misuse;portability'
   local file status=0 python_includes
   mapfile -t python_includes < <("$PEER_PYTHON" -c 'import nanobind, sysconfig
 print("-isystem", nanobind.include_dir(), "-isystem", sysconfig.get_path("include"), sep="\n")')
@@ -70,7 +70,7 @@ print("-isystem", nanobind.include_dir(), "-isystem", sysconfig.get_path("includ
   done | xargs -P "$parallel_jobs" -n 1 bash -c 'tidy_file "$@" 2>&1' - "$build_root/tidy" |
     sed '/^[0-9]* warnings* generated\.$/d' || status=$?
   # The parts of the library that this machine's build does not see.
-  printf '%s\n' --target=aarch64-linux-gnu -DFEWBITS_PORTABLE |
+  printf '%s\n' --target=aarch64-linux-gnu -DFEWBITS_PORTABLE -DFEWBITS_WITHOUT_GNU |
     xargs -P "$parallel_jobs" -I FLAG clang-tidy-14 --quiet tests/portability/operations.cpp -- -std=c++17 -Iinclude FLAG
   return "$status"
 }

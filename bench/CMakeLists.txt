@@ -40,10 +40,12 @@ add_library(trace_main OBJECT EXCLUDE_FROM_ALL harness/trace_main.cpp)
 target_link_libraries(trace_main PRIVATE bench_harness fewbits::fewbits)
 fewbits_strict(trace_main)
 
-# As bench/runtime does of this one.
-add_library(runtime_main OBJECT EXCLUDE_FROM_ALL harness/runtime_main.cpp)
-target_link_libraries(runtime_main PRIVATE fewbits::fewbits)
-fewbits_strict(runtime_main)
+# As bench/runtime and bench/values do of these.
+foreach(program runtime_main values_main)
+  add_library(${program} OBJECT EXCLUDE_FROM_ALL harness/${program}.cpp)
+  target_link_libraries(${program} PRIVATE fewbits::fewbits)
+  fewbits_strict(${program})
+endforeach()
 
 file(GLOB case_files CONFIGURE_DEPENDS cases/*.cpp)
 foreach(file IN LISTS case_files)

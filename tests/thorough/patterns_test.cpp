@@ -12,8 +12,8 @@ using targets = testing::Types<fb::bf16, fb::f16, fb::e4m3fn, fb::e5m2, fb::e4m3
                                fb::e3m2fn, fb::e2m1x2, fb::e8m0fnu>;
 TYPED_TEST_SUITE(every_pattern, targets, );
 
-// The reference is the slow part, so it runs once for all paths.
-TYPED_TEST(every_pattern, converts_as_the_reference_on_each_path_that_runs_here) {
+// `value_cast` shares no code with the vector kernels, and the unit tests hold it to the reference, which is far slower.
+TYPED_TEST(every_pattern, converts_as_value_cast_on_each_path_that_runs_here) {
   constexpr std::size_t chunk = 1 << 16;
   std::vector<std::uint32_t> bits(chunk);
   const fb::view<const float> in(reinterpret_cast<const float*>(bits.data()), chunk);
@@ -21,7 +21,6 @@ TYPED_TEST(every_pattern, converts_as_the_reference_on_each_path_that_runs_here)
   auto found = wanted;
   for (std::uint64_t first = 0; first >> 32 == 0; first += chunk) {
     std::iota(bits.begin(), bits.end(), static_cast<std::uint32_t>(first));
-    // This is the reference's own rounding, which is quicker with the types known.
     for (std::size_t i = 0; i < chunk; ++i) {
       const auto code = fb::value_cast<TypeParam>(from_bits<float>(bits[i]));
       if constexpr (fb::limits<TypeParam>::bits == 4) {

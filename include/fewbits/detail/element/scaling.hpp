@@ -35,8 +35,8 @@ FEWBITS_ANYWHERE FEWBITS_CONSTEXPR u32 scaled_pattern(u32 a, u32 b) {
 #ifdef __CUDA_ARCH__
   return pattern_of(Divides ? strict::div(x, y) : strict::mul(x, y));
 #else
-  if (FEWBITS_RARELY((b & fp32_magnitude) - power_of_two < -62 >> power_of_two<62> - power_of_two<-62>))
-    return scaled_slowly<Divides>(a, b);
+  constexpr u32 least = power_of_two<-62>, most = power_of_two<62>;
+  if (FEWBITS_RARELY((b & fp32_magnitude) - least > most - least)) return scaled_slowly<Divides>(a, b);
   const u64 exact = pattern_of(Divides ? double{x} / double{y} : double{x} * double{y});
   return pattern_of(static_cast<float>(from_pattern<double>(shifted_to_nearest(exact, 52 - 23) << (52 - 23))));
 #endif
