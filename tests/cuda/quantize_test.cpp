@@ -128,6 +128,17 @@ TEST(cuda, the_first_bad_parameter_is_reported_with_nothing_written) {
   }
 }
 
+TEST(cuda, quantizing_in_place_agrees_and_leaves_its_input_after_a_fault) {
+  int faults = 0, successes = 0;
+  for_device_shapes(20, [&](scene& s, const fb::dims& shape) {
+    const auto both = s.in_place<fb::bf16, std::int16_t>(shape, s.values_or_hostile());
+    ASSERT_DEVICE_AGREES(s, quantize, (both.first, both.second, fb::per_tensor(0.01)), (, fb::non_finite::error));
+    ++(s.outcome.ok() ? successes : faults);
+  });
+  EXPECT_GT(faults, 3);
+  EXPECT_GT(successes, 3);
+}
+
 TEST(cuda, packed_rows_of_whole_bytes_go_into_a_cache) {
   for (const std::int64_t length : {2, 6, 16, 38}) {
     scene s(fb::isa::scalar, length);

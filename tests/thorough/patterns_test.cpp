@@ -12,7 +12,8 @@ using targets = testing::Types<fb::bf16, fb::f16, fb::e4m3fn, fb::e5m2, fb::e4m3
                                fb::e3m2fn, fb::e2m1x2, fb::e8m0fnu>;
 TYPED_TEST_SUITE(every_pattern, targets, );
 
-// `value_cast` shares no code with the vector kernels, and the unit tests hold it to the reference, which is far slower.
+// `value_cast` shares no code with the vector kernels, and the unit tests hold it to the reference, which is far
+// slower.
 TYPED_TEST(every_pattern, converts_as_value_cast_on_each_path_that_runs_here) {
   constexpr std::size_t chunk = 1 << 16;
   std::vector<std::uint32_t> bits(chunk);
