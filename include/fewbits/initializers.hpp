@@ -140,6 +140,8 @@ struct deferred_function : detail::shaped {
 /// A deferred tensor that `make_sampler` has checked and prepared for `value_at`. It is plain data, to pass to a kernel
 /// by value; its members are the library's. Until it is set, every value is 0.
 struct sampler {
+  FEWBITS_MEMBER constexpr sampler() = default;
+
   detail::distribution law{};
   std::uint64_t seed = 0;
   std::uint64_t stream = 0;

@@ -16,4 +16,5 @@
 #undef __GNUC__
 
 // MinGW declares it otherwise than clang's <intrin.h> does.
+#undef _setjmp
 #define _setjmp unused_setjmp

@@ -83,7 +83,11 @@ FEWBITS_NOINLINE inline status check_distribution(const deferred& tensor, distri
 inline status check_sampler(const deferred& tensor, sampler& result) {
   u64 count = 0;
   FEWBITS_TRY(check_shape(tensor.shape, count, UINT64_MAX));
-  sampler made{{}, tensor.seed, tensor.stream, strict::bits(tensor.source.numbers[0]), tensor.is_random()};
+  sampler made;
+  made.seed = tensor.seed;
+  made.stream = tensor.stream;
+  made.constant = strict::bits(tensor.source.numbers[0]);
+  made.is_random = tensor.is_random();
   if (made.is_random) FEWBITS_TRY(check_distribution(tensor, made.law));
   result = made;
   return {};

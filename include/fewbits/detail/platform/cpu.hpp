@@ -55,8 +55,13 @@ inline u32 read_saved_state() {
 #else
 
 inline cpuid_leaf read_cpuid(u32 leaf) {
+#ifdef _MSC_VER
   int words[4] = {};
   __cpuidex(words, static_cast<int>(leaf), 0);
+#else
+  unsigned words[4] = {};
+  __get_cpuid_count(leaf, 0, &words[0], &words[1], &words[2], &words[3]);
+#endif
   return bit_cast<cpuid_leaf>(words);
 }
 
