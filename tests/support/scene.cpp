@@ -55,7 +55,7 @@ class changed_thresholds {
       least.threaded_call = 256;
       least.halves_skew = 20;
       least.aligned_pass = 192;
-      least.task_length = least.batch_length = 64;
+      least.task_length = least.batch_length = least.tabled_run = 64;
     }
     if (!has_threads) least.threaded_call = INT64_MAX;
   }

@@ -94,6 +94,34 @@ TEST_P(ars, runs_that_are_read_as_two_halves_agree) {
   }
 }
 
+// From fp32 to bf16, two rounds come from a table for each 256 blocks. Such a lap may end anywhere in a tile or a turn,
+// and its end may carry into each higher byte of the block's number.
+TEST_P(ars, laps_of_the_table_agree_wherever_they_end) {
+  for (std::int64_t seed = 0; seed < 40 && !HasFailure(); ++seed) {
+    scene s(path(), seed, false);
+    const auto in = s.input<float>(4160 + s.below(seed % 8 == 0 ? 6000 : 200), content::hostile);
+    const auto brain = s.output<fb::bf16>(in.shape());
+    const std::uint64_t carry = std::uint64_t{1} << 8 * (1 + seed % 4);
+    const fb::stochastic dice{s.random(), s.random(), 8 * (3 * carry - static_cast<std::uint64_t>(seed))};
+    ASSERT_AGREES_INLINED(s, convert, in, brain, dice, ars7);
+    const fb::overflow rule = s.pick({fb::overflow::unchecked, fb::overflow::saturate, fb::overflow::error});
+    ASSERT_AGREES(s, convert, in, brain, dice, ars7, rule);
+  }
+}
+
+TEST_P(ars, rounding_to_bf16_in_place_agrees) {
+  scene s(path(), 1, false);
+  const auto x = s.input<float>(70000, content::hostile);
+  std::vector<float> memory(x.data(), x.data() + x.size());
+  std::vector<fb::bf16> expected(memory.size()), found(memory.size());
+  const fb::stochastic dice{3, 4, 40};
+  ASSERT_OK(fb::reference::convert(x, expected, dice, ars7));
+  auto* const brain = reinterpret_cast<fb::bf16*>(memory.data());
+  ASSERT_OK(fb::convert(memory, fb::view(brain, memory.size()), dice, ars7, path()));
+  std::memcpy(static_cast<void*>(found.data()), brain, found.size() * sizeof *brain);
+  EXPECT_EQ(unpacked(found), unpacked(expected));
+}
+
 TEST_P(ars, quantizing_agrees) {
   for_boxes([](scene& s, const fb::dims& shape, fb::stochastic dice, const fb::within& box) {
     const auto in = s.input<float>(shape, content::values);

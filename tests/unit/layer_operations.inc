@@ -62,7 +62,8 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("zips", zip_first(a, b), zip_second(a, b));
   record("pack_high_halves", pack_high_halves(a, b));
   record_wide("widen_halves", widen_halves(a));
-  record("pack_nudged", pack_nudged(a, b, q.c));
+  record("pack_nudged", pack_nudged(in_packing_order(a, b), q.c));
+  record("load_in_packing_order", pack_nudged(load_in_packing_order(bytes), q.c));
   record("pack 16", pack<std::int16_t>(a, b), pack<std::uint16_t>(a, b));
   record("pack 8", pack<std::int8_t>(q), pack<std::uint8_t>(q));
   record("fp32 arithmetic", fadd(x, y), fsub(x, y), fmul(x, y), fdiv(x, y));

@@ -140,7 +140,8 @@ class model {
     expect("zips", LANE(i % 2 == 0 ? a(i / 2) : b(i / 2)), 32, 2);
     expect("pack_high_halves", LANE(a(i) >> 16), 16);
     expect("widen_halves", LANE(field(16, i)), 32, 2);
-    expect("pack_nudged", LANE((a(i) + field(16, 4 * lanes_ + i)) >> 16), 16);
+    for (const char* name : {"pack_nudged", "load_in_packing_order"})
+      expect(name, LANE((a(i) + field(16, 4 * lanes_ + i)) >> 16), 16);
     expect("pack 16", LANE(std::clamp(as_signed(a(i)), -32768, 32767)), 16);
     expect("pack 16", LANE(std::clamp(as_signed(a(i)), 0, 65535)), 16);
     expect("pack 8", LANE(std::clamp(as_signed(a(i)), -128, 127)), 8);

@@ -5,6 +5,7 @@
 #include "ars.inc"
 #include "decode.inc"
 #include "encode.inc"
+#include "ars_to_bf16.inc"
 #include "convert.inc"
 #include "narrow.inc"
 #include "entries.inc"

@@ -3,20 +3,28 @@
 // Kernels round with a draw's complement in 16 bits, its nudge. Added to a 16-bit fraction, that carries exactly when
 // the draw is under the fraction.
 
-/// The counters of a vector of blocks from `first`, less what `ars_keys` holds of them.
-FEWBITS_INLINE vec ars_counters(u32 first) {
+FEWBITS_INLINE vec low_words_of_blocks() {
   static constexpr u32 low_words[] = {~0U, 0, 0, 0, ~0U, 0, 0, 0, ~0U, 0, 0, 0, ~0U, 0, 0, 0};
-  return (splat(first) + (lane_numbers() >> 2)) & load(low_words);
+  return load(low_words);
 }
 
-/// Applies the keys before `End` to the next two vectors of counters, whose blocks are a tile's draws; without wide
-/// AES, all the keys. `Keys` is a parameter because nvcc would otherwise ask the scalar layer for `encrypt`.
-template <int End, class Keys>
-FEWBITS_INLINE wide ars_blocks(const Keys& keys, vec& counters, bool has_wide_aes) {
+/// The counters of a vector of blocks from `first`, less what `ars_keys` holds of them.
+FEWBITS_INLINE vec ars_counters(u32 first) { return (splat(first) + (lane_numbers() >> 2)) & low_words_of_blocks(); }
+
+/// The next two vectors of counters, whose blocks are a tile's draws.
+FEWBITS_INLINE wide take_ars_counters(vec& counters) {
   constexpr u32 n = lanes / 4;
   static constexpr u32 steps[] = {n, 0, 0, 0, n, 0, 0, 0, n, 0, 0, 0, n, 0, 0, 0};
   const wide both = {counters, counters + load(steps)};
   counters = both.second + load(steps);
+  return both;
+}
+
+/// Applies the keys before `End` to the next tile's counters; without wide AES, all the keys. `Keys` is a parameter
+/// because nvcc would otherwise ask the scalar layer for `encrypt`.
+template <int End, class Keys>
+FEWBITS_INLINE wide ars_blocks(const Keys& keys, vec& counters, bool has_wide_aes) {
+  const wide both = take_ars_counters(counters);
   if (lanes > 4 && FEWBITS_RARELY(!has_wide_aes)) return encrypt<false, 0, ars_key_count>(both, keys);
   return encrypt<true, 0, End>(both, keys);
 }

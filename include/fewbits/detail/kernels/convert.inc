@@ -49,6 +49,10 @@ FEWBITS_INLINE quad load_for_narrowing(const byte* in) {
 template <class In, class Out, unsigned Features, bool MayCheck>
 faults convert(const run& work, const conversion& given) {
   const conversion rule = given;
+  if constexpr (std::is_same_v<In, float> && std::is_same_v<Out, bf16>) {
+    const bool checks = MayCheck && (rule.saturates || rule.reports_overflow || rule.reports_non_finite);
+    if (!checks && try_ars_table<Features>(work)) return 0;
+  }
   constexpr bool stochastic = (Features & feature::draws) != 0;
   constexpr bool from_double = std::is_same_v<In, double>;
   // Rounding fp64 to fp32 leaves bf16's 16-bit fraction in the low half. No other target's fraction survives it.
@@ -78,11 +82,8 @@ faults convert(const run& work, const conversion& given) {
     for_each_nudged_tile<In, Out, Features>(work, [&](const byte* in, byte* out, i64 /*i*/, wide nudges) FEWBITS_HOT {
       const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
       if constexpr (!MayCheck && std::is_same_v<Out, bf16>) {
-        // With its low half cleared, no rounding carries into a NaN's payload.
-        const auto quiet = [](vec v)
-                               FEWBITS_HOT { return select(is_nan(v), (v | splat(fp32_nan)) & splat(0xFFFF0000), v); };
         if (FEWBITS_RARELY(any_nan(x)))
-          return store_floats<Out, stochastic, false>(out, each(quiet, x), nudges, false, bypasses);
+          return store_floats<Out, stochastic, false>(out, quiet_for_bf16(x), nudges, false, bypasses);
       } else if constexpr (MayCheck || (!keeps_nan && !overflows_to_nan)) {
         if (FEWBITS_RARELY(checks_size ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && any_nan(x)))
           return by_whole_rule(in, out, nudges);

@@ -130,7 +130,8 @@ FEWBITS_INLINE void store_floats(byte* to, const quad& x, const wide& nudges, bo
   } else if constexpr (std::is_same_v<T, float>) {
     put(to, bypasses, x.a, x.b, x.c, x.d);
   } else if constexpr (std::is_same_v<T, bf16> && Stochastic) {
-    put(to, bypasses, pack_nudged(x.a, x.b, nudges.first), pack_nudged(x.c, x.d, nudges.second));
+    put(to, bypasses, pack_nudged(in_packing_order(x.a, x.b), nudges.first),
+        pack_nudged(in_packing_order(x.c, x.d), nudges.second));
   } else if constexpr (std::is_same_v<T, bf16>) {
     // A tie carries only from an odd last place.
     const quad rounded = each([](vec v) FEWBITS_HOT { return v + splat(0x7FFF) + ((v >> 16) & splat(1)); }, x);
@@ -151,6 +152,11 @@ FEWBITS_INLINE void store_floats(byte* to, const quad& x, const wide& nudges, bo
       store_codes<T>(to, each(finish, sizes, x), bypasses);
     }
   }
+}
+
+/// Makes each NaN quiet and clears its low half, so that no rounding to bf16 carries into its payload.
+FEWBITS_INLINE quad quiet_for_bf16(const quad& x) {
+  return each([](vec v) FEWBITS_HOT { return select(is_nan(v), (v | splat(fp32_nan)) & splat(0xFFFF0000), v); }, x);
 }
 
 /// Stores the results of arithmetic. CPUs disagree about which NaN it gives, so every NaN becomes the positive one.

@@ -143,11 +143,19 @@ FEWBITS_INLINE wide widen_halves(vec v) {
 
 FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return pack<u16>(a >> 16, b >> 16); }
 
-/// The numbers go into the order of the unpacks and the pack, so that no shuffle across halves waits for the nudges.
-FEWBITS_INLINE vec pack_nudged(vec a, vec b, vec halves) {
-  const wide dealt = deal_blocks(a, b);
-  const vec front = pinned(dealt.first) + vec{_mm256_unpacklo_epi16(halves.raw, __m256i{})};
-  const vec back = pinned(dealt.second) + vec{_mm256_unpackhi_epi16(halves.raw, __m256i{})};
+/// The order of the unpacks and the pack, so that no shuffle across halves waits for the nudges.
+FEWBITS_INLINE wide in_packing_order(vec a, vec b) { return deal_blocks(a, b); }
+
+/// A load from the middle moves the two inner blocks across, and a blend needs no shuffle unit.
+FEWBITS_INLINE wide load_in_packing_order(const byte* from) {
+  const __m256i middle = pinned(load(from + 16)).raw;
+  return {pinned({_mm256_blend_epi32(middle, load(from).raw, 0x0F)}),
+          pinned({_mm256_blend_epi32(middle, load(from + 32).raw, 0xF0)})};
+}
+
+FEWBITS_INLINE vec pack_nudged(const wide& ordered, vec halves) {
+  const vec front = pinned(ordered.first) + vec{_mm256_unpacklo_epi16(halves.raw, __m256i{})};
+  const vec back = pinned(ordered.second) + vec{_mm256_unpackhi_epi16(halves.raw, __m256i{})};
   return {_mm256_packus_epi32((front >> 16).raw, (back >> 16).raw)};
 }
 

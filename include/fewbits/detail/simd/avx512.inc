@@ -154,9 +154,12 @@ FEWBITS_INLINE vec pack_high_halves(vec a, vec b) {
   return {_mm512_permutex2var_epi16(a.raw, ramps<0x00100010, 0x00040004>(0x00030001), b.raw)};
 }
 
-FEWBITS_INLINE vec pack_nudged(vec a, vec b, vec halves) {
+FEWBITS_INLINE wide in_packing_order(vec a, vec b) { return {a, b}; }
+FEWBITS_INLINE wide load_in_packing_order(const byte* from) { return {load(from), load(from + sizeof(vec))}; }
+
+FEWBITS_INLINE vec pack_nudged(const wide& ordered, vec halves) {
   const wide nudges = widen_halves(halves);
-  return pack_high_halves(a + nudges.first, b + nudges.second);
+  return pack_high_halves(ordered.first + nudges.first, ordered.second + nudges.second);
 }
 
 #if FEWBITS_GNU

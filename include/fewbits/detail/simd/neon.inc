@@ -134,8 +134,12 @@ FEWBITS_INLINE wide widen_halves(vec v) { return {{vmovl_u16(vget_low_u16(halves
 
 FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return words(vuzp2q_u16(halves(a), halves(b))); }
 
-FEWBITS_INLINE vec pack_nudged(vec a, vec b, vec nudges) {
-  return pack_high_halves({vaddw_u16(a.raw, vget_low_u16(halves(nudges)))}, {vaddw_high_u16(b.raw, halves(nudges))});
+FEWBITS_INLINE wide in_packing_order(vec a, vec b) { return {a, b}; }
+FEWBITS_INLINE wide load_in_packing_order(const byte* from) { return {load(from), load(from + sizeof(vec))}; }
+
+FEWBITS_INLINE vec pack_nudged(const wide& ordered, vec nudges) {
+  return pack_high_halves({vaddw_u16(ordered.first.raw, vget_low_u16(halves(nudges)))},
+                          {vaddw_high_u16(ordered.second.raw, halves(nudges))});
 }
 
 FEWBITS_INLINE int16x8_t saturated_halves(vec a, vec b) { return vqmovn_high_s32(vqmovn_s32(ints(a)), ints(b)); }
@@ -250,7 +254,10 @@ FEWBITS_INLINE vec pack_native(vec a, vec b) {
   return result;
 }
 
-// Arm's round takes its key first, so the last key is left over. Cores fuse the two instructions if they are adjacent.
+// Arm's round takes its key first, so the last key is left over.
+constexpr int keys_before_rounds = 0;
+
+// Cores fuse a round's two instructions if they are adjacent.
 // They are volatile, or the compiler might move them out of the branch that asks for the CPU.
 template <bool IsWide, int Begin, int End>
 FEWBITS_INLINE wide encrypt(const wide& blocks, const ars_keys& keys) {

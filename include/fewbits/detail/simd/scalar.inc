@@ -144,10 +144,14 @@ FEWBITS_INLINE wide widen_halves(vec v) { return {{v.raw & 0xFFFF}, {v.raw >> 16
 /// The high 16 bits of each lane of `a`, then of `b`.
 FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return {a.raw >> 16 | (b.raw & 0xFFFF0000)}; }
 
-/// The same, after each lane has gained one of `halves`.
-FEWBITS_INLINE vec pack_nudged(vec a, vec b, vec halves) {
+/// The lanes of two vectors, in an order of the layer's own.
+FEWBITS_INLINE wide in_packing_order(vec a, vec b) { return {a, b}; }
+FEWBITS_INLINE wide load_in_packing_order(const byte* from) { return {load(from), load(from + sizeof(vec))}; }
+
+/// As `pack_high_halves` of those two vectors, after each lane has gained one of `halves`.
+FEWBITS_INLINE vec pack_nudged(const wide& ordered, vec halves) {
   const wide nudges = widen_halves(halves);
-  return pack_high_halves(a + nudges.first, b + nudges.second);
+  return pack_high_halves(ordered.first + nudges.first, ordered.second + nudges.second);
 }
 
 template <class T>
@@ -266,8 +270,11 @@ vec pack_native(vec a, vec b);
 
 // Only vectors of whole 16-byte blocks have the next operations.
 
+/// How many keys `encrypt` takes before it has begun a round. Each further key ends one.
+constexpr int keys_before_rounds = 0;
+
 /// The steps of AES on each block that take the keys from `Begin` to `End`. Between steps, the bits are the layer's
-/// own. The CPU must have its instructions: for whole vectors if `IsWide`, and otherwise all keys go in one call.
+/// own. The CPU must have its instructions, for whole vectors if `IsWide`.
 template <bool IsWide, int Begin, int End>
 wide encrypt(const wide& blocks, const ars_keys& keys);
 

@@ -85,6 +85,8 @@ FEWBITS_INLINE vec pack_sums(const quad& q) {
   return words_in_order(FEWBITS_MM(packus_epi16)(both(q.a, q.b).raw, both(q.c, q.d).raw));
 }
 
+constexpr int keys_before_rounds = 1;
+
 #if FEWBITS_GNU
 #include "x86_assembly.inc"
 #else

@@ -76,9 +76,9 @@ template <bool IsWide, int Begin, int End>
 FEWBITS_INLINE wide encrypt(const wide& blocks, const ars_keys& keys) {
   const auto key = [&](int round) FEWBITS_HOT { return splat_block(keys.halves[round]).raw; };
   const wide keyed = Begin == 0 ? wide{blocks.first ^ vec{key(0)}, blocks.second ^ vec{key(0)}} : blocks;
+  constexpr int first_mixing = Begin == 0 ? 1 : Begin;
+  constexpr int end_of_mixing = End == ars_key_count ? ars_rounds : End;
   if constexpr (IsWide) {
-    constexpr int first_mixing = Begin == 0 ? 1 : Begin;
-    constexpr int end_of_mixing = End == ars_key_count ? ars_rounds : End;
     auto x = keyed.first.raw, y = keyed.second.raw;
     FEWBITS_UNROLL
     for (int round = first_mixing; round < end_of_mixing; ++round)
@@ -89,11 +89,12 @@ FEWBITS_INLINE wide encrypt(const wide& blocks, const ars_keys& keys) {
   } else {
     return change_blocks(keyed, [&](__m128i& a, __m128i& b, __m128i& c, __m128i& d) FEWBITS_HOT {
       FEWBITS_UNROLL
-      for (int round = 1; round < ars_rounds; ++round) {
+      for (int round = first_mixing; round < end_of_mixing; ++round) {
         __asm__ volatile(FEWBITS_AES_4("vaesenc")
                          : "+&x"(a), "+&x"(b), "+&x"(c), "+&x"(d)
                          : [key] "x"(load_block(keys.halves[round])));
       }
+      if (End != ars_key_count) return;
       __asm__ volatile(FEWBITS_AES_4("vaesenclast")
                        : "+&x"(a), "+&x"(b), "+&x"(c), "+&x"(d)
                        : [key] "x"(load_block(keys.halves[ars_rounds])));

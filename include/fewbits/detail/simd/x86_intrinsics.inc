@@ -47,9 +47,10 @@ FEWBITS_INLINE wide encrypt(const wide& blocks, const ars_keys& given) {
     return state;
   } else {
     return change_blocks(state, [&](auto&... each) FEWBITS_HOT {
-      for (int round = 1; round < ars_rounds; ++round)
-        ((each = _mm_aesenc_si128(each, load_block(keys.halves[round]))), ...);
-      ((each = _mm_aesenclast_si128(each, load_block(keys.halves[ars_rounds]))), ...);
+      for (int round = Begin == 0 ? 1 : Begin; round < End; ++round) {
+        const __m128i key = load_block(keys.halves[round]);
+        ((each = round == ars_rounds ? _mm_aesenclast_si128(each, key) : _mm_aesenc_si128(each, key)), ...);
+      }
     });
   }
 }

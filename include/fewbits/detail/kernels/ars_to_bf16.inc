@@ -1,0 +1,115 @@
+// Long runs from fp32 to bf16 with ARS. Rounding is so little work here that the generator and the loop set the pace,
+// so this job has a loop of its own, which takes AES's first two rounds from a table.
+//
+// The first round moves each byte of a block's number into a column of its own. The second substitutes byte by byte,
+// and is linear after that. So the state after both is a function of the lowest byte, xored with a function of the rest
+// (Bernstein and Schwabe, "New AES software speed records", 2008).
+
+/// A lap is the blocks whose numbers differ only in the lowest byte.
+constexpr u32 lap_blocks = 256;
+constexpr i64 lap_length = lap_blocks * block_draws;
+constexpr int tabled_keys = keys_before_rounds + 2;
+
+/// What each lowest byte changes in the state after two rounds. Like its draws, a block's entry takes 2 bytes for each
+/// element.
+struct ars_table {
+  alignas(cache_line) u16 entries[lap_length];
+};
+
+template <bool IsWide>
+FEWBITS_INLINE void fill_ars_table(const ars_keys& keys, ars_table& table) {
+  const vec of_block_0 = encrypt<IsWide, 0, tabled_keys>({splat(0), splat(0)}, keys).first;
+  vec counters = ars_counters(0);
+  for (i64 i = 0; i < lap_length; i += tile) {
+    const wide states = encrypt<IsWide, 0, tabled_keys>(take_ars_counters(counters), keys);
+    store_wide(table.entries + i, {states.first ^ of_block_0, states.second ^ of_block_0});
+  }
+}
+
+/// A place in the stream.
+struct lap {
+  vec base;  // the state of the lap's first block, in every block of the vector
+  i64 used;  // elements of it
+};
+
+/// The states after two rounds for the tile at element `i`, which follows the last one that `current` gave.
+template <bool IsWide>
+FEWBITS_INLINE wide tabled_states(const ars_keys& keys, const ars_table& table, u32 first_block, i64 i, lap& current) {
+  if (!FEWBITS_RARELY(current.used > lap_length - tile)) {
+    const wide entries = load_wide(table.entries + current.used);
+    current.used += tile;
+    return {entries.first ^ current.base, entries.second ^ current.base};
+  }
+  // This tile may lie in two laps, so it is computed, and the table serves from the next one.
+  vec counters = ars_counters(first_block + static_cast<u32>(i >> 3));
+  const wide states = encrypt<IsWide, 0, tabled_keys>(take_ars_counters(counters), keys);
+  const u32 next_block = first_block + static_cast<u32>((i + tile) >> 3);
+  const vec start = splat(next_block - next_block % lap_blocks) & low_words_of_blocks();
+  current = {encrypt<IsWide, 0, tabled_keys>({start, start}, keys).first, next_block % lap_blocks * block_draws};
+  return states;
+}
+
+/// Takes the tiles of a run without gaps in the order of `for_each_tile`. That loop cannot say which tile comes next,
+/// and it tests for each tile what is a template parameter here.
+template <bool IsWide, bool Bypasses>
+FEWBITS_NOINLINE void round_with_ars_table(const run& work) {
+  // The tile before applies the keys up to here. Without wide AES that is all, so that vectors are split only once.
+  constexpr int begun_keys = IsWide ? ars_key_count - 2 : ars_key_count;
+  align_spills();
+  const ars_keys keys = *work.draws[0].keys;
+  const u32 first_block = work.draws[0].first_block;
+  ars_table table;
+  fill_ars_table<IsWide>(keys, table);
+
+  const byte* const from = work.at[0];
+  byte* const to = work.at[1];
+  const i64 count = work.count;
+  const i64 half = work.reads_halves ? half_length(count) : 0;
+  i64 end_of_turn = half != 0 ? turn_length : -1;
+  lap current{splat(0), lap_length};
+  lap parked = current;
+  const auto begin_tile = [&](i64 i) FEWBITS_HOT {
+    return encrypt<IsWide, tabled_keys, begun_keys>(tabled_states<IsWide>(keys, table, first_block, i, current), keys);
+  };
+  wide begun = begin_tile(0);
+  for (i64 i = 0, next = 0; i != count; i = next) {
+    wide nudges = begun;
+    if constexpr (IsWide) nudges = encrypt<true, begun_keys, ars_key_count>(begun, keys);
+    next = i + tile;
+    if (FEWBITS_RARELY(next == end_of_turn) && next != 2 * half) {
+      next += next <= half ? half - turn_length : -half;
+      end_of_turn = next + turn_length;
+      const lap left = current;
+      current = parked;
+      parked = left;
+    }
+    begun = begin_tile(next);
+
+    const byte* const in = from + bytes_for<float>(i);
+    const wide front = load_in_packing_order(in);
+    const wide back = load_in_packing_order(in + 2 * sizeof(vec));
+    quad x{front.first, front.second, back.first, back.second};
+    if (FEWBITS_RARELY(any_nan(x))) x = quiet_for_bf16(x);
+    put(to + bytes_for<bf16>(i), Bypasses, pack_nudged({x.a, x.b}, nudges.first),
+        pack_nudged({x.c, x.d}, nudges.second));
+    if (Bypasses) prefetch_elements<float>(in, bytes_under_way * 3 / 4);
+  }
+}
+
+/// Rounds the run and says so, if the kernel makes its draws and it is long enough to pay for the table.
+template <unsigned Features>
+FEWBITS_INLINE bool try_ars_table(const run& work) {
+  if constexpr ((Features & feature::ars) != 0 && lanes > 1) {
+    if (work.count >= least.tabled_run && work.draws[0].made == nullptr && !work.has_gaps) {
+      constexpr bool is_one_block = lanes == 4;
+      if (work.draws[0].has_wide_aes) {
+        (work.bypasses_cache ? round_with_ars_table<true, true> : round_with_ars_table<true, false>)(work);
+      } else {
+        (work.bypasses_cache ? round_with_ars_table<is_one_block, true>
+                             : round_with_ars_table<is_one_block, false>)(work);
+      }
+      return true;
+    }
+  }
+  return false;
+}
