@@ -39,6 +39,7 @@ struct run {
   bool is_uncached;     // the tensors are too large for the cache
   bool reads_halves;    // and their elements may be taken in any order
   bool bypasses_cache;  // the output is aligned to a cache line, and is stored past the caches
+  bool is_fetched;      // the generator has asked for the input, so asking further would only hold up the stores
   bool has_gaps;        // without which the rest is unset
   i64 left_in_row;
   i64 row_length;
@@ -56,7 +57,7 @@ FEWBITS_INLINE void start_run(run& part, const void* in, void* out, i64 count) {
   part.at[1] = bytes_of(out);
   part.count = count;
   part.bits[0] = part.bits[1] = part.bits[2] = part.bits[3] = 0;
-  part.is_uncached = part.reads_halves = part.bypasses_cache = part.has_gaps = false;
+  part.is_uncached = part.reads_halves = part.bypasses_cache = part.is_fetched = part.has_gaps = false;
 }
 
 /// The elements read from one half before the other. Turns of one tile run at a third of the speed on Zen 5.
@@ -289,9 +290,9 @@ struct block_range {
 /// A generator. It writes the blocks of all ranges one after another, four words each.
 using block_kernel = void(const block_input&, const block_range* ranges, int range_count, u32* out);
 
-/// The most blocks in one call of a generator, and how many more it may write. A reading of the stream is 128
+/// The most blocks in one call of a generator, and how many more it may write. A reading of the stream is 256
 /// blocks, and each row of a shard may start inside one more.
-constexpr i64 max_blocks = 176;
+constexpr i64 max_blocks = 304;
 constexpr i64 spare_blocks = 32;
 
 using adam_kernel = void(const run&, const adam_constants&);

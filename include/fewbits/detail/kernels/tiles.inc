@@ -61,7 +61,7 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step, Start start = {}, 
   const i64 count = work.count;
   const bool prefetches = lanes > 1 && work.bypasses_cache;
   const i64 half = lanes > 1 && work.reads_halves ? half_length(count) : 0;
-  const u64 distance = half != 0 ? bytes_under_way / 2 : bytes_under_way;
+  const u64 distance = work.is_fetched ? 0 : half != 0 ? bytes_under_way / 2 : bytes_under_way;
   FEWBITS_ASSERT(count > 0 && count % max_tile == 0);
   align_spills();
   i64 done = 0;

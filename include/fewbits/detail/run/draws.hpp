@@ -9,8 +9,9 @@ namespace {
 
 constexpr i64 block_bytes = 16;
 
-/// The most bytes in one reading of the stream: whole steps of a generator on every layer.
-constexpr i64 stream_bytes = 128 * block_bytes;
+/// The most bytes in one reading of the stream: whole steps of a generator on every layer. Starting and ending a
+/// reading costs as much as 16 blocks.
+constexpr i64 stream_bytes = 256 * block_bytes;
 
 struct draw_source : random_source {
   block_kernel* generate;
@@ -123,6 +124,8 @@ class draw_buffer : public draw_window {
     moves_for(part.position, max_tile);
     const i64 index = part.position - begin;
     part.count = lesser(part.count, greater(max_tile, align_down(end - part.position, max_tile)));
+    // ARS is done before memory has answered.
+    part.is_fetched = !source_.is_callers && source_.engine != generator::ars7;
     part.draws[output] = {draws.made == nullptr ? nullptr : draws.made + index, &keys_,
                           draws.first_block + static_cast<u32>(index >> 3), source_.has_wide_aes};
   }
