@@ -84,12 +84,19 @@ FEWBITS_INLINE void merge_into(extremes out, i64 i, bounds b) {
 template <class In, reading Reads>
 FEWBITS_INLINE void measure_each(const byte* in, i64 count, extremes out) {
   if (count < lanes) return merge_into(out, 0, only_first(bounds_at<In, Reads>(in, 0), count));
-  for (i64 i = 0; i < count - lanes; i += lanes) {
+  i64 i = 0;
+  for (; i + tile <= count; i += tile) {
     // The extremes' loads and stores leave the CPU little room to read ahead by itself.
-    prefetch_elements<In, lanes>(in + bytes_for<In>(i), bytes_under_way / 2);
-    merge_into(out, i, bounds_at<In, Reads>(in, i));
+    prefetch_elements<In>(in + bytes_for<In>(i), bytes_under_way / 2);
+    FEWBITS_UNROLL
+    for (int k = 0; k < tile; k += lanes) merge_into(out, i + k, bounds_at<In, Reads>(in, i + k));
   }
-  merge_into(out, count - lanes, bounds_at<In, Reads>(in, count - lanes));
+  // The last vector may overlap the one before.
+  FEWBITS_NO_UNROLL
+  for (; i < count; i += lanes) {
+    const i64 start = lesser(i, count - lanes);
+    merge_into(out, start, bounds_at<In, Reads>(in, start));
+  }
 }
 
 template <class In, reading Reads>

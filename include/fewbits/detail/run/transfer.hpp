@@ -59,6 +59,14 @@ FEWBITS_NOINLINE inline void transfer(const layout& tensor, i64 position, i64 co
       const spaced own{buffer, done, 1, true};
       const spaced users{tensor.data, row.offset(), stride, false};
       copy_fields(to_buffer ? own : users, to_buffer ? users : own, length, tensor.bits);
+    } else if (size == 4 && length < 8) {
+      // For so few, a call would cost more than the copies.
+      FEWBITS_NO_UNROLL
+      for (i64 i = 0; i < length; ++i) {
+        byte* const own = here + 4 * i;
+        byte* const users = there + 4 * i * stride;
+        copy_bytes(to_buffer ? own : users, to_buffer ? users : own, 4);
+      }
     } else if (stride == 1) {
       copy_bytes(to_buffer ? here : there, to_buffer ? there : here, length * size);
     } else {
