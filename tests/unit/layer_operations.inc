@@ -41,7 +41,7 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("past the cache in blocks", load(room + 3 * lanes), load(room));
   record("pack_nibbles", pack_nibbles(a & splat(0x0F0F0F0F), b & splat(0x0F0F0F0F)));
   record("load_high_halves", load_high_halves(bytes));
-  record("lookup", lookup(in.words, b & splat(greater(lanes, 4) - 1)));
+  record("lookup", lookup(in.words, b & splat(lookup_size - 1)));
   record("lookup_16", lookup_16(in.words, b & splat(15)));
   record("+ - *", a + b, a - b, a * b);
   record("& | ^ xor3", a & b, a | b, a ^ b, xor3(a, b, q.c));

@@ -96,7 +96,7 @@ class model {
     expect("past the cache in blocks", LANE(b(i)));
     expect("pack_nibbles", LANE(field(8, i)), 4);
     expect("load_high_halves", LANE(field(16, i) << 16));
-    expect("lookup", LANE(in_.words[b(i) % static_cast<word>(std::max(lanes_, 4))]));
+    expect("lookup", LANE(in_.words[b(i) % (lanes_ == 16 ? 16 : 4)]));
     expect("lookup_16", LANE(in_.words[b(i) % 16]));
   }
 

@@ -91,7 +91,7 @@ enum class spread {
   any,      // one of the first three, for kernels that read two tables and so would have nine forms
 };
 
-/// A tile of 4 * lanes elements that starts anywhere in a group of 5 ends within `lanes` entries, which is one lookup.
+/// From anywhere in groups of 5, 4 * n elements end within n entries, for any lookup of 4 or more.
 constexpr i64 shortest_ragged_group = 5;
 
 /// Counts elements from `offset`, and starts again after each `period`. It keeps the fraction of a period in 32 bits,

@@ -112,11 +112,14 @@ FEWBITS_INLINE quad entries_at(const entry_reader& params, i64 i) {
     } else if constexpr (Spread == spread::aligned) {
       return splat(column[(position + static_cast<u64>(start / max_lanes * max_lanes) * params.step) >> 32]);
     } else {
-      // 26 bits of each fraction, rounded up, leave room for a tile's worth of entries in a 32-bit lane.
+      // One load of entries serves 4 elements for each. 26 bits of each fraction, rounded up, leave room for that
+      // many entries in a 32-bit lane.
+      const int served = start % (4 * lookup_size);
+      const u64 ahead = static_cast<u64>(start - served) * params.step;
       const vec ramp =
-          (lane_numbers() + splat(static_cast<u32>(start))) * splat(static_cast<u32>(params.step >> 6) + 1);
-      const vec fraction = splat((static_cast<u32>(position) >> 6) + 1);
-      return lookup(column + (position >> 32), (fraction + ramp) >> 26);
+          (lane_numbers() + splat(static_cast<u32>(served))) * splat(static_cast<u32>(params.step >> 6) + 1) + splat(1);
+      const vec fraction = (splat(static_cast<u32>(position)) + splat(static_cast<u32>(ahead))) >> 6;
+      return lookup(column + ((position + ahead) >> 32), (fraction + ramp) >> 26);
     }
   };
   if constexpr (Spread == spread::any) {

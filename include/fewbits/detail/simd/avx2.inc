@@ -96,8 +96,11 @@ FEWBITS_INLINE void store_fields(void* to, vec bytes, bool /*bypasses*/) {
   copy_bytes(to, &packed, 4 * Bits);
 }
 
+/// Up to Zen 3, a lookup across the halves takes four times as long as one within them.
+constexpr int lookup_size = 4;
+
 FEWBITS_INLINE vec lookup(const u32* table, vec index) {
-  return {_mm256_permutevar8x32_epi32(load(table).raw, index.raw)};
+  return words(_mm256_permutevar_ps(floats(splat_block(table)), index.raw));
 }
 
 FEWBITS_INLINE vec operator~(vec v) { return v ^ splat(UINT32_MAX); }
@@ -113,7 +116,9 @@ FEWBITS_INLINE vec select(mask m, vec yes, vec no) {
 }
 
 FEWBITS_INLINE vec lookup_16(const u32* table, vec index) {
-  return select({(index << 28).raw}, lookup(table + lanes, index), lookup(table, index));  // by the lanes' top bits
+  const auto from = [&](const u32* eight)
+                        FEWBITS_HOT { return vec{_mm256_permutevar8x32_epi32(load(eight).raw, index.raw)}; };
+  return select({(index << 28).raw}, from(table + lanes), from(table));  // by the lanes' top bits
 }
 
 FEWBITS_INLINE vec largest_lane(vec v) {

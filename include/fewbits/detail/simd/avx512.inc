@@ -112,6 +112,8 @@ FEWBITS_INLINE void store_fields(void* to, vec bytes, bool bypasses) {
   }
 }
 
+constexpr int lookup_size = lanes;
+
 FEWBITS_INLINE vec lookup(const u32* table, vec index) {
   return {_mm512_permutexvar_epi32(index.raw, load(table).raw)};
 }

@@ -72,6 +72,8 @@ FEWBITS_INLINE uint8x16_t byte_indices(vec index) {
   return bytes_in({vmlaq_u32(vdupq_n_u32(0x03020100), index.raw, vdupq_n_u32(0x04040404))});
 }
 
+constexpr int lookup_size = lanes;
+
 FEWBITS_INLINE vec lookup(const u32* table, vec index) {
   return words(vqtbl1q_u8(bytes_in(load(table)), byte_indices(index)));
 }

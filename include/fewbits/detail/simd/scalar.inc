@@ -65,7 +65,10 @@ FEWBITS_INLINE vec pack_nibbles(vec a, vec b) {
   return both;
 }
 
-/// `table[index]` in each lane, for indices under `max(lanes, 4)`. That many entries must be readable.
+constexpr int lookup_size = 4;
+
+/// `table[index]` in each lane, for indices under `lookup_size`, which is at least 4. That many entries must be
+/// readable.
 FEWBITS_INLINE vec lookup(const u32* table, vec index) { return {table[index.raw]}; }
 
 /// The same for indices under 16.
