@@ -160,6 +160,13 @@ void with_ars(const inputs& in, Set... set) {
        brain);
   keep("ars7.add_scaled", ops::add_scaled(flat(in.weights), flat(brain), 0.3f, on_a_block, ars7, fb::step{1}, set...),
        brain);
+  // Long enough for the table of two rounds, whose laps then end inside tiles.
+  constexpr int length = 4500;
+  static float repeated[length];
+  static fb::bf16 rounded[length];
+  for (int i = 0; i < length; ++i) repeated[i] = in.wild[i % count];
+  constexpr fb::stochastic near_a_lap{dice.seed, dice.stream, (std::uint64_t{8} << 24) - 1000};
+  keep("ars7.long", ops::convert(flat(repeated), flat(rounded), near_a_lap, ars7, set...), rounded);
 }
 
 /// Whole blocks in one row, which the fused kernel takes.
