@@ -1,4 +1,5 @@
 // `generator::ars7`: in every operation that rounds stochastically, under each kind of AES instructions and with none.
+#include <cstring>
 #include <fewbits/fewbits.hpp>
 
 #include "support/groupings.hpp"
@@ -106,13 +107,24 @@ TEST_P(ars, laps_of_the_table_agree_wherever_they_end) {
     ASSERT_AGREES_INLINED(s, convert, in, brain, dice, ars7);
     const fb::overflow rule = s.pick({fb::overflow::unchecked, fb::overflow::saturate, fb::overflow::error});
     ASSERT_AGREES(s, convert, in, brain, dice, ars7, rule);
+    ASSERT_AGREES(s, convert, in, brain, dice, ars7, fb::non_finite::error);
   }
+}
+
+TEST_P(ars, long_runs_with_gaps_between_their_rows_agree) {
+  scene s(path(), 1, false);
+  const auto x = s.input<float>({40, 192}, content::values);
+  const auto left_columns = fb::view(x.data(), {40, 128}, {192, 1});
+  const auto brain = s.output<fb::bf16>(left_columns.shape());
+  const fb::stochastic dice{3, 4, 40};
+  ASSERT_AGREES_INLINED(s, convert, left_columns, brain, dice, ars7);
 }
 
 TEST_P(ars, rounding_to_bf16_in_place_agrees) {
   scene s(path(), 1, false);
   const auto x = s.input<float>(70000, content::hostile);
-  std::vector<float> memory(x.data(), x.data() + x.size());
+  std::vector<float> memory(x.size());
+  std::memcpy(memory.data(), x.data(), memory.size() * sizeof(float));
   std::vector<fb::bf16> expected(memory.size()), found(memory.size());
   const fb::stochastic dice{3, 4, 40};
   ASSERT_OK(fb::reference::convert(x, expected, dice, ars7));
