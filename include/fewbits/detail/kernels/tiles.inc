@@ -29,13 +29,18 @@ FEWBITS_INLINE void prefetch_elements(const byte* in, u64 distance = bytes_under
 }
 
 /// For a loop that must read in order. The CPU's own prefetcher starts anew on each page, and memory gives two streams
-/// more than one. So while this page is read, it also asks for the first quarter of a later one.
+/// more than one. So while this page is read, AVX-512 also asks for the first quarter of a later one, which Skylake
+/// needs. Zen 3 does best with one stream, and a short one.
 template <class T, i64 Count>
 FEWBITS_INLINE void prefetch_in_order(const byte* in) {
-  constexpr u64 page = 4096;
-  prefetch_elements<T, Count>(in, page);
-  const u64 offset = address_of(in) % page;
-  prefetch(address_of(in) - offset + 4 * page + offset / 4);
+  if constexpr (lanes == max_lanes) {
+    constexpr u64 page = 4096;
+    prefetch_elements<T, Count>(in, page);
+    const u64 offset = address_of(in) % page;
+    prefetch(address_of(in) - offset + 4 * page + offset / 4);
+  } else {
+    prefetch_elements<T, Count>(in, bytes_under_way * 3 / 4);
+  }
 }
 
 /// For a kernel that may run out of registers. clang aligns a frame only for its variables, and a spill that lay across
