@@ -25,6 +25,7 @@ struct run_draws {
   const ars_keys* keys;  // which flip every bit, and so give nudges
   u32 first_block;
   bool has_wide_aes;
+  bool fetched_input;  // while they were made, so asking further would only hold up the stores
 };
 
 /// Consecutive positions, for an element-wise kernel. In memory they follow each other, except that two tensors may
@@ -39,7 +40,6 @@ struct run {
   bool is_uncached;     // the tensors are too large for the cache
   bool reads_halves;    // and their elements may be taken in any order
   bool bypasses_cache;  // the output is aligned to a cache line, and is stored past the caches
-  bool is_fetched;      // the generator has asked for the input, so asking further would only hold up the stores
   bool has_gaps;        // without which the rest is unset
   i64 left_in_row;
   i64 row_length;
@@ -57,7 +57,7 @@ FEWBITS_INLINE void start_run(run& part, const void* in, void* out, i64 count) {
   part.at[1] = bytes_of(out);
   part.count = count;
   part.bits[0] = part.bits[1] = part.bits[2] = part.bits[3] = 0;
-  part.is_uncached = part.reads_halves = part.bypasses_cache = part.is_fetched = part.has_gaps = false;
+  part.is_uncached = part.reads_halves = part.bypasses_cache = part.has_gaps = false;
 }
 
 /// The elements read from one half before the other. Turns of one tile run at a third of the speed on Zen 5.

@@ -138,7 +138,7 @@ template <class In, class Out, unsigned Features, class Step>
 FEWBITS_INLINE void for_each_nudged_tile(const run& work, Step step) {
   nudger draws = nudger_of<Features>(work.draws[0]);
   // g++ would optimise the whole step once more for a lambda around it.
-  for_each_tile<In, Out>(
+  for_each_tile<In, Out, tile, (Features & feature::draws) != 0>(
       work, step, [&](i64 begin, i64 end) FEWBITS_HOT { seek_nudges<Features>(draws, begin, end); },
       [&](i64 i) FEWBITS_HOT { return take_nudges<Features>(draws, i); });
 }

@@ -55,6 +55,7 @@ template <bool IsWide, bool Bypasses>
 FEWBITS_NOINLINE void round_with_ars_table(const run& work) {
   // The tile before applies the keys up to here. Without wide AES that is all, so that vectors are split only once.
   constexpr int begun_keys = IsWide ? ars_key_count - 2 : ars_key_count;
+  constexpr u64 distance = bytes_under_way * 5 / 8;
   align_spills();
   const ars_keys keys = *work.draws[0].keys;
   const u32 first_block = work.draws[0].first_block;
@@ -67,32 +68,37 @@ FEWBITS_NOINLINE void round_with_ars_table(const run& work) {
   const i64 half = work.reads_halves ? half_length(count) : 0;
   i64 end_of_turn = half != 0 ? turn_length : -1;
   lap current{splat(0), lap_length};
-  lap parked = current;
+  lap of_other_half = current;
   const auto begin_tile = [&](i64 i) FEWBITS_HOT {
     return encrypt<IsWide, tabled_keys, begun_keys>(tabled_states<IsWide>(keys, table, first_block, i, current), keys);
   };
   wide begun = begin_tile(0);
   for (i64 i = 0, next = 0; i != count; i = next) {
+    // Half a tile at a time and at two places in the loop, since memory answers an even trickle best.
+    const byte* const in = from + bytes_for<float>(i);
+    if (Bypasses) prefetch_elements<float, tile / 2>(in, distance);
     wide nudges = begun;
     if constexpr (IsWide) nudges = encrypt<true, begun_keys, ars_key_count>(begun, keys);
     next = i + tile;
     if (FEWBITS_RARELY(next == end_of_turn) && next != 2 * half) {
       next += next <= half ? half - turn_length : -half;
       end_of_turn = next + turn_length;
+      // Kept in registers, clang would move the other lap about for every tile.
+      lap& parked = *settled(&of_other_half);
       const lap left = current;
-      current = parked;
-      parked = left;
+      current = {load(&parked.base), parked.used};
+      store(&parked.base, left.base);
+      parked.used = left.used;
     }
     begun = begin_tile(next);
 
-    const byte* const in = from + bytes_for<float>(i);
     const wide front = load_in_packing_order(in);
     const wide back = load_in_packing_order(in + 2 * sizeof(vec));
     quad x{front.first, front.second, back.first, back.second};
+    if (Bypasses) prefetch_elements<float, tile / 2>(in, distance + 2 * sizeof(vec));
     if (FEWBITS_RARELY(any_nan(x))) x = quiet_for_bf16(x);
     put(to + bytes_for<bf16>(i), Bypasses, pack_nudged({x.a, x.b}, nudges.first),
         pack_nudged({x.c, x.d}, nudges.second));
-    if (Bypasses) prefetch_elements<float>(in, bytes_under_way * 3 / 4);
   }
 }
 
@@ -101,7 +107,7 @@ template <unsigned Features>
 FEWBITS_INLINE bool try_ars_table(const run& work) {
   if constexpr ((Features & feature::ars) != 0 && lanes > 1) {
     if (work.count >= least.tabled_run && work.draws[0].made == nullptr && !work.has_gaps) {
-      constexpr bool is_one_block = lanes == 4;
+      constexpr bool is_one_block = lanes == 4;  // and so all AES is wide
       if (work.draws[0].has_wide_aes) {
         (work.bypasses_cache ? round_with_ars_table<true, true> : round_with_ars_table<true, false>)(work);
       } else {

@@ -61,12 +61,13 @@ struct do_nothing {
 
 /// Calls `step(in, out, index, extras(index)...)` for each `Length` elements of the run: row by row, or by turns from
 /// its two halves. `start(begin, end)` comes before each row or turn.
-template <class In, class Out, i64 Length = tile, class Step, class Start = do_nothing, class... Extras>
+template <class In, class Out, i64 Length = tile, bool HasDraws = false, class Step, class Start = do_nothing,
+          class... Extras>
 FEWBITS_INLINE void for_each_tile(const run& work, Step step, Start start = {}, Extras... extras) {
   const i64 count = work.count;
   const bool prefetches = lanes > 1 && work.bypasses_cache;
   const i64 half = lanes > 1 && work.reads_halves ? half_length(count) : 0;
-  const u64 distance = work.is_fetched ? 0 : half != 0 ? bytes_under_way / 2 : bytes_under_way;
+  const u64 distance = HasDraws && work.draws[0].fetched_input ? 0 : half != 0 ? bytes_under_way / 2 : bytes_under_way;
   FEWBITS_ASSERT(count > 0 && count % max_tile == 0);
   align_spills();
   i64 done = 0;

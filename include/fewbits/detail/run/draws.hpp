@@ -125,9 +125,9 @@ class draw_buffer : public draw_window {
     const i64 index = part.position - begin;
     part.count = lesser(part.count, greater(max_tile, align_down(end - part.position, max_tile)));
     // ARS is done before memory has answered.
-    part.is_fetched = !source_.is_callers && source_.engine != generator::ars7;
+    const bool fetched = !source_.is_callers && source_.engine != generator::ars7;
     part.draws[output] = {draws.made == nullptr ? nullptr : draws.made + index, &keys_,
-                          draws.first_block + static_cast<u32>(index >> 3), source_.has_wide_aes};
+                          draws.first_block + static_cast<u32>(index >> 3), source_.has_wide_aes, fetched};
   }
 
  private:
@@ -140,7 +140,7 @@ class draw_buffer : public draw_window {
     const auto count = static_cast<i64>(consecutive_numbers(source_.places, row, horizon_ - position, block_draws));
     if (index % block_draws != 0 || count < lesser(shortest_own_draws, horizon_ - position)) return false;
     make_ars_keys(source_.seed, source_.stream, static_cast<u32>(index / block_draws >> 32), UINT64_MAX, keys_);
-    draws = {nullptr, &keys_, static_cast<u32>(index / block_draws), source_.has_wide_aes};
+    draws = {nullptr, &keys_, static_cast<u32>(index / block_draws), source_.has_wide_aes, false};
     end = position + count;
     return true;
   }
