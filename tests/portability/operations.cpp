@@ -2,6 +2,8 @@
 // be the library's fault.
 #include "operations.hpp"
 
+#include <cstring>
+
 #include "inputs.hpp"
 #include "single_values.hpp"
 #include "weight_formats.hpp"
@@ -164,7 +166,8 @@ void with_ars(const inputs& in, Set... set) {
   constexpr int length = 4500;
   static float repeated[length];
   static fb::bf16 rounded[length];
-  for (int i = 0; i < length; ++i) repeated[i] = in.wild[i % count];
+  // As bytes, since x87 would raise a flag for a signalling NaN.
+  for (int i = 0; i < length; ++i) std::memcpy(&repeated[i], &in.wild[i % count], sizeof(float));
   constexpr fb::stochastic near_a_lap{dice.seed, dice.stream, (std::uint64_t{8} << 24) - 1000};
   keep("ars7.long", ops::convert(flat(repeated), flat(rounded), near_a_lap, ars7, set...), rounded);
 }
