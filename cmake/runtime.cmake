@@ -3,7 +3,9 @@
 get_property(fewbits_languages GLOBAL PROPERTY ENABLED_LANGUAGES)
 if(NOT TARGET fewbits::runtime AND fewbits_languages MATCHES "(^|;)CXX(;|$)")
   add_library(fewbits_runtime STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/runtime.cpp)
-  add_library(fewbits::runtime ALIAS fewbits_runtime)
+  # An imported target, unlike an alias, goes by its name into a consumer's install(EXPORT).
+  add_library(fewbits::runtime INTERFACE IMPORTED GLOBAL)
+  target_link_libraries(fewbits::runtime INTERFACE fewbits_runtime)
   target_link_libraries(fewbits_runtime PUBLIC fewbits::fewbits)
   set_target_properties(fewbits_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
   if(FEWBITS_RUNTIME_TYPES)

@@ -1,5 +1,5 @@
 # Builds and runs a consumer by each way of taking the library, and checks the rules for versions and archives.
-set(ways find_package archive fetch_content add_subdirectory later_version source_archive altered_download)
+set(ways find_package archive fetch_content add_subdirectory exported later_version source_archive altered_download)
 if(NOT MSVC)
   list(APPEND ways include_path pkg_config)
 endif()
