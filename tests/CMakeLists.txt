@@ -63,7 +63,7 @@ endfunction()
 set(unoptimised arguments cases includes isa layers one_at_a_time promises shard temporaries vectors)
 # An emulator would lose more time on these than the compiler saves.
 if(NOT CMAKE_CROSSCOMPILING)
-  list(APPEND unoptimised mappings scale_rules search)
+  list(APPEND unoptimised mappings overflow scale_rules search unbiased)
 endif()
 if(FEWBITS_QUICK_TESTS)
   list(APPEND unoptimised block_formats convert dequantize ggml qparams quantize requantize)

@@ -81,7 +81,7 @@ inline auto blocks_zp(const workload& w) {
 }
 inline auto tiles(const workload& w) { return fb::per_tile(scales(w), w.spec->group_rows, w.spec->group_cols); }
 inline auto mx(const workload& w) { return fb::mx(scales<fb::e8m0fnu>(w)); }
-inline auto nvfp4(const workload& w) { return fb::nvfp4(scales<fb::e4m3fn>(w)); }
+inline auto nvfp4(const workload& w) { return fb::nvfp4(scales<fb::e4m3fn>(w), -1, 1.0F); }
 
 // The calls that several files time.
 template <class From, class To>

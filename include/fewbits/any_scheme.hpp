@@ -30,6 +30,9 @@ struct any_scheme_parts {
   scheme_family family = scheme_family::affine;
   int rule = 0;
   float tensor_scale = 1;
+  bool lacks_tensor_scale = false;
+  bool has_tensor_scale_array = false;
+  any_view tensor_scale_array{};
   bool is_single = false;
   per_tensor single{};
 };
@@ -70,10 +73,25 @@ struct detail::any_access {
   FEWBITS_MEMBER static grouping by(any_grouping given) { return given.by_; }
   FEWBITS_MEMBER static const any_scheme_parts& parts(const any_scheme& scheme) { return scheme.parts_; }
 
-  FEWBITS_MEMBER static any_scheme in_family(any_scheme scheme, scheme_family family, int rule, float tensor_scale) {
+  FEWBITS_MEMBER static any_scheme in_family(any_scheme scheme, scheme_family family, int rule) {
     scheme.parts_.family = family;
     scheme.parts_.rule = rule;
-    scheme.parts_.tensor_scale = tensor_scale;
+    return scheme;
+  }
+
+  /// `TensorScale` is a number, an `any_view` or `no_tensor_scale`.
+  template <class TensorScale>
+  FEWBITS_MEMBER static any_scheme nvfp4(const any_view& scales, i64 axis, [[maybe_unused]] const TensorScale& given,
+                                         int rule) {
+    any_scheme scheme = in_family({by_block{axis, 16}, scales}, scheme_family::nvfp4, rule);
+    if constexpr (std::is_same_v<TensorScale, no_tensor_scale>) {
+      scheme.parts_.lacks_tensor_scale = true;
+    } else if constexpr (std::is_convertible_v<TensorScale, any_view>) {
+      scheme.parts_.has_tensor_scale_array = true;
+      scheme.parts_.tensor_scale_array = given;
+    } else {
+      scheme.parts_.tensor_scale = static_cast<float>(given);
+    }
     return scheme;
   }
 };
@@ -89,16 +107,28 @@ static inline detail::mapped<detail::mapping::float_zero, any_view> float_zero_p
 static inline detail::mapped<detail::mapping::offset, any_view> offsets(any_view values) { return {values}; }
 
 /// `mx` as an `any_scheme`.
-static inline any_scheme mx(any_view scales, std::int64_t axis = -1, mx_rule rule = mx_rule::floor) {
-  return detail::any_access::in_family({by_block{axis, 32}, scales}, detail::scheme_family::mx, static_cast<int>(rule),
-                                       1);
+static inline any_scheme mx(any_view scales, std::int64_t axis, mx_rule rule) {
+  return detail::any_access::in_family({by_block{axis, 32}, scales}, detail::scheme_family::mx, static_cast<int>(rule));
 }
 
-/// `nvfp4` as an `any_scheme`.
-static inline any_scheme nvfp4(any_view scales, std::int64_t axis = -1, float tensor_scale = 1,
-                               nvfp4_rule rule = nvfp4_rule::torchao) {
-  return detail::any_access::in_family({by_block{axis, 16}, scales}, detail::scheme_family::nvfp4,
-                                       static_cast<int>(rule), tensor_scale);
+static inline any_scheme mx(any_view scales, std::int64_t axis = -1) {
+  return mx(scales, axis, static_cast<mx_rule>(detail::unnamed_rule));
+}
+
+/// `nvfp4` as an `any_scheme`. The tensor scale is a number, or a view of one fp32 element. Choosing without one is
+/// `errc::missing_tensor_scale`.
+template <class TensorScale>
+static any_scheme nvfp4(any_view scales, std::int64_t axis, TensorScale&& tensor_scale, nvfp4_rule rule) {
+  return detail::any_access::nvfp4(scales, axis, tensor_scale, static_cast<int>(rule));
+}
+
+template <class TensorScale>
+static any_scheme nvfp4(any_view scales, std::int64_t axis, TensorScale&& tensor_scale) {
+  return detail::any_access::nvfp4(scales, axis, tensor_scale, detail::unnamed_rule);
+}
+
+static inline any_scheme nvfp4(any_view scales, std::int64_t axis = -1) {
+  return nvfp4(scales, axis, detail::no_tensor_scale{});
 }
 
 }  // namespace fewbits

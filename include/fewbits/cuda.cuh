@@ -1,6 +1,6 @@
 // Operations on views of device memory, for nvcc. Each gives the bits of its namesake, takes its options except `isa`
 // and `parallel`, and returns once its kernels are in `stream`. None allocates or synchronises, so a graph can capture
-// it. docs/cuda.md says what has been run.
+// any but `adam_step`. docs/cuda.md says what has been run.
 //
 // The result is about the arguments and the launch. Faults that only the device can see go to the option `report_to`,
 // and a call that can have one needs it. Beyond the host's rules, elements are aligned to their size, an output that is
@@ -49,7 +49,8 @@ static status widen(const In& in, const Out& out, cudaStream_t stream, const Opt
 }
 
 /// `fewbits::quantize`. A scheme's tensors are views of device memory, and then it needs `report_to` or `trust_scales`.
-/// A bad scale or zero point leaves nothing written. It also needs `report_to` under `non_finite::error`.
+/// A bad scale or zero point leaves nothing written. It also needs `report_to` under `non_finite::error` and
+/// `overflow::error`.
 template <class In, class Out, class Scheme, class... Options>
 static status quantize(const In& in, const Out& out, const Scheme& scheme, cudaStream_t stream,
                        const Options&... options) {
@@ -86,8 +87,8 @@ static status materialize(const Deferred& tensor, const Out& out, cudaStream_t s
   }
 }
 
-/// `fewbits::adam_step`. It needs `report_to` under `non_finite::error`. A graph keeps the step's number, and with it
-/// the noise, so capture each step anew and update the graph.
+/// `fewbits::adam_step`. It needs `report_to` under `non_finite::error`. A stream that is being captured gives
+/// `errc::captured_step`, since a graph would replay one step's number and noise.
 template <class Gradients, class Parameters, class First, class Second, class Optimizer, class... Options>
 static status adam_step(const Gradients& gradients, const Parameters& parameters, const First& first_moments,
                         const Second& second_moments, const Optimizer& optimizer, cudaStream_t stream,

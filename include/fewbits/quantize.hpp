@@ -9,8 +9,9 @@ namespace fewbits {
 /// Infinities saturate, and NaN gives the zero point. Scales must be normal fp32 numbers, and zero points must fit
 /// the code type. It works in place if `out` is contiguous and starts at `in`'s address.
 ///
-/// Options: `arithmetic` (by default `reciprocal`), `qrange`, `non_finite`, `allow_zero_scales`, `stochastic` with
-/// `generator` and `within`, `noise`, `isa`, `parallel`.
+/// Options: `arithmetic` (by default `reciprocal`), `qrange`, `non_finite`, `overflow` (by default `saturate`; `error`
+/// reports the first value whose nearest code is out of range), `allow_zero_scales`, `stochastic` with `generator` and
+/// `within`, `noise`, `isa`, `parallel`.
 template <class In, class Out, class Scheme, class... Options>
 static FEWBITS_INLINE status quantize(In&& in, Out&& out, const Scheme& scheme, const Options&... options) {
   using namespace detail;

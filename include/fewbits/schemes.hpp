@@ -71,18 +71,26 @@ struct mapping_traits<mapped<Mapping, Held>> {
   using array = Held;
 };
 
-template <class Grouping, class Scales, class ZeroPoints, scheme_family Family = scheme_family::affine>
+/// Stands in for an absent tensor scale, which counts as 1.
+struct no_tensor_scale {};
+
+/// Stands in for an `mx_rule` or an `nvfp4_rule` that the caller left out.
+constexpr int unnamed_rule = INT32_MIN;
+
+template <class Grouping, class Scales, class ZeroPoints, scheme_family Family = scheme_family::affine,
+          class TensorScale = no_tensor_scale>
 struct grouped_scheme {
   Grouping grouping;
   Scales scales;
   ZeroPoints zero_points;
-  int rule;  // an `mx_rule` or an `nvfp4_rule`
-  float tensor_scale;
+  int rule;
+  TensorScale tensor_scale;  // or a float, or a held tensor
 };
 
-template <scheme_family Family = scheme_family::affine, class Grouping, class Scales, class ZeroPoints>
+template <scheme_family Family = scheme_family::affine, class Grouping, class Scales, class ZeroPoints,
+          class TensorScale = no_tensor_scale>
 static FEWBITS_INLINE auto make_scheme(Grouping grouping, Scales&& scales, ZeroPoints&& zero_points, int rule = 0,
-                                       float tensor_scale = 1) {
+                                       TensorScale tensor_scale = {}) {
   using scale = element_t<Scales>;
   constexpr bool has_scales =
       Family == scheme_family::affine
@@ -93,17 +101,35 @@ static FEWBITS_INLINE auto make_scheme(Grouping grouping, Scales&& scales, ZeroP
   static_assert(Family != scheme_family::mx || has_scales, "fewbits: MX scales are e8m0fnu");
   static_assert(Family != scheme_family::nvfp4 || has_scales, "fewbits: NVFP4 scales are e4m3fn");
   if constexpr (has_scales && std::is_same_v<bare_t<ZeroPoints>, no_zero_points>) {
-    return grouped_scheme<Grouping, held_t<Scales>, no_zero_points, Family>{
-        grouping, hold<Scales>(scales), {}, rule, tensor_scale};
+    return grouped_scheme<Grouping, held_t<Scales>, no_zero_points, Family, TensorScale>{
+        grouping, hold<Scales>(scales), {}, rule, static_cast<TensorScale&&>(tensor_scale)};
   } else if constexpr (has_scales && mapping_traits<bare_t<ZeroPoints>>::kind != mapping::whole_zero) {
     return grouped_scheme<Grouping, held_t<Scales>, bare_t<ZeroPoints>, Family>{
-        grouping, hold<Scales>(scales), static_cast<ZeroPoints&&>(zero_points), rule, tensor_scale};
+        grouping, hold<Scales>(scales), static_cast<ZeroPoints&&>(zero_points), rule, {}};
   } else if constexpr (has_scales && format<element_t<ZeroPoints>>::is_integer) {
     return grouped_scheme<Grouping, held_t<Scales>, held_t<ZeroPoints>, Family>{
-        grouping, hold<Scales>(scales), hold<ZeroPoints>(zero_points), rule, tensor_scale};
+        grouping, hold<Scales>(scales), hold<ZeroPoints>(zero_points), rule, {}};
   } else {
     static_assert(!has_scales, "fewbits: zero points are a tensor of integers, or else float_zero_points or offsets");
     return grouped_scheme<Grouping, view<float>, no_zero_points>{};  // Valid, so that no second message follows.
+  }
+}
+
+template <class Scales, class TensorScale>
+static FEWBITS_INLINE auto make_nvfp4(Scales&& scales, i64 axis, TensorScale&& tensor_scale, int rule) {
+  constexpr bool is_number = std::is_convertible_v<TensorScale, float> && !is_tensor<TensorScale>;
+  constexpr bool is_array = std::is_same_v<element_t<TensorScale>, float>;
+  static_assert(is_number || is_array, "fewbits: NVFP4's tensor scale is a number, or a tensor of one fp32 element");
+  const auto with = [&](auto kept) FEWBITS_HOT {
+    return make_scheme<scheme_family::nvfp4>(by_block{axis, 16}, static_cast<Scales&&>(scales), no_zero_points{}, rule,
+                                             static_cast<decltype(kept)&&>(kept));
+  };
+  if constexpr (is_array) {
+    return with(hold<TensorScale>(tensor_scale));
+  } else if constexpr (is_number) {
+    return with(static_cast<float>(tensor_scale));
+  } else {
+    return with(1.0F);  // Valid, so that no second message follows.
   }
 }
 
@@ -118,7 +144,21 @@ struct scalar_slot {
   bool is_writable;
   bool has_one_element;
   bool is_copied;
+  int variable_bits;  // if `data` is the variable that the number was copied from
 };
+
+/// `Number` is a reference unless the argument is a temporary.
+template <class Number, class Bare = std::remove_reference_t<Number>>
+FEWBITS_MEMBER scalar_slot slot_for_variable([[maybe_unused]] Bare& number) {
+  constexpr bool is_plain = std::is_same_v<Bare, std::remove_cv_t<Bare>> && !std::is_same_v<Bare, bool>;
+  if constexpr (std::is_reference_v<Number> && is_plain && sizeof(Bare) <= 8) {
+    constexpr int mantissa_bits = std::is_same_v<Bare, float> ? format<float>::mantissa_bits : 0;
+    return {reinterpret_cast<byte*>(&number), 0,    0,    0,     mantissa_bits,
+            std::is_signed_v<Bare>,           true, true, false, 8 * static_cast<int>(sizeof(Bare))};
+  } else {
+    return {};
+  }
+}
 
 /// `Tensor` is a reference unless the argument is a temporary.
 template <class Tensor>
@@ -131,7 +171,7 @@ FEWBITS_MEMBER scalar_slot make_slot(Tensor& source) {
     one = one && source.shape().size() <= max_rank;
     for (const i64 length : source.shape()) one = one && length == 1;
   }
-  scalar_slot slot{erased.data, erased.first, 0, row::bits, 0, row::is_signed, is_writable<Tensor>, one, false};
+  scalar_slot slot{erased.data, erased.first, 0, row::bits, 0, row::is_signed, is_writable<Tensor>, one, false, 0};
   if constexpr (row::is_float) slot.mantissa_bits = row::mantissa_bits;
   slot.is_copied = one && takes_elements_away<Tensor>(source);
   if (slot.is_copied) std::memcpy(&slot.copy, erased.data, sizeof(element_t<Tensor>));
@@ -164,6 +204,20 @@ class per_tensor {
     if constexpr (std::is_same_v<Scale, float>) keep_subnormal(scale_value);
   }
 
+  /// From variables, which are copied. But a temporary, as in `quantize_dynamic(x, q, per_tensor(s, z))`, is chosen
+  /// into them, so there they must still exist.
+  template <class ZeroPoint = int>
+  FEWBITS_MEMBER per_tensor(float& scale_variable, ZeroPoint&& zero_point_variable = 0)
+      : per_tensor(static_cast<const float&>(scale_variable), zero_point_variable) {
+    note_variables<float, ZeroPoint>(scale_variable, zero_point_variable);
+  }
+
+  template <class ZeroPoint = int>
+  FEWBITS_MEMBER per_tensor(double& scale_variable, ZeroPoint&& zero_point_variable = 0)
+      : per_tensor(static_cast<const double&>(scale_variable), zero_point_variable) {
+    note_variables<double, ZeroPoint>(scale_variable, zero_point_variable);
+  }
+
   /// From a one-element tensor, which each call reads and choosing writes, in place of the member. The element of a
   /// temporary vector or array is copied.
   template <class Scale, detail::if_lives_are_known<true, Scale> = 0>
@@ -188,6 +242,12 @@ class per_tensor {
 
  private:
   friend struct detail::per_tensor_access;
+
+  template <class Scale, class ZeroPoint>
+  FEWBITS_MEMBER void note_variables(Scale& scale_variable, ZeroPoint& zero_point_variable) {
+    scale_slot_ = detail::slot_for_variable<Scale&>(scale_variable);
+    zero_point_slot_ = detail::slot_for_variable<ZeroPoint>(zero_point_variable);
+  }
 
   template <class Scale>
   FEWBITS_MEMBER void take_scale(Scale& source) {
@@ -264,19 +324,37 @@ static FEWBITS_INLINE auto per_tile(Scales&& scales, std::int64_t rows, std::int
 /// OCP microscaling: an e8m0fnu scale for each 32 elements along `axis`. The code type makes it MXFP8, MXFP6, MXFP4
 /// or MXINT8, whose codes count 64ths of the scale.
 template <class Scales>
-static FEWBITS_INLINE auto mx(Scales&& scales, std::int64_t axis = -1, mx_rule rule = mx_rule::floor) {
+static FEWBITS_INLINE auto mx(Scales&& scales, std::int64_t axis, mx_rule rule) {
   return detail::make_scheme<detail::scheme_family::mx>(by_block{axis, 32}, static_cast<Scales&&>(scales),
                                                         detail::no_zero_points{}, static_cast<int>(rule));
 }
 
-/// NVFP4: an e4m3fn scale for each 16 e2m1 elements along `axis`, under one `tensor_scale` of at least 2^-120. Take
-/// that from `nvfp4_tensor_scale`: with the default, blocks whose peak is below 0.09 lose precision.
+/// With no rule named, it is `floor`, but `ceil` when `quantize_dynamic` rounds stochastically.
 template <class Scales>
-static FEWBITS_INLINE auto nvfp4(Scales&& scales, std::int64_t axis = -1, float tensor_scale = 1,
-                                 nvfp4_rule rule = nvfp4_rule::torchao) {
+static FEWBITS_INLINE auto mx(Scales&& scales, std::int64_t axis = -1) {
+  return mx(static_cast<Scales&&>(scales), axis, static_cast<mx_rule>(detail::unnamed_rule));
+}
+
+/// NVFP4: an e4m3fn scale for each 16 e2m1 elements along `axis`, under one `tensor_scale` of at least 2^-120. That is
+/// a number, or a tensor of one fp32 element, which each call reads and choosing fills as `nvfp4_tensor_scale` does.
+template <class Scales, class TensorScale>
+static FEWBITS_INLINE auto nvfp4(Scales&& scales, std::int64_t axis, TensorScale&& tensor_scale, nvfp4_rule rule) {
+  return detail::make_nvfp4(static_cast<Scales&&>(scales), axis, static_cast<TensorScale&&>(tensor_scale),
+                            static_cast<int>(rule));
+}
+
+/// With no rule named, it is `torchao`, but scales are rounded up when `quantize_dynamic` rounds stochastically.
+template <class Scales, class TensorScale>
+static FEWBITS_INLINE auto nvfp4(Scales&& scales, std::int64_t axis, TensorScale&& tensor_scale) {
+  return detail::make_nvfp4(static_cast<Scales&&>(scales), axis, static_cast<TensorScale&&>(tensor_scale),
+                            detail::unnamed_rule);
+}
+
+/// With no tensor scale, it serves to quantize and dequantize under given scales, but not to choose them.
+template <class Scales>
+static FEWBITS_INLINE auto nvfp4(Scales&& scales, std::int64_t axis = -1) {
   return detail::make_scheme<detail::scheme_family::nvfp4>(by_block{axis, 16}, static_cast<Scales&&>(scales),
-                                                           detail::no_zero_points{}, static_cast<int>(rule),
-                                                           tensor_scale);
+                                                           detail::no_zero_points{}, detail::unnamed_rule);
 }
 
 /// How many scales a matrix of them takes in the order of `swizzle_scales`, which pads it to multiples of 128 rows and

@@ -67,6 +67,10 @@ enum class errc {
   // From cuda.cuh, which also has `missing_option`.
   misaligned,
   launch_failed,  // `index` is the `cudaError_t`
+  captured_step,
+  // From choosing.
+  temporary_scheme,
+  missing_tensor_scale,
 };
 
 /// The outcome of a call. `index` is 0 unless `code` says what it counts.
@@ -149,6 +153,12 @@ static constexpr const char* message(status outcome) {
     case errc::missing_option: return detail::option_refusal(outcome.index, true);
     case errc::misaligned: return "on a GPU, an address must be a multiple of its element's size";
     case errc::launch_failed: return "CUDA refused the launch: the status's index is its cudaError_t";
+    case errc::captured_step:
+      return "a graph would replay one step's number and noise: call adam_step outside the capture";
+    case errc::temporary_scheme:
+      return "the chosen parameters would die with this temporary per_tensor: name it, or make it from variables";
+    case errc::missing_tensor_scale:
+      return "choosing for NVFP4 needs a tensor scale: give nvfp4 a number, or one fp32 element for choosing to fill";
   }
   return "unknown status";
 }

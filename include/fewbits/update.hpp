@@ -21,7 +21,8 @@ static FEWBITS_INLINE status add_scaled(X&& x, Y&& y, double a, const Options&..
 }
 
 /// One step of `adam` or `adamw`, with torchao's arithmetic. The moments start as zeros. Prefer bf16 or fp32 for the
-/// second: f16 holds the squares of too few gradients.
+/// second: f16 holds the squares of too few gradients. As in PyTorch, an element whose second moment overflows stays
+/// finite, and takes no more steps.
 ///
 /// Options: `step` (required, from 1), `gradient_factor`, `non_finite`, `stochastic` with `generator` and `within`,
 /// `isa`, `parallel`. Under `non_finite::error`, a gradient that is NaN or infinite, once it has its factor, is

@@ -2,7 +2,7 @@
 #pragma once
 
 #define FEWBITS_VERSION_MAJOR 0
-#define FEWBITS_VERSION_MINOR 2
+#define FEWBITS_VERSION_MINOR 3
 #define FEWBITS_VERSION_PATCH 0
 
 /// One number for `#if`: 10000 * major + 100 * minor + patch.

@@ -38,9 +38,10 @@ void compare_with_options() {
     const fb::arithmetic scaling = pick_arithmetic(s);
     const fb::qrange range = pick_qrange<Code>(s);
     const fb::non_finite handling = s.one_in(3) ? fb::non_finite::error : fb::non_finite::allow;
+    const fb::overflow large = s.one_in(4) ? fb::overflow::error : fb::overflow::saturate;
     const fb::stochastic dice = s.dice();
     const fb::within box = s.box(shape);
-    ASSERT_DEVICE_AGREES(s, quantize, (in, codes, scheme), (, scaling, range, handling, dice, box));
+    ASSERT_DEVICE_AGREES(s, quantize, (in, codes, scheme), (, scaling, range, handling, large, dice, box));
     ASSERT_DEVICE_AGREES(s, dequantize, (given, sums, scheme), (, fb::accumulate));
   });
 }
@@ -64,7 +65,8 @@ TEST(cuda, block_formats_agree) {
     const fb::arithmetic scaling = pick_arithmetic(s);
     ASSERT_DEVICE_AGREES(s, quantize, (in, eight, mx), ());
     ASSERT_DEVICE_AGREES(s, dequantize, (eight, back, mx), ());
-    ASSERT_DEVICE_AGREES(s, quantize, (in, four, nvfp4), (, scaling));
+    const fb::overflow large = s.one_in(3) ? fb::overflow::error : fb::overflow::saturate;
+    ASSERT_DEVICE_AGREES(s, quantize, (in, four, nvfp4), (, scaling, large));
     ASSERT_DEVICE_AGREES(s, dequantize, (four, back, nvfp4), ());
   });
 }

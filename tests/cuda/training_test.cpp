@@ -46,7 +46,7 @@ void compare_adam() {
       ASSERT_DEVICE_AGREES(s, adam_step, (g, p, m, v, optimizer), (, step, dice));
       ASSERT_DEVICE_AGREES(s, adam_step, (g, p, m, v, optimizer), (, step, dice, box));
     } else {
-      const fb::gradient_factor factor{s.pick<double>({1, 0.3, 0, -0x1p-16, 1e30})};
+      const fb::gradient_factor factor{s.pick<double>({1, 0.3, 0, -0x1p-16, 1e7, 1e20, 1e30})};
       const fb::non_finite handling = s.pick({fb::non_finite::allow, fb::non_finite::error});
       ASSERT_DEVICE_AGREES(s, adam_step, (g, p, m, v, optimizer), (, step, factor, handling));
     }
@@ -56,7 +56,23 @@ void compare_adam() {
 TEST(cuda, adam_agrees) {
   compare_adam<fb::bf16, fb::bf16, fb::bf16, fb::bf16, fb::adamw, true>();
   compare_adam<float, fb::f16, float, fb::f16, fb::adam, true>();
-  compare_adam<float, float, float, fb::f16, fb::adam, false>();
+  compare_adam<float, float, fb::f16, fb::f16, fb::adam, false>();
+}
+
+TEST(cuda, a_graph_cannot_capture_a_step) {
+  const std::vector<float> ones(100, 1.0F);
+  const device_array<float> g(ones), p(ones), m(ones);
+  const device_array<fb::f16> v(std::vector<fb::f16>(100));
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t program = nullptr;
+  require(cudaStreamBeginCapture(the_stream(), cudaStreamCaptureModeGlobal));
+  const fb::status found =
+      fb::cuda::adam_step(g.flat(), p.flat(), m.flat(), v.flat(), fb::adam{}, the_stream(), fb::step{1});
+  require(cudaStreamEndCapture(the_stream(), &graph));
+  EXPECT_TRUE(gives(found, fb::errc::captured_step));
+  require(cudaGraphInstantiate(&program, graph, 0));
+  require(cudaGraphLaunch(program, the_stream()));
+  EXPECT_EQ(p.read(), ones);
 }
 
 TEST(cuda, a_gradient_that_is_not_finite_leaves_the_step_untaken) {

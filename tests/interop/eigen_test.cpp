@@ -10,6 +10,18 @@ TEST(eigen, bfloat16) { expect_agrees_with_own_casts<Eigen::bfloat16>(); }
 
 TEST(eigen, half) { expect_agrees_with_own_casts<Eigen::half>(); }
 
+// These would be read as if they were contiguous and row-major, so they do not compile without `view_of`.
+using rows = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+static_assert(fb::detail::hides_strides<Eigen::MatrixXf> && fb::detail::hides_strides<Eigen::Block<rows>> &&
+              fb::detail::hides_strides<Eigen::MatrixXf::RowXpr> && fb::detail::hides_strides<Eigen::Transpose<rows>>);
+
+TEST(eigen, contiguous_vectors_and_row_major_matrices_need_no_view) {
+  const rows source = rows::Constant(2, 3, 1.5F);
+  Eigen::MatrixXd target = Eigen::MatrixXd::Zero(6, 2);
+  ASSERT_TRUE(fb::convert(source, target.col(1)).ok());
+  EXPECT_EQ(target.col(1).sum(), 9);
+}
+
 TEST(eigen, views_follow_blocks_transposes_and_storage_order) {
   using row_major = Eigen::Matrix<Eigen::bfloat16, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
   const Eigen::MatrixXf source = Eigen::VectorXf::LinSpaced(35, -3.3F, 9.1F).reshaped(5, 7);

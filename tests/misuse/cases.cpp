@@ -1,5 +1,6 @@
 // Mistakes that must not compile. Each line gives one error: the message in the nearest comment above it.
 // A compiler reports a template's instance only once, so no two lines may make the same mistake with the same types.
+#include <array>
 #include <cstdint>
 #include <fewbits/any_view.hpp>
 #include <fewbits/cuda.cuh>
@@ -130,6 +131,27 @@ void scheme_mistakes(tensors& t, const fb::per_tensor& fixed) {
   fb::quantize_dynamic(t.f32, t.fp8, fb::mx(t.f32));
   // fewbits: NVFP4 scales are e4m3fn
   fb::nvfp4(t.powers);
+  // fewbits: NVFP4's tensor scale is a number, or a tensor of one fp32 element
+  fb::nvfp4(t.fp8, 0, t.f64);
+}
+
+void choosing_mistakes(tensors& t, std::vector<fb::e2m1x2>& fp4) {
+  // fewbits: what is chosen would die with a temporary: name the container, or the scheme
+  fb::quantize_dynamic(t.f32, t.i8, fb::per_token(std::vector<float>(1)));
+  fb::choose_qparams<std::int8_t>(t.f32, fb::per_token(t.f32, std::array<int, 1>()));
+  fb::reference::quantize_dynamic(t.f32, t.u8, fb::per_token(t.f32, fb::offsets(std::vector<float>(1))));
+  fb::quantize_dynamic(t.f32, fp4, fb::nvfp4(t.fp8, 0, std::vector<float>(1)));
+  // fewbits: choosing for NVFP4 needs nvfp4(scales, axis, tensor_scale), with a number or a tensor of one float
+  fb::quantize_dynamic(t.f32, fp4, fb::nvfp4(t.fp8));
+  fb::choose_qparams<fb::e2m1x2>(t.ranges, fb::nvfp4(t.fp8, 0));
+  // fewbits: the scheme is const, or views const arrays
+  fb::quantize_dynamic(t.f32, fp4, fb::nvfp4(t.fp8, 0, t.const_f32));
+}
+
+void element_mistakes(tensors& t, std::vector<char>& text, std::vector<wchar_t>& wide) {
+  // fewbits: char and wchar_t are signed on only some platforms: use a type such as int8_t or uint8_t
+  fb::quantize(t.f32, text, t.scheme);
+  fb::per_token(t.f32, wide);
 }
 
 void option_mistakes(tensors& t) {
@@ -203,7 +225,7 @@ void weight_mistakes(tensors& t) {
   fb::quantize_dynamic(t.f32, t.int4, fb::per_token(t.f32, fb::nf4));
   // fewbits: a code book's scales are fp64, fp32, bf16 or f16
   fb::quantize(t.f32, t.u8, fb::per_token(t.powers, fb::nf4));
-  // fewbits: a code book cannot use qrange, stochastic or noise
+  // fewbits: a code book cannot use qrange, overflow, stochastic or noise
   fb::quantize(t.f32, t.u8, fb::per_token(t.f32, fb::nf4), fb::stochastic{1});
   // fewbits: this call cannot use signed_peak
   fb::quantize_dynamic(t.f32, t.fp8, fb::per_token(t.f32), fb::signed_peak);
@@ -257,6 +279,9 @@ void cuda_mistakes(tensors& t, fb::view<fb::bf16> bf16, fb::view<std::int8_t> i8
   // fewbits: on a GPU, tensors are views of device memory
   fb::cuda::convert(t.f32, bf16, nullptr);
   fb::cuda::quantize(f32, i8, fb::per_token(t.f32), nullptr, fb::cuda::trust_scales);
+  // fewbits: on a GPU, NVFP4's tensor scale is a number
+  fb::cuda::quantize(f32, fb::view<fb::e2m1x2>(), fb::nvfp4(fb::view<fb::e4m3fn>(), 0, f32), nullptr,
+                     fb::cuda::trust_scales);
   // fewbits: scales in device memory need report_to, or trust_scales
   fb::cuda::dequantize(i8, f32, fb::per_token(f32), nullptr);
   // fewbits: on a GPU, narrow needs report_to, or overflow::saturate or unchecked

@@ -93,8 +93,9 @@ void compare_adam(scene& s, const fb::dims& shape, const std::vector<dtype>& typ
   const fb::any_view v = output(s, types[3], shape, content::scales);
   // Without a memory, small gradients give second moments that f16 would lose.
   const auto optimizer = s.pick<Optimizer>({{}, {0.1, 0.5, 0, 1e-8, 0}});
-  const fb::any_options options = with(fb::step{1 + s.below(100)}, fb::gradient_factor{s.pick<double>({1, 1e-5})},
-                                       s.one_in(3) ? fb::non_finite::error : fb::non_finite::allow);
+  const fb::any_options options =
+      with(fb::step{1 + s.below(100)}, fb::gradient_factor{s.pick<double>({1, 1e-5, 1e6, 1e20})},
+           s.one_in(3) ? fb::non_finite::error : fb::non_finite::allow);
   ASSERT_SPECIFIED(s, draws ? with_draws(s, shape, options) : options,
                    spec::step_adam(array(g), array(p), array(m), array(v), optimizer, list), adam_step, g, p, m, v,
                    optimizer);

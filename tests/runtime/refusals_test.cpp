@@ -59,6 +59,18 @@ TEST_F(refusals, name_the_operand_and_its_type) {
   EXPECT_SAYS(fb::errc::unsupported_type, "the element type is unsupported here");
 }
 
+TEST_F(refusals, choosing_for_nvfp4_needs_a_tensor_scale) {
+  const auto choose = [&](const auto&... tensor_scale) {
+    return rt::choose_qparams(dtype::e2m1, of(dtype::fp32), fb::nvfp4(of(dtype::e4m3fn, 4), 0, tensor_scale...));
+  };
+  EXPECT_TRUE(gives(choose(), fb::errc::missing_tensor_scale));
+  EXPECT_TRUE(gives(choose(constant(dtype::fp32, 1)), fb::errc::read_only));
+  EXPECT_TRUE(gives(choose(of(dtype::fp32, 2)), fb::errc::scale_count));
+  EXPECT_SAYS(choose(of(dtype::fp64, 1)), "the scales cannot be fp64 here");
+  ASSERT_OK(choose(1));
+  ASSERT_OK(rt::dequantize(of(dtype::e2m1), of(dtype::fp32), fb::nvfp4(of(dtype::e4m3fn, 4))));
+}
+
 TEST_F(refusals, name_the_option) {
   const fb::stochastic dice{1};
   const std::vector<std::uint16_t> draws(64);

@@ -53,6 +53,7 @@ void compare_coding(scene& s, const fb::dims& shape, dtype value, dtype code, co
   ASSERT_SPECIFIED(s, options, spec::compare_round_trip(array(in), element(code), described, report, list),
                    measure_error, code, in, report, scheme);
   if (s.one_in(6)) options.set(fb::non_finite::error);
+  if (!is_book && s.one_in(6)) options.set(fb::overflow::error);
   for (const fb::any_options& rounding : {options, is_book ? options : with_draws(s, shape, options)}) {
     ASSERT_SPECIFIED(s, rounding, spec::quantize_values(array(in), array(coded), element(code), described, list),
                      quantize, in, coded, scheme);
@@ -159,6 +160,27 @@ TEST_P(any_schemes, block_formats) {
     compare_dynamic(s, in, code, nvfp4, with());
     if (s.outcome.ok()) compare_coding(s, shape, value, code, nvfp4);
     if (shape.product() < 300) compare_dynamic(s, in, code, nvfp4, with(fb::search_scales), spec::surveyed_recipes());
+  });
+}
+
+TEST_P(any_schemes, a_chosen_tensor_scale_and_unnamed_rules) {
+  for_few_shapes(path(), 12, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<fb::bf16>(shape, s.values_or_hostile());
+    const auto out = s.output<fb::e2m1x2>(shape);
+    const grouping by = blocks_of(s, shape, 16), wide = blocks_of(s, shape, 32);
+    const auto scales = s.output<fb::e4m3fn>(by.count);
+    const auto powers = s.output<fb::e8m0fnu>(wide.count);
+    const auto outer = s.output<float>(1);
+    const auto ranges = s.input<fb::range>(by.count, content::ranges);
+    const fb::any_scheme nvfp4 = fb::nvfp4(fb::any_view(scales), by.axis, outer);
+    const fb::stochastic dice = s.dice();
+    ASSERT_SPECIFIED(s, with(dice), fb::reference::quantize_dynamic(in, out, fb::mx(powers, wide.axis), dice),
+                     quantize_dynamic, in, out, fb::mx(fb::any_view(powers), wide.axis));
+    ASSERT_SPECIFIED(s, with(dice), fb::reference::quantize_dynamic(in, out, fb::nvfp4(scales, by.axis, outer), dice),
+                     quantize_dynamic, in, out, nvfp4);
+    ASSERT_SPECIFIED(s, with(), fb::reference::choose_qparams<fb::e2m1x2>(ranges, fb::nvfp4(scales, by.axis, outer)),
+                     choose_qparams, dtype::e2m1, ranges, nvfp4);
+    if (s.outcome.ok()) compare_coding(s, shape, dtype::bf16, dtype::e2m1, nvfp4);
   });
 }
 

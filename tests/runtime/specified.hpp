@@ -112,7 +112,7 @@ inline fb::detail::scheme_arguments arrays(dtype code, const fb::any_scheme& sch
 #define ASSERT_SPECIFIED(trial, options, reference, name, ...)                                                       \
   do {                                                                                                               \
     const fb::any_options chosen = options;                                                                          \
-    const fb::detail::erased_options list = fb::detail::erase_options(chosen);                                       \
+    [[maybe_unused]] const fb::detail::erased_options list = fb::detail::erase_options(chosen);                      \
     ASSERT_TRUE((trial).agrees(                                                                                      \
         [&] { return reference; },                                                                                   \
         [&](fb::isa forced, const threads& pool) { return fb::runtime::name(__VA_ARGS__, chosen, forced, pool); })); \

@@ -80,19 +80,43 @@ TEST_P(block_formats, nvfp4_has_known_scales) {
   EXPECT_EQ(fb::to_float(scales[1]), 0x1p-6F);
 }
 
-// docs/numerics.md gives these figures.
-TEST(nvfp4, needs_its_tensor_scale_for_small_weights) {
-  std::vector<float> x(1 << 14);
-  ASSERT_OK(fb::reference::materialize(fb::defer(x.size(), fb::normal{0, 0.005}, 1), x));
-  float chosen = 0;
-  ASSERT_OK(fb::reference::nvfp4_tensor_scale(x, chosen));
-  for (const auto& [tensor_scale, decibels] : {std::pair{1.0F, 6.9}, {chosen, 20.4}}) {
-    const auto scheme = fb::nvfp4(std::vector<fb::e4m3fn>(x.size() / 16), -1, tensor_scale);
+TEST_P(block_formats, choosing_fills_the_tensor_scale_each_time) {
+  std::vector<float> x(1 << 14), back(x.size()), tensor_scale(1);
+  std::vector<fb::e2m1x2> codes(x.size() / 2);
+  const auto scheme = fb::nvfp4(std::vector<fb::e4m3fn>(x.size() / 16), -1, tensor_scale);
+  for (const double deviation : {0.005, 10000.0}) {
+    ASSERT_OK(fb::reference::materialize(fb::defer(x.size(), fb::normal{0, deviation}, 1), x));
+    ASSERT_OK(fb::quantize_dynamic(x, codes, scheme, path()));
+    ASSERT_OK(fb::dequantize(codes, back, scheme, path()));
     fb::error_report report;
-    ASSERT_OK(fb::reference::choose_qparams<fb::e2m1x2>(x, scheme));
-    ASSERT_OK(fb::reference::measure_error<fb::e2m1x2>(x, report, scheme));
-    EXPECT_NEAR(report.snr_db, decibels, 0.1);
+    float wanted = 0;
+    ASSERT_OK(fb::reference::measure_error(x, back, report));
+    ASSERT_OK(fb::reference::nvfp4_tensor_scale(x, wanted));
+    EXPECT_NEAR(report.snr_db, 20.4, 0.1);
+    EXPECT_EQ(tensor_scale[0], wanted);
   }
+  const std::vector<float> before = tensor_scale;
+  x.assign(x.size(), 1);
+  x[5] = NAN;
+  EXPECT_TRUE(gives(fb::quantize_dynamic(x, codes, scheme, path()), fb::errc::non_finite, 5));
+  EXPECT_EQ(tensor_scale, before);
+  EXPECT_TRUE(gives(fb::quantize_dynamic(x, codes, fb::nvfp4(scheme.scales, -1, back), path()), fb::errc::scale_count));
+  EXPECT_TRUE(gives(fb::dequantize(codes, x, fb::nvfp4(scheme.scales, -1, back), path()), fb::errc::scale_count));
+  EXPECT_TRUE(gives(fb::quantize_dynamic(x, codes, fb::nvfp4(scheme.scales, -1, fb::view(x.data(), 1)), path()),
+                    fb::errc::overlap));
+}
+
+TEST_P(block_formats, a_chosen_tensor_scale_agrees) {
+  for_lengths_and_shapes(path(), 20, [](scene& s, const fb::dims& shape) {
+    const auto in = s.input<float>(shape, s.pick({content::values, content::hostile, content::extreme}));
+    const auto codes = s.output<fb::e2m1x2>(shape);
+    const grouping by = blocks_of(s, shape, 16);
+    const auto ranges = s.input<fb::range>(by.count, content::ranges);
+    const auto scheme = fb::nvfp4(s.output<fb::e4m3fn>(by.count), by.axis, s.output<float>(1));
+    const fb::non_finite handling = s.pick({fb::non_finite::allow, fb::non_finite::skip, fb::non_finite::error});
+    ASSERT_AGREES(s, quantize_dynamic, in, codes, scheme, handling);
+    ASSERT_AGREES(s, choose_qparams<fb::e2m1x2>, ranges, scheme);
+  });
 }
 
 }  // namespace

@@ -161,6 +161,31 @@ TEST_P(ggml, importance_lowers_the_weighted_error) {
   });
 }
 
+TEST_P(ggml, importance_never_raises_a_blocks_weighted_error) {
+  scene s(path(), 1);
+  std::vector<float> x(8192), y(x), weights(8192);
+  // Sizes that span many orders of magnitude, in stretches.
+  const auto spread = [&](std::vector<float>& numbers, int octaves, bool has_signs) {
+    for (std::size_t i = 0, shift = 0; i < numbers.size(); ++i) {
+      if (s.one_in(6)) shift = static_cast<std::size_t>(s.below(octaves));
+      numbers[i] = std::ldexp(static_cast<float>(s.below(2000) - (has_signs ? 1000 : 0)), -8 - static_cast<int>(shift));
+    }
+  };
+  spread(x, 14, true);
+  spread(weights, 60, false);
+  for_each_format([&](auto block, auto /*value*/) {
+    auto blocks = blocks_for(x.size(), block);
+    const auto errors_with = [&](auto... options) {
+      EXPECT_TRUE(fb::encode(x, blocks, path(), options...).ok() && fb::decode(blocks, y, path()).ok());
+      std::vector<double> sums(blocks.size());
+      for (std::size_t i = 0; i < x.size(); ++i) sums[i / block.elements] += weights[i] * std::pow(x[i] - y[i], 2.0);
+      return sums;
+    };
+    const std::vector<double> plain = errors_with(), weighted = errors_with(fb::importance(weights));
+    for (std::size_t k = 0; k < plain.size(); ++k) ASSERT_LE(weighted[k], plain[k] * (1 + 1e-12)) << block.type_id;
+  });
+}
+
 TEST_P(ggml, the_first_faulty_block_is_named) {
   for_each_format([](auto block, auto /*value*/) {
     std::vector<float> x(1024, 0.5F);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <fewbits/qparams.hpp>
+#include <fewbits/ranges.hpp>
 #include <fewbits/reference/reference.hpp>
 
 #include "support/scene.hpp"
@@ -78,18 +79,19 @@ fb::status choose(const tensor& x, const settings& given, fb::isa set, parameter
   return outcome;
 }
 
-/// Quantizes under `scheme`, and dequantizes to `Value`.
-template <class Value, class Code>
+/// Quantizes under `scheme`, to nearest or with the draw that rounds farthest from zero, and dequantizes to `Value`.
+template <class Value, class Code, class... Noise>
 group there_and_back(const group& x, const settings& given, fb::per_tensor scheme, fb::arithmetic scaling) {
+  [[maybe_unused]] const std::array<std::uint16_t, group_size> zeros{};
   auto values = cast<Value>(x);
   const fb::status outcome = with_range<Code>(given, [&](auto... range) {
-    return fb::reference::fake_quantize<Code>(values, values, scheme, scaling, range...);
+    return fb::reference::fake_quantize<Code>(values, values, scheme, scaling, range..., Noise(zeros)...);
   });
   EXPECT_TRUE(outcome.ok());
   return cast<double>(values);
 }
 
-/// The same by the reference's own choice, to nearest or with the draw that rounds farthest from zero.
+/// The same by the reference's own choice.
 template <class Value, class Code, class... Noise>
 group dynamically(const group& x, const settings& given, fb::per_tensor scheme, fb::arithmetic scaling) {
   [[maybe_unused]] const std::array<std::uint16_t, group_size> zeros{};
@@ -115,6 +117,7 @@ struct subject {
   std::array<chooser, 4> choose;
   std::array<chooser, 4> choose_as_fp32;
   round_trip in_own_type;
+  round_trip outwards;
   round_trip in_fp32;
   round_trip by_reference;
   round_trip stochastically;
@@ -136,6 +139,7 @@ subject subject_of() {
           choosers<Value, Code>,
           choosers<float, Code>,
           there_and_back<Value, Code>,
+          there_and_back<Value, Code, fb::noise>,
           there_and_back<float, Code>,
           dynamically<Value, Code>,
           dynamically<Value, Code, fb::noise>};
@@ -191,20 +195,29 @@ void check_group(const chosen_group& c) {
   const double scale = c.scheme.scale;
   const double least = c.stored.rounded(c.given.least.value);
   const bool is_huge = std::abs(c.x[0]) > 0x1p126;
-  ASSERT_GE(scale, std::max(0x1p-126, is_huge && c.types.top_gap != 0 ? least * (1 - 0x1p-7) : least)) << c;
+  // Where the next code under the least scale may lie past the largest value, staying finite comes first.
+  const bool yields = std::abs(c.x[0]) * (c.types.top_gap == 0 ? 1 : 1.5) + least > c.types.value.largest;
+  ASSERT_GE(scale, std::max(0x1p-126, yields                            ? 0
+                                      : is_huge && c.types.top_gap != 0 ? least * (1 - 0x1p-7)
+                                                                        : least))
+      << c;
   bool needs_moving = false;
   for (const fb::arithmetic scaling : {fb::arithmetic::reciprocal, fb::arithmetic::divide}) {
     const group back = c.types.in_own_type(c.x, c.given, c.scheme, scaling);
     ASSERT_TRUE(is_finite(back)) << c;
     ASSERT_EQ(back[3], 0) << c;
-    ASSERT_EQ(back, c.types.by_reference(c.x, c.given, c.stored.blank(), scaling)) << c;
-    ASSERT_TRUE(is_finite(c.types.stochastically(c.x, c.given, c.stored.blank(), scaling))) << c;
-    needs_moving = needs_moving || !is_finite(c.types.in_own_type(c.x, c.given, c.as_fp32, scaling));
+    ASSERT_TRUE(is_finite(c.types.by_reference(c.x, c.given, c.stored.blank(), scaling))) << c;
+    const group farthest = c.types.outwards(c.x, c.given, c.scheme, scaling);
+    ASSERT_TRUE(is_finite(farthest)) << c;
+    ASSERT_EQ(farthest, c.types.stochastically(c.x, c.given, c.stored.blank(), scaling)) << c;
+    needs_moving = needs_moving || !is_finite(c.types.outwards(c.x, c.given, c.as_fp32, scaling));
     if (c.given.recipe == fb::recipe::executorch) continue;
     const group exact = c.types.in_fp32(c.x, c.given, c.scheme, scaling);
     const double step = scale * (c.types.top_gap == 0 ? 1 : c.types.top_gap);
+    // A 16-bit scale that is rounded down to keep one end finite falls some of its places short of the other.
+    const bool may_fall_short = c.stored.rounded(1 + 0x1p-12) == 1 && std::abs(c.x[0]) > c.types.value.largest / 2;
     for (std::size_t i = 0; i < group_size; ++i) {
-      ASSERT_LE(std::abs(exact[i] - c.x[i]), step + 0x1p-21 * std::abs(c.x[0])) << c;
+      ASSERT_LE(std::abs(exact[i] - c.x[i]), step + (may_fall_short ? 0x1p-6 : 0x1p-21) * std::abs(c.x[0])) << c;
     }
   }
   // Huge values may have moved the fp32 scale too, and differently.
@@ -269,6 +282,46 @@ TEST_P(promises, hold_for_fp64) { check_every_code<double>(path()); }
 TEST_P(promises, hold_for_fp32) { check_every_code<float>(path()); }
 TEST_P(promises, hold_for_bf16) { check_every_code<fb::bf16>(path()); }
 TEST_P(promises, hold_for_f16) { check_every_code<fb::f16>(path()); }
+
+template <class Value>
+void check_through_ranges(fb::isa set) {
+  const std::vector<Value> x{fb::value_cast<Value>(-fb::limits<Value>::max), fb::value_cast<Value>(1.0F)};
+  std::vector<fb::range> ranges(1);
+  std::vector<float> scale(1), direct(1);
+  std::vector<Value> back(2);
+  ASSERT_OK(fb::measure_ranges(x, ranges, fb::by_token{}, set));
+  ASSERT_OK(fb::choose_qparams<std::int8_t>(ranges, fb::per_token(scale), set));
+  ASSERT_OK(fb::choose_qparams<std::int8_t>(x, fb::per_token(direct), set));
+  ASSERT_OK(fb::reference::fake_quantize<std::int8_t>(x, back, fb::per_token(scale)));
+  EXPECT_NEAR(fb::to_float(back[0]) / fb::to_float(x[0]), 1, 0.01);
+  EXPECT_EQ(scale, direct);
+  ASSERT_OK(fb::reference::choose_qparams<std::int8_t>(ranges, fb::per_token(scale)));
+  EXPECT_EQ(scale, direct);
+}
+
+TEST_P(promises, ranges_need_not_name_their_type) {
+  check_through_ranges<fb::f16>(path());
+  check_through_ranges<fb::bf16>(path());
+  std::vector<float> scale(1);
+  const auto scale_for = [&](float peak, auto... options) {
+    EXPECT_TRUE(
+        fb::choose_qparams<std::int8_t>(std::vector<fb::range>{{-peak, 0}}, fb::per_token(scale), options..., path())
+            .ok());
+    return scale[0];
+  };
+  EXPECT_EQ(scale_for(65503), 65503 / 127.5F);
+  EXPECT_EQ(scale_for(65504, fb::measured_from<float>{}), 65504 / 127.5F);
+}
+
+TEST_P(promises, only_a_call_that_may_round_outwards_allows_for_it) {
+  const std::vector<fb::f16> x{fb::value_cast<fb::f16>(-65120.0F)};
+  std::vector<float> scale(1);
+  std::vector<fb::int4x2> room(1);
+  ASSERT_OK(fb::choose_qparams<fb::int4x2>(x, fb::per_token(scale), path()));
+  EXPECT_EQ(scale[0], 65504.0F / 8);
+  ASSERT_OK(fb::quantize_dynamic(x, fb::view(room.data(), 1), fb::per_token(scale), path()));
+  EXPECT_EQ(scale[0], 65120 / 7.5F);
+}
 
 /// One value in each block: the type's largest, and then less and less.
 template <class Value, class Code, class Scheme>

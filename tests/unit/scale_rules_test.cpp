@@ -72,9 +72,10 @@ TEST_P(scale_rules, a_recipe_rounds_an_e8m0_scale_up) {
   const auto scheme = fb::per_channel(scales, 0);
   ASSERT_OK(fb::choose_qparams<fb::e4m3fn>(x, scheme, path()));
   EXPECT_EQ(unpacked(scales), (patterns{127, 128, 127, 119}));
-  EXPECT_TRUE(gives(fb::choose_qparams<std::int8_t>(x, fb::per_channel(scales, std::vector<int>(4), 0),
-                                                    fb::recipe::executorch, path()),
-                    fb::errc::invalid_option));
+  std::vector<int> zeros(4);
+  EXPECT_TRUE(
+      gives(fb::choose_qparams<std::int8_t>(x, fb::per_channel(scales, zeros, 0), fb::recipe::executorch, path()),
+            fb::errc::invalid_option));
   scales[2].bits = 0xFF;
   std::vector<fb::e4m3fn> codes(4);
   EXPECT_TRUE(gives(fb::quantize(x, codes, scheme, path()), fb::errc::invalid_scale, 2));

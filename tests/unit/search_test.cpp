@@ -167,6 +167,79 @@ TEST_P(search, gains_on_normal_weights) {
             1.2);
 }
 
+/// Normal values, and a few that are `outlier` times larger, of one sign.
+std::vector<float> with_outliers(std::size_t count, float outlier) {
+  std::vector<float> x(count);
+  EXPECT_TRUE(fb::reference::materialize(fb::defer(count, fb::normal{0, 0.02}, 1), x).ok());
+  x[7] = 0.02F * outlier;
+  x[count / 2] = -0.005F * outlier;
+  return x;
+}
+
+template <class Code, class Scheme, class... Options>
+double searched_snr(const std::vector<float>& x, Scheme&& scheme, const Options&... options) {
+  fb::error_report report;
+  EXPECT_TRUE(fb::choose_qparams<Code>(x, scheme, fb::search_scales, options...).ok());
+  EXPECT_TRUE(fb::reference::measure_error<Code>(x, report, scheme).ok());
+  return report.snr_db;
+}
+
+/// By trying scales that fall by `ratio`, with the zero point in the middle.
+template <class Code>
+double best_snr(const std::vector<float>& x, double ratio = 1.04) {
+  double best = 0;
+  for (double scale = 0.0625; scale > 0.003; scale /= ratio) {
+    fb::error_report report;
+    EXPECT_TRUE(fb::measure_error<Code>(x, report, fb::per_tensor{scale}).ok());
+    best = std::max(best, report.snr_db);
+  }
+  return best;
+}
+
+TEST_P(search, finds_the_best_scale_of_a_long_group_however_far_its_outliers_lie) {
+  std::vector<float> scale(1), low(1);
+  std::vector<std::int8_t> zero(1);
+  std::vector<fb::e8m0fnu> power(1);
+  // With the last, no scale near the usual one gives the other values any code but 0.
+  for (const float outlier : {25.0F, 70.0F}) {
+    const std::vector<float> x = with_outliers(1 << 13, outlier);
+    const double best = best_snr<fb::int4x2>(x);
+    EXPECT_GT(searched_snr<fb::int4x2>(x, fb::per_token(scale), path()), best - 0.1);
+    EXPECT_GT(searched_snr<fb::int4x2>(x, fb::per_token(scale, zero), path()), best - 0.1);
+    EXPECT_GT(searched_snr<fb::int4x2>(x, fb::per_token(scale, fb::offsets(low)), path()), best - 0.1);
+    EXPECT_GT(searched_snr<fb::int2x4>(x, fb::per_token(scale), path()), best_snr<fb::int2x4>(x) - 0.1);
+    EXPECT_GE(searched_snr<fb::int2x4>(x, fb::per_token(power), path()), best_snr<fb::int2x4>(x, 2));
+  }
+}
+
+TEST_P(search, finds_the_best_scale_for_two_bits) {
+  const std::vector<float> x = with_outliers(192, 3.5F);
+  std::vector<float> scale(1);
+  EXPECT_GT(searched_snr<fb::int2x4>(x, fb::per_token(scale), path()), best_snr<fb::int2x4>(x) - 0.1);
+}
+
+TEST_P(search, far_rounds_agree) {
+  std::vector<float> x = with_outliers(17 * 260, 40);
+  for (std::size_t i = 0; i < x.size(); i += 300) x[i] *= static_cast<float>(i % 19);
+  std::vector<float> weights(260, 1);
+  for (std::size_t i = 0; i < weights.size(); i += 20) weights[i] = 1e-4F;
+  std::vector<fb::bf16> scales(17), lows(17);
+  std::vector<std::int8_t> zeros(17);
+  const auto compare = [&](auto code, const auto& scheme, auto... options) {
+    const auto matrix = fb::view(x.data(), {17, 260});
+    const auto by_column = fb::importance(weights);
+    ASSERT_OK(fb::reference::choose_qparams<decltype(code)>(matrix, scheme, fb::search_scales, by_column, options...));
+    const std::tuple wanted{unpacked(scales), unpacked(lows), zeros};
+    ASSERT_OK(fb::choose_qparams<decltype(code)>(matrix, scheme, fb::search_scales, by_column, options..., path()));
+    EXPECT_EQ(std::tuple(unpacked(scales), unpacked(lows), zeros), wanted);
+  };
+  compare(fb::int4x2{}, fb::per_token(scales, zeros));
+  compare(fb::int2x4{}, fb::per_token(scales), fb::signed_peak);
+  compare(fb::uint2x4{}, fb::per_token(scales, fb::offsets(lows)));
+  compare(fb::uint4x2{}, fb::per_token(scales, fb::nf4));
+  compare(fb::e2m1x2{}, fb::per_token(scales));
+}
+
 TEST_P(search, finite_values_come_back_finite) {
   const std::vector<fb::f16> x{{0xFBFF}, {0x7BFF}, {0x7BFF}, {0x7BFF}, {0xFBFF}, {0x4200}};
   std::vector<fb::bf16> scales(3), zeros(3);
@@ -175,7 +248,9 @@ TEST_P(search, finite_values_come_back_finite) {
     for (const double least : {0.0, 1e4}) {
       ASSERT_OK(fb::choose_qparams<decltype(code)>(x, scheme, fb::min_scale{least}, options..., path()));
       ASSERT_OK(fb::reference::fake_quantize<decltype(code)>(x, back, scheme));
-      for (const std::size_t i : {0U, 1U, 2U, 4U}) EXPECT_NEAR(fb::to_float(back[i]) / fb::to_float(x[i]), 1, 0.2);
+      // Codes of the least scale reach past the type's largest value, so they shrink together until no draw does.
+      for (const std::size_t i : {0U, 1U, 2U, 4U})
+        EXPECT_NEAR(fb::to_float(back[i]) / fb::to_float(x[i]), 1, least == 0 ? 0.2 : 0.3);
     }
   };
   check(fb::int4x2{}, fb::per_block(scales, 0, 2), fb::signed_peak, fb::search_scales);

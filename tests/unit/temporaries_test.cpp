@@ -112,5 +112,58 @@ TEST(temporaries, noise_keeps_them_through_copies) {
   EXPECT_EQ(rounds_up(assigned), std::pair(true, false));
 }
 
+SUITE_ON_EACH_PATH(temporary_per_tensor);
+
+const floats onnx_example{0, 2, -3, -2.5F, 1.34F, 0.5F};
+
+TEST_P(temporary_per_tensor, is_chosen_into_its_variables) {
+  std::vector<std::uint8_t> codes(6);
+  float scale = 1;
+  std::uint8_t zero = 0;
+  ASSERT_OK(fb::quantize_dynamic(onnx_example, codes, fb::per_tensor(scale, zero), path()));
+  EXPECT_EQ(scale, 5.0F / 255);
+  EXPECT_EQ(zero, 153);
+  EXPECT_EQ(codes[1], 255);
+
+  double wide_scale = 1;
+  long long wide_zero = 0;
+  ASSERT_OK(fb::choose_qparams<std::int8_t>(onnx_example, fb::per_tensor{wide_scale, wide_zero}, path()));
+  EXPECT_EQ(wide_scale, scale);
+  EXPECT_EQ(wide_zero, 25);
+  ASSERT_OK(fb::reference::choose_qparams<std::int8_t>(onnx_example, fb::per_tensor(scale), fb::recipe::symmetric));
+  EXPECT_EQ(scale, 3 / 127.5F);
+  EXPECT_TRUE(gives(fb::choose_qparams<std::int8_t>(onnx_example, fb::per_tensor(scale, zero), path()),
+                    fb::errc::zero_point_type));
+}
+
+TEST_P(temporary_per_tensor, is_refused_if_a_choice_would_be_lost) {
+  float scale = 1;
+  const float fixed = 1;
+  floats array(1);
+  const auto choose = [](fb::per_tensor&& scheme) {
+    return fb::choose_qparams<std::uint8_t>(onnx_example, static_cast<fb::per_tensor&&>(scheme), path());
+  };
+  EXPECT_FALSE(choose({}).ok());
+  EXPECT_FALSE(choose({fixed, 0}).ok());
+  EXPECT_FALSE(choose(fb::per_tensor(floats(1), std::vector<int>(1))).ok());
+  EXPECT_FALSE(choose(fb::per_tensor(array, std::vector<int>(1))).ok());
+  EXPECT_TRUE(gives(choose({scale, 0}), fb::errc::missing_zero_points));
+  EXPECT_TRUE(gives(choose(fb::per_tensor(array)), fb::errc::missing_zero_points));
+}
+
+TEST(temporaries, a_named_per_tensor_keeps_what_is_chosen_and_leaves_its_variables) {
+  float scale = 1;
+  int zero = 0;
+  fb::per_tensor named(scale, zero);
+  scale = 2;
+  EXPECT_EQ(dequantized(named), (floats{1, 2, 3, 4}));
+  ASSERT_OK(fb::choose_qparams<std::uint8_t>(onnx_example, named));
+  EXPECT_EQ(std::tuple(named.zero_point, scale, zero), std::tuple(153, 2, 0));
+  const double chosen = named.scale;
+  ASSERT_OK(fb::reference::choose_qparams<std::uint8_t>(onnx_example, named));
+  EXPECT_EQ(named.scale, chosen);
+  EXPECT_EQ(chosen, 5.0F / 255);
+}
+
 }  // namespace
 }  // namespace temporaries_test

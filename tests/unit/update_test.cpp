@@ -97,6 +97,39 @@ TEST_P(update, a_factor_undoes_a_loss_scale_and_a_bad_gradient_leaves_nothing_wr
   for (int k = 0; k < 3; ++k) EXPECT_EQ(scaled[k], plain[k]);
 }
 
+/// The parameter after one `spike` and then ten gradients of 1.
+template <class Moment>
+float after_spike(float spike, fb::isa set) {
+  std::vector<float> g{spike}, p{1};
+  std::vector<Moment> m(1), v(1);
+  for (int t = 1; t <= 11; ++t, g[0] = 1) EXPECT_TRUE(fb::adam_step(g, p, m, v, fb::adam{}, fb::step{t}, set).ok());
+  return p[0];
+}
+
+TEST_P(update, a_finite_gradient_leaves_the_parameter_finite) {
+  // Adam's steps do not depend on the size of a spike that drowns what follows.
+  EXPECT_NEAR(after_spike<float>(3e19F, path()), after_spike<float>(3e9F, path()), 1e-6);
+  EXPECT_NEAR(after_spike<fb::bf16>(-3e19F, path()), after_spike<float>(-3e9F, path()), 1e-4);
+  for (const float spike : {1e30F, -0x1.fffffep127F}) {
+    EXPECT_EQ(after_spike<float>(spike, path()), 1);
+    EXPECT_EQ(after_spike<fb::bf16>(spike, path()), 1);
+  }
+  for (const float spike : {1e4F, 1e7F}) EXPECT_NEAR(after_spike<fb::f16>(spike, path()), 0.999, 1e-6);
+  EXPECT_TRUE(std::isnan(after_spike<float>(INFINITY, path())));
+}
+
+TEST_P(update, adam_agrees_on_any_bits) {
+  for_lengths_and_shapes(path(), 0, [](scene& s, const fb::dims& shape) {
+    const auto g = s.input<fb::f16>(shape, content::bits);
+    const auto p = s.output<fb::bf16>(shape, content::values);
+    const auto m = s.output<fb::f16>(shape, content::hostile);
+    const auto v = s.output<fb::bf16>(shape, content::hostile);
+    const fb::gradient_factor factor{s.pick<double>({1, 1e3, 1e16, 1e33})};
+    const auto optimizer = s.pick<fb::adam>({{}, {0.1, 0.3, 0.4, 0, 0.2}, {1, 0, 0, 1e-3, 0}});
+    for (const int t : {1, 2}) ASSERT_AGREES(s, adam_step, g, p, m, v, optimizer, fb::step{t}, factor);
+  });
+}
+
 TEST_P(update, each_output_step_and_stream_has_its_own_noise) {
   std::set<patterns> seen;
   for (const std::uint64_t stream : {0U, 1U}) {

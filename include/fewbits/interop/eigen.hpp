@@ -18,9 +18,8 @@ struct storage_traits<Eigen::half> {
   using type = f16;
 };
 
-/// The rows x columns of a matrix, array, map, block or transpose, in either storage order. A block's `data()` and
-/// `size()` ignore its strides, so it must go through here before it is passed to an operation. The view
-/// owns nothing, so the matrix must outlive it.
+/// The rows x columns of a matrix, array, map, block or transpose, in either storage order. Only contiguous vectors
+/// and whole row-major matrices can be passed without it. The view owns nothing, so the matrix must outlive it.
 template <class Dense, class = decltype(std::declval<Dense&>().rowStride())>
 static auto view_of(Dense&& source) {
   return view(source.data(), {source.rows(), source.cols()}, {source.rowStride(), source.colStride()});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../detail/describe/blocks.hpp"
+#include "../detail/element/functions.hpp"
 #include "block_fits.hpp"
 #include "block_search.hpp"
 #include "importance.hpp"
@@ -15,6 +16,29 @@ inline byte* block_at(const tensor& blocks, i64 index) {
 
 inline bool has_finite_units(const block_parts& parts) {
   return parts.units[0].is_finite() && parts.units[1].is_finite();
+}
+
+/// The sum of `importance * error^2`, in fp64 and group by group.
+inline double weighted_error(const block_kind& kind, const block_parts& parts, const real* x, const real* importance) {
+  double total = 0;
+  for (int first = 0; first < kind.length; first += kind.group_length) {
+    double sum = 0;
+    for (int i = first; i < first + kind.group_length; ++i) {
+      const double miss = strict::to_double((x[i] - value_in(kind, parts, i)).value);
+      sum = strict::add(sum, strict::mul(strict::mul(miss, miss), strict::to_double(importance[i].value)));
+    }
+    total = strict::add(total, sum);
+  }
+  return total;
+}
+
+/// Our search's block, unless ggml's has less weighted error.
+inline block_parts best_block_for(const block_kind& kind, const real* x, const real* importance) {
+  const block_parts searched = weighted_block_for(kind, x, importance), plain = ggml_block_for(kind, x);
+  if (!has_finite_units(searched) || !has_finite_units(plain)) return searched;
+  return strict::is_less(weighted_error(kind, plain, x, importance), weighted_error(kind, searched, x, importance))
+             ? plain
+             : searched;
 }
 
 inline status encode_blocks(const array& in, const tensor& blocks, const block_kind& kind, const array& weights,
@@ -34,8 +58,7 @@ inline status encode_blocks(const array& in, const tensor& blocks, const block_k
     }
     const status overflow{errc::scale_overflow, static_cast<u64>(index)};
     if (!(peak_among(x, kind.length).size() < 0x1p30F)) return overflow;
-    const block_parts parts =
-        made.has(option::weights) ? weighted_block_for(kind, x, importance) : ggml_block_for(kind, x);
+    const block_parts parts = made.has(option::weights) ? best_block_for(kind, x, importance) : ggml_block_for(kind, x);
     if (!has_finite_units(parts)) return overflow;
     pack_block(kind, parts, block_at(blocks, index));
   }

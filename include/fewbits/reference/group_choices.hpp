@@ -26,7 +26,7 @@ class group_choices {
   group_choices(const choosing& call, const group_summary& group)
       : call_(call),
         group_(group),
-        rule_(grading_of(call.code, call.how, *call.made.list)),
+        rule_(call.rule()),
         stored_(*call.scheme.scale_type),
         maps_(call.scheme.maps),
         outer_(outer_scale(call.scheme, call.code)),
@@ -45,6 +45,7 @@ class group_choices {
     choice made = has_float_zero()         ? spread_over(group_.low, group_.high)
                   : maps_ == mapping::book ? for_book()
                                            : by_peak();
+    if (has_float_zero() && rule_.clips_nothing && stored_.bits == 16) made = widened_to_hold(made);
     while (is_storable(made) && ends_overflow(made)) {
       made.scale = stored_number(made.scale * 0x1.fcp-1F);
       if (maps_ == mapping::offset) made.zero = stored_number(made.zero * 0x1.fcp-1F);
@@ -52,24 +53,43 @@ class group_choices {
     return made;
   }
 
-  /// Calls `offer` with each candidate that can be used.
+  /// Calls `offer` with each candidate of the first round that can be used.
   template <class Offer>
   void for_each_candidate(choice usual, i64 group_size, Offer offer) const {
-    const bool has_two = maps_ != mapping::book && !rule_.is_symmetric;
-    for (int variant = 0; variant < (has_two || call_.made.has(option::by_peak) ? 2 : 1); ++variant) {
+    for (int variant = 0; variant < variants(); ++variant) {
       const auto consider = [&](choice made) {
-        const bool is_large_enough = !(made.scale.size() < least_scale()) && !(made.scale.size() * outer_ < 0x1p-126F);
-        if (is_storable(made) && is_large_enough && !overflows_at(lowest_, made) && !overflows_at(highest_, made))
-          offer(made);
+        if (is_usable(made)) offer(made);
       };
       if (call_.scheme.family == scheme_family::nvfp4) {
         const auto code = static_cast<int>(encode(number_of(usual.scale.value), stored_));
         for (const int move : {-2, -1, 1, 2, 3, 4, 5, 6})
           consider({single_from(recode(static_cast<u64>(clamped(code + move, 1, 126)), stored_, type_of<float>)), 0});
       } else if (stored_.bits == 8) {
-        for (const float factor : {2.0F, 0.5F, 0.25F}) consider({usual.scale * factor, whole_zero(variant)});
+        const real zero = whole_zero(group_.low, group_.high, variant);
+        consider({usual.scale * 2.0F, zero});
+        for (int k = 1; k <= (group_size > 256 ? 12 : 2); ++k) consider({usual.scale * (1 / real(1 << k)), zero});
       } else {
         for_each_tightness(group_size, [&](real tightness) { consider(tightened(variant, tightness)); });
+      }
+    }
+  }
+
+  /// The last tightness of the first round.
+  [[nodiscard]] real edge(i64 group_size) const {
+    real last;
+    for_each_tightness(group_size, [&](real tightness) { last = tightness; });
+    return last;
+  }
+
+  /// Calls `offer(candidate, tightness)` for 16 tightnesses from `first`, but none under `least`. `best` stands in for
+  /// a candidate that cannot be used.
+  template <class Offer>
+  void for_each_far_candidate(choice best, real first, real ratio, real least, Offer offer) const {
+    for (int variant = 0; variant < variants(); ++variant) {
+      real tightness = first;
+      for (int k = 0; k < 16; ++k, tightness = tightness * ratio) {
+        const choice made = cut_off(variant, greater(tightness, least));
+        offer(is_usable(made) ? made : best, tightness);
       }
     }
   }
@@ -81,6 +101,15 @@ class group_choices {
   }
 
  private:
+  [[nodiscard]] int variants() const {
+    return (maps_ != mapping::book && !rule_.is_symmetric) || call_.made.has(option::by_peak) ? 2 : 1;
+  }
+
+  [[nodiscard]] bool is_usable(choice made) const {
+    const bool is_large_enough = !(made.scale.size() < least_scale()) && !(made.scale.size() * outer_ < 0x1p-126F);
+    return is_storable(made) && is_large_enough && !overflows_at(lowest_, made) && !overflows_at(highest_, made);
+  }
+
   [[nodiscard]] real steps() const { return single_of(rule_.qmax - rule_.qmin); }
   [[nodiscard]] real middle() const { return single_of((rule_.qmin + rule_.qmax + 1) / 2); }
 
@@ -117,32 +146,51 @@ class group_choices {
     return {scale, stored_number(maps_ == mapping::offset ? low - lowest_ * scale : lowest_ - low / scale)};
   }
 
+  [[nodiscard]] bool holds_ends(choice made) const {
+    const auto level = [&](real end) {
+      return shifted((maps_ == mapping::offset ? end - made.zero : end) / made.scale, made);
+    };
+    return !(level(group_.low) < lowest_) && !(level(group_.high) > highest_);
+  }
+
+  /// The choice for the least wider range under which, as it is stored, neither end is clipped.
+  [[nodiscard]] choice widened_to_hold(choice made) const {
+    const real size = greater(greater(group_.low.size(), group_.high.size()), made.scale * steps());
+    if (!is_storable(made) || !(size < 0x1p125F) || holds_ends(made)) return made;
+    for (int k = 12; k >= 0; --k) {
+      const real margin = size * (1 / real(1 << k));
+      const choice wider = spread_over(group_.low - margin, group_.high + margin);
+      if (is_storable(wider) && holds_ends(wider)) return wider;
+    }
+    return made;
+  }
+
   [[nodiscard]] choice by_peak() const {
     const real scale = covering_scale(group_.peak.size() * 0.5F, middle() - lowest_);
     return {group_.peak > 0 ? -scale : scale, middle()};
   }
 
   /// The least scale under which so many steps reach both ends. A side without steps is left out.
-  [[nodiscard]] real reaching(real down, real up) const {
-    return greater(down > 0 ? positive_part(-group_.low) / down : 0, up > 0 ? positive_part(group_.high) / up : 0);
+  [[nodiscard]] static real reaching(real low, real high, real down, real up) {
+    return greater(down > 0 ? positive_part(-low) / down : 0, up > 0 ? positive_part(high) / up : 0);
   }
 
   [[nodiscard]] choice for_book() const {
-    const real exact = reaching(-lowest_, highest_);
+    const real exact = reaching(group_.low, group_.high, -lowest_, highest_);
     return {exact.is_zero() && !call_.made.has(option::least_scale) ? 0 : stored_scale(exact), 0};
   }
 
-  [[nodiscard]] real whole_zero(int variant) const {
+  [[nodiscard]] real whole_zero(real low, real high, int variant) const {
     if (rule_.is_symmetric) return middle();
-    const real depth = positive_part(-group_.low);
-    const real exact = depth / (depth + positive_part(group_.high)) * steps();
+    const real depth = positive_part(-low);
+    const real exact = depth / (depth + positive_part(high)) * steps();
     return exact.is_finite() ? lowest_ + lesser<real>(static_cast<int>(exact.value) + variant, steps()) : lowest_;
   }
 
   template <class Action>
   void for_each_tightness(i64 group_size, Action action) const {
-    const bool is_wide = call_.made.has(option::weights) || group_size > 256;
     const i64 count = maps_ == mapping::book ? 15 : rule_.qmax - rule_.qmin;
+    const bool is_wide = call_.made.has(option::weights) || group_size > 256 || (!call_.code.is_float && count < 4);
     const auto series = [&](int below_one, real ratio) {
       real tightness = 1;
       for (int k = 0; k < below_one; ++k) tightness = tightness / ratio;
@@ -154,16 +202,29 @@ class group_choices {
     series(8, is_wide ? 1.015F : 1.005F);
   }
 
-  [[nodiscard]] choice tightened(int variant, real tightness) const {
-    if (has_float_zero()) {
-      const real anchor =
-          variant == 0 ? lesser(positive_part(group_.low), group_.high) : group_.low * 0.5F + group_.high * 0.5F;
-      return spread_over(anchor + (group_.low - anchor) / tightness, anchor + (group_.high - anchor) / tightness);
-    }
-    const real zero = maps_ == mapping::book || call_.code.is_float ? 0 : whole_zero(variant);
+  [[nodiscard]] real nearest_to_zero() const { return lesser(positive_part(group_.low), group_.high); }
+
+  /// The scale that just reaches `low` and `high`, over `tightness`.
+  [[nodiscard]] choice reaching_choice(real low, real high, int variant, real tightness) const {
+    const real zero = maps_ == mapping::book || call_.code.is_float ? 0 : whole_zero(low, high, variant);
     if (call_.made.has(option::by_peak) && variant == 1)
-      return {-stored_scale(reaching(highest_ - zero, zero - lowest_) / tightness), zero};
-    return {stored_scale(reaching(zero - lowest_, highest_ - zero) / tightness), zero};
+      return {-stored_scale(reaching(low, high, highest_ - zero, zero - lowest_) / tightness), zero};
+    return {stored_scale(reaching(low, high, zero - lowest_, highest_ - zero) / tightness), zero};
+  }
+
+  [[nodiscard]] choice tightened(int variant, real tightness) const {
+    if (!has_float_zero()) return reaching_choice(group_.low, group_.high, variant, tightness);
+    const real anchor = variant == 0 ? nearest_to_zero() : group_.low * 0.5F + group_.high * 0.5F;
+    return spread_over(anchor + (group_.low - anchor) / tightness, anchor + (group_.high - anchor) / tightness);
+  }
+
+  /// For the range cut off evenly around its point nearest to 0.
+  [[nodiscard]] choice cut_off(int variant, real tightness) const {
+    if (has_float_zero() && variant == 1) return tightened(variant, tightness);
+    const real anchor = nearest_to_zero();
+    const real reach = greater(anchor - group_.low, group_.high - anchor) / tightness;
+    const real low = greater(group_.low, anchor - reach), high = lesser(group_.high, anchor + reach);
+    return has_float_zero() ? spread_over(low, high) : reaching_choice(low, high, variant, 1);
   }
 
   [[nodiscard]] real shifted(real v, choice made) const { return maps_ == mapping::float_zero ? v + made.zero : v; }
@@ -180,12 +241,12 @@ class group_choices {
   [[nodiscard]] bool overflows_at(real level, choice made) const {
     const real step = outer_ * made.scale;
     const real value = maps_ == mapping::offset ? level * step + made.zero : (level - made.zero) * step;
-    return !value.is_finite() || value.size() > largest_single(call_.values);
+    return !value.is_finite() || value.size() > largest_single(call_.values_of(group_.low.value, group_.high.value));
   }
 
   /// Under either `arithmetic`, and any draw.
   [[nodiscard]] bool ends_overflow(choice made) const {
-    const real half = call_.made.has(option::draws) ? 0.5F : 0.0F;
+    const real half = call_.how.allows_draws ? 0.5F : 0.0F;
     bool found = false;
     for (const real end : {group_.low, group_.high}) {
       const real rest = maps_ == mapping::offset ? end - made.zero : end;

@@ -64,19 +64,27 @@ inline chosen kept_finite(chosen entry, const round_trip& trip, const scheme_arg
     entry.zero_point = affine_zero_point(trip.group.depth, scale_of(--entry.scale), trip.rule);
   const float first = scale_of(entry.scale);
   if (trip.stays_finite(first, entry.zero_point)) return entry;
-  float scale = first;
-  while (!trip.stays_finite(scale, entry.zero_point)) {
-    scale = largest_scale(trip.most_steps(scale, entry.zero_point), largest_single(trip.values), stored);
-  }
+  const auto lowered_for = [&](i64 zero_point) {
+    float lower = first;
+    while (!trip.stays_finite(lower, zero_point))
+      lower = largest_scale(trip.most_steps(lower, zero_point), largest_single(trip.values), stored);
+    return lower;
+  };
+  float scale = lowered_for(entry.zero_point);
   const chosen lowered{encode(number_of(scale), stored), entry.zero_point};
-  if (!is_below(scale, trip.rule.least_scale) && covers(scale, entry.zero_point, trip.group, trip.rule)) return lowered;
+  const bool is_near_enough = covers(scale, entry.zero_point, trip.group, trip.rule);
+  if (is_near_enough && !is_below(scale, trip.rule.least_scale)) return lowered;
   for (u64 pattern = (strict::bits(first) >> 16) + 1; pattern <= type_of<bf16>.max_code; ++pattern) {
     scale = single_from(pattern << 16);
     if (is_below(strict::mul(first, 2.0F), scale) || overflows(number_of(scale), stored, no_draw)) break;
     const i64 zero_point = affine_zero_point(trip.group.depth, scale, trip.rule);
     if (trip.stays_finite(scale, zero_point)) return {encode(number_of(scale), stored), zero_point};
   }
-  return lowered;
+  if (is_near_enough) return lowered;
+  const float half_depth = strict::mul(trip.group.depth, 0.5F);
+  const float half_width = strict::add(half_depth, strict::mul(trip.group.height, 0.5F));
+  const i64 balanced = affine_zero_point(half_depth, strict::div(half_width, trip.rule.divisor), trip.rule);
+  return {encode(number_of(lowered_for(balanced)), stored), balanced};
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // References for measuring ranges and choosing parameters.
 #pragma once
 
+#include "../detail/describe/destinations.hpp"
 #include "keep_finite.hpp"
 
 namespace fewbits::detail::spec {
@@ -57,18 +58,32 @@ struct choosing {
   checked_recipe how;
   checked_scheme checked;
   boxes groups;
+
+  [[nodiscard]] grading rule() const { return grading_of(code, scheme, how, *made.list); }
+
+  /// The type in which a group with these ends must come back finite.
+  [[nodiscard]] const element_type& values_of(float one_end, float other_end) const {
+    if (!lacks_value_type(in.type, *made.list)) return values;
+    const u32 first = strict::bits(one_end) & fp32_magnitude, second = strict::bits(other_end) & fp32_magnitude;
+    const auto has_digits_of = [&](const element_type& type) {
+      return (first | second) % (1U << (23 - type.mantissa_bits)) == 0;
+    };
+    if (has_digits_of(type_of<f16>) && greater(first, second) <= largest_in_fp32(type_of<f16>)) return type_of<f16>;
+    return has_digits_of(type_of<bf16>) ? type_of<bf16> : values;
+  }
 };
 
 /// What the recipes of fewbits.hpp choose for a group, or nothing if its scale is too large to store.
 inline bool choose_by_reach(const choosing& call, i64 group, chosen& entry) {
-  const grading rule = grading_of(call.code, call.how, *call.made.list);
+  const grading rule = call.rule();
   const reach found = call.in.type.is_float ? reach_of(call.in, call.groups, group, call.how.on_non_finite)
                                             : with_range(only_zero, call.in.pattern(group));
   entry = choose(found, call.how.method, rule, call.scheme);
   if (!found.is_finite) return true;
   if (decode(entry.scale, *call.scheme.scale_type).what != kind::finite) return false;
   const float outer = outer_scale(call.scheme, call.code);
-  entry = kept_finite(entry, {found, rule, call.values, call.code, outer, call.made.has(option::draws)}, call.scheme);
+  const element_type& values = call.values_of(found.depth, found.height);
+  entry = kept_finite(entry, {found, rule, values, call.code, outer, call.how.allows_draws}, call.scheme);
   return true;
 }
 
@@ -93,10 +108,10 @@ template <class Scheme, class... Options>
 using recipes_for =
     std::conditional_t<is_surveyed(mapping_of<Scheme>, option_bits<Options...>), surveyed_recipes, plain_recipes>;
 
-/// Checks the scheme and fills it from the call's first tensor.
+/// Checks the scheme and fills it from the call's first tensor. `random` is null if the call only chooses.
 template <class Recipes>
 status choose_parameters(const checked_call& made, const array& in, const element_type& code,
-                         const scheme_arguments& scheme, const random_source& random, Recipes recipes) {
+                         const scheme_arguments& scheme, const random_source* random, Recipes recipes) {
   choosing call{made, in, code, scheme, value_type_for(in.type, *made.list), {}, {}, {}};
   checked_scheme& checked = call.checked;
   FEWBITS_TRY(check_codes(code, *made.list, call.how.codes));
@@ -104,7 +119,8 @@ status choose_parameters(const checked_call& made, const array& in, const elemen
   const bool has_values = in.type.is_float;
   FEWBITS_TRY(has_values ? check_scheme(scheme, made, true, checked) : check_scheme_for_ranges(scheme, made, checked));
   if (!has_values) FEWBITS_TRY(check_pairs(in, made.count, call.values));
-  FEWBITS_TRY(check_noise_apart(random, checked));
+  if (random != nullptr) FEWBITS_TRY(check_noise_apart(*random, checked));
+  call.how.allows_draws = random == nullptr || made.has(option::draws);
   FEWBITS_TRY(recipes.check_arrays(call));
   if (has_values && call.how.on_non_finite == non_finite::error) FEWBITS_TRY(check_finite(in, made.count));
   if (has_values) call.groups = boxes(checked.by, shape_of(made));
@@ -124,7 +140,7 @@ status choose_only(const array& in, const element_type& code, const scheme_argum
                    const options& list) {
   checked_call made(list);
   FEWBITS_TRY(made.with(in, role::input).check());
-  return choose_parameters(made, in, code, scheme, {}, recipes);
+  return choose_parameters(made, in, code, scheme, nullptr, recipes);
 }
 
 template <class Recipes>
@@ -136,7 +152,7 @@ status choose_and_quantize(const array& in, const array& out, const scheme_argum
   FEWBITS_TRY(codes.check_options(made));
   random_source random{};
   FEWBITS_TRY(check_draws(made, random));
-  FEWBITS_TRY(choose_parameters(made, in, out.type, scheme, random, recipes));
+  FEWBITS_TRY(choose_parameters(made, in, out.type, scheme, &random, recipes));
   FEWBITS_TRY(codes.check_parameters(made, true));
   return write_all(made, out, [&](i64 i) { return codes.quantized(in.single(i), i, draw_at(made, i)); });
 }
@@ -169,14 +185,57 @@ inline status merge_groups(const array& from, const array& into, const options& 
   });
 }
 
+inline float tensor_scale_for(const reach& whole) {
+  return is_zero(peak_of(whole)) ? 1.0F : larger(strict::div(peak_of(whole), 2688.0F), 0x1p-120F);
+}
+
 inline status choose_tensor_scale(const array& in, float& scale, const options& list) {
   range whole{};
   const view<range> output(&whole, 1);
   FEWBITS_TRY(measure_groups(in, array_of(output), describe_grouping(by_tensor{}), list));
   const default_float_mode mode;
-  const float peak = peak_of(with_range(only_zero, bit_cast<u64>(whole)));
-  scale = is_zero(peak) ? 1.0F : larger(strict::div(peak, 2688.0F), 0x1p-120F);
+  scale = tensor_scale_for(with_range(only_zero, bit_cast<u64>(whole)));
   return {};
+}
+
+/// The tensor scale that a call which chooses is to write at `place`. `out` is null unless it quantizes too.
+inline status find_chosen_tensor_scale(const array& in, const array* out, scheme_arguments scheme, const options& list,
+                                       byte* place, float& scale) {
+  checked_call made(list);
+  FEWBITS_TRY(out == nullptr ? made.with(in, role::input).check() : made.check(in, *out));
+  checked_scheme checked{};
+  scheme.tensor_scale = fp32_one;
+  const bool has_values = in.type.is_float;
+  FEWBITS_TRY(has_values ? check_scheme(scheme, made, true, checked) : check_scheme_for_ranges(scheme, made, checked));
+  if (!has_values) FEWBITS_TRY(check_pairs(in, made.count, value_type_for(in.type, list)));
+  FEWBITS_TRY(check_tensor_scale(place, made, checked));
+  reach whole = only_zero;
+  for (i64 i = 0; i < made.count; ++i) {
+    if (!has_values) whole = with_range(whole, in.pattern(i));
+    if (has_values && strict::is_finite(in.single(i))) include(whole, in.single(i));
+  }
+  scale = tensor_scale_for(whole);
+  return {};
+}
+
+/// `choose_qparams` if `out` is null, and otherwise `quantize_dynamic`. `Scheme` is a reference unless it is a
+/// temporary.
+template <class Scheme, class Recipes>
+status choose_for(const array& in, const array* out, const element_type& code, Scheme& scheme, const Recipes& recipes,
+                  const options& list) {
+  const auto find = [&](byte* place, float& scale) {
+    return find_chosen_tensor_scale(in, out, describe_scheme(scheme), list, place, scale);
+  };
+  return choose_into<Scheme>(scheme, find, [&] {
+    return out == nullptr ? choose_only(in, code, describe_scheme(scheme), recipes, list)
+                          : choose_and_quantize(in, *out, describe_scheme(scheme), recipes, list);
+  });
+}
+
+template <class Scheme, class Recipes>
+status quantize_by_choice(const array& in, const array& out, Scheme& scheme, const Recipes& recipes,
+                          const options& list) {
+  return choose_for<Scheme>(in, &out, out.type, scheme, recipes, list);
 }
 
 }  // namespace

@@ -108,6 +108,14 @@ class coder {
     return code < codes_.qmin || code > codes_.qmax;
   }
 
+  /// Whether the nearest code lies outside the range. A float code may round down to its largest value.
+  [[nodiscard]] bool overflows_codes(float x, i64 i) const {
+    if (strict::is_nan(x)) return false;
+    if (!code_.is_float) return clips(x, i);
+    const number v = number_of(steps(x, groups_.group_of(i)));
+    return v.what == kind::infinite || (v.what == kind::finite && overflows(v, code_, no_draw));
+  }
+
   [[nodiscard]] float dequantized(u64 pattern, i64 i) const {
     const i64 group = groups_.group_of(i);
     if (scheme_.maps == mapping::book) return strict::mul(scheme_.book[lesser<u64>(pattern, 15)], scale(group));
@@ -159,11 +167,13 @@ class coder {
   i64 single_zero_point_ = 0;
 };
 
+inline errc check_finite_at(const array& values, i64 i) {
+  if (values.exact(i).what != kind::finite) return errc::non_finite;
+  return strict::is_finite(values.single(i)) ? errc::ok : errc::out_of_range;
+}
+
 inline status check_finite(const array& values, i64 count) {
-  return first_fault(count, [&](i64 i) {
-    if (values.exact(i).what != kind::finite) return errc::non_finite;
-    return strict::is_finite(values.single(i)) ? errc::ok : errc::out_of_range;
-  });
+  return first_fault(count, [&](i64 i) { return check_finite_at(values, i); });
 }
 
 /// Quantizes to `code`, and dequantizes again if `out` holds values.
@@ -173,7 +183,11 @@ inline status quantize_values(const array& in, const array& out, const element_t
   FEWBITS_TRY(made.check(in, out));
   coder codes(code, scheme);
   FEWBITS_TRY(codes.check_for_quantizing(made));
-  if (list.on_non_finite == non_finite::error) FEWBITS_TRY(check_finite(in, made.count));
+  FEWBITS_TRY(first_fault(made.count, [&](i64 i) {
+    const errc found = list.on_non_finite == non_finite::error ? check_finite_at(in, i) : errc::ok;
+    const bool reports = found == errc::ok && list.on_overflow == overflow::error;
+    return reports && codes.overflows_codes(in.single(i), i) ? errc::out_of_range : found;
+  }));
   const bool is_fake = out.type.is_float && out.type.bits >= 16;
   return write_all(made, out, [&](i64 i) {
     const u64 pattern = codes.quantized(in.single(i), i, draw_at(made, i));

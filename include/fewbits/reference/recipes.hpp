@@ -35,10 +35,19 @@ struct grading {
   float code_reach;  // for float codes, the value one gap past the largest; otherwise 0
   float least_scale;
   float empty_scale;
+  bool clips_nothing;
 };
 
-inline grading grading_of(const element_type& code, const checked_recipe& how, const options& list) {
-  grading rule{how.codes.qmin, how.codes.qmax, how.method == recipe::symmetric, 0, 0, 0x1p-126F, 1};
+inline grading grading_of(const element_type& code, const scheme_arguments& scheme, const checked_recipe& how,
+                          const options& list) {
+  grading rule{how.codes.qmin,
+               how.codes.qmax,
+               how.method == recipe::symmetric,
+               0,
+               0,
+               0x1p-126F,
+               1,
+               must_cover(scheme, list) && how.codes.qmax - how.codes.qmin < (1 << 22)};
   rule.divisor = strict::div(single_of(rule.qmax - rule.qmin), rule.is_symmetric ? 2.0F : 1.0F);
   if (code.is_float) {
     number largest = decode(code.max_code, code);
@@ -96,6 +105,29 @@ inline float with_headroom(float scale, float peak, const grading& rule, const e
   return scale;
 }
 
+/// The least scale under which both ends lie within the codes, or infinity.
+inline float scale_holding(const reach& group, i64 zero_point, const grading& rule) {
+  if (!is_zero(rule.code_reach)) return strict::div(peak_of(group), rule.divisor);
+  const auto side = [](float end, i64 steps) { return is_zero(end) ? 0 : strict::div(end, single_of(steps)); };
+  return larger(side(group.depth, zero_point - rule.qmin), side(group.height, rule.qmax - zero_point));
+}
+
+/// If an end is clipped, takes the better zero point on either side of the exact one, and raises the scale to suit.
+inline void stop_clipping(const reach& group, const grading& rule, const element_type& stored, float& scale,
+                          i64& zero_point) {
+  if (!is_below(scale, scale_holding(group, zero_point, rule))) return;
+  i64 best = zero_point;
+  if (!rule.is_symmetric) {
+    best = lesser(rule.qmin + static_cast<i64>(strict::div(group.depth, scale)), rule.qmax - 1);
+    if (is_below(scale_holding(group, best + 1, rule), scale_holding(group, best, rule))) ++best;
+  }
+  const float needed = larger(scale, scale_holding(group, best, rule));
+  if (!strict::is_finite(needed)) return;
+  zero_point = best;
+  scale = as_stored(needed, stored);
+  if (is_below(scale, needed)) scale = neighbour(scale, stored, 1);
+}
+
 /// `minmax` and `symmetric`.
 inline chosen choose_affine(const reach& group, const grading& rule, const element_type& stored) {
   const float peak = peak_of(group);
@@ -113,7 +145,9 @@ inline chosen choose_affine(const reach& group, const grading& rule, const eleme
     scale = neighbour(scale, stored, 1);
   if (stored.bits > 8 && strict::is_finite(scale) && is_below(0x1p126F, peak))
     scale = with_headroom(scale, peak, rule, stored);
-  return {encode(number_of(scale), stored), affine_zero_point(group.depth, scale, rule)};
+  i64 zero_point = affine_zero_point(group.depth, scale, rule);
+  if (rule.clips_nothing && !is_below(0x1p126F, peak)) stop_clipping(group, rule, stored, scale, zero_point);
+  return {encode(number_of(scale), stored), zero_point};
 }
 
 inline chosen choose_executorch(reach group, const grading& rule, const element_type& stored) {
@@ -152,18 +186,20 @@ inline chosen choose_mx(const reach& group, const grading& rule, bool rounds_up)
   return {static_cast<u64>(clamped(exponent + 127, is_integer ? 7 : 0, 254)), 0};
 }
 
-inline chosen choose_nvfp4(const reach& group, float tensor_scale, bool may_be_subnormal) {
+inline chosen choose_nvfp4(const reach& group, float tensor_scale, bool may_be_subnormal, bool rounds_up) {
   if (!group.is_finite) return {type_of<e4m3fn>.nan_code, 0};
   const float scale = strict::div(strict::div(peak_of(group), 6.0F), tensor_scale);
-  const u64 pattern = encode(number_of(larger(scale, may_be_subnormal ? 0 : 0x1p-6F)), type_of<e4m3fn>, no_draw, true);
-  const float step = strict::mul(tensor_scale, single_from(recode(pattern, type_of<e4m3fn>, type_of<float>)));
+  const auto value_of = [](u64 code) { return single_from(recode(code, type_of<e4m3fn>, type_of<float>)); };
+  u64 pattern = encode(number_of(larger(scale, may_be_subnormal ? 0 : 0x1p-6F)), type_of<e4m3fn>, no_draw, true);
+  if (rounds_up && is_below(value_of(pattern), scale) && pattern < type_of<e4m3fn>.max_code) ++pattern;
+  const float step = strict::mul(tensor_scale, value_of(pattern));
   return {is_below(step, 0x1p-126F) ? 0 : pattern, 0};
 }
 
 inline chosen choose(const reach& group, recipe method, const grading& rule, const scheme_arguments& scheme) {
-  if (scheme.family == scheme_family::mx) return choose_mx(group, rule, rounds_scales_up(scheme));
+  if (scheme.family == scheme_family::mx) return choose_mx(group, rule, rounds_scales_up(scheme) || rule.clips_nothing);
   if (scheme.family == scheme_family::nvfp4)
-    return choose_nvfp4(group, single_from(scheme.tensor_scale), follows_nvidia(scheme));
+    return choose_nvfp4(group, single_from(scheme.tensor_scale), follows_nvidia(scheme), rule.clips_nothing);
   if (method == recipe::executorch) return choose_executorch(group, rule, *scheme.scale_type);
   return choose_affine(group, rule, *scheme.scale_type);
 }

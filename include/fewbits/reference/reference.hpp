@@ -84,15 +84,15 @@ static status requantize(In&& in, Out&& out, const From& from, const To& to, con
 /// Specifies `fewbits::choose_qparams`.
 template <class Code, class In, class Scheme, class... Options>
 static status choose_qparams(In&& in, Scheme&& scheme, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template choose_qparams<storage_t<Code>, In, Scheme>()), choose_only, array_of(in),
-                       type_of<Code>, describe_scheme(scheme), recipes_for<Scheme, Options...>(items...))
+  FEWBITS_SPECIFIED_BY((accepted::template choose_qparams<storage_t<Code>, In, Scheme>()), choose_for<Scheme>,
+                       array_of(in), nullptr, type_of<Code>, scheme, recipes_for<Scheme, Options...>(items...))
 }
 
 /// Specifies `fewbits::quantize_dynamic`.
 template <class In, class Out, class Scheme, class... Options>
 static status quantize_dynamic(In&& in, Out&& out, Scheme&& scheme, const Options&... items) {
-  FEWBITS_SPECIFIED_BY((accepted::template quantize_dynamic<In, Out, Scheme>()), choose_and_quantize, array_of(in),
-                       array_of(out), describe_scheme(scheme), recipes_for<Scheme, Options...>(items...))
+  FEWBITS_SPECIFIED_BY((accepted::template quantize_dynamic<In, Out, Scheme>()), quantize_by_choice<Scheme>,
+                       array_of(in), array_of(out), scheme, recipes_for<Scheme, Options...>(items...))
 }
 
 /// Specifies `fewbits::measure_ranges`.

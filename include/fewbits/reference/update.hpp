@@ -45,6 +45,15 @@ inline float bias_correction(double beta, u64 step_number) {
   return strict::sub(1.0F, strict::to_single(product));
 }
 
+/// The second moment in PyTorch's order, for a finite gradient whose square overflows or that meets an infinite moment.
+inline float square_past_overflow(float old, float g, double beta) {
+  if (strict::bits(old) == fp32_infinity) return old;
+  const float weight = strict::to_single(strict::sub(1.0, beta));
+  return strict::add(strict::mul(strict::sub(1.0F, weight), old), strict::mul(strict::mul(weight, g), g));
+}
+
+inline bool is_f16(const array& moments) { return moments.type.mantissa_bits == type_of<f16>.mantissa_bits; }
+
 template <class Optimizer>
 status step_adam(const array& gradients, const array& parameters, const array& first, const array& second,
                  const Optimizer& optimizer, const options& list) {
@@ -69,16 +78,22 @@ status step_adam(const array& gradients, const array& parameters, const array& f
     const float decay = strict::mul(is_decoupled ? strict::mul(lr, weight_decay) : weight_decay, parameters.single(i));
     const float p = is_decoupled ? strict::sub(parameters.single(i), decay) : parameters.single(i);
     const float g = is_decoupled ? gradient(i) : strict::add(gradient(i), decay);
-    const float m = towards(first.single(i), g, optimizer.beta1);
-    const float v = towards(second.single(i), strict::mul(g, g), optimizer.beta2);
+    float m = towards(first.single(i), g, optimizer.beta1);
+    float v = towards(second.single(i), strict::mul(g, g), optimizer.beta2);
+    if (strict::is_finite(g) && !strict::is_finite(v)) {
+      v = square_past_overflow(second.single(i), g, optimizer.beta2);
+      if (strict::bits(v) == fp32_infinity) m = 0;
+    }
     const float denominator =
         strict::add(strict::div(strict::sqrt(v), strict::sqrt(correction2)), strict::to_single(optimizer.eps));
     const float numerator = strict::mul(lr, strict::div(m, correction1));
     parameters.set(i, rounded_update(made, parameters, 1, i, strict::sub(p, strict::div(numerator, denominator))));
-    first.set(i, rounded_update(made, first, 2, i, m));
+    const u64 mean = rounded_update(made, first, 2, i, m);
+    const bool saturates = is_f16(first) && strict::is_finite(m) && decode(mean, first.type).what == kind::infinite;
+    first.set(i, saturates ? mean - 1 : mean);
     const u64 square = rounded_update(made, second, 3, i, v);
     const bool is_lost = square == 0 && strict::bits(v) != 0;
-    second.set(i, is_lost && second.type.mantissa_bits == type_of<f16>.mantissa_bits ? 1 : square);
+    second.set(i, is_lost && is_f16(second) ? 1 : square);
   }
   return {};
 }

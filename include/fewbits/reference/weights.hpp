@@ -94,12 +94,28 @@ class surveyed_recipes {
   [[nodiscard]] choice best_choice(const choosing& call, i64 group, const group_choices& choices, choice usual) const {
     i64 full_size = 0;
     call.groups.for_each_in(0, [&](i64 /*i*/) { ++full_size; });
+    // In the squared steps of the round's first candidate.
+    const auto error_beside = [&](choice first, choice made) {
+      const real ratio = made.scale / first.scale;
+      return ratio * ratio * error_of(call, group, choices, made);
+    };
     choice best = usual;
-    real least = error_of(call, group, choices, usual);
+    real least = error_beside(usual, usual);
     choices.for_each_candidate(usual, full_size, [&](choice made) {
-      const real ratio = made.scale / usual.scale;
-      if (const real error = ratio * ratio * error_of(call, group, choices, made); error < least)
-        best = made, least = error;
+      if (const real error = error_beside(usual, made); error < least) best = made, least = error;
+    });
+    if (full_size <= 256 || call.scheme.scale_type->bits == 8) return best;
+
+    const choice closer = best;
+    const real edge = choices.edge(full_size);
+    real coarse = edge;
+    least = single_from(fp32_infinity);
+    choices.for_each_far_candidate(closer, edge, 1.6F, edge, [&](choice made, real tightness) {
+      if (const real error = error_beside(closer, made); error < least) coarse = tightness, least = error;
+    });
+    least = error_beside(closer, closer) * 0.98F;
+    choices.for_each_far_candidate(closer, coarse * 0.65F, 1.06F, edge, [&](choice made, real /*tightness*/) {
+      if (const real error = error_beside(closer, made); error < least) best = made, least = error;
     });
     return best;
   }

@@ -38,10 +38,17 @@ FEWBITS_DEVICE u64 run_thread(const Job& job, i64 first, i64 count) {
 /// The least fault from an earlier kernel of the call that keeps this one from writing.
 enum class stop_after : u64 { nothing = 0, any_fault = 1, bad_parameter = u64{2} << fault_class_shift };
 
+// Without it, which is before sm_70, a kernel may copy its job to local memory.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#define FEWBITS_GRID_CONSTANT
+#else
+#define FEWBITS_GRID_CONSTANT __grid_constant__
+#endif
+
 /// Left to itself, the assembler spills registers of a general kernel so as to fit one more block. 0 leaves it so.
 template <bool IsPlain, class Job>
 __global__ void __launch_bounds__(block_threads, IsPlain ? 0 : 2)
-    kernel(const __grid_constant__ Job job, i64 begin, i64 end, cuda::device_status* report, stop_after stop) {
+    kernel(const FEWBITS_GRID_CONSTANT Job job, i64 begin, i64 end, cuda::device_status* report, stop_after stop) {
   if (stop != stop_after::nothing && report->word >= static_cast<u64>(stop)) return;
   const i64 thread = i64{blockIdx.x} * block_threads + threadIdx.x;
   const u64 fault = run_thread<IsPlain>(job, begin + thread * thread_elements, end);
@@ -62,6 +69,13 @@ struct launcher {
   cuda::device_status* report;
   stop_after stop;
   bool is_plain;
+
+  /// For work that must differ each time, which a graph would replay as it is.
+  [[nodiscard]] status refuse_capture() const {
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    FEWBITS_TRY(status_of(cudaStreamIsCapturing(stream, &capture)));
+    return capture == cudaStreamCaptureStatusNone ? errc::ok : errc::captured_step;
+  }
 
   /// Follows the last check, so that a refused call leaves nothing in the stream.
   [[nodiscard]] status clear_report() const {

@@ -32,7 +32,8 @@ template <class In, class Out, class Scheme, class... Options>
 status quantize(const In& in, const Out& out, const Scheme& scheme, cudaStream_t stream, const Options&... items) {
   using code = element_t<Out>;
   constexpr unsigned given = option_bits<Options...>;
-  constexpr unsigned compiled = given & (option::draws | option::engine | option::scaling | option::on_non_finite);
+  constexpr unsigned compiled =
+      given & (option::draws | option::engine | option::scaling | option::on_non_finite | option::on_overflow);
   const operand operands[] = {input_operand(in), output_operand(out)};
   device_call made(stream, items...);
   FEWBITS_TRY(made.check(operands, 2));
@@ -41,10 +42,10 @@ status quantize(const In& in, const Out& out, const Scheme& scheme, cudaStream_t
   FEWBITS_TRY(check_codes(type_of<code>, made.list, codes));
   job.in = made.tensor_at(0);
   job.out = made.tensor_at(1);
-  job.rule = code_rule_for(codes, made.list);
+  job.rule = code_rule_for(type_of<code>, codes, made.list);
   FEWBITS_TRY(made.check_draws(job.draws));
   FEWBITS_TRY(begin_coding<code, given>(made, scheme, true, job.parameters, job.bounds));
-  return made.look_and_run(job, job.rule.reports_non_finite);
+  return made.look_and_run(job, job.rule.reports_non_finite || job.rule.reports_overflow);
 }
 
 template <class In, class Out, class Scheme, class... Options>
@@ -97,6 +98,7 @@ status adam_step(const Gradients& gradients, const Parameters& parameters, const
   draws_under<given> draws{};
   FEWBITS_TRY(made.check_draws(draws));
   FEWBITS_TRY(check_adam(optimizer, made.list));
+  FEWBITS_TRY(made.queue.refuse_capture());
   if constexpr ((given & option::random) != 0) use_noise_of_step(draws, made.list.step_number->number, parameter_slot);
   const adam_job<gradient, element_t<Parameters>, element_t<First>, element_t<Second>, draws_under<given>> job{
       made.tensor_at(0),

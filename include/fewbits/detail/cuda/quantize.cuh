@@ -15,7 +15,7 @@ using book_for = several<u32, Maps == mapping::book ? 16 : 1>;
 template <class In, class Code, mapping Maps, class Parameters, unsigned Given>
 struct quantizing_job {
   static constexpr int in_bits = format<In>::bits;
-  static constexpr bool may_report = (Given & option::on_non_finite) != 0;
+  static constexpr bool may_report = (Given & (option::on_non_finite | option::on_overflow)) != 0;
 
   device_layout in;
   device_layout out;
@@ -25,22 +25,25 @@ struct quantizing_job {
   book_for<Maps> bounds;
   bool writes;
 
+  /// What is rounded to a code, before any integer zero point is added.
   template <bool Divides>
-  FEWBITS_DEVICE u32 one(u32 x, const entry& by, int draw) const {
+  static FEWBITS_DEVICE u32 steps_of(u32 x, const entry& by) {
     const auto zero = from_pattern<float>(by.zero);
     const auto factor = from_pattern<float>(by.factor);
     const float value = Maps == mapping::offset ? strict::sub(from_pattern<float>(x), zero) : from_pattern<float>(x);
     u32 v = strict::bits(Divides ? strict::div(value, factor) : strict::mul(value, factor));
-    if constexpr (Maps == mapping::whole_zero) return code_for<Code>(v, x, by.zero, rule, draw);
-    if ((v & fp32_magnitude) > fp32_infinity) v = 0;
+    if (Maps != mapping::whole_zero && (v & fp32_magnitude) > fp32_infinity) v = 0;
+    return Maps == mapping::float_zero ? strict::bits(strict::add(from_pattern<float>(v), zero)) : v;
+  }
+
+  FEWBITS_DEVICE u32 code_of(u32 v, u32 x, i32 zero_point, int draw) const {
     if constexpr (Maps == mapping::book) {
       u32 code = 0;
       FEWBITS_UNROLL
       for (int k = 0; k < 15; ++k) code += static_cast<i32>(rank_of(v)) > static_cast<i32>(bounds.at[k]) ? 1 : 0;
       return code;
     }
-    if (Maps == mapping::float_zero) v = strict::bits(strict::add(from_pattern<float>(v), zero));
-    return code_for<Code>(v, x, 0, rule, draw);
+    return code_for<Code>(v, x, zero_point, rule, draw);
   }
 
   template <int Count, bool IsPlain>
@@ -57,12 +60,17 @@ struct quantizing_job {
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
       const u32 x = single_pattern<In>(given.at[k]);
+      const entry& by = entries.at[k];
+      const u32 v = (Given & option::scaling) != 0 && rule.divides ? steps_of<true>(x, by) : steps_of<false>(x, by);
+      const i32 zero_point = Maps == mapping::whole_zero ? by.zero : 0;
       if (may_report && rule.reports_non_finite && FEWBITS_RARELY((x & fp32_magnitude) > fp32_largest)) {
         const bool is_finite = in_bits == 64 && (~u64{given.at[k]} & fp64_infinity) != 0;
         note_fault(fault, is_finite ? errc::out_of_range : errc::non_finite, position + k);
+      } else if ((Given & option::on_overflow) != 0 && rule.reports_overflow && (x & fp32_magnitude) <= fp32_infinity &&
+                 FEWBITS_RARELY(overflows_codes<Code>(v, zero_point, rule))) {
+        note_fault(fault, errc::out_of_range, position + k);
       }
-      codes.at[k] = (Given & option::scaling) != 0 && rule.divides ? one<true>(x, entries.at[k], chances.at[k])
-                                                                   : one<false>(x, entries.at[k], chances.at[k]);
+      codes.at[k] = code_of(v, x, zero_point, chances.at[k]);
     }
     if (!may_report || writes) store<format<Code>::bits, Count, IsPlain>(out, to, codes);
     return true;

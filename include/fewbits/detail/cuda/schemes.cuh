@@ -73,7 +73,9 @@ template <class Code, unsigned Given, class Scheme, class Parameters, class Book
 status begin_coding(device_call& made, const Scheme& given, bool quantizes, Parameters& parameters, Book& book) {
   constexpr bool has_views = is_per_tensor<Scheme> || scheme_traits<Scheme>::has_only_views;
   constexpr bool is_answered = is_per_tensor<Scheme> || (Given & (option::report | option::trusted)) != 0;
-  static_assert(has_views, "fewbits: on a GPU, tensors are views of device memory");
+  constexpr bool has_number = !is_tensor<tensor_scale_of<Scheme>>;
+  static_assert(has_number, "fewbits: on a GPU, NVFP4's tensor scale is a number");
+  static_assert(!has_number || has_views, "fewbits: on a GPU, tensors are views of device memory");
   static_assert(!has_views || is_answered, "fewbits: scales in device memory need report_to, or trust_scales");
   const scheme_arguments scheme = describe_scheme(given);
   if constexpr (mapping_of<Scheme> == mapping::book) {
@@ -87,7 +89,8 @@ status begin_coding(device_call& made, const Scheme& given, bool quantizes, Para
   i64 unchecked = 0;
   FEWBITS_TRY(check_parameters(made, given, scheme, parameters, unchecked));
   if ((Given & option::trusted) != 0) unchecked = 0;
-  FEWBITS_TRY(made.begin(unchecked != 0 || made.list.on_non_finite == non_finite::error));
+  FEWBITS_TRY(made.begin(unchecked != 0 || made.list.on_non_finite == non_finite::error ||
+                         made.list.on_overflow == overflow::error));
   if constexpr ((Given & option::report) != 0 && (Given & option::trusted) == 0) {
     FEWBITS_TRY(made.queue.launch<false>(checking_job<Parameters>{parameters}, 0, unchecked));
     if (unchecked != 0) made.queue.stop = stop_after::bad_parameter;

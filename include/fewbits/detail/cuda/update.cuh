@@ -52,6 +52,9 @@ struct adam_job {
     if constexpr (format<T>::bits == 16) chances = draws.template at<Count, IsPlain>(index, Slot - parameter_slot);
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
+      const u32 size = x.at[k] & fp32_magnitude;
+      if (Slot == first_moment_slot && std::is_same_v<T, f16> && size <= fp32_largest)
+        x.at[k] = (x.at[k] & fp32_sign) | lesser(size, u32{largest_pattern<f16>});
       const u32 rounded = result_pattern<T>(x.at[k], chances.at[k]);
       const bool is_lost = Slot == second_moment_slot && std::is_same_v<T, f16> && rounded == 0 && x.at[k] != 0;
       x.at[k] = is_lost ? 1 : rounded;

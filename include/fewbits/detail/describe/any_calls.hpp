@@ -78,6 +78,12 @@ FEWBITS_NOINLINE inline void take_single(const per_tensor& single, typed_scheme&
   });
 }
 
+/// Where a tensor scale's element lies, or null unless there is exactly one.
+inline byte* only_float_of(const any_view& source) {
+  view<const float> typed;
+  return source.get(typed).ok() ? only_float_of(typed) : nullptr;
+}
+
 inline status take_arrays(const any_scheme_parts& given, typed_scheme& result) {
   const type_row& scales = row_for(given.scales);
   const type_row& zeros = row_for(given.zero_points);
@@ -92,19 +98,22 @@ inline status take_arrays(const any_scheme_parts& given, typed_scheme& result) {
   const bool has_none = result.zero_points == dtype::unknown && given.zero_points.size() == 0;
   if (given.maps != mapping::book && (is_plain ? !has_none && !zeros.is_integer : result.zero_points != result.scales))
     return refuse(argument::zero_points, result.zero_points);
-  result.arrays = {any_access::by(given.by),
-                   given.family,
-                   given.rule,
-                   strict::bits(given.tensor_scale),
-                   !given.scales.is_read_only() && !given.zero_points.is_read_only(),
-                   describe_any(given.scales),
-                   describe_any(given.zero_points),
-                   scales.element,
-                   zeros.is_signed,
-                   false,
-                   given.maps,
-                   given.book.levels,
-                   given.book.count};
+  const any_view& outer = given.tensor_scale_array;
+  if (given.has_tensor_scale_array && outer.type() != dtype::fp32) return refuse(argument::scales, outer.type());
+  result.arrays = {
+      any_access::by(given.by),
+      given.family,
+      given.rule,
+      given.has_tensor_scale_array ? tensor_scale_at(only_float_of(outer)) : strict::bits(given.tensor_scale),
+      !given.scales.is_read_only() && !given.zero_points.is_read_only() && !outer.is_read_only(),
+      describe_any(given.scales),
+      describe_any(given.zero_points),
+      scales.element,
+      zeros.is_signed,
+      false,
+      given.maps,
+      given.book.levels,
+      given.book.count};
   return {};
 }
 

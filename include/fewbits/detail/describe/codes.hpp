@@ -10,15 +10,26 @@ namespace {
 
 FEWBITS_INLINE status check_codes(const element_type& code, const options& list, qrange& codes) {
   codes = {code.lowest, code.highest};
+  if ((list.given & option::on_overflow) != 0 && list.on_overflow == overflow::unchecked) return errc::invalid_option;
   if (list.codes == nullptr) return {};
   codes = *list.codes;
   if (codes.qmin >= codes.qmax) return codes.qmin == codes.qmax ? errc::empty_range : errc::reversed_range;
   return codes.qmin < code.lowest || codes.qmax > code.highest ? errc::range_outside_type : errc::ok;
 }
 
-FEWBITS_INLINE code_rule code_rule_for(qrange codes, const options& list) {
-  return {static_cast<i32>(codes.qmin), static_cast<i32>(codes.qmax), list.scaling == arithmetic::divide,
-          list.on_non_finite == non_finite::error};
+/// The largest fp32 pattern that rounds to a float code without saturating. A tie goes to the even code.
+FEWBITS_INLINE u32 largest_before_overflow(const element_type& code) {
+  return fp32_pattern_of(code, code.max_code) + (1U << (22 - code.mantissa_bits)) - static_cast<u32>(code.max_code % 2);
+}
+
+FEWBITS_INLINE code_rule code_rule_for(const element_type& code, qrange codes, const options& list) {
+  const bool reports_overflow = list.on_overflow == overflow::error;
+  return {static_cast<i32>(codes.qmin),
+          static_cast<i32>(codes.qmax),
+          list.scaling == arithmetic::divide,
+          list.on_non_finite == non_finite::error,
+          reports_overflow,
+          reports_overflow && code.is_float ? largest_before_overflow(code) : 0};
 }
 
 /// For a scheme that is only scales and zero points.
@@ -64,7 +75,19 @@ struct checked_recipe {
   qrange codes;
   recipe method;
   non_finite on_non_finite;
+  bool allows_draws;  // whether the codes may be rounded stochastically, now or by a later call
 };
+
+/// Whether to choose so that no value is clipped, which would bias stochastic rounding. A named recipe or rule stands.
+FEWBITS_INLINE bool must_cover(const scheme_arguments& scheme, const options& list) {
+  return (list.given & option::draws) != 0 && (list.given & (option::rule | option::by_peak | option::searched)) == 0 &&
+         (scheme.family == scheme_family::affine || scheme.rule == unnamed_rule);
+}
+
+/// Whether ranges came without their values' type.
+FEWBITS_INLINE bool lacks_value_type(const element_type& in, const options& list) {
+  return !in.is_float && (list.given & option::origin) == 0;
+}
 
 /// Completes `result`, whose codes are checked.
 FEWBITS_INLINE status check_recipe(const element_type& code, const scheme_arguments& scheme, const options& list,

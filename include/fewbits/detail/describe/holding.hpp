@@ -73,6 +73,17 @@ inline constexpr bool has_allocator = false;
 template <class T>
 inline constexpr bool has_allocator<T, std::void_t<typename T::allocator_type>> = true;
 
+template <class T, class = void>
+inline constexpr bool is_std_array = false;
+template <class T>
+inline constexpr bool is_std_array<T, std::void_t<decltype(std::tuple_size<T>::value)>> = true;
+
+/// Whether the elements certainly die with the scheme. Any other container that it keeps may be a handle.
+template <class Held>
+inline constexpr bool owns_elements = false;
+template <class Tensor>
+inline constexpr bool owns_elements<owned<Tensor>> = has_allocator<bare_t<Tensor>> || is_std_array<bare_t<Tensor>>;
+
 // `per_tensor` copies an element only if it dies with its container, because choosing must write through a handle.
 
 /// A temporary with a destructor and no allocator may be an owner or a handle.

@@ -40,5 +40,6 @@ constexpr unsigned execution = set | threads;
 constexpr unsigned stream = random | engine | box;
 constexpr unsigned draws = random | own_draws;
 constexpr unsigned rounding = stream | own_draws;
+constexpr unsigned given_scales = zero_scales | on_overflow;  // chosen ones need neither
 
 }  // namespace fewbits::detail::option

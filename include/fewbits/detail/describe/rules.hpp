@@ -58,7 +58,7 @@ constexpr unsigned quantizing_options(type_kind code) {
 }
 
 constexpr unsigned options_barred_by(mapping maps) {
-  return maps == mapping::book ? option::codes | option::rounding : 0;
+  return maps == mapping::book ? option::codes | option::rounding | option::on_overflow : 0;
 }
 
 constexpr unsigned choosing_options(type_kind code, scheme_kind scheme, unsigned given, bool from_ranges) {

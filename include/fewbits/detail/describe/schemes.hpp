@@ -11,6 +11,12 @@ namespace fewbits::detail {
 struct per_tensor_access {
   FEWBITS_MEMBER static const scalar_slot& scale(const per_tensor& scheme) { return scheme.scale_slot_; }
   FEWBITS_MEMBER static const scalar_slot& zero_point(const per_tensor& scheme) { return scheme.zero_point_slot_; }
+
+  /// From now on the variables that it was made from, if any, are its tensors.
+  FEWBITS_MEMBER static void view_variables(per_tensor& scheme) {
+    scheme.scale_slot_.bits |= scheme.scale_slot_.variable_bits;
+    scheme.zero_point_slot_.bits |= scheme.zero_point_slot_.variable_bits;
+  }
 };
 
 namespace {
@@ -44,8 +50,34 @@ FEWBITS_INLINE bool has_powers(const scheme_arguments& scheme) {
   return scheme.family == scheme_family::affine && scheme.scale_type->bits == 8;
 }
 
-template <class Grouping, class Scales, class ZeroPoints, scheme_family Family>
-FEWBITS_INLINE scheme_arguments describe_scheme(const grouped_scheme<Grouping, Scales, ZeroPoints, Family>& scheme) {
+/// Where a tensor scale's element lies, or null unless there is exactly one.
+template <class Tensor>
+FEWBITS_INLINE byte* only_float_of(const Tensor& source) {
+  const scalar_slot slot = make_slot<const Tensor&>(source);
+  return slot.has_one_element ? slot.data + 4 * slot.first : nullptr;
+}
+
+/// A NaN that stands for a tensor scale of another size than one element.
+constexpr u32 miscounted_scale = 0xFFFFFFFE;
+
+FEWBITS_INLINE u32 tensor_scale_at(const byte* place) {
+  return place == nullptr ? miscounted_scale : read_as<u32>(place);
+}
+
+template <class TensorScale>
+FEWBITS_INLINE u32 describe_tensor_scale([[maybe_unused]] const TensorScale& given) {
+  if constexpr (is_tensor<TensorScale>) {
+    return tensor_scale_at(only_float_of(given));
+  } else if constexpr (std::is_same_v<TensorScale, float>) {
+    return strict::bits(given);
+  } else {
+    return fp32_one;
+  }
+}
+
+template <class Grouping, class Scales, class ZeroPoints, scheme_family Family, class TensorScale>
+FEWBITS_INLINE scheme_arguments
+describe_scheme(const grouped_scheme<Grouping, Scales, ZeroPoints, Family, TensorScale>& scheme) {
   constexpr mapping maps = mapping_traits<ZeroPoints>::kind;
   tensor zero_points{};
   const float* book = nullptr;
@@ -62,7 +94,7 @@ FEWBITS_INLINE scheme_arguments describe_scheme(const grouped_scheme<Grouping, S
   return {describe_grouping(scheme.grouping),
           Family,
           Family == scheme_family::affine ? 0 : scheme.rule,
-          Family == scheme_family::nvfp4 ? strict::bits(scheme.tensor_scale) : fp32_one,
+          describe_tensor_scale(scheme.tensor_scale),
           true,
           describe(scheme.scales),
           zero_points,
@@ -93,7 +125,7 @@ inline u64 read_slot(const tensor& slot) {
 FEWBITS_INLINE bool holds_signed(const scalar_slot& slot) { return slot.bits == 0 || slot.is_signed; }
 
 FEWBITS_INLINE const element_type& scale_type_of(const scalar_slot& slot) {
-  return slot.bits == 8 ? type_of<e8m0fnu> : value_type_with(slot.mantissa_bits);
+  return slot.bits == 8 ? type_of<e8m0fnu> : value_type_with(slot.bits == 0 ? 0 : slot.mantissa_bits);
 }
 
 inline scheme_arguments describe_scheme(const per_tensor& scheme) {
@@ -132,7 +164,8 @@ constexpr u32 least_tensor_scale = power_of_two<-120>;
 
 FEWBITS_INLINE status check_settings(const scheme_arguments& scheme, bool is_chosen) {
   if (is_chosen && !scheme.is_writable) return errc::read_only;
-  if (scheme.rule != 0 && scheme.rule != 1) return errc::invalid_option;
+  if (scheme.rule != 0 && scheme.rule != 1 && scheme.rule != unnamed_rule) return errc::invalid_option;
+  if (scheme.tensor_scale == miscounted_scale) return errc::scale_count;
   return scheme.tensor_scale < least_tensor_scale || scheme.tensor_scale > fp32_largest ? errc::invalid_scale
                                                                                         : errc::ok;
 }

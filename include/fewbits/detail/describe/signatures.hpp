@@ -28,19 +28,24 @@ struct scheme_traits {
   using zero_point = i64;
   static constexpr bool has_only_views = false;
   static constexpr bool has_blocks = false;
+  static constexpr bool owns_arrays = false;
+  using tensor_scale = no_tensor_scale;
 };
 
-template <class Grouping, class Scales, class ZeroPoints, scheme_family Family>
-struct scheme_traits<grouped_scheme<Grouping, Scales, ZeroPoints, Family>> {
+template <class Grouping, class Scales, class ZeroPoints, scheme_family Family, class TensorScale>
+struct scheme_traits<grouped_scheme<Grouping, Scales, ZeroPoints, Family, TensorScale>> {
   static constexpr bool is_scheme = true;
   static constexpr scheme_family family = Family;
   static constexpr mapping maps = mapping_traits<ZeroPoints>::kind;
   using zeros = typename mapping_traits<ZeroPoints>::array;
-  static constexpr bool has_writable_arrays = is_writable<Scales> && is_writable<zeros>;
+  static constexpr bool has_writable_arrays = is_writable<Scales> && is_writable<zeros> && is_writable<TensorScale>;
   using scale = element_t<Scales>;
   using zero_point = element_t<zeros>;
-  static constexpr bool has_only_views = is_view<Scales> && (is_view<zeros> || !is_tensor<zeros>);
+  static constexpr bool has_only_views =
+      is_view<Scales> && (is_view<zeros> || !is_tensor<zeros>)&&!is_tensor<TensorScale>;
   static constexpr bool has_blocks = std::is_same_v<Grouping, by_block>;
+  static constexpr bool owns_arrays = owns_elements<Scales> || owns_elements<zeros> || owns_elements<TensorScale>;
+  using tensor_scale = TensorScale;
 };
 
 template <class Scheme>
@@ -48,6 +53,9 @@ constexpr scheme_family family_of = scheme_traits<bare_t<Scheme>>::family;
 
 template <class Scheme>
 constexpr mapping mapping_of = scheme_traits<bare_t<Scheme>>::maps;
+
+template <class Scheme>
+using tensor_scale_of = typename scheme_traits<bare_t<Scheme>>::tensor_scale;
 
 /// The code type as kernels take it.
 template <class Code, class Scheme>
@@ -176,7 +184,7 @@ struct signature {
 
   template <class In, class Out, class Scheme>
   static constexpr bool quantize() {
-    return coded_tensors<In, element_t<Out>, Scheme, In, Out, quantizing<element_t<Out>> | option::zero_scales>();
+    return coded_tensors<In, element_t<Out>, Scheme, In, Out, quantizing<element_t<Out>> | option::given_scales>();
   }
 
   template <class In, class Out, class Scheme>
@@ -188,7 +196,7 @@ struct signature {
   static constexpr bool fake_quantize() {
     constexpr bool typed = !is_tensor<Out> || holds_values<Out>;
     FEWBITS_REQUIRE(typed, "values are fp64, fp32, bf16 or f16",
-                    coded_tensors<In, Code, Scheme, In, Out, quantizing<Code> | option::zero_scales>())
+                    coded_tensors<In, Code, Scheme, In, Out, quantizing<Code> | option::given_scales>())
   }
 
   template <class In, class Out, class From, class To>
@@ -204,22 +212,38 @@ struct signature {
         coded_tensors<view<float>, element_t<Out>, To, In, Out, narrowing<element_t<Out>> | option::zero_scales>())
   }
 
-  template <class Scheme>
-  static constexpr bool is_choosable = scheme_traits<bare_t<Scheme>>::has_writable_arrays &&
-                                       !std::is_same_v<std::remove_reference_t<Scheme>, const per_tensor>;
+  /// `Scheme` is a reference unless the argument is a temporary.
+  template <class Values, class Code, class Scheme, class In, class Out, unsigned Allowed>
+  static constexpr bool chosen_tensors() {
+    using traits = scheme_traits<bare_t<Scheme>>;
+    constexpr bool is_mutable =
+        traits::has_writable_arrays && !std::is_same_v<std::remove_reference_t<Scheme>, const per_tensor>;
+    constexpr bool outlives = std::is_reference_v<Scheme> || !traits::owns_arrays;
+    constexpr bool is_complete =
+        traits::family != scheme_family::nvfp4 || !std::is_same_v<tensor_scale_of<Scheme>, no_tensor_scale>;
+    static_assert(is_mutable, "fewbits: the scheme is const, or views const arrays");
+    static_assert(!is_mutable || outlives,
+                  "fewbits: what is chosen would die with a temporary: name the container, or the scheme");
+    static_assert(!is_mutable || !outlives || is_complete,
+                  "fewbits: choosing for NVFP4 needs nvfp4(scales, axis, tensor_scale), with a number or a tensor of "
+                  "one float");
+    if constexpr (is_mutable && outlives && is_complete) {
+      return coded_tensors<Values, Code, Scheme, In, Out, Allowed>();
+    } else {
+      return false;
+    }
+  }
 
   template <class Code, class In, class Scheme>
   static constexpr bool choose_qparams() {
     using values = std::conditional_t<holds_ranges<In>, view<float>, In>;
-    FEWBITS_REQUIRE(is_choosable<Scheme>, "the scheme is const, or views const arrays",
-                    coded_tensors<values, Code, Scheme, In, view<float>, choosing<Code, Scheme, In>>())
+    return chosen_tensors<values, Code, Scheme, In, view<float>, choosing<Code, Scheme, In>>();
   }
 
   template <class In, class Out, class Scheme>
   static constexpr bool quantize_dynamic() {
     using code = element_t<Out>;
-    FEWBITS_REQUIRE(is_choosable<Scheme>, "the scheme is const, or views const arrays",
-                    coded_tensors<In, code, Scheme, In, Out, quantizing<code> | choosing<code, Scheme, In>>())
+    return chosen_tensors<In, code, Scheme, In, Out, quantizing<code> | choosing<code, Scheme, In>>();
   }
 
   template <class In, unsigned Allowed, class Out = view<float>>

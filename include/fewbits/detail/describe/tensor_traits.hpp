@@ -16,6 +16,21 @@ inline constexpr bool is_view<view<T>> = true;
 
 struct not_a_tensor {};
 
+/// Eigen's blocks and column-major matrices have `data()` and `size()` too, which leave out their strides.
+template <class T, class = void>
+inline constexpr bool hides_strides = false;
+template <class T>
+inline constexpr bool hides_strides<T, std::void_t<typename T::PlainObject, decltype(T::InnerStrideAtCompileTime)>> =
+    int{T::IsVectorAtCompileTime} != 0 ? int{T::InnerStrideAtCompileTime} != 1
+                                       : int{T::IsRowMajor} == 0 || !std::is_base_of_v<typename T::PlainObject, T>;
+
+template <class Tensor>
+static constexpr bool check_contiguous() {
+  static_assert(!hides_strides<bare_t<Tensor>>,
+                "fewbits: this Eigen object may have strides: pass view_of(it), from interop/eigen.hpp");
+  return true;
+}
+
 template <class Tensor, class = void>
 struct tensor_traits {
   using pointee = not_a_tensor;
@@ -25,6 +40,7 @@ template <class Tensor>
 struct tensor_traits<
     Tensor, std::void_t<decltype(std::declval<Tensor&>().size()), decltype(sizeof(*std::declval<Tensor&>().data()))>> {
   using pointee = std::remove_pointer_t<decltype(std::declval<Tensor&>().data())>;
+  static_assert(check_contiguous<Tensor>());
 };
 
 template <class Tensor>

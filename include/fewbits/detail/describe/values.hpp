@@ -82,7 +82,8 @@ FEWBITS_ANYWHERE constexpr void take_value_option(value_options& list, Option it
 
 template <class Code, class... Options>
 FEWBITS_ANYWHERE constexpr value_options gather_value_options(Options... items) {
-  value_options list{{cut_to_codes<Code>(INT64_MIN), cut_to_codes<Code>(INT64_MAX), false, false}, 0, no_draw};
+  value_options list{
+      {cut_to_codes<Code>(INT64_MIN), cut_to_codes<Code>(INT64_MAX), false, false, false, 0}, 0, no_draw};
   (take_value_option<Code>(list, items), ...);
   return list;
 }

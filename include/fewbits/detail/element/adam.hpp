@@ -39,8 +39,15 @@ FEWBITS_ANYWHERE adam_state after_adam_step(adam_state old, float gradient, cons
   const float decay = mul(number(c.decay), old.parameter);
   const float p = c.is_decoupled ? sub(old.parameter, decay) : old.parameter;
   const float g = c.is_decoupled ? gradient : add(gradient, decay);
-  const float m = interpolated(old.first, g, c.weight1);
-  const float v = interpolated(old.second, mul(g, g), c.weight2);
+  float m = interpolated(old.first, g, c.weight1);
+  float v = interpolated(old.second, mul(g, g), c.weight2);
+  const auto is_finite = [](float x) FEWBITS_HOT { return (strict::bits(x) & fp32_magnitude) <= fp32_largest; };
+  if (FEWBITS_RARELY(!is_finite(v) && is_finite(g))) {
+    const float weight = number(c.weight2);
+    const float sum = add(mul(sub(1.0F, weight), old.second), mul(mul(weight, g), g));
+    v = strict::bits(old.second) == fp32_infinity ? old.second : sum;
+    if (strict::bits(v) == fp32_infinity) m = 0;
+  }
   const float denominator = add(div(strict::sqrt(v), number(c.root_correction2)), number(c.epsilon));
   return {sub(p, div(mul(number(c.learning_rate), div(m, number(c.correction1))), denominator)), m, v};
 }

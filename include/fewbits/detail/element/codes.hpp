@@ -11,6 +11,8 @@ struct code_rule {
   i32 qmax;
   bool divides;
   bool reports_non_finite;
+  bool reports_overflow;
+  u32 largest_steps;  // then the largest magnitude that a float code takes without saturating
 };
 
 /// How scales and zero points become entries.
@@ -65,6 +67,17 @@ FEWBITS_ANYWHERE FEWBITS_CONSTEXPR u32 code_for(u32 v, u32 x, i32 zero_point, co
     const integer zero = zero_point;
     const auto steps = whole_steps<format<Code>::bits, integer>(v, draw);
     return static_cast<u32>(clamped<integer>(steps, rule.qmin - zero, rule.qmax - zero) + zero);
+  }
+}
+
+/// Whether the code nearest to `v` lies outside the range. NaN has none.
+template <class Code>
+FEWBITS_ANYWHERE FEWBITS_CONSTEXPR bool overflows_codes(u32 v, i32 zero_point, const code_rule& rule) {
+  if constexpr (format<Code>::is_float) {
+    return size_unless_nan(v) > rule.largest_steps;
+  } else {
+    const i64 code = whole_steps<format<Code>::bits, i64>(v, no_draw) + zero_point;
+    return code < rule.qmin || code > rule.qmax;
   }
 }
 

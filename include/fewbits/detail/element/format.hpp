@@ -132,6 +132,8 @@ using unsigned_of = std::conditional_t<Bits <= 8, std::uint8_t,
 template <class T, class Named>
 static constexpr bool check_storage() {
   static_assert(sizeof(Named) == sizeof(T), "fewbits: storage_traits must name a type of the same size");
+  static_assert(!std::is_same_v<T, char> && !std::is_same_v<T, wchar_t>,
+                "fewbits: char and wchar_t are signed on only some platforms: use a type such as int8_t or uint8_t");
   return true;
 }
 
@@ -141,11 +143,12 @@ struct storage {
   static_assert(check_storage<T, type>());
 };
 
-// `long` and `long long`, like `char` and `signed char`, are different types that share a row.
+// `long` and `long long` are different types that share a row.
 template <class T>
 struct storage<T, true> {
   using bits = unsigned_of<8 * static_cast<int>(sizeof(T))>;
   using type = std::conditional_t<std::is_signed_v<T>, std::make_signed_t<bits>, bits>;
+  static_assert(check_storage<T, type>());
 };
 
 /// The type whose row describes `T`.

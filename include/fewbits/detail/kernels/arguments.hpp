@@ -37,6 +37,7 @@ struct run {
   i64 position;
   i64 horizon;          // where the pass ends: nothing past it is worth preparing
   byte bits[4];         // of each tensor's elements; 0 past the last
+  byte padding;         // how many of the last elements are zeros that stand for nothing
   bool is_uncached;     // the tensors are too large for the cache
   bool reads_halves;    // and their elements may be taken in any order
   bool bypasses_cache;  // the output is aligned to a cache line, and is stored past the caches
@@ -56,7 +57,7 @@ FEWBITS_INLINE void start_run(run& part, const void* in, void* out, i64 count) {
   part.at[0] = bytes_of(in);
   part.at[1] = bytes_of(out);
   part.count = count;
-  part.bits[0] = part.bits[1] = part.bits[2] = part.bits[3] = 0;
+  part.bits[0] = part.bits[1] = part.bits[2] = part.bits[3] = part.padding = 0;
   part.is_uncached = part.reads_halves = part.bypasses_cache = part.has_gaps = false;
 }
 
@@ -153,11 +154,12 @@ constexpr unsigned division = 2;
 constexpr unsigned clamping = 4;
 constexpr unsigned reporting = 8;
 constexpr unsigned ars = 16;  // draws that the kernel makes
+constexpr unsigned overflow = 32;
 // Only the fused kernels do without the rest.
-constexpr unsigned zero_points = 32;
-constexpr unsigned both_ends = 64;       // of a group, and not just its peak
-constexpr unsigned narrow_scales = 128;  // of 16 bits, or e8m0 under a recipe
-constexpr unsigned large_codes = 256;    // of 32 bits
+constexpr unsigned zero_points = 64;
+constexpr unsigned both_ends = 128;      // of a group, and not just its peak
+constexpr unsigned narrow_scales = 256;  // of 16 bits, or e8m0 under a recipe
+constexpr unsigned large_codes = 512;    // of 32 bits
 constexpr unsigned all = ~0U;
 }  // namespace feature
 
@@ -197,8 +199,10 @@ struct recipe_constants {
   bool stores_f16;
   bool is_symmetric;
   bool is_executorch;
-  bool rounds_up;  // MX's rule
-  bool has_draws;
+  bool rounds_up;          // the scales of MX and NVFP4
+  bool covers;             // no value may be clipped
+  bool allows_draws;       // a value may go to the farther of its two codes
+  bool infers_value_type;  // from each group's ends
   bool reports_non_finite;
 };
 

@@ -31,7 +31,7 @@ struct stride_writer {
 
 template <unsigned Features>
 FEWBITS_INLINE stride_writer writer_of(const group_run& work, const recipe_constants& rule) {
-  return stride_writer{{rule.qmin, rule.qmax, !rule.to_entries.inverts, false},
+  return stride_writer{{rule.qmin, rule.qmax, !rule.to_entries.inverts, false, false, 0},
                        work.is_uncached,
                        {work.bypasses_cache},
                        work.draws,

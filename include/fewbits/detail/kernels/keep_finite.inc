@@ -5,7 +5,8 @@
 /// One group. Numbers are fp32 patterns of magnitudes, so they compare as integers.
 class group_ends {
  public:
-  group_ends(const recipe_constants& rule, u32 depth, u32 height) : rule_(rule), depth_(depth), height_(height) {}
+  group_ends(const recipe_constants& rule, u32 depth, u32 height)
+      : rule_(rule), depth_(depth), height_(height), largest_(largest_value_for({depth}, {height}, rule).raw) {}
 
   [[nodiscard]] u32 zero_for(u32 scale) const { return zero_point_for({depth_}, {scale}, rule_).raw; }
 
@@ -13,8 +14,7 @@ class group_ends {
   [[nodiscard]] u32 scale_with_headroom(u32 scale) const {
     const u32 peak = greater(depth_, height_);
     if (!rule_.is_symmetric && fadd(vec{depth_}, vec{height_}).raw == fp32_infinity) {
-      const vec half_width = fadd(vec{product(depth_, power_of_two<-1>)}, vec{product(height_, power_of_two<-1>)});
-      const u32 doubled = product(quotient(half_width.raw, rule_.divisor), power_of_two<1>);
+      const u32 doubled = product(quotient(half_width(), rule_.divisor), power_of_two<1>);
       scale = affine_scale({doubled}, {depth_}, {height_}, rule_).raw;
     }
     if (scale > rule_.stored_largest || rule_.stored_unit == power_unit) return scale;
@@ -31,9 +31,9 @@ class group_ends {
       while (overflows(scale, zero)) zero = zero_for(scale -= power_unit);
       return;
     }
-    u32 lower = scale;
-    while (overflows(lower, zero)) lower = largest_scale_for(farthest_code(lower, zero));
-    if (lower != scale && (lower < rule_.least_scale || falls_short({lower}, {zero}, {depth_}, {height_}, rule_).raw)) {
+    const u32 lower = lowered(scale, zero);
+    const bool clips = lower != scale && falls_short({lower}, {zero}, {depth_}, {height_}, rule_).raw;
+    if (clips || (lower != scale && lower < rule_.least_scale)) {
       const u32 limit = lesser(scale + (1U << 23), rule_.stored_largest);
       for (u32 higher = next_bf16(scale); higher <= limit; higher = next_bf16(higher)) {
         if (overflows(higher, zero_for(higher))) continue;
@@ -42,7 +42,9 @@ class group_ends {
         return;
       }
     }
-    scale = lower;
+    // The zero point suited a larger scale. One that shares out the codes as the ends do clips less.
+    if (clips) zero = zero_point_for({halved(depth_)}, {quotient(half_width(), rule_.divisor)}, rule_).raw;
+    scale = clips ? lowered(scale, zero) : lower;
   }
 
   /// For MX and NVFP4.
@@ -57,6 +59,8 @@ class group_ends {
  private:
   static u32 product(u32 a, u32 b) { return fmul(vec{a}, vec{b}).raw; }
   static u32 quotient(u32 a, u32 b) { return fdiv(vec{a}, vec{b}).raw; }
+  static u32 halved(u32 a) { return product(a, power_of_two<-1>); }
+  [[nodiscard]] u32 half_width() const { return fadd(vec{halved(depth_)}, vec{halved(height_)}).raw; }
 
   /// Every type of scale holds bf16's numbers at these sizes.
   static u32 next_bf16(u32 scale) { return (scale | 0xFFFF) + 1; }
@@ -76,30 +80,35 @@ class group_ends {
       const u32 v = greater(quotient(end, product(rule_.to_entries.tensor_scale, scale)), product(end, reciprocal));
       const u32 limit =
           rule_.code_reach != 0 ? rule_.divisor : strict::bits(strict::to_single(strict::from_integer(room)));
-      return rounded(lesser(v, limit), rule_.has_draws);
+      return rounded(lesser(v, limit), rule_.allows_draws);
     };
     const i64 middle = static_cast<i32>(zero);
     return greater(steps(depth_, middle - rule_.qmin), steps(height_, rule_.qmax - middle));
   }
 
   [[nodiscard]] bool overflows(u32 scale, u32 zero) const {
-    const u32 largest = rule_.largest_value;
     // Rounding gives infinity from half a last place past the largest value, whose lowest set bit is that place.
-    const u32 threshold = largest + ((largest & (0 - largest)) + 1) / 2;
+    const u32 threshold = largest_ + ((largest_ & (0 - largest_)) + 1) / 2;
     return product(farthest_code(scale, zero), product(rule_.to_entries.tensor_scale, scale)) >= threshold;
   }
 
   /// The largest scale, as stored, under which `code` is at most the largest value.
   [[nodiscard]] u32 largest_scale_for(u32 code) const {
     // The quotient is within half a place, so the scale is this one or just under.
-    u32 scale = lesser((quotient(rule_.largest_value, code) + 1) & (0 - rule_.stored_unit), rule_.stored_largest);
-    while (product(code, scale) > rule_.largest_value) scale -= rule_.stored_unit;
+    u32 scale = lesser((quotient(largest_, code) + 1) & (0 - rule_.stored_unit), rule_.stored_largest);
+    while (product(code, scale) > largest_) scale -= rule_.stored_unit;
+    return scale;
+  }
+
+  [[nodiscard]] u32 lowered(u32 scale, u32 zero) const {
+    while (overflows(scale, zero)) scale = largest_scale_for(farthest_code(scale, zero));
     return scale;
   }
 
   const recipe_constants& rule_;
   u32 depth_;
   u32 height_;
+  u32 largest_;
 };
 
 /// Corrects what the kernel of `kind` chose, and returns what that kernel should.

@@ -123,6 +123,60 @@ FEWBITS_INLINE void quantize_tile(byte* out, const quad& x, const quad& factors,
   }
 }
 
+/// Not 0 for each element whose nearest code lies outside the range.
+template <class Code, class Zeros>
+FEWBITS_INLINE quad overflows_in(const quad& x, const quad& factors, const Zeros& zeros, code_rule rule) {
+  if constexpr (is_mapped<Code>) {
+    quad clipped;
+    mapper<Code>::template codes<feature::division>(x, factors, zeros, no_nudges(), rule, clipped);
+    return clipped;
+  } else {
+    const auto beyond = [&](vec v, [[maybe_unused]] vec zero) FEWBITS_HOT {
+      if constexpr (format<Code>::is_float) {
+        return select(is_nan(v), splat(0), one_if(above(magnitude(v), splat(rule.largest_steps))));
+      } else if constexpr (is_small_integer<Code>) {
+        const vec code = magic_sums({v, v, v, v}).a + zero;
+        return code ^ clamp_signed(code, splat_signed(rule.qmin), splat_signed(rule.qmax));
+      } else {
+        const product sum = large_sum(v, zero);
+        return (sum.low ^ large_code(v, zero, rule.qmin, rule.qmax)) | excess<true>(sum.low, sum.high);
+      }
+    };
+    return each(beyond, steps_of<feature::division>(x, factors, rule), zeros);
+  }
+}
+
+/// A pass of its own, so that the loop which writes is the same with and without `overflow::error`.
+template <class In, class Code, class Out, spread Spread>
+FEWBITS_NOINLINE faults look_for_overflow(const run& work, const entries& table, code_rule rule) {
+  entry_reader factors = reader_of(table.factors, table, Spread);
+  entry_reader zero_points = reader_of(table.zeros, table, Spread);
+  vec found = splat(0);
+  for_each_tile<In, Out>(work, [&](const byte* in, byte* /*out*/, i64 i) FEWBITS_HOT {
+    const quad x = load_floats<In>(in);
+    const quad flags =
+        overflows_in<Code>(x, entries_at<Spread>(factors, i), zeros_at<Code, Spread>(zero_points, i), rule);
+    // NaN and the padding come out as 0 does, which may lie outside the range too.
+    const i64 left = work.count - work.padding - i;
+    const auto note = [&](vec value, vec flag, int k) FEWBITS_HOT {
+      found = found | select(first_lanes(left - k * lanes), select(is_nan(value), splat(0), flag), splat(0));
+    };
+    note(x.a, flags.a, 0);
+    note(x.b, flags.b, 1);
+    note(x.c, flags.c, 2);
+    note(x.d, flags.d, 3);
+  });
+  return any_bit(found) ? found_overflow : 0;
+}
+
+template <class In, class Code, class Out, spread Spread, unsigned Features>
+FEWBITS_INLINE faults overflow_if_asked(const run& work, const entries& table, code_rule rule) {
+  if constexpr ((Features & feature::overflow) != 0) {
+    if (rule.reports_overflow) return look_for_overflow<In, Code, Out, Spread>(work, table, rule);
+  }
+  return 0;
+}
+
 template <class In, class Code, spread Spread, unsigned Features>
 faults quantize(const run& work, const entries& table, const code_rule& given) {
   const code_rule rule = given;
@@ -130,7 +184,7 @@ faults quantize(const run& work, const entries& table, const code_rule& given) {
   entry_reader factors = reader_of(table.factors, table, Spread);
   entry_reader zero_points = reader_of(table.zeros, table, Spread);
   const bool bypasses = work.bypasses_cache;
-  faults found = 0;
+  faults found = overflow_if_asked<In, Code, Code, Spread, Features>(work, table, rule);
   for_each_nudged_tile<In, Code, Features>(work, [&](const byte* in, byte* out, i64 i, wide nudges) FEWBITS_HOT {
     const quad x = load_floats<In>(in);
     if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;

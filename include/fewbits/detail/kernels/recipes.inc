@@ -22,6 +22,22 @@ FEWBITS_INLINE vec next_stored(vec scale, const recipe_constants& rule) {
   return rule.stores_f16 ? max_signed(normal, fadd(scale, splat(f16_smallest))) : normal;
 }
 
+/// The least number from `scale` up that the scales' type holds.
+FEWBITS_INLINE vec rounded_up(vec scale, const recipe_constants& rule) {
+  const vec nearest = as_stored(scale, rule);
+  return select(above(scale, nearest), next_stored(nearest, rule), nearest);
+}
+
+/// The largest number of the type in which a group must come back finite. Where ranges do not name that, it is the
+/// narrowest one that could have held both ends.
+FEWBITS_INLINE vec largest_value_for(vec depth, vec height, const recipe_constants& rule) {
+  const vec largest = splat(rule.largest_value);
+  if (!rule.infers_value_type) return largest;
+  const auto ends_have = [&](u32 zeros) FEWBITS_HOT { return equal((depth | height) & splat(zeros), splat(0)); };
+  const mask is_f16 = both(ends_have(0x1FFF), above(splat(largest_pattern<f16> + 1), max_signed(depth, height)));
+  return select(is_f16, splat(largest_pattern<f16>), select(ends_have(0xFFFF), splat(largest_pattern<bf16>), largest));
+}
+
 template <unsigned Features = feature::all>
 FEWBITS_INLINE vec zero_point_for(vec depth, vec scale, const recipe_constants& rule) {
   if ((Features & feature::zero_points) == 0 || rule.is_symmetric) return splat_signed(rule.middle);
@@ -60,6 +76,31 @@ FEWBITS_INLINE vec affine_scale(vec quotient, vec depth, vec height, const recip
   } else {
     return exact;
   }
+}
+
+/// Moves the parameters of each group that they clip, by the least that brings both ends within the codes.
+template <unsigned Features>
+FEWBITS_INLINE void cover_ends(vec depth, vec height, const recipe_constants& rule, vec& scale, vec& zero_point) {
+  const vec steps = to_float(splat_signed(rule.qmax - rule.qmin));
+  // With the zero point `down` steps above the lowest code. It is infinite if an end has no step on its side.
+  const auto needed_with = [&](vec down) FEWBITS_HOT {
+    const auto side = [](vec end, vec room) FEWBITS_HOT { return select(equal(end, splat(0)), end, fdiv(end, room)); };
+    return max_signed(side(depth, down), side(height, fsub(steps, down)));
+  };
+  const vec peak = max_signed(depth, height);
+  vec down = to_float(zero_point - splat_signed(rule.qmin));
+  vec needed = rule.code_reach != 0 ? fdiv(peak, splat(rule.divisor)) : needed_with(down);
+  const mask clips = both(above(needed, scale), above(splat(power_of_two<126> + 1), peak));
+  if ((Features & feature::zero_points) != 0 && !rule.is_symmetric) {
+    const vec lower = min_signed(ftrunc(fdiv(depth, scale)), fsub(steps, splat(fp32_one)));
+    const vec upper = fadd(lower, splat(fp32_one));
+    const vec with_lower = needed_with(lower), with_upper = needed_with(upper);
+    down = select(above(with_lower, with_upper), upper, lower);
+    needed = min_signed(with_lower, with_upper);
+  }
+  const mask moves = both(clips, above(splat(fp32_infinity), needed));
+  zero_point = select(moves, to_integer(select(moves, down, splat(0))) + splat_signed(rule.qmin), zero_point);
+  scale = select(moves, rounded_up(max_signed(scale, needed), rule), scale);
 }
 
 FEWBITS_INLINE wide splat_integer(i64 value) { return splat_wide(bit_cast<u64>(strict::from_integer(value))); }
@@ -101,9 +142,12 @@ FEWBITS_INLINE vec mx_scale(vec peak, const recipe_constants& rule) {
   return max_signed(power, splat(rule.empty_scale));
 }
 
+template <unsigned Features>
 FEWBITS_INLINE vec nvfp4_scale(vec peak, const recipe_constants& rule) {
   const vec quotient = fdiv(fdiv(peak, splat(rule.divisor)), splat(rule.to_entries.tensor_scale));
-  const vec normal = as_stored(clamp_signed(quotient, splat(e4m3_normal), splat(largest_pattern<e4m3fn>)), rule);
+  const vec bounded = clamp_signed(quotient, splat(e4m3_normal), splat(largest_pattern<e4m3fn>));
+  const vec normal =
+      (Features & feature::draws) != 0 && rule.rounds_up ? rounded_up(bounded, rule) : as_stored(bounded, rule);
   if (!FEWBITS_RARELY(rule.to_entries.allows_zero)) return normal;
   const vec magic = splat(e4m3_smallest + (23U << 23));  // its last place is that
   const vec subnormal = fsub(fadd(quotient, magic), magic);
@@ -121,7 +165,7 @@ FEWBITS_INLINE mask choose_lanes(vec depth, vec height, i64 i, const recipe_cons
   vec zero_point = splat(0);
   if constexpr (Kind == recipe_kind::mx || Kind == recipe_kind::nvfp4) {
     scale = select(is_non_finite(peak), splat(fp32_nan),
-                   Kind == recipe_kind::mx ? mx_scale(peak, rule) : nvfp4_scale(peak, rule));
+                   Kind == recipe_kind::mx ? mx_scale(peak, rule) : nvfp4_scale<Features>(peak, rule));
   } else if (Kind == recipe_kind::any_affine && has_zero_points && rule.is_executorch) {
     const wide exact = executorch_scale(depth, height, rule, zero_point);
     store_wide(out.exact_scales + i, exact);
@@ -131,6 +175,9 @@ FEWBITS_INLINE mask choose_lanes(vec depth, vec height, i64 i, const recipe_cons
         fdiv(!has_zero_points || rule.is_symmetric ? peak : fadd(height, depth), splat(rule.divisor)), depth, height,
         rule);
     if (has_zero_points) zero_point = zero_point_for<Features>(depth, scale, rule);
+    if constexpr ((Features & feature::draws) != 0) {
+      if (rule.covers) cover_ends<Features>(depth, height, rule, scale, zero_point);
+    }
   }
   store(out.scales + i, scale);
   if (has_zero_points) store(out.zero_points + i, zero_point);

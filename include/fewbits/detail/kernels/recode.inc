@@ -110,7 +110,7 @@ faults fake_quantize(const run& work, const entries& there, const entries& back,
   const bool reports = (Features & feature::reporting) != 0 && rule.reports_non_finite;
   round_trip trip = round_trip_of<kind>(there, back);
   const bool bypasses = work.bypasses_cache;
-  faults found = 0;
+  faults found = overflow_if_asked<In, Code, Out, kind, Features>(work, there, rule);
   for_each_nudged_tile<In, Out, Features>(work, [&](const byte* in, byte* out, i64 i, wide nudges) FEWBITS_HOT {
     const quad x = load_floats<In>(in);
     if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;

@@ -25,6 +25,23 @@ FEWBITS_INLINE vec kept_positive(vec square) {
   return select(above(square, splat(0)), max_signed(square, splat(f16_smallest)), square);
 }
 
+/// An infinite first moment would make the next one NaN.
+template <class Moment>
+FEWBITS_INLINE vec kept_finite(vec mean) {
+  if constexpr (!std::is_same_v<Moment, f16>) return mean;
+  return select(is_non_finite(mean), mean, sign_of(mean) | min_signed(magnitude(mean), splat(largest_pattern<f16>)));
+}
+
+/// Where a finite gradient left `v` NaN or infinite, takes it as PyTorch does: the weight comes before the square, and
+/// infinity stays. Such an element takes no more steps, so its `m`, which may overflow too, is dropped.
+FEWBITS_INLINE void mend_overflow(vec old, vec g, u32 weight, vec& m, vec& v) {
+  const vec infinity = splat(fp32_infinity);
+  const mask overflowed = both(is_non_finite(v), above(infinity, magnitude(g)));
+  const vec sum = fadd(fmul(fsub(splat(fp32_one), splat(weight)), old), fmul(fmul(splat(weight), g), g));
+  v = select(overflowed, select(equal(old, infinity), infinity, sum), v);
+  m = select(both(overflowed, equal(v, infinity)), splat(0), m);
+}
+
 /// What is compiled for the draws of one of a step's outputs. fp32 needs none.
 template <class T, unsigned Features>
 constexpr unsigned draws_of = sizeof(T) == 2 ? Features : 0;
@@ -83,16 +100,24 @@ FEWBITS_INLINE pending_step update_moments(const run& work, const adam_constants
   } else {
     g = each([&](vec slope, vec x) FEWBITS_HOT { return fadd(slope, fmul(splat(c.decay), x)); }, g, p);
   }
-  const quad v = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, fmul(slope, slope), c.weight2); },
-                      load_floats<Second>(second_moments), g);
+  quad v = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, fmul(slope, slope), c.weight2); },
+                load_floats<Second>(second_moments), g);
+  quad m = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, slope, c.weight1); },
+                load_floats<First>(first_moments), g);
+  if (FEWBITS_RARELY(any_beyond(v, fp32_largest))) {
+    const quad old = load_floats<Second>(second_moments);
+    mend_overflow(old.a, g.a, c.weight2, m.a, v.a);
+    mend_overflow(old.b, g.b, c.weight2, m.b, v.b);
+    mend_overflow(old.c, g.c, c.weight2, m.c, v.c);
+    mend_overflow(old.d, g.d, c.weight2, m.d, v.d);
+  }
   const quad roots = each([](vec x) FEWBITS_HOT { return fsqrt(x); }, v);
-  const quad m = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, slope, c.weight1); },
-                      load_floats<First>(first_moments), g);
   // The divider is at work while each store makes its draws.
   store_state<Second, Features>(second_moments, each([](vec x) FEWBITS_HOT { return kept_positive<Second>(x); }, v),
                                 second_draws, i);
   const quad means = each([&](vec x) FEWBITS_HOT { return fdiv(x, splat(c.correction1)); }, m);
-  store_state<First, Features>(first_moments, m, first_draws, i);
+  store_state<First, Features>(first_moments, each([](vec x) FEWBITS_HOT { return kept_finite<First>(x); }, m),
+                               first_draws, i);
   const quad denominators =
       each([&](vec x) FEWBITS_HOT { return fadd(fdiv(x, splat(c.root_correction2)), splat(c.epsilon)); }, roots);
   return pending_step{p, each([&](vec x) FEWBITS_HOT { return fmul(splat(c.learning_rate), x); }, means), denominators};

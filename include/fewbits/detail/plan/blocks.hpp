@@ -26,7 +26,7 @@ status plan_encode(job& work, const options& list, const tensor& blocks, const t
   plan.load_values = FEWBITS_KERNEL(list.set, load_columns<In, row::group_length>);
   plan.load_weights = nullptr;
   if constexpr (IsWeighted) plan.load_weights = FEWBITS_KERNEL(list.set, load_columns<float, row::group_length>);
-  plan.encode = FEWBITS_KERNEL(list.set, encode_chunk<row, IsWeighted>);
+  plan.encode = FEWBITS_KERNEL(list.set, encoder<row, IsWeighted>);
   return encode_by(work, plan, blocks, weights);
 }
 

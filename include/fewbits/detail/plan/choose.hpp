@@ -9,14 +9,15 @@
 namespace fewbits::detail {
 namespace {
 
-FEWBITS_INLINE void set_constants(const element_type& values, const element_type& code, const scheme_arguments& scheme,
+/// `in` is no float type for ranges.
+FEWBITS_INLINE void set_constants(const element_type& in, const element_type& code, const scheme_arguments& scheme,
                                   const checked_recipe& how, const options& list, recipe_constants& rule) {
   const qrange codes = how.codes;
   const bool is_symmetric = how.method == recipe::symmetric;
   rule.to_entries = entry_rule_for(code, true, list, scheme);
   rule.is_symmetric = is_symmetric;
   rule.is_executorch = how.method == recipe::executorch;
-  rule.has_draws = (list.given & option::draws) != 0;
+  rule.allows_draws = how.allows_draws;
   rule.reports_non_finite = how.on_non_finite == non_finite::error;
   rule.qmin = static_cast<i32>(codes.qmin);
   rule.qmax = static_cast<i32>(codes.qmax);
@@ -48,10 +49,13 @@ FEWBITS_INLINE void set_constants(const element_type& values, const element_type
   rule.stored_unit = stored.bits <= 16 ? 1U << (23 - stored.mantissa_bits) : 1;
   rule.stored_largest = stored.bits == 16 ? largest_in_fp32(stored) : fp32_largest;
   rule.stores_f16 = stored.mantissa_bits == format<f16>::mantissa_bits;
-  rule.rounds_up = rounds_scales_up(scheme);
-  rule.largest_value = largest_in_fp32(values);
+  // From 2^22 codes on, half a step is less than fp32's own error.
+  rule.covers = must_cover(scheme, list) && count < (1 << 22);
+  rule.rounds_up = rounds_scales_up(scheme) || rule.covers;
+  rule.infers_value_type = lacks_value_type(in, list);
+  rule.largest_value = largest_in_fp32(value_type_for(in, list));
   // A value comes back within a step, and a step is at most twice the peak unless `min_scale` raised it.
-  const u32 quarter = rule.largest_value - (2U << 23);
+  const u32 quarter = (rule.infers_value_type ? largest_pattern<f16> : rule.largest_value) - (2U << 23);
   rule.safe_peak = rule.least_scale > quarter ? 0 : quarter;
 }
 
@@ -145,12 +149,12 @@ struct choice_planner {
     FEWBITS_TRY(check_codes(*code, list, how.codes));
     FEWBITS_TRY(plan_draws<Given>(work, list, random));
     FEWBITS_TRY(check_recipe(*code, arrays, list, how));
-    const element_type& values = value_type_for(*in, list);
+    how.allows_draws = std::is_void_v<Source> || (list.given & option::draws) != 0;
     FEWBITS_TRY(!std::is_void_v<Source> || in->is_float ? check_scheme(arrays, work, true, scheme)
-                                                        : take_ranges(work, arrays, values, scheme));
+                                                        : take_ranges(work, arrays, value_type_for(*in, list), scheme));
     if constexpr ((Given & option::own_draws) != 0) FEWBITS_TRY(check_noise_apart(random, scheme));
     recipe_constants rule;
-    set_constants(values, *code, arrays, how, list, rule);
+    set_constants(*in, *code, arrays, how, list, rule);
     const storing stores{store_scales, store_zero_points,
                          arrays.by.kind == grouping_kind::tensor ? arrays.scale_type : nullptr,
                          how.method == recipe::executorch && arrays.scales.bits == 64, arrays.zero_points.bits != 0};
@@ -221,8 +225,9 @@ FEWBITS_INLINE auto plan_choosing(isa set, const Scheme& scheme) {
     // A per_tensor scheme may keep its scale in any type.
     constexpr bool is_narrow =
         (family_of<Scheme> == scheme_family::affine && format<scale_of<Scheme>>::bits <= 16) || is_per_tensor<Scheme>;
-    // Integer codes reach further on one side, which matters once a scale is rounded to 16 bits.
-    constexpr bool has_two_ends = has_zero_points<Scheme> || (format<Code>::is_integer && is_narrow);
+    // Integer codes reach further on one side, which matters to draws, and once a scale is rounded to 16 bits.
+    constexpr bool has_two_ends =
+        has_zero_points<Scheme> || (format<Code>::is_integer && (is_narrow || is_stochastic<Given>));
     constexpr unsigned features = features_for<quantizing> | (has_zero_points<Scheme> ? feature::zero_points : 0) |
                                   (has_two_ends ? feature::both_ends : 0) | (is_narrow ? feature::narrow_scales : 0) |
                                   (format<Code>::bits > 16 ? feature::large_codes : 0);
@@ -238,16 +243,6 @@ FEWBITS_INLINE auto plan_choosing(isa set, const Scheme& scheme) {
   }
   if constexpr (Quantizes) planner.request = request_quantizing<In, Code, quantizing>(set, scheme);
   return planner;
-}
-
-template <class In, class Code, bool Quantizes, int Count, class Scheme, class... Options>
-FEWBITS_INLINE status perform_choosing(const operand (&operands)[Count], Scheme& scheme, const Options&... items) {
-  if constexpr (is_surveyed(mapping_of<Scheme>, option_bits<Options...>)) {
-    return surveyor<In, Code, Quantizes>::call(operands, scheme, items...);
-  } else {
-    return perform<plan_choosing<In, Code, Quantizes, bare_t<Scheme>, option_bits<Options...>>>(
-        operands, gather_options(items...), scheme);
-  }
 }
 
 }  // namespace

@@ -44,7 +44,8 @@ FEWBITS_INLINE auto request_scheme(isa set, const Scheme& scheme) {
 template <unsigned Given>
 constexpr unsigned features_for = drawing<Given> | ((Given & option::scaling) != 0 ? feature::division : 0) |
                                   ((Given & option::codes) != 0 ? feature::clamping : 0) |
-                                  ((Given & option::on_non_finite) != 0 ? feature::reporting : 0);
+                                  ((Given & option::on_non_finite) != 0 ? feature::reporting : 0) |
+                                  ((Given & option::on_overflow) != 0 ? feature::overflow : 0);
 
 template <class In, class Code, unsigned Given, class Scheme>
 FEWBITS_INLINE coding_request<source_for<Scheme>> request_quantizing(isa set, const Scheme& scheme) {
@@ -98,8 +99,8 @@ template <class Route, class Source>
 FEWBITS_INLINE status plan_coding(Route& work, const options& list, const coding_request<Source>& request, qrange codes,
                                   coding<Source>& plan) {
   plan.kernels = request.kernels;
-  plan.rule = code_rule_for(codes, list);
-  work.may_fail = plan.rule.reports_non_finite;
+  plan.rule = code_rule_for(*request.code, codes, list);
+  work.may_fail = plan.rule.reports_non_finite || plan.rule.reports_overflow;
   if constexpr (std::is_same_v<Source, single_source>) {
     const per_tensor& scheme = *request.scheme;
     plan.source = {entry_rule_for(*request.code, request.quantizes, list), strict::to_single(scheme.scale),

@@ -1,4 +1,4 @@
-// Plans measuring and merging ranges.
+// Plans measuring and merging ranges, and finding the tensor scale of NVFP4.
 #pragma once
 
 #include "choose.hpp"

@@ -11,7 +11,7 @@ namespace fewbits::detail {
 namespace {
 
 /// Twelve tightnesses that grow by a ratio, or 24 that reach further for a search that may gain from clipping more.
-inline void set_tightnesses(const element_type& code, bool is_book, bool is_wide, search_constants& how) {
+inline void set_tightnesses(const element_type& code, bool is_book, bool may_gain, search_constants& how) {
   struct series {
     int below_one;
     float ratios[2];
@@ -21,6 +21,7 @@ inline void set_tightnesses(const element_type& code, bool is_book, bool is_wide
                         : steps < 8   ? series{2, {1.06F, 1.08F}}
                         : steps < 32  ? series{4, {1.03F, 1.04F}}
                                       : series{8, {1.005F, 1.015F}};
+  const bool is_wide = may_gain || (!code.is_float && steps < 4);
   const float ratio = chosen.ratios[is_wide ? 1 : 0];
   how.rungs = is_wide ? most_tightnesses : most_tightnesses / 2;
   float tightness = 1;
@@ -45,14 +46,16 @@ inline void set_search(const element_type& code, const scheme_arguments& scheme,
     if (list.least_scale == nullptr) rule.empty_scale = 0;
   }
   how.variants = !is_book && (how.is_by_peak || !rule.is_symmetric) ? 2 : 1;
+  const bool is_long = group_size > 256;
   if ((list.given & option::searched) == 0) {
     how.steps = ladder::none;
   } else if (scheme.scale_type->bits > 8) {
     how.steps = ladder::tightened;
-    set_tightnesses(code, is_book, (list.given & option::weights) != 0 || group_size > 256, how);
+    set_tightnesses(code, is_book, (list.given & option::weights) != 0 || is_long, how);
+    how.looks_far = is_long;
   } else {
     how.steps = scheme.family == scheme_family::nvfp4 ? ladder::e4m3 : ladder::powers;
-    how.rungs = how.steps == ladder::e4m3 ? 8 : 3;
+    how.rungs = how.steps == ladder::e4m3 ? 8 : is_long ? 13 : 3;
   }
 }
 
@@ -87,7 +90,7 @@ FEWBITS_INLINE void set_survey_loaders(isa set, survey_request& request) {
   request.measure = scalar::measure<Value, reading::all>;
 }
 
-/// `how` has the checked codes.
+/// `how` has the checked codes, and says whether to allow for draws.
 FEWBITS_NOINLINE inline status choose_by_survey(job& work, const options& list, const survey_request& request,
                                                 checked_recipe how, const random_source* random) {
   const scheme_arguments& arrays = request.arrays;
@@ -95,9 +98,8 @@ FEWBITS_NOINLINE inline status choose_by_survey(job& work, const options& list, 
   layout weights;
   u32 largest_weight = 0;
   FEWBITS_TRY(check_surveyed_recipe(*request.code, arrays, list, how));
-  const element_type& values = value_type_for(*request.in, list);
   FEWBITS_TRY(request.in->is_float ? check_scheme(arrays, work, true, scheme)
-                                   : take_ranges(work, arrays, values, scheme));
+                                   : take_ranges(work, arrays, value_type_for(*request.in, list), scheme));
   if (random != nullptr) FEWBITS_TRY(check_noise_apart(*random, scheme));
   FEWBITS_TRY(check_importance(request.weights, work, scheme, weights));
   const bool is_weighted = request.weights.bits != 0;
@@ -106,7 +108,7 @@ FEWBITS_NOINLINE inline status choose_by_survey(job& work, const options& list, 
   const i64 group_size = work.count == 0 ? 0 : scheme.groups.group_rows * scheme.groups.group_length;
   const int size = group_size > 16 ? 1 : 0;
   search_constants constants{};
-  set_constants(values, *request.code, arrays, how, list, constants.rule);
+  set_constants(*request.in, *request.code, arrays, how, list, constants.rule);
   set_search(*request.code, arrays, list, group_size, constants);
   // The reciprocal of the largest weight's power of two.
   const u32 factor = power_of_two<127> - clamped(largest_weight & fp32_infinity, power_of_two<-126>, power_of_two<126>);
@@ -135,6 +137,7 @@ status survey_and_quantize(job& work, const options& list, const survey_request&
   draw_source random;
   FEWBITS_TRY(check_codes(*request.code, list, how.codes));
   FEWBITS_TRY(plan_draws<Given>(work, list, random));
+  how.allows_draws = sizeof...(Source) == 0 || (list.given & option::draws) != 0;
   FEWBITS_TRY(choose_by_survey(work, list, request, how, (Given & option::own_draws) != 0 ? &random : nullptr));
   if constexpr (sizeof...(Source) != 0) {
     return quantize_chosen<drawing<Given>>(work, list, random, quantizing..., how.codes);

@@ -34,7 +34,11 @@ class group_chooser {
     if (spoilt != 0 && plan_.on_non_finite == non_finite::error) return saw_non_finite;
     const i64 valid = choose_usual(plan_.on_non_finite == non_finite::skip ? 0 : spoilt);
     if (valid < count) return static_cast<u64>(first + valid) + 1;
-    if (plan_.how.steps != ladder::none) search();
+    if (plan_.how.steps != ladder::none) search(search_round::first);
+    if (plan_.how.looks_far) {
+      search(search_round::coarse);
+      search(search_round::fine);
+    }
     copy_bytes(scales, all_.scales[0], sizeof all_.scales[0]);
     copy_bytes(zeros, all_.zeros[0], sizeof all_.zeros[0]);
     return no_fault;
@@ -88,13 +92,13 @@ class group_chooser {
                                       {all_.scales[0], all_.zeros[0], all_.errors[0]});
   }
 
-  FEWBITS_NOINLINE void search() {
+  FEWBITS_NOINLINE void search(search_round round) {
     const search_constants& how = plan_.how;
-    plan_.kernels.propose(found_, how, all_);
-    const auto clear_errors = [&]() FEWBITS_HOT { clear_bytes(all_.errors, how.count() * i64{sizeof all_.errors[0]}); };
+    plan_.kernels.propose(found_, how, round, all_);
+    const auto clear_errors = [&]() FEWBITS_HOT { clear_bytes(all_.errors, all_.count * i64{sizeof all_.errors[0]}); };
     clear_errors();
     double totals[most_candidates];
-    for (int c = 0; shares_lanes_ && c < how.count(); ++c) totals[c] = 0;
+    for (int c = 0; shares_lanes_ && c < all_.count; ++c) totals[c] = 0;
     for (i64 first = 0; first < longest_; first += reader_.reach()) {
       if (longest_ > reader_.reach()) {
         has_others_ = reader_.read_values(first);
@@ -103,12 +107,14 @@ class group_chooser {
       }
       plan_.kernels.add_errors(reader_.columns, reader_.read_weights(first, has_others_), piece_length(), how, all_);
       for (int k = 0; shares_lanes_ && k < max_lanes; ++k) {
-        for (int c = 0; c < how.count(); ++c) totals[c] = strict::add(totals[c], bit_cast<double>(all_.errors[c][k]));
+        for (int c = 0; c < all_.count; ++c) totals[c] = strict::add(totals[c], bit_cast<double>(all_.errors[c][k]));
       }
       if (shares_lanes_) clear_errors();
     }
-    for (int c = 0; shares_lanes_ && c < how.count(); ++c) all_.errors[c][0] = strict::bits(totals[c]);
-    plan_.kernels.keep_best(how, all_);
+    for (int c = 0; shares_lanes_ && c < all_.count; ++c) {
+      for (u64& error : all_.errors[c]) error = strict::bits(totals[c]);
+    }
+    plan_.kernels.keep_best(how, round, all_);
   }
 
   const survey_plan& plan_;

@@ -58,6 +58,7 @@ FEWBITS_NOINLINE inline faults walk(const job& work, const pass& over, stage pro
     part.position = position;
     part.horizon = over.end;
     part.count = align_up(count, max_tile);
+    part.padding = static_cast<byte>(part.count - count);
     part.bypasses_cache = work.bypasses_cache && copied >> last == 0 && address_of(part.at[last]) % cache_line == 0;
     part.is_uncached = work.is_uncached;
     part.reads_halves = work.is_uncached && !work.is_in_place;

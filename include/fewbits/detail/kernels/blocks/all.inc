@@ -7,6 +7,6 @@
 #include "ggml_multiples.inc"
 #include "weighted_fits.inc"
 #include "weighted_multiples.inc"
-#include "encode.inc"
 #include "decode.inc"
+#include "encode.inc"
 // clang-format on

@@ -22,7 +22,7 @@ FEWBITS_INLINE void put_in_order(u32* words) {
 }
 
 template <class Format, bool IsWeighted>
-bool encode_chunk(const u32* values, u32* weights, int count, byte* blocks) {
+FEWBITS_NOINLINE bool encode_chunk(const u32* values, u32* weights, int count, byte* blocks) {
   constexpr int words = Format::group_length / 4;
   align_spills();
   const auto groups = static_cast<int>(align_up(count / Format::group_length, lanes));
@@ -42,3 +42,59 @@ bool encode_chunk(const u32* values, u32* weights, int count, byte* blocks) {
   write_blocks<Format>(out, count, blocks);
   return !any(above(largest_unit, splat(format<f16>::max_code)));
 }
+
+/// Each group's sum of `weight * error^2` under a chunk's blocks. It is in fp64, where no weight makes it vanish.
+template <class Format>
+FEWBITS_NOINLINE void weighted_errors(const u32* values, const u32* weights, const byte* blocks, u64* errors) {
+  constexpr int length = Format::group_length;
+  align_spills();
+  alignas(cache_line) u32 decoded[chunk_length], columns[chunk_length];
+  decode_blocks<Format, float>(blocks, chunk_length, bytes_of(decoded), false);
+  for (int i = 0; i < chunk_length; i += max_lanes * length)
+    load_columns<float, length>(bytes_of(decoded + i), 4 * length, columns + i);
+  for (int g = 0; g < chunk_length / length; g += lanes) {
+    wide sum = splat_wide(0);
+    for (int i = 0; i < length; ++i) {
+      const wide miss = to_double(fsub(column(values + g * length, i), column(columns + g * length, i)));
+      sum = fadd(sum, fmul(fmul(miss, miss), to_double(column(weights + g * length, i))));
+    }
+    store_wide(errors + g, sum);
+  }
+}
+
+/// Our search follows a heuristic, and ggml's rounding may do better by luck. So each block takes the better of the
+/// two.
+template <class Format>
+bool encode_with_importance(const u32* values, u32* weights, int count, byte* blocks) {
+  byte searched[max_chunk_bytes] = {}, plain[max_chunk_bytes] = {};
+  alignas(cache_line) u32 normalised[chunk_length];
+  copy_bytes(normalised, weights, sizeof normalised);
+  const bool is_finite = encode_chunk<Format, true>(values, normalised, count, searched);
+  encode_chunk<Format, false>(values, nullptr, count, plain);
+  u64 errors[2][max_chunk_groups];
+  weighted_errors<Format>(values, weights, searched, errors[0]);
+  weighted_errors<Format>(values, weights, plain, errors[1]);
+  for (int index = 0; index < count / Format::length; ++index) {
+    double sums[2] = {};
+    for (int g = index * Format::groups; g < (index + 1) * Format::groups; ++g) {
+      for (int k = 0; k < 2; ++k) sums[k] = strict::add(sums[k], bit_cast<double>(errors[k][g]));
+    }
+    // As patterns, sums that are NaN come last.
+    const bool is_plain_better = is_finite && strict::bits(sums[1]) < strict::bits(sums[0]);
+    copy_bytes(blocks + index * Format::size, (is_plain_better ? plain : searched) + index * Format::size,
+               Format::size);
+  }
+  return is_finite;
+}
+
+template <class Format, bool IsWeighted>
+constexpr encoding_kernel* encoder_for() {
+  if constexpr (IsWeighted) {
+    return encode_with_importance<Format>;
+  } else {
+    return encode_chunk<Format, false>;
+  }
+}
+
+template <class Format, bool IsWeighted>
+constexpr encoding_kernel& encoder = *encoder_for<Format, IsWeighted>();

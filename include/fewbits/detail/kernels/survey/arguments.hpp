@@ -44,9 +44,16 @@ using survey_kernel = void(u32* columns, int length, bool has_others, survey&);
 constexpr int most_tightnesses = 24;
 constexpr int most_candidates = 1 + 2 * most_tightnesses;
 
-/// The first is the usual choice, and at last the best.
+/// Long groups may gain from clipping far more than `tightnesses` reach. So a coarse round goes on from the last of
+/// those, and a fine one looks around its best rung.
+enum class search_round { first, coarse, fine };
+constexpr int far_rungs = 16;
+
+/// The first is the usual choice, and after a round the best so far.
 struct candidates {
-  u32 scales[most_candidates][max_lanes];
+  int count;
+  u32 coarse_tightnesses[max_lanes];  // the best of that round
+  alignas(cache_line) u32 scales[most_candidates][max_lanes];
   u32 zeros[most_candidates][max_lanes];   // integers, except under the mappings that have floats
   u64 errors[most_candidates][max_lanes];  // fp64, in squared steps
 };
@@ -55,7 +62,7 @@ struct candidates {
 enum class ladder {
   none,
   tightened,  // the one that just covers the group, over each of `tightnesses`
-  powers,     // the usual one times 2, 1/2 and 1/4
+  powers,     // the usual one times 2, 1/2, 1/4 and so on
   e4m3,       // the usual one's neighbours, from two below to six above
 };
 
@@ -63,23 +70,22 @@ struct search_constants {
   recipe_constants rule;
   bool is_by_peak;
   ladder steps;
+  bool looks_far;
   int variants;      // of the zero point, the sign or the offset
   int rungs;         // for each of those
   u32 lowest_level;  // of the integer codes, or among the values of a float code or a book
   u32 highest_level;
   u32 tightnesses[most_tightnesses];
   book_words book;
-
-  [[nodiscard]] FEWBITS_INLINE int count() const { return 1 + variants * rungs; }
 };
 
 struct search_kernels {
   /// Makes the usual choice, where that is not a `recipe_kernel`'s, and returns what one would.
   i64 (*choose)(const survey&, const search_constants&, candidates&);
-  void (*propose)(const survey&, const search_constants&, candidates&);
+  void (*propose)(const survey&, const search_constants&, search_round, candidates&);
   /// `weights` may be null only if no element is NaN.
   void (*add_errors)(const u32* columns, const u32* weights, int length, const search_constants&, candidates&);
-  void (*keep_best)(const search_constants&, candidates&);
+  void (*keep_best)(const search_constants&, search_round, candidates&);
 };
 
 }  // namespace

@@ -21,10 +21,11 @@ FEWBITS_INLINE choice covering_choice(ends range, int variant, const search_cons
   return {how.is_by_peak && variant == 1 ? negated(reaching(range, up, down)) : reaching(range, down, up), zero};
 }
 
+FEWBITS_INLINE vec nearest_to_zero(ends range) { return flesser(fgreater(range.low, splat(0)), range.high); }
+
 /// The range, shrunk towards its point nearest to 0, or towards its middle.
 FEWBITS_INLINE ends tightened(ends range, int variant, vec tightness) {
-  const vec anchor =
-      variant == 0 ? flesser(fgreater(range.low, splat(0)), range.high) : fadd(halved(range.low), halved(range.high));
+  const vec anchor = variant == 0 ? nearest_to_zero(range) : fadd(halved(range.low), halved(range.high));
   return {fadd(anchor, fdiv(fsub(range.low, anchor), tightness)),
           fadd(anchor, fdiv(fsub(range.high, anchor), tightness))};
 }
@@ -39,35 +40,76 @@ FEWBITS_INLINE vec neighbour_scale(vec usual, int rung, const search_constants& 
   return decode<e4m3fn>(clamp_signed(code, splat(1), splat(format<e4m3fn>::max_code)));
 }
 
+/// Rung `rung` of the first round.
 template <mapping Mapping>
-void propose(const survey& found, const search_constants& how, candidates& out) {
+FEWBITS_INLINE choice near_choice(ends range, choice usual, choice covering, int variant, int rung,
+                                  const search_constants& how) {
+  if constexpr (has_floats<Mapping>) {
+    return spread_over<Mapping>(tightened(range, variant, splat(how.tightnesses[rung])), how.rule);
+  } else {
+    if (how.steps != ladder::tightened) return choice{neighbour_scale(usual.scale, rung, how), covering.zero};
+    const vec size = bounded_scale(fdiv(covering.scale, splat(how.tightnesses[rung])), how.rule);
+    return choice{sign_of(covering.scale) | size, covering.zero};
+  }
+}
+
+/// A choice of a far round. Outliers say nothing of where the other values lie, so the range is cut off evenly around
+/// its point nearest to 0, and a zero point follows from what is left.
+template <mapping Mapping>
+FEWBITS_INLINE choice far_choice(ends range, int variant, vec tightness, const search_constants& how) {
+  const vec anchor = nearest_to_zero(range);
+  const vec reach = fdiv(fgreater(fsub(anchor, range.low), fsub(range.high, anchor)), tightness);
+  const ends cut{fgreater(fsub(anchor, reach), range.low), flesser(fadd(anchor, reach), range.high)};
+  if constexpr (has_floats<Mapping>) {
+    return spread_over<Mapping>(variant == 0 ? cut : tightened(range, variant, tightness), how.rule);
+  } else {
+    const choice covering = covering_choice<Mapping>(cut, variant, how);
+    return choice{sign_of(covering.scale) | bounded_scale(covering.scale, how.rule), covering.zero};
+  }
+}
+
+constexpr float coarse_ratio = 1.6F;
+
+FEWBITS_INLINE vec last_near_tightness(const search_constants& how) { return splat(how.tightnesses[how.rungs - 1]); }
+
+/// The first candidate stands in for one that cannot be used, and never beats itself.
+template <mapping Mapping>
+FEWBITS_INLINE void put_candidate(choice made, choice first, const search_constants& how, int k, int g,
+                                  candidates& out) {
   const recipe_constants& rule = how.rule;
+  const vec size = magnitude(made.scale);
+  const mask is_large_enough =
+      both(above(size, splat(rule.least_scale - 1)),
+           above(fmul(size, splat(rule.to_entries.tensor_scale)), splat(power_of_two<-126> - 1)));
+  const mask fits =
+      both(is_storable(made, has_floats<Mapping>, rule), is_safe<Mapping>(made, splat(rule.largest_value), how));
+  made = select(both(fits, is_large_enough), made, first);
+  store(out.scales[k] + g, made.scale);
+  store(out.zeros[k] + g, made.zero);
+}
+
+template <mapping Mapping>
+void propose(const survey& found, const search_constants& how, search_round round, candidates& out) {
   align_spills();
+  out.count = 1 + how.variants * (round == search_round::first ? how.rungs : far_rungs);
   for (int g = 0; g < max_lanes; g += lanes) {
     const ends range = ends_in(found, g);
-    const choice usual{load(out.scales[0] + g), load(out.zeros[0] + g)};
+    const choice first{load(out.scales[0] + g), load(out.zeros[0] + g)};
     for (int variant = 0, k = 1; variant < how.variants; ++variant) {
-      const choice covering = has_floats<Mapping> ? usual : covering_choice<Mapping>(range, variant, how);
-      for (int rung = 0; rung < how.rungs; ++rung, ++k) {
-        choice made = covering;
-        if constexpr (has_floats<Mapping>) {
-          made = spread_over<Mapping>(tightened(range, variant, splat(how.tightnesses[rung])), rule);
-        } else if (how.steps == ladder::tightened) {
-          made.scale =
-              sign_of(covering.scale) | bounded_scale(fdiv(covering.scale, splat(how.tightnesses[rung])), rule);
-        } else {
-          made.scale = neighbour_scale(usual.scale, rung, how);
-        }
-        const vec size = magnitude(made.scale);
-        const mask is_large_enough =
-            both(above(size, splat(rule.least_scale - 1)),
-                 above(fmul(size, splat(rule.to_entries.tensor_scale)), splat(power_of_two<-126> - 1)));
-        // The usual choice stands in for one that cannot be used, and never beats itself.
-        made = select(
-            both(both(is_storable(made, has_floats<Mapping>, rule), is_safe<Mapping>(made, how)), is_large_enough),
-            made, usual);
-        store(out.scales[k] + g, made.scale);
-        store(out.zeros[k] + g, made.zero);
+      if (round == search_round::first) {
+        const choice covering = has_floats<Mapping> ? first : covering_choice<Mapping>(range, variant, how);
+        for (int rung = 0; rung < how.rungs; ++rung, ++k)
+          put_candidate<Mapping>(near_choice<Mapping>(range, first, covering, variant, rung, how), first, how, k, g,
+                                 out);
+        continue;
+      }
+      const bool is_fine = round == search_round::fine;
+      const vec edge = last_near_tightness(how);
+      vec tightness = is_fine ? fmul(load(out.coarse_tightnesses + g), splat_float(0.65F)) : edge;
+      for (int rung = 0; rung < far_rungs; ++rung, ++k) {
+        put_candidate<Mapping>(far_choice<Mapping>(range, variant, fgreater(tightness, edge), how), first, how, k, g,
+                               out);
+        tightness = fmul(tightness, splat_float(is_fine ? 1.06F : coarse_ratio));
       }
     }
   }

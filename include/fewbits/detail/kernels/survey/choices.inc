@@ -109,12 +109,11 @@ FEWBITS_INLINE vec size_at(vec level, choice made, const recipe_constants& rule)
   return magnitude(fmul(fsub(level, Mapping == mapping::float_zero ? made.zero : to_float(made.zero)), step));
 }
 
-/// Whether every code comes back finite in the values' type.
+/// Whether every code comes back as at most the `largest` value.
 template <mapping Mapping>
-FEWBITS_INLINE mask is_safe(choice made, const search_constants& how) {
-  return above(splat(how.rule.largest_value + 1),
-               max_signed(size_at<Mapping>(splat(how.lowest_level), made, how.rule),
-                          size_at<Mapping>(splat(how.highest_level), made, how.rule)));
+FEWBITS_INLINE mask is_safe(choice made, vec largest, const search_constants& how) {
+  return above(largest + splat(1), max_signed(size_at<Mapping>(splat(how.lowest_level), made, how.rule),
+                                              size_at<Mapping>(splat(how.highest_level), made, how.rule)));
 }
 
 /// The most that either end comes back as, under either `arithmetic` and any draw.
@@ -130,12 +129,42 @@ FEWBITS_INLINE vec farthest_return(ends range, choice made, const search_constan
     } else {
       const vec zero = Mapping == mapping::whole_zero ? to_float(made.zero) : splat(0);
       if (Mapping == mapping::float_zero) v = fadd(v, made.zero);
-      if (how.rule.has_draws) v = fadd(v, splat_float(k < 4 ? -0.5F : 0.5F));
+      if (how.rule.allows_draws) v = fadd(v, splat_float(k < 4 ? -0.5F : 0.5F));
       v = fadd(whole_between(v, fsub(splat(how.lowest_level), zero), fsub(splat(how.highest_level), zero)), zero);
     }
     farthest = max_signed(farthest, size_at<Mapping>(v, made, how.rule));
   }
   return farthest;
+}
+
+/// Whether both ends lie within the codes, under float zero points or offsets.
+template <mapping Mapping>
+FEWBITS_INLINE mask holds_ends(ends range, choice made, const search_constants& how) {
+  const auto steps = [&](vec end) FEWBITS_HOT {
+    return Mapping == mapping::offset ? fdiv(fsub(end, made.zero), made.scale) : fadd(fdiv(end, made.scale), made.zero);
+  };
+  const vec misses = one_if(fless(steps(range.low), splat(how.lowest_level))) |
+                     one_if(fless(splat(how.highest_level), steps(range.high)));
+  return equal(misses, splat(0));
+}
+
+/// Storing parameters in 16 bits may clip an end. Such a group's range is widened by a margin that doubles until that
+/// no longer happens.
+template <mapping Mapping>
+FEWBITS_INLINE choice widened_to_hold(ends range, choice made, const search_constants& how) {
+  const vec size = max_signed(max_signed(magnitude(range.low), magnitude(range.high)),
+                              fmul(made.scale, float_of(how.rule.qmax - how.rule.qmin)));
+  vec is_open = one_if(both(is_storable(made, true, how.rule), above(splat(power_of_two<125>), size)));
+  is_open = select(holds_ends<Mapping>(range, made, how), splat(0), is_open);
+  for (u32 share = power_of_two<-12>; share <= fp32_one && any_bit(is_open); share += power_unit) {
+    const vec margin = fmul(size, splat(share));
+    const choice wider = spread_over<Mapping>({fsub(range.low, margin), fadd(range.high, margin)}, how.rule);
+    const mask serves = both(above(is_open, splat(0)),
+                             both(is_storable(wider, true, how.rule), holds_ends<Mapping>(range, wider, how)));
+    made = select(serves, wider, made);
+    is_open = select(serves, splat(0), is_open);
+  }
+  return made;
 }
 
 /// The signed peak, or the one rule that each other mapping has.
@@ -150,7 +179,8 @@ FEWBITS_INLINE choice usual_choice(ends range, vec peak, const search_constants&
     const mask is_dead = is_zero(exact | splat(rule.empty_scale));
     return choice{select(is_dead, splat(0), bounded_scale(exact, rule)), splat(0)};
   } else {
-    return spread_over<Mapping>(range, rule);
+    const choice made = spread_over<Mapping>(range, rule);
+    return rule.covers && rule.stored_unit != 1 ? widened_to_hold<Mapping>(range, made, how) : made;
   }
 }
 
@@ -162,10 +192,11 @@ i64 choose_usual(const survey& found, const search_constants& how, candidates& o
     const ends range = ends_in(found, g);
     choice made = usual_choice<Mapping>(range, load(found.peaks + g), how);
     const mask fits = is_storable(made, has_floats<Mapping>, how.rule);
+    const vec largest = largest_value_for(magnitude(range.low), magnitude(range.high), how.rule);
     // A group with an end that would come back past the largest value shrinks, by at least one of bf16's places a
     // round.
-    while (FEWBITS_RARELY(any(equal(one_if(is_safe<Mapping>(made, how)), splat(0))))) {
-      const mask shrinks = both(fits, above(farthest_return<Mapping>(range, made, how), splat(how.rule.largest_value)));
+    while (FEWBITS_RARELY(any(equal(one_if(is_safe<Mapping>(made, largest, how)), splat(0))))) {
+      const mask shrinks = both(fits, above(farthest_return<Mapping>(range, made, how), largest));
       if (!any(shrinks)) break;
       const auto shrunk = [&](vec x)
                               FEWBITS_HOT { return as_stored_zero(fmul(x, splat_float(1 - 0x1p-7F)), how.rule); };

@@ -53,7 +53,7 @@ void add_search_errors(const u32* columns, const u32* weights, int length, const
   align_spills();
   for (int g = 0; g < max_lanes; g += lanes) {
     const u32* const x = columns + g * length;
-    for (int k = 0; k < how.count(); ++k) {
+    for (int k = 0; k < all.count; ++k) {
       const auto distance = distance_under<Mapping, IsFloat>({load(all.scales[k] + g), load(all.zeros[k] + g)}, how);
       const auto square = [&](int i) FEWBITS_HOT {
         const vec miss = distance(column(x, i));
@@ -69,18 +69,38 @@ void add_search_errors(const u32* columns, const u32* weights, int length, const
   }
 }
 
-/// Makes the first of the best the usual choice. One whose scale is 0 or not finite stays.
-inline void keep_best(const search_constants& how, candidates& all) {
+/// In the first candidate's squared steps.
+FEWBITS_INLINE vec error_of(const candidates& all, int k, int g) {
+  const vec ratio = fdiv(load(all.scales[k] + g), load(all.scales[0] + g));
+  return fmul(fmul(ratio, ratio), to_single(load_wide(all.errors[k] + g)));
+}
+
+/// Notes the first of the coarse round's best rungs.
+FEWBITS_INLINE void keep_best_tightness(const search_constants& how, int g, candidates& all) {
+  vec best = last_near_tightness(how), least = splat(fp32_infinity), tightness = best;
+  for (int k = 1; k < all.count; ++k) {
+    const vec error = error_of(all, k, g);
+    best = select(fless(error, least), tightness, best);
+    least = flesser(error, least);
+    tightness = k % far_rungs == 0 ? last_near_tightness(how) : fmul(tightness, splat_float(coarse_ratio));
+  }
+  store(all.coarse_tightnesses + g, best);
+}
+
+/// Makes the first of the best the first candidate. One whose scale is 0 or not finite stays. Clipping more than the
+/// first round does must gain a fiftieth.
+inline void keep_best(const search_constants& how, search_round round, candidates& all) {
   align_spills();
   for (int g = 0; g < max_lanes; g += lanes) {
-    const vec usual = load(all.scales[0] + g);
-    choice best{usual, load(all.zeros[0] + g)};
-    vec least = select(is_non_finite(fdiv(usual, usual)), splat(0), to_single(load_wide(all.errors[0] + g)));
-    for (int k = 1; k < how.count(); ++k) {
-      const choice made{load(all.scales[k] + g), load(all.zeros[k] + g)};
-      const vec ratio = fdiv(made.scale, usual);
-      const vec error = fmul(fmul(ratio, ratio), to_single(load_wide(all.errors[k] + g)));
-      best = select(fless(error, least), made, best);
+    if (round == search_round::coarse) {
+      keep_best_tightness(how, g, all);
+      continue;
+    }
+    choice best{load(all.scales[0] + g), load(all.zeros[0] + g)};
+    vec least = fmul(error_of(all, 0, g), splat_float(round == search_round::fine ? 0.98F : 1.0F));
+    for (int k = 1; k < all.count; ++k) {
+      const vec error = error_of(all, k, g);
+      best = select(fless(error, least), {load(all.scales[k] + g), load(all.zeros[k] + g)}, best);
       least = flesser(error, least);
     }
     store(all.scales[0] + g, best.scale);

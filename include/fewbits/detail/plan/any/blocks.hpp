@@ -16,14 +16,13 @@ inline bool holds_blocks(const any_view& source) { return row_for(source).bits >
 template <class Format>
 encoding encoding_of(isa set, dtype in, bool is_weighted) {
   constexpr int length = Format::group_length;
-  return {
-      block_type_of<Format>,
-      row_for(in).element,
-      FEWBITS_PICK(column_kernel*, T, in, trained_types, FEWBITS_KERNEL(set, load_columns<T, length>)),
-      is_weighted ? FEWBITS_KERNEL(set, load_columns<float, length>) : nullptr,
-      is_weighted ? FEWBITS_KERNEL(set, encode_chunk<Format, true>) : FEWBITS_KERNEL(set, encode_chunk<Format, false>),
-      {},
-      {}};
+  return {block_type_of<Format>,
+          row_for(in).element,
+          FEWBITS_PICK(column_kernel*, T, in, trained_types, FEWBITS_KERNEL(set, load_columns<T, length>)),
+          is_weighted ? FEWBITS_KERNEL(set, load_columns<float, length>) : nullptr,
+          is_weighted ? FEWBITS_KERNEL(set, encoder<Format, true>) : FEWBITS_KERNEL(set, encoder<Format, false>),
+          {},
+          {}};
 }
 
 /// Called as a `decoding_kernel`.

@@ -1,6 +1,7 @@
 // Choosing parameters, alone or together with quantizing, by dtype.
 #pragma once
 
+#include "../qparams.hpp"
 #include "../survey.hpp"
 #include "coding.hpp"
 #include "fused.hpp"
@@ -102,24 +103,14 @@ status survey_by(dtype in, const Scheme& scheme, const coding_kernels* kernels, 
   }
 }
 
-}  // namespace
-
-status linked::choose_qparams(dtype code, const any_view& in, const any_scheme& scheme, erased_options list) {
-  typed_scheme typed;
-  FEWBITS_TRY(check_input(in, row_for(in).is_value || in.type() == dtype::range));
-  FEWBITS_TRY(check_coding(argument::codes, code, scheme, typed));
-  FEWBITS_TRY(admit_choosing(list, typed, in.type() == dtype::range, 0));
+inline status choose_groups(const any_view& in, const typed_scheme& typed, const erased_options& list) {
   const any_call made = call_on(in, role::input);
   if (is_surveyed(typed.arrays.maps, list.given)) return survey_by<has_weights>(in.type(), typed, nullptr, made, list);
   return perform_any(made, list, plan_any_choosing<to_nearest, void>(list.set, in.type(), typed));
 }
 
-status linked::quantize_dynamic(const any_view& in, const any_view& out, const any_scheme& scheme,
-                                erased_options list) {
-  typed_scheme typed;
-  FEWBITS_TRY(check_input(in, row_for(in).is_value));
-  FEWBITS_TRY(check_coding(out, scheme, typed));
-  FEWBITS_TRY(admit_choosing(list, typed, false, quantizing_options(row_for(out))));
+inline status choose_and_quantize_groups(const any_view& in, const any_view& out, const typed_scheme& typed,
+                                         const erased_options& list) {
   const isa set = list.set;
   const bool draws = has(list, option::draws);
   const bool surveys = is_surveyed(typed.arrays.maps, list.given);
@@ -128,7 +119,7 @@ status linked::quantize_dynamic(const any_view& in, const any_view& out, const a
     planner.fused = fused_for_types(set, in.type(), typed, list);
     if (try_direct(any_operand(in), any_operand(out, role::output), list, planner)) return {};
   }
-  const coder found = quantizer_for(set, in.type(), typed, draws);
+  const coder found = quantizer_for(in.type(), typed, list);
   const any_call made = call_on(in, out, role::output, found.values, found.codes);
   if (surveys) return survey_by<has_weights>(in.type(), typed, found.kernels, made, list);
   planner.request = request_any<array_source>(set, typed, found.kernels, true);
@@ -136,6 +127,44 @@ status linked::quantize_dynamic(const any_view& in, const any_view& out, const a
   auto drawing_planner = plan_any_choosing<by_draws, array_source>(set, in.type(), typed);
   drawing_planner.request = planner.request;
   return perform_any(made, list, drawing_planner);
+}
+
+/// Calls `choose()`, after choosing NVFP4's tensor scale if `given` has a place for it.
+template <class Choose>
+FEWBITS_INLINE status choose_any(const any_view& in, const any_view* out, const any_scheme& given, typed_scheme& typed,
+                                 const options& list, const Choose& choose) {
+  const any_scheme_parts& parts = any_access::parts(given);
+  if (parts.lacks_tensor_scale) return errc::missing_tensor_scale;
+  if (!parts.has_tensor_scale_array) return choose();
+  const auto find = [&](byte* place, float& scale) {
+    const any_call made = out == nullptr ? call_on(in, role::input) : call_on(in, *out);
+    FEWBITS_TRY(perform_any(made, list, [&](job& work, const options& same) {
+      return find_chosen_tensor_scale(work, same, typed.arrays, *row_for(in).element,
+                                      measuring_any(same.set, in.type()), place, scale);
+    }));
+    typed.arrays.tensor_scale = strict::bits(scale);
+    return status{};
+  };
+  return choose_with_tensor_scale(only_float_of(parts.tensor_scale_array), find, choose);
+}
+
+}  // namespace
+
+status linked::choose_qparams(dtype code, const any_view& in, const any_scheme& scheme, erased_options list) {
+  typed_scheme typed;
+  FEWBITS_TRY(check_input(in, row_for(in).is_value || in.type() == dtype::range));
+  FEWBITS_TRY(check_coding(argument::codes, code, scheme, typed));
+  FEWBITS_TRY(admit_choosing(list, typed, in.type() == dtype::range, 0));
+  return choose_any(in, nullptr, scheme, typed, list, [&] { return choose_groups(in, typed, list); });
+}
+
+status linked::quantize_dynamic(const any_view& in, const any_view& out, const any_scheme& scheme,
+                                erased_options list) {
+  typed_scheme typed;
+  FEWBITS_TRY(check_input(in, row_for(in).is_value));
+  FEWBITS_TRY(check_coding(out, scheme, typed));
+  FEWBITS_TRY(admit_choosing(list, typed, false, quantizing_options(row_for(out))));
+  return choose_any(in, &out, scheme, typed, list, [&] { return choose_and_quantize_groups(in, out, typed, list); });
 }
 
 }  // namespace fewbits::detail

@@ -10,6 +10,7 @@ namespace fewbits::detail {
 namespace {
 
 constexpr unsigned any_rule = feature::division | feature::clamping | feature::reporting;
+constexpr unsigned carrying_rule = any_rule | feature::overflow;
 
 using array_floats = type_list<true, double, float, bf16, f16>;
 using scale_types = type_list<true, double, float, bf16, f16, e8m0fnu, e4m3fn>;
@@ -66,16 +67,16 @@ struct coder {
 /// From fp32 to a carrier. Float codes are carried as the quotients, which their bridge rounds.
 FEWBITS_NOINLINE inline coder carrying_quantizer(isa set, const typed_scheme& scheme, bool draws) {
   if (row_for(scheme.code).is_float) {
-    return {FEWBITS_KERNEL(set, any_quantizers<float, float, any_rule>),
+    return {FEWBITS_KERNEL(set, any_quantizers<float, float, carrying_rule>),
             {},
             {nullptr, from_fp32(set, scheme.code, draws), {true, false, false}}};
   }
   const auto kernels = [&](auto carrier) {
     using code = typename decltype(carrier)::type;
     if constexpr (!std::is_same_v<code, mapped_code<i32, mapping::book>>) {
-      if (draws) return FEWBITS_KERNEL(set, any_quantizers<float, code, any_rule | any_draws>);
+      if (draws) return FEWBITS_KERNEL(set, any_quantizers<float, code, carrying_rule | any_draws>);
     }
-    return FEWBITS_KERNEL(set, any_quantizers<float, code, any_rule>);
+    return FEWBITS_KERNEL(set, any_quantizers<float, code, carrying_rule>);
   };
   return {with_integer_carrier(scheme, kernels), {}, {nullptr, from_lanes(set, scheme.code), {}}};
 }
@@ -106,9 +107,11 @@ const coding_kernels* own_dequantizers(isa set, dtype code) {
                       FEWBITS_VECTOR_KERNEL(set, any_dequantizers<T, Value>));
 }
 
-FEWBITS_NOINLINE inline coder quantizer_for(isa set, dtype values, const typed_scheme& scheme, bool draws) {
+FEWBITS_NOINLINE inline coder quantizer_for(dtype values, const typed_scheme& scheme, const options& list) {
+  const isa set = list.set;
+  const bool draws = has(list, option::draws);
   const coding_kernels* kernels = nullptr;
-  if (!draws && scheme.arrays.maps == mapping::whole_zero) {
+  if (!draws && list.on_overflow != overflow::error && scheme.arrays.maps == mapping::whole_zero) {
     kernels = FEWBITS_PICK(const coding_kernels*, T, values, common_values, own_quantizers<T>(set, scheme.code));
     if (kernels != nullptr) return {kernels, {}, {}};
     kernels = own_quantizers<float>(set, scheme.code);

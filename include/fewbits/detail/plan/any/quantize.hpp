@@ -31,8 +31,8 @@ status linked::quantize(const any_view& in, const any_view& out, const any_schem
   typed_scheme typed;
   FEWBITS_TRY(check_input(in, row_for(in).is_value));
   FEWBITS_TRY(check_coding(out, scheme, typed));
-  FEWBITS_TRY(admit_options(list, under(typed, quantizing_options(row_for(out)) | option::zero_scales)));
-  const coder found = quantizer_for(list.set, in.type(), typed, has(list, option::draws));
+  FEWBITS_TRY(admit_options(list, under(typed, quantizing_options(row_for(out)) | option::given_scales)));
+  const coder found = quantizer_for(in.type(), typed, list);
   return code_by(found.kernels, true, typed, call_on(in, out, role::output, found.values, found.codes), list);
 }
 

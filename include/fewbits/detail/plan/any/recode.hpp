@@ -62,7 +62,7 @@ status linked::fake_quantize(dtype code, const any_view& in, const any_view& out
   FEWBITS_TRY(check_input(in, row_for(in).is_value));
   FEWBITS_TRY(check_output(out, row_for(out).is_value));
   FEWBITS_TRY(check_coding(argument::codes, code, scheme, typed));
-  FEWBITS_TRY(admit_options(list, under(typed, quantizing_options(row_for(code)) | option::zero_scales)));
+  FEWBITS_TRY(admit_options(list, under(typed, quantizing_options(row_for(code)) | option::given_scales)));
   const bool draws = has(list, option::draws);
   const kernel_chain chain = there_and_back(list.set, typed, draws);
   const any_call made =
@@ -85,7 +85,7 @@ status linked::requantize(const any_view& in, const any_view& out, const any_sch
   FEWBITS_TRY(check_coding(out, to, after));
   FEWBITS_TRY(admit_options(list, under(after, narrowing_options(row_for(out)) | option::zero_scales)));
   const coder back = dequantizer_for(list.set, before, dtype::fp32, false);
-  const coder there = quantizer_for(list.set, dtype::fp32, after, false);
+  const coder there = quantizer_for(dtype::fp32, after, list);
   const any_call made = call_on(in, out, role::output, back.codes, there.codes);
   return with_source(before, [&](auto first) {
     return with_source(after, [&](auto second) {

@@ -49,6 +49,7 @@ status adam_by(const any_view* const (&tensors)[4], const Optimizer& optimizer, 
     made.bridges[0] = loading(set, tensors[0]->type());
     for (int k = 1; k < 4; ++k) made.bridges[k] = updating(set, tensors[k]->type(), draws);
     if constexpr (is_compiled(dtype::f16)) {
+      made.bridges[2].rule.saturates = tensors[2]->type() == dtype::f16;
       if (tensors[3]->type() == dtype::f16)
         made.bridges[3].store =
             draws ? FEWBITS_KERNEL(set, store_squares<any_draws>) : FEWBITS_KERNEL(set, store_squares<0>);
