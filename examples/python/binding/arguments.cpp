@@ -48,6 +48,27 @@ fb::any_view slice_of(fb::dtype type, const Array& memory, bool is_writable) {
                  fb::dims::from(memory.stride_ptr(), memory.ndim()));
 }
 
+fb::any_scheme mx_scheme(const fb::any_view& scales, std::int64_t axis, nb::handle rule) {
+  return rule.is_none() ? fb::mx(scales, axis)
+                        : fb::mx(scales, axis, enumerator<fb::mx_rule>(rule, "rule", {"floor", "ceil"}));
+}
+
+template <class TensorScale>
+fb::any_scheme nvfp4_scheme(const fb::any_view& scales, std::int64_t axis, const TensorScale& tensor_scale,
+                            nb::handle rule) {
+  if (rule.is_none()) return fb::nvfp4(scales, axis, tensor_scale);
+  return fb::nvfp4(scales, axis, tensor_scale, enumerator<fb::nvfp4_rule>(rule, "rule", {"torchao", "nvidia"}));
+}
+
+nb::object error_of(fb::status outcome) {
+  const nb::module_ errors = nb::module_::import_("fewbits._errors");
+  const std::string text = std::string("fewbits: ") + fb::message(outcome);
+  if (fb::has_position(outcome)) return errors.attr("DataError")(text, outcome.index);
+  const bool is_unsupported = outcome.code == fb::errc::unsupported_type || outcome.code == fb::errc::unusable_option ||
+                              outcome.code == fb::errc::missing_option;
+  return errors.attr(is_unsupported ? "UnsupportedError" : "Error")(text);
+}
+
 }  // namespace
 
 int choice_of(nb::handle value, const char* name, std::initializer_list<std::string_view> spellings) {
@@ -87,15 +108,6 @@ fb::generator generator_of(nb::handle name) {
   return enumerator<fb::generator>(name, "generator", {"philox10", "philox7", "ars7"});
 }
 
-nb::object error_of(fb::status outcome) {
-  const nb::module_ errors = nb::module_::import_("fewbits._errors");
-  const std::string text = std::string("fewbits: ") + fb::message(outcome);
-  if (fb::has_position(outcome)) return errors.attr("DataError")(text, outcome.index);
-  const bool is_unsupported = outcome.code == fb::errc::unsupported_type || outcome.code == fb::errc::unusable_option ||
-                              outcome.code == fb::errc::missing_option;
-  return errors.attr(is_unsupported ? "UnsupportedError" : "Error")(text);
-}
-
 void check(fb::status outcome) {
   if (outcome.ok()) return;
   const nb::object error = error_of(outcome);
@@ -133,6 +145,7 @@ fb::any_view call::trained_tensor(nb::handle capsule) {
     return given.code == static_cast<std::uint8_t>(code) && given.bits == bits;
   };
   const fb::dtype type = is(nb::dlpack::dtype_code::Bfloat, 16)  ? fb::dtype::bf16
+                         : is(nb::dlpack::dtype_code::Float, 64) ? fb::dtype::fp64
                          : is(nb::dlpack::dtype_code::Float, 32) ? fb::dtype::fp32
                          : is(nb::dlpack::dtype_code::Float, 16) ? fb::dtype::f16
                                                                  : fb::dtype::unknown;
@@ -149,11 +162,14 @@ fb::any_scheme call::scheme(nb::handle parts) {
     case 1: return {grouping_of(by), scales, fb::float_zero_points(tensor(extra))};
     case 2: return {grouping_of(by), scales, fb::offsets(tensor(extra))};
     case 3: return {grouping_of(by), scales, fb::code_book(nb::cast<std::vector<float>>(extra))};
-    case 4: return fb::mx(scales, integer_of(by[1], "axis"), enumerator<fb::mx_rule>(extra, "rule", {"floor", "ceil"}));
-    default:
-      return fb::nvfp4(scales, integer_of(by[1], "axis"), number_of<float>(parts[4], "tensor_scale"),
-                       enumerator<fb::nvfp4_rule>(extra, "rule", {"torchao", "nvidia"}));
+    case 4: return mx_scheme(scales, integer_of(by[1], "axis"), extra);
+    default: break;
   }
+  const std::int64_t axis = integer_of(by[1], "axis");
+  const nb::object tensor_scale = parts[4];
+  return nb::isinstance<nb::float_>(tensor_scale)
+             ? nvfp4_scheme(scales, axis, number_of<float>(tensor_scale, "tensor_scale"), extra)
+             : nvfp4_scheme(scales, axis, tensor(tensor_scale), extra);
 }
 
 void call::set_option(std::string_view key, nb::handle value) {

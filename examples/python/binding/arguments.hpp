@@ -9,6 +9,7 @@
 #include <initializer_list>
 #include <optional>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 namespace binding {
@@ -24,11 +25,11 @@ fb::any_grouping grouping_of(nb::handle by);
 fb::within within_of(nb::handle box);
 fb::generator generator_of(nb::handle name);
 
-/// The exception for a status that is not ok.
-nb::object error_of(fb::status outcome);
-
-/// Raises it, if there is one.
+/// Raises the exception for a status that is not ok.
 void check(fb::status outcome);
+
+/// Whether this process is the child of a `fork`.
+inline bool is_forked = false;
 
 /// One call. It holds the arrays that its views point into, so that it can run without the interpreter's lock.
 class call {
@@ -41,7 +42,7 @@ class call {
   /// From an `Operand` of _tensors.py.
   fb::any_view tensor(nb::handle operand);
 
-  /// From a DLPack capsule of fp32, bf16 or f16. Other types come out as unknown.
+  /// From a DLPack capsule of fp64, fp32, bf16 or f16. Other types come out as unknown.
   fb::any_view trained_tensor(nb::handle capsule);
 
   /// From what `Scheme._native` gives.
@@ -53,7 +54,11 @@ class call {
     const nb::gil_scoped_release unlocked;
     fb::any_options options = options_;
 #ifdef _OPENMP
-    const auto pool = fb::openmp(threads_);
+    const fb::parallel pool([this](std::size_t count, fb::task work) {
+      const auto loop = [&] { fb::openmp(threads_).for_each(count, work); };
+      // GNU OpenMP keeps a team for each thread, and would wait for ever on that of the parent process.
+      is_forked ? std::thread(loop).join() : loop();
+    });
     if (threads_ > 1) options.set(pool);
 #endif
     return operation(options);

@@ -70,51 +70,97 @@ fb::status step_adam(const std::array<fb::any_view, 4>& tensors, bool is_decoupl
              : rt::adam_step(gradients, parameters, first, second, fb::adam{h[0], h[1], h[2], h[3], h[4]}, options);
 }
 
-void adam_step(const nb::tuple& operands, bool is_decoupled, const hyperparameters& numbers, const nb::dict& options) {
+void adam_step(nb::handle operands, bool is_decoupled, const hyperparameters& numbers, const nb::dict& options) {
   call made(options);
   const std::array tensors{made.tensor(operands[0]), made.tensor(operands[1]), made.tensor(operands[2]),
                            made.tensor(operands[3])};
   check(made.run([&](const fb::any_options& all) { return step_adam(tensors, is_decoupled, numbers, all); }));
 }
 
-/// Steps an optimizer's group in one call. A part is four capsules, a step number, a stream, and a box or None.
-/// Returns how many parts were done, and the error that stopped it or None.
-std::tuple<std::size_t, nb::object> adam_steps(const nb::list& parts, bool is_decoupled, const hyperparameters& numbers,
-                                               std::uint64_t seed, nb::handle generator, const nb::dict& options) {
-  struct prepared {
-    std::array<fb::any_view, 4> tensors;
-    fb::step number;
-    std::uint64_t stream;
-    std::optional<fb::within> box;
-  };
-  call made(options);
-  const fb::generator engine = generator_of(generator);
-  std::vector<prepared> all;
-  all.reserve(parts.size());
-  for (const nb::handle item : parts) {
-    const auto part = nb::borrow<nb::tuple>(item);
-    const auto at = [&](int k) { return made.trained_tensor(part[k]); };
-    all.push_back({{at(0), at(1), at(2), at(3)},
-                   fb::step{nb::cast<std::int64_t>(part[4])},
-                   nb::cast<std::uint64_t>(part[5]),
-                   part[6].is_none() ? std::nullopt : std::optional(within_of(part[6]))});
+/// A gradient, a parameter and two moments, and where they lie in the whole parameter.
+struct part {
+  std::array<fb::any_view, 4> tensors;
+  std::optional<fb::within> box;
+};
+
+/// What a `Batch` of torch/_steps.py says of all its parameters.
+struct group_settings {
+  bool is_decoupled;
+  hyperparameters numbers;
+  fb::gradient_factor factor;
+  std::uint64_t seed;
+  fb::generator engine;
+};
+
+/// A parameter's step. Its parts follow those of the one before.
+struct update {
+  group_settings group;
+  fb::any_view counter;
+  std::int64_t step;
+  std::uint64_t stream;
+  std::size_t end_of_parts;
+};
+
+/// What the library would find only after other parameters had moved.
+void check_alike(const std::array<fb::any_view, 4>& tensors) {
+  for (const fb::any_view& tensor : tensors) {
+    if (tensor.type() == fb::dtype::unknown || tensor.type() == fb::dtype::fp64)
+      throw nb::type_error("fewbits: parameters, gradients and moments are fp32, bf16 or f16");
+    if (!(tensor.shape() == tensors[1].shape())) check(fb::errc::shape_mismatch);
   }
-  std::size_t done = 0;
-  const fb::status outcome = made.run([&](const fb::any_options& shared) {
-    for (const prepared& part : all) {
-      fb::any_options own = shared;
-      own.set(part.number);
-      const auto is_fp32 = [&](std::size_t k) { return part.tensors[k].type() == fb::dtype::fp32; };
-      if (!is_fp32(1) || !is_fp32(2) || !is_fp32(3)) {
-        own.set(fb::stochastic{seed, part.stream}).set(engine);
-        if (part.box) own.set(*part.box);
-      }
-      FEWBITS_TRY(step_adam(part.tensors, is_decoupled, numbers, own));
-      ++done;
+}
+
+/// Adds what `Batch.exported` gives.
+void add_batch(call& made, nb::handle batch, std::vector<update>& updates, std::vector<part>& parts) {
+  const group_settings group{nb::cast<bool>(batch[0]),
+                             nb::cast<hyperparameters>(batch[1]),
+                             {nb::cast<double>(batch[2])},
+                             nb::cast<std::uint64_t>(batch[3]),
+                             generator_of(batch[4])};
+  const auto column = [&](int k) { return nb::cast<nb::list>(batch[k]); };
+  const nb::list given = column(5), counters = column(6), gradients = column(7), written = column(8);
+  for (std::size_t i = 0, k = 0; i < given.size(); ++i) {
+    const auto next = nb::cast<nb::tuple>(given[i]);
+    for (const nb::handle box : nb::cast<nb::list>(next[2])) {
+      const auto at = [&](std::size_t slot) { return made.trained_tensor(written[3 * k + slot]); };
+      parts.push_back({{made.trained_tensor(gradients[k]), at(0), at(1), at(2)},
+                       box.is_none() ? std::nullopt : std::optional(within_of(box))});
+      check_alike(parts.back().tensors);
+      ++k;
+    }
+    updates.push_back({group, made.trained_tensor(counters[i]), nb::cast<std::int64_t>(next[0]),
+                       nb::cast<std::uint64_t>(next[1]), parts.size()});
+  }
+}
+
+fb::status step_part(const update& next, const part& piece, fb::any_options options) {
+  options.set(fb::step{next.step}).set(next.group.factor);
+  const auto is_fp32 = [&](std::size_t k) { return piece.tensors[k].type() == fb::dtype::fp32; };
+  if (!is_fp32(1) || !is_fp32(2) || !is_fp32(3)) {
+    options.set(fb::stochastic{next.group.seed, next.stream}).set(next.group.engine);
+    if (piece.box) options.set(*piece.box);
+  }
+  return step_adam(piece.tensors, next.group.is_decoupled, next.group.numbers, options);
+}
+
+/// Steps all of an optimizer's batches and writes their counts, in one call, which Python cannot interrupt.
+void adam_steps(const nb::list& batches, const nb::dict& options) {
+  call made(options);
+  std::vector<update> updates;
+  std::vector<part> parts;
+  for (const nb::handle batch : batches) add_batch(made, batch, updates, parts);
+  check(made.run([&](const fb::any_options& shared) {
+    std::size_t done = 0;
+    for (const update& next : updates) {
+      for (; done < next.end_of_parts; ++done) FEWBITS_TRY(step_part(next, parts[done], shared));
+      const auto write = [&](auto count) {
+        *count.data() = static_cast<std::remove_pointer_t<decltype(count.data())>>(next.step);
+        return fb::status{};
+      };
+      FEWBITS_TRY((fb::visit<float, double>(next.counter, write)));
     }
     return fb::status{};
-  });
-  return {done, outcome.ok() ? nb::none() : error_of(outcome)};
+  }));
 }
 
 /// For a step in PyTorch's own operations: its eight constants as fp32 patterns, then each output's seed and stream.
@@ -278,6 +324,7 @@ void define_module(nb::module_& module) {
   module.def("swizzled_size", fb::swizzled_size);
   module.def("stream_of", [](std::string_view name) { return fb::stream_of(name); });
   module.def("default_threads", default_threads);
+  module.def("note_fork", [] { is_forked = true; });
 }
 
 }  // namespace

@@ -130,7 +130,7 @@ def test_bad_arguments_change_nothing():
     with on_any_device():
         with pytest.raises(ValueError, match="hyperparameter"):
             optimizer.step(gradient_factor=float("inf"))
-        optimizer.state[parameter]["exp_avg"] = torch.zeros(2, 4)
+        optimizer.state[parameter].update(step=0, exp_avg=torch.zeros(2, 4), exp_avg_sq=torch.zeros(8))
         with pytest.raises(ValueError, match="shape"):
             optimizer.step()
     assert (parameter == 1).all() and optimizer.state[parameter]["step"] == 0

@@ -1,6 +1,7 @@
 """How tensors and threads are taken, and what errors say."""
 
 import multiprocessing
+import os
 import pickle
 import subprocess
 import sys
@@ -74,6 +75,29 @@ def test_threads_change_no_bit_and_a_fork_does_not_hang():
     assert rounded(1) == rounded(3)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(rounded).get(timeout=60) == rounded(1)
+
+
+FORKING_PROGRAM = """
+import ctypes, multiprocessing, sys
+
+def work():
+    import fewbits, numpy
+    x = numpy.linspace(-1, 1, 2**20)
+    results = {fewbits.convert(x, "bf16", stochastic=1, threads=threads).tobytes() for threads in (None, 1, 2)}
+    return len(results)
+
+# The parent leaves GNU OpenMP a team of threads, which a child lacks.
+ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL).GOMP_parallel(ctypes.CDLL(None).getpid, None, 2, 0)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    sys.exit(pool.apply_async(work).get(timeout=20) != 1)
+"""
+
+
+def test_a_forked_worker_may_be_the_first_to_import_the_package():
+    # By its path, since conda gives LLVM's library the same name.
+    library = subprocess.check_output(["g++", "-print-file-name=libgomp.so"], text=True).strip()
+    environment = os.environ | {"OMP_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-W", "ignore", "-c", FORKING_PROGRAM, library], env=environment, check=True)
 
 
 def test_faults_in_the_data_have_an_index():

@@ -10,8 +10,7 @@ ROOT = Path(__file__).resolve().parents[3]
 
 
 @pytest.mark.parametrize("program", sorted(ROOT.glob("tests/compat/*.py")), ids=lambda path: path.name)
-def test_a_frozen_program_passes(program, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "examples/pytorch")
+def test_a_frozen_program_passes(program):
     runpy.run_path(str(program))
 
 

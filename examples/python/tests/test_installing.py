@@ -39,9 +39,3 @@ def test_a_wheel_from_the_sdist(run, tmp_path):
 def test_a_git_url(run, tmp_path):
     run("-m", "pip", "install", "--quiet", f"git+{(tmp_path / 'clone').as_uri()}#subdirectory=examples/python")
     run("-c", USE)
-
-
-def test_fewbits_torch_brings_it_along(run, tmp_path):
-    run("-m", "pip", "install", "--quiet", "./clone/examples/pytorch")
-    (tmp_path / "clone").rename(tmp_path / "gone")
-    run(ROOT / "tests/compat/fewbits_torch_0_1.py")

@@ -1,27 +1,14 @@
 """Adam and AdamW in one process."""
 
-import copy
-import io
+import os
+import signal
+import threading
 
 import fewbits
 import pytest
 import torch
-from common import assert_same_bits, weights
+from common import assert_same_bits, flat, model, on_any_device, train, weights
 from fewbits.torch import Adam, AdamW
-
-
-def model(dtype=torch.bfloat16):
-    return [torch.nn.Parameter(weights(*shape).to(dtype)) for shape in ((33, 70), (576,), ())]
-
-
-def train(optimizer, steps, scale=1.0, **options):
-    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-    for step in steps:
-        for parameter in parameters:
-            gradient = torch.randn(parameter.shape, generator=torch.Generator().manual_seed(step))
-            parameter.grad = gradient.to(parameter.dtype) * scale
-        optimizer.step(**options)
-    return torch.cat([parameter.detach().flatten() for parameter in parameters])
 
 
 @pytest.mark.parametrize("ours, theirs", [(Adam, torch.optim.Adam), (AdamW, torch.optim.AdamW)])
@@ -40,15 +27,16 @@ def test_fp32_follows_pytorch_with_groups_and_a_scheduler(ours, theirs):
 
 
 @pytest.mark.parametrize("generator", ["philox10", "ars7"])
-def test_a_step_is_adam_step_with_the_parameters_place_as_its_stream(generator):
+def test_a_step_is_adam_step_with_the_stream_of_the_state(generator):
     parameters, gradient = model(), weights(576).flip(0).bfloat16()
     state = [parameters[1].detach().clone(), torch.zeros_like(gradient), torch.zeros_like(gradient)]
     optimizer = AdamW([{"params": parameters[:1]}, {"params": parameters[1:]}], seed=5, generator=generator)
     parameters[1].grad = gradient
     for step in (1, 2):
         optimizer.step()
+        dice = 5, optimizer.state[parameters[1]]["stream"]
         fewbits.adam_step(
-            gradient, *state, weight_decay=0.01, decoupled=True, step=step, stochastic=(5, 1), generator=generator
+            gradient, *state, weight_decay=0.01, decoupled=True, step=step, stochastic=dice, generator=generator
         )
     assert_same_bits(parameters[1], state[0])
     assert parameters[0] not in optimizer.state
@@ -64,33 +52,6 @@ def test_small_steps_are_kept_where_pytorch_loses_them():
         return parameter.float().mean().item()
 
     assert mean_after(torch.optim.AdamW) == 1 and mean_after(AdamW) == pytest.approx(0.9, abs=0.003)
-
-
-@pytest.mark.parametrize("moment_dtype", [None, torch.float32, (torch.bfloat16, torch.float32)])
-def test_resuming_gives_the_same_bits(moment_dtype):
-    optimizer = AdamW(model(), lr=0.01, seed=3, generator="ars7", moment_dtype=moment_dtype)
-    train(optimizer, range(3))
-    file = io.BytesIO()
-    torch.save((optimizer.param_groups[0]["params"], optimizer.state_dict()), file)
-    file.seek(0)
-    parameters, state = torch.load(file, weights_only=True)
-    resumed, twin = AdamW(parameters), copy.deepcopy(optimizer)
-    resumed.load_state_dict(state)
-    expected = train(optimizer, range(3, 6))
-    assert_same_bits(train(resumed, range(3, 6)), expected)
-    assert_same_bits(train(twin, range(3, 6)), expected)
-
-
-def test_states_pass_to_and_from_pytorchs_optimizer():
-    expected = train(torch.optim.AdamW(model(torch.float32)), range(6))
-    parameters = model(torch.float32)
-    previous = torch.optim.AdamW(parameters)
-    train(previous, range(2))
-    for kind, steps in ((AdamW, range(2, 4)), (torch.optim.AdamW, range(4, 6))):
-        optimizer = kind(parameters)
-        optimizer.load_state_dict(previous.state_dict())
-        result, previous = train(optimizer, steps), optimizer
-    torch.testing.assert_close(result, expected)
 
 
 def test_a_factor_and_a_scaler_undo_a_loss_scale():
@@ -129,7 +90,15 @@ def test_layout_threads_and_a_closure_change_nothing():
 
 
 def test_bad_arguments_are_named_and_change_nothing():
-    for words, settings in (("hyperparameter", {"lr": -1}), ("'ars7'", {"generator": "aes"}), ("seed", {"seed": -1})):
+    for words, settings in (
+        ("lr cannot be -1.0", {"lr": -1}),
+        (r"betas\[1\] cannot be 1.0", {"betas": (0.9, 1)}),
+        ("eps cannot be nan", {"eps": float("nan")}),
+        ("weight_decay cannot be -0.5", {"weight_decay": -0.5}),
+        ("'ars7'", {"generator": "aes"}),
+        ("seed.*-1", {"seed": -1}),
+        ("seed.*True", {"seed": True}),
+    ):
         with pytest.raises(ValueError, match=words):
             AdamW(model(), **settings)
     with pytest.raises(TypeError, match="moments"):
@@ -141,3 +110,70 @@ def test_bad_arguments_are_named_and_change_nothing():
     assert torch.equal(good, model()[0]) and optimizer.state[good]["step"] == 0
     with pytest.raises(TypeError, match="amsgrad"):
         AdamW(model()).load_state_dict(torch.optim.AdamW(model(), amsgrad=True).state_dict())
+
+
+@pytest.mark.parametrize("is_forced", [False, True])
+@pytest.mark.parametrize(
+    "words, spoilt",
+    [("shape", lambda x: x[:5]), ("fp32, bf16 or f16", torch.Tensor.double), ("CPU|device", lambda x: x.to("meta"))],
+)
+def test_a_state_that_went_bad_after_a_step_stops_the_next_before_anything_moves(words, spoilt, is_forced):
+    parameters = model()
+    optimizer = AdamW([{"params": [each]} for each in parameters], lr=1)
+    before = train(optimizer, [0])
+    optimizer.state[parameters[1]]["exp_avg"] = spoilt(optimizer.state[parameters[1]]["exp_avg"])
+    with on_any_device(is_forced), pytest.raises((TypeError, ValueError), match=words):
+        optimizer.step()
+    assert torch.equal(flat(parameters), before) and all(state["step"] == 1 for state in optimizer.state.values())
+
+
+@pytest.mark.parametrize("kind", [Adam, AdamW])
+def test_the_keywords_that_trainers_pass_change_nothing(kind):
+    expected = train(kind(model()), range(2))
+    for keywords in {"fused": True}, {"foreach": True}, {"foreach": False, "capturable": False, "amsgrad": False}:
+        assert_same_bits(train(kind(model(), differentiable=False, **keywords), range(2)), expected)
+    for lacking in "amsgrad", "capturable", "differentiable":
+        with pytest.raises(fewbits.UnsupportedError, match=lacking):
+            kind(model(), **{lacking: True})
+
+
+def test_a_schedule_may_end_just_under_zero():
+    optimizer = AdamW(model())
+    scheduler = torch.optim.lr_scheduler.LinearLR(optimizer, 0.7, 0, 6)
+    for step in range(6):
+        before = train(optimizer, [step])
+        scheduler.step()
+    assert optimizer.param_groups[0]["lr"] < 0
+    assert_same_bits(train(optimizer, [6]), before)
+    optimizer.param_groups[0]["lr"] = -0.001
+    with pytest.raises(ValueError, match="lr cannot be -0.001"):
+        optimizer.step()
+
+
+@pytest.mark.parametrize("is_forced", [False, True])
+@pytest.mark.parametrize("dtype, slope", [(torch.float32, 3e19), (torch.bfloat16, 1e30), (torch.float16, 1e4)])
+def test_one_huge_gradient_leaves_the_parameter_finite(dtype, slope, is_forced):
+    parameter = torch.nn.Parameter(torch.ones(70, dtype=dtype))
+    optimizer = AdamW([parameter], moment_dtype=dtype)
+    for value in slope, 1, 1, 1:
+        parameter.grad = torch.full_like(parameter, value)
+        with on_any_device(is_forced):
+            optimizer.step()
+    assert ((parameter - 1).abs() < 0.05).all()
+
+
+@pytest.mark.parametrize("is_forced, size", [(False, 2**20), (True, 2**12)])
+def test_after_ctrl_c_every_parameter_has_moved_as_often_as_it_has_counted(is_forced, size):
+    parameters = [torch.nn.Parameter(torch.zeros(size)) for _ in range(4)]
+    optimizer = Adam([{"params": [each]} for each in parameters], lr=1)
+    for parameter in parameters:
+        parameter.grad = -torch.ones(size)
+    with on_any_device(is_forced):
+        optimizer.step()
+        for attempt in range(10):
+            with pytest.raises(KeyboardInterrupt):
+                threading.Timer(0.002 + attempt / 1000, os.kill, (os.getpid(), signal.SIGINT)).start()
+                while True:
+                    optimizer.step()
+            counts = {int(optimizer.state[each]["step"]) for each in parameters}
+            assert len(counts) == 1 and {round(each[k].item()) for each in parameters for k in (0, -1)} == counts

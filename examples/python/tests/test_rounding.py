@@ -5,7 +5,7 @@ from unittest import mock
 import fewbits.torch
 import pytest
 import torch
-from common import assert_same_bits, weights
+from common import assert_same_bits, model, weights
 from fewbits.torch import fp32_to_bf16_sr, make_key
 
 
@@ -50,6 +50,22 @@ def test_each_call_takes_the_next_stream_and_can_resume(compiled: bool) -> None:
     assert not torch.equal(results[0], results[1])
     fewbits.torch.set_state(saved)
     assert_same_bits(run(x)[0], results[2])
+
+
+@pytest.mark.parametrize("is_hooked_first", [True, False])
+def test_an_optimizers_state_can_carry_the_next_key(is_hooked_first: bool) -> None:
+    optimizer, resumed = torch.optim.SGD(model()), torch.optim.SGD(model())
+    fewbits.torch.save_noise_with(optimizer)
+    fewbits.torch.set_state(make_key(2**64 - 1, 5))
+    saved = optimizer.state_dict()
+    fewbits.torch.manual_seed(0)
+    if is_hooked_first:
+        fewbits.torch.save_noise_with(resumed)
+    resumed.load_state_dict(saved)
+    if not is_hooked_first:
+        fewbits.torch.save_noise_with(resumed)
+    assert torch.equal(fewbits.torch.get_state(), make_key(2**64 - 1, 5))
+    assert resumed.param_groups[0].keys() == optimizer.param_groups[0].keys()
 
 
 @pytest.mark.slow

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 from . import _native
 from ._dtypes import DTypeLike, find_dtype
+from ._numbers import seed_number
 from ._tensors import Array, Tensor, operand, torch_of
 
 Generator: TypeAlias = Literal["philox10", "philox7", "ars7"]
@@ -56,15 +58,23 @@ _is_forked = False
 def _note_fork() -> None:
     global _is_forked
     _is_forked = True
+    _native.note_fork()
 
 
-# GNU OpenMP hangs in the child of a process that has used its threads.
+def _was_forked_before_import() -> bool:
+    """By Linux's flag PF_FORKNOEXEC, in the seventh field after the process's name."""
+    status = Path("/proc/self/stat")
+    return status.exists() and int(status.read_bytes().rpartition(b")")[2].split()[6]) & 0x40 != 0
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_note_fork)
+if _was_forked_before_import():
+    _native.note_fork()
 
 
 def thread_count(torch: Any) -> int:
-    """PyTorch's, given that module, and otherwise OpenMP's."""
+    """PyTorch's, given that module, and otherwise OpenMP's. A worker that was forked from here has siblings."""
     return 1 if _is_forked else torch.get_num_threads() if torch else _native.default_threads()
 
 
@@ -74,8 +84,8 @@ def native_options(given: Mapping[str, Any], like: Tensor = None) -> dict[str, A
     if "threads" not in options:
         options["threads"] = thread_count(torch_of(like))
     if "stochastic" in options:
-        seed = options["stochastic"]
-        options["stochastic"] = Stochastic(*seed) if isinstance(seed, Sequence) else Stochastic(seed)
+        parts = options["stochastic"] if isinstance(options["stochastic"], Sequence) else [options["stochastic"]]
+        options["stochastic"] = Stochastic(*(seed_number(part, "stochastic") for part in parts))
     if "within" in options:
         options["within"] = Within(*options["within"])
     if "measured_from" in options:

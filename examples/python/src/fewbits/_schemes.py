@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
@@ -81,6 +81,8 @@ class Scheme:
     family: Literal["affine", "mx", "nvfp4"] = "affine"
     rule: str | None = None
     tensor_scale: float | None = None
+    # What choosing last found, by which it tells its own tensor scale from one that was given.
+    _chosen_scale: Any = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         given = sum(each is not None for each in (self.zero_points, self.offsets, self.code_book))
@@ -89,12 +91,26 @@ class Scheme:
                 "fewbits: a scheme has at most one of zero_points, offsets and code_book; MX and NVFP4 have none"
             )
 
+    def _arrays(self) -> tuple[Any, ...]:
+        return self.scales, self.zero_points, self.offsets, self.tensor_scale
+
+    def _chooses_tensor_scale(self) -> bool:
+        given, chosen = self.tensor_scale, self._chosen_scale
+        return self.family == "nvfp4" and (
+            given is None or given is chosen or (type(given) is float and given == chosen)
+        )
+
+    def _take_tensor_scale(self, found: Any) -> None:
+        """It changes with the scales, which choosing also overwrites."""
+        object.__setattr__(self, "tensor_scale", found)
+        object.__setattr__(self, "_chosen_scale", found)
+
     def _allocated(self, grid: Sequence[int], like: Tensor) -> Scheme:
         wanted = {name: getattr(self, name) for name in ("scales", "zero_points", "offsets")}
         types = {name: dtype for name, dtype in wanted.items() if dtype is not None and not is_tensor(dtype)}
         return replace(self, **{name: allocate(grid, dtype, like) for name, dtype in types.items()})
 
-    def _native(self, is_chosen: bool = False) -> tuple[Any, ...]:
+    def _native(self, is_chosen: bool = False, tensor_scale_to_choose: Tensor = None) -> tuple[Any, ...]:
         def array(name: str) -> Operand | None:
             given = getattr(self, name)
             if given is not None and not is_tensor(given):
@@ -102,10 +118,10 @@ class Scheme:
             return None if given is None else operand(given, is_chosen)
 
         scales = array("scales")
-        if self.family == "nvfp4" and self.tensor_scale is None:
-            raise Error("fewbits: NVFP4 needs its tensor_scale, which only choosing from values can find")
-        if self.family != "affine":
-            return self.family, self.by, scales, self.rule, self.tensor_scale
+        if self.family == "mx":
+            return "mx", self.by, scales, self.rule
+        if self.family == "nvfp4":
+            return "nvfp4", self.by, scales, self.rule, self._native_tensor_scale(is_chosen, tensor_scale_to_choose)
         if self.code_book is not None:
             return "code_book", self.by, scales, [float(level) for level in self.code_book]
         if self.offsets is not None:
@@ -113,6 +129,16 @@ class Scheme:
         zero_points = array("zero_points")
         are_floats = zero_points is not None and find_dtype(self.zero_points.dtype).is_float
         return "float_zero_points" if are_floats else "zero_points", self.by, scales, zero_points
+
+    def _native_tensor_scale(self, is_chosen: bool, to_choose: Tensor) -> Operand | float:
+        """The library fills a tensor when it chooses, so there one that was given goes as its number."""
+        given: Any = self.tensor_scale
+        if to_choose is not None:
+            return operand(to_choose, True)
+        if given is None:
+            raise Error("fewbits: NVFP4 needs its tensor_scale; give one, or use the scheme that choosing returned")
+        is_array = is_tensor(given) and not is_chosen and find_dtype(given.dtype).name == "fp32"
+        return operand(given) if is_array else float(given)
 
 
 def per_tensor(scale: Tensor | DTypeLike = "fp32", zero_point: Tensor | DTypeLike = None) -> Scheme:
@@ -148,8 +174,11 @@ def per_tile(
     return Scheme(by_tile(rows, columns), scales, zero_points)
 
 
-def mx(scales: Tensor = "e8m0fnu", *, axis: int = -1, rule: Literal["floor", "ceil"] = "floor") -> Scheme:
-    """OCP microscaling: an e8m0fnu scale for each 32 elements along `axis`."""
+def mx(scales: Tensor = "e8m0fnu", *, axis: int = -1, rule: Literal["floor", "ceil"] | None = None) -> Scheme:
+    """OCP microscaling: an e8m0fnu scale for each 32 elements along `axis`.
+
+    With no `rule` it is "floor", but "ceil" when `quantize_dynamic` rounds stochastically.
+    """
     return Scheme(by_block(axis, 32), scales, family="mx", rule=rule)
 
 
@@ -158,7 +187,10 @@ def nvfp4(
     tensor_scale: float | None = None,
     *,
     axis: int = -1,
-    rule: Literal["torchao", "nvidia"] = "torchao",
+    rule: Literal["torchao", "nvidia"] | None = None,
 ) -> Scheme:
-    """An e4m3fn scale for each 16 e2m1 codes, under a `tensor_scale` that choosing finds unless it is given."""
+    """An e4m3fn scale for each 16 e2m1 codes, under a `tensor_scale` that choosing finds unless it is given.
+
+    With no `rule` it is "torchao", but scales are rounded up when `quantize_dynamic` rounds stochastically.
+    """
     return Scheme(by_block(axis, 16), scales, family="nvfp4", rule=rule, tensor_scale=tensor_scale)

@@ -9,8 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ._calls import uncompiled
 from ._dtypes import RANGE, DType, DTypeLike, find_dtype
 from ._errors import Error, UnsupportedError
+from ._torch_memory import Recorded, Written, is_recording, memory_of
 
 # A NumPy array or a PyTorch tensor; a `Tensor` may also be `Packed`.
 Array: TypeAlias = Any
@@ -27,6 +29,7 @@ class Packed:
     bytes along the last axis.
     """
 
+    @uncompiled
     def __init__(self, data: Array, dtype: DTypeLike, shape: Sequence[int] | None = None) -> None:
         kind = find_dtype(dtype)
         if kind.size > 1 and not kind.is_block:
@@ -39,12 +42,16 @@ class Packed:
     def __repr__(self) -> str:
         return f"Packed({self.dtype}, shape={self.shape})"
 
+    @uncompiled
     def unpack(self) -> Array:
         """A NumPy array with one code to a byte, of ml_dtypes' type. ggml's blocks need `decode`."""
         kind = find_dtype(self.dtype)
         if kind.is_block:
             raise UnsupportedError(f"fewbits: {kind.name} has no single codes; use decode")
         bits = 8 // kind.values
+        torch = torch_of(self)
+        if torch is not None and is_recording(torch):
+            raise UnsupportedError("fewbits: unpack gives a NumPy array, and so cannot be traced or faked")
         fields = np.asarray(self.data).reshape(-1, 1) >> np.arange(0, 8, bits, dtype=np.uint8) & np.uint8(2**bits - 1)
         return fields.reshape(-1)[: math.prod(self.shape)].view(kind.array_name).reshape(self.shape)
 
@@ -57,6 +64,7 @@ class Packed:
         return memory, kind.number, (*shape[:-1], shape[-1] // kind.values) if kind.is_block else shape
 
 
+@uncompiled
 def pack(codes: Array) -> Packed:
     """Packs a NumPy array of ml_dtypes' int2, uint2, int4, uint4 or float4_e2m1fn, which keeps one to a byte."""
     kind = find_dtype(codes.dtype)
@@ -98,20 +106,19 @@ def as_tensor(x: Tensor) -> Tensor:
     return x
 
 
-def _memory(x: Array, is_written: bool) -> Any:
+def _memory(x: Array, is_written: bool, has_own_shape: bool = True) -> Any:
     """What nanobind can view, whatever the element type."""
     torch = torch_of(x)
-    if torch is None:
-        if hasattr(x, "mask"):
-            raise UnsupportedError("fewbits: a masked array would lose its mask; pass its filled values")
-        if is_written and isinstance(x, np.generic):
-            raise Error("fewbits: a NumPy scalar cannot be written; pass an array")
-        return np.asarray(x).view(f"u{x.itemsize}")
-    if not x.is_cpu or x.layout != torch.strided or x.is_neg() or x.is_nested or hasattr(x, "to_local"):
-        raise UnsupportedError("fewbits: a tensor must be dense and on the CPU; of a DTensor, pass to_local()")
-    if is_written and not x.is_inference():
-        torch.autograd.graph.increment_version(x)
-    return torch.to_dlpack(x.view(torch.uint8) if x.itemsize == 1 else x)
+    if torch is not None:
+        if is_recording(torch):
+            return Recorded(x, is_written, None if has_own_shape else int(x.numel()))
+        return memory_of(torch, x, is_written)
+    if hasattr(x, "mask"):
+        raise UnsupportedError("fewbits: a masked array would lose its mask; pass its filled values")
+    if is_written and isinstance(x, np.generic):
+        raise Error("fewbits: a NumPy scalar cannot be written; pass an array")
+    memory = np.asarray(x).view(f"u{x.itemsize}")
+    return memory.view(Written) if is_written else memory
 
 
 def _contiguous_memory(x: Array, name: str, what: str, is_written: bool) -> Any:
@@ -120,7 +127,7 @@ def _contiguous_memory(x: Array, name: str, what: str, is_written: bool) -> Any:
         is_array and find_dtype(x.dtype).name == name and (x.is_contiguous() if torch_of(x) else x.flags.c_contiguous)
     ):
         raise UnsupportedError(f"fewbits: {what} must be a contiguous array of {name}")
-    return _memory(x, is_written)
+    return _memory(x, is_written, has_own_shape=False)
 
 
 def operand(x: Tensor, is_written: bool = False) -> Operand:

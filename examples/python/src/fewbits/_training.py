@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from . import _native
+from ._calls import run, uncompiled
 from ._dtypes import DTypeLike
-from ._errors import Error, UnsupportedError
+from ._errors import UnsupportedError
+from ._numbers import adam_numbers, seed_number
 from ._options import Options, native_options
 from ._tensors import Array, operand, output
 from .init import Initializer
@@ -16,12 +18,14 @@ if TYPE_CHECKING:
     from typing import Unpack
 
 
+@uncompiled
 def add_scaled(x: Array, y: Array, a: float, **options: Unpack[Options]) -> Array:
     """`y += a * x` with one rounding of the sum, and returns `y`. `stochastic` and `step` go together."""
-    _native.add_scaled(operand(x), operand(y, True), float(a), native_options(options, y))
+    run(_native.add_scaled, operand(x), operand(y, True), float(a), native_options(options, y))
     return y
 
 
+@uncompiled
 def adam_step(
     gradients: Array,
     parameters: Array,
@@ -37,19 +41,21 @@ def adam_step(
 ) -> None:
     """One step of Adam in place, or of AdamW if `decoupled`. It needs `step`, from 1. The moments start as zeros."""
     state = (operand(each, True) for each in (parameters, first_moments, second_moments))
-    numbers = [float(number) for number in (lr, *betas, eps, weight_decay)]
-    _native.adam_step((operand(gradients), *state), bool(decoupled), numbers, native_options(options, parameters))
+    numbers = adam_numbers(lr, betas, eps, weight_decay)
+    run(_native.adam_step, (operand(gradients), *state), bool(decoupled), numbers, native_options(options, parameters))
 
 
+@uncompiled
 def draws(shape: Sequence[int] | None = None, *, out: Array = None, **options: Unpack[Options]) -> Array:
     """The uint16 numbers that `stochastic` gives the elements of a tensor. A new one is NumPy's."""
     if (shape is None) == (out is None):
         raise UnsupportedError("fewbits: this call needs either a shape or out")
     out = output(None, "uint16", out, shape=shape)
-    _native.draws(operand(out, True), native_options(options, out))
+    run(_native.draws, operand(out, True), native_options(options, out))
     return out
 
 
+@uncompiled
 def materialize(
     shape: Sequence[int],
     initializer: Initializer,
@@ -68,12 +74,18 @@ def materialize(
         raise UnsupportedError("fewbits: a random initializer needs a seed")
     if options.get("within") is not None and out is None:
         raise UnsupportedError("fewbits: within needs out, which has the part's shape")
-    if not (0 <= (seed or 0) < 2**64 and 0 <= stream < 2**64):
-        raise Error("fewbits: a seed and a stream lie in [0, 2**64)")
+    seed, stream = seed_number(0 if seed is None else seed, "seed"), seed_number(stream, "stream")
     out = output(None, dtype, out, "fp32", shape)
     numbers = (*initializer.numbers, 0, 0, 0)[:4]
-    _native.materialize(
-        shape, initializer.kind, numbers, seed or 0, stream, operand(out, True), native_options(options, out)
+    run(
+        _native.materialize,
+        shape,
+        initializer.kind,
+        numbers,
+        seed,
+        stream,
+        operand(out, True),
+        native_options(options, out),
     )
     return out
 

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
 
 from .. import _native
-from .._errors import Error
-from .._options import Generator
+from .._options import Generator, Within
 from ._any_device import to_bf16, to_f16
 from ._generators import Rows, draws_for, rows_of
 
 # Elements at a time. Without a compiler, each takes about 100 bytes of temporaries.
 PIECE = 2**23
+_LARGEST_F16 = 65504.0
+
+# A parameter's counter, new count, stream and parts. A part is a gradient, a parameter and two moments, with their box.
+Update: TypeAlias = tuple[Tensor, int, int, list[tuple[list[Tensor], Within | None]]]
 
 
 def _fma(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
@@ -41,13 +44,23 @@ def _interpolated(start: Tensor, end: Tensor, weight: Tensor) -> Tensor:
     return _fma(torch.where(is_near, weight, weight - 1), end - start, torch.where(is_near, start, end))
 
 
+def _moments(m: Tensor, v: Tensor, g: Tensor, weight1: Tensor, weight2: Tensor) -> tuple[Tensor, Tensor]:
+    """Where a finite gradient leaves `v` NaN or infinite, the weight comes before the square, and infinity stays."""
+    usual = _interpolated(v, g * g, weight2)
+    overflowed = g.isfinite() & ~usual.isfinite()
+    v = torch.where(overflowed, torch.where(v.isposinf(), v, (1 - weight2) * v + weight2 * g * g), usual)
+    return torch.where(overflowed & v.isposinf(), 0.0, _interpolated(m, g, weight1)), v
+
+
 def _step_piece(tensors: list[Tensor], rows: Rows, numbers: Tensor, decoupled: bool, generator: Generator) -> None:
     # As tensors on the device, because PyTorch divides by a plain number through its reciprocal.
     factor, rate, decay, weight1, weight2, correction1, root_correction2, eps = numbers[:8].int().view(torch.float32)
     g, p, m, v = (x.float() for x in tensors)
     g, p = (g * factor, p - decay * p) if decoupled else (g * factor + decay * p, p)
-    m, v = _interpolated(m, g, weight1), _interpolated(v, g * g, weight2)
+    m, v = _moments(m, v, g, weight1, weight2)
     p = p - rate * (m / correction1) / (_sqrt(v) / root_correction2 + eps)
+    if tensors[2].dtype == torch.float16:
+        m = torch.where(m.isfinite(), m.clamp(-_LARGEST_F16, _LARGEST_F16), m)
     for slot, (x, out) in enumerate(zip((p, m, v), tensors[1:], strict=True)):
         patterns = torch.where(x.isnan(), 0x7FC00000, x.view(torch.int32))
         if out.dtype == torch.float32:
@@ -70,27 +83,35 @@ def _pieces(rows: Rows) -> Iterator[tuple[tuple[slice, slice], Rows]]:
             yield (slice(top, top + height), slice(left, left + PIECE)), piece
 
 
+def _step_part(
+    tensors: list[Tensor], within: Within | None, numbers: Tensor, decoupled: bool, generator: Generator, compiled: bool
+) -> None:
+    step_piece = _compiled_step_piece() if compiled else _step_piece
+    shape = tensors[1].shape
+    rows = rows_of(shape, within, tensors[1].device)
+    matrices = [x.contiguous().view(len(rows.starts), rows.length) for x in tensors]
+    for place, piece in _pieces(rows):
+        step_piece([x[place].detach() for x in matrices], piece, numbers, decoupled, generator)
+    for x, matrix in zip(tensors[1:], matrices[1:], strict=True):
+        if not x.is_contiguous():
+            x.copy_(matrix.view(shape))
+
+
 def adam_steps(
-    parts: list[Any], hyperparameters: Sequence[float], factor: float, group: dict[str, Any]
-) -> tuple[int, Exception | None]:
-    """`_native.adam_steps` for parts that hold tensors, except that an error leaves all of them as they were."""
-    decoupled = bool(group["decoupled_weight_decay"])
-    try:
-        if any(x.shape != part[1].shape or x.device != part[1].device for part in parts for x in part[:4]):
-            raise Error("fewbits: a gradient or a moment differs from its parameter in shape or device")
-        listed = [_native.adam_numbers(decoupled, hyperparameters, factor, group["seed"], *part[4:6]) for part in parts]
-    except Error as error:
-        return 0, error
+    updates: list[Update],
+    decoupled: bool,
+    hyperparameters: Sequence[float],
+    factor: float,
+    seed: int,
+    generator: Generator,
+    compiled: bool,
+) -> None:
+    """`_native.adam_steps` for one batch."""
+    listed = [_native.adam_numbers(decoupled, hyperparameters, factor, seed, *update[1:3]) for update in updates]
     # One copy to each device, since a copy waits for it.
-    tables = {device: torch.tensor(listed, dtype=torch.int64, device=device) for device in {p[1].device for p in parts}}
-    step_piece = _compiled_step_piece() if group["compiled"] else _step_piece
-    for k, (*tensors, _, _, within) in enumerate(parts):
-        shape, device = tensors[1].shape, tensors[1].device
-        rows = rows_of(shape, within, device)
-        matrices = [x.contiguous().view(len(rows.starts), rows.length) for x in tensors]
-        for place, piece in _pieces(rows):
-            step_piece([x[place].detach() for x in matrices], piece, tables[device][k], decoupled, group["generator"])
-        for x, matrix in zip(tensors[1:], matrices[1:], strict=True):
-            if not x.is_contiguous():
-                x.copy_(matrix.view(shape))
-    return len(parts), None
+    devices = {tensors[1].device for *_, parts in updates for tensors, _ in parts}
+    tables = {device: torch.tensor(listed, dtype=torch.int64, device=device) for device in devices}
+    for k, (counter, step, _, parts) in enumerate(updates):
+        for tensors, within in parts:
+            _step_part(tensors, within, tables[tensors[1].device][k], decoupled, generator, compiled)
+        counter.fill_(step)

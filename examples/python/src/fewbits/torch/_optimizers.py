@@ -1,73 +1,34 @@
 """Adam and AdamW over the fused step, which rounds 16-bit parameters and moments stochastically."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-from torch.distributed.tensor import DTensor, distribute_tensor
+from torch import Tensor
 
-from .. import _native
-from .._errors import Error, UnsupportedError
-from .._options import Generator, thread_count
-from . import _adam_on_any_device, _any_device
-from ._placements import boxes_of, describe
-
-_TRAINED = (torch.float32, torch.bfloat16, torch.float16)
-_MOMENTS = ("exp_avg", "exp_avg_sq")
-
-
-class _Plan(NamedTuple):
-    """One call of `adam_steps`."""
-
-    group: dict[str, Any]
-    is_native: bool
-    parts: list[tuple[Any, ...]]
-    stepped: list[tuple[Any, Any, int]]  # each parameter, its state, and the number of parts up to its last
-
-
-def _moment_dtypes(parameter: torch.Tensor, group: dict[str, Any]) -> tuple[torch.dtype, torch.dtype]:
-    given = group["moment_dtype"] or (torch.float32 if parameter.dtype == torch.float16 else parameter.dtype)
-    return (given, given) if isinstance(given, torch.dtype) else (given[0], given[1])
-
-
-def _placed_like(parameter: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
-    """`x` may be whole on every rank, or placed otherwise, as a gradient that is still a sum is."""
-    if not isinstance(parameter, DTensor):
-        return x.full_tensor() if isinstance(x, DTensor) else x
-    mesh, placements = parameter.device_mesh, parameter.placements
-    if isinstance(x, DTensor) and x.device_mesh == mesh:
-        return x if x.placements == placements else x.redistribute(mesh, placements)
-    return distribute_tensor(x.full_tensor() if isinstance(x, DTensor) else x, mesh, placements, src_data_rank=None)
-
-
-def _sharded_parts(parameter: DTensor, state: dict[str, Any], stream: int, export: Any) -> list[tuple[Any, ...]]:
-    coordinate = parameter.device_mesh.get_coordinate()
-    if coordinate is None:
-        return []
-    boxes = boxes_of(parameter.to_local().shape, parameter.shape, *describe(parameter, coordinate))
-    for name in _MOMENTS:
-        state[name] = _placed_like(parameter, state[name])
-    tensors = _placed_like(parameter, parameter.grad), parameter, *(state[name] for name in _MOMENTS)
-    # A collective may still be under way.
-    local = [each.wait() if hasattr(each, "wait") else each for each in map(DTensor.to_local, tensors)]
-    return [(*(export(x[box.slices]) for x in local), state["step"] + 1, stream, box.within) for box in boxes]
-
-
-def _hyperparameters(group: dict[str, Any]) -> list[float]:
-    return [float(number) for number in (group["lr"], *group["betas"], group["eps"], group["weight_decay"])]
+from .. import _numbers
+from .._errors import UnsupportedError
+from .._options import Generator
+from .._torch_memory import is_recording
+from . import _any_device, _loading, _state
+from ._settings import IMPLEMENTATION, check_settings, hyperparameters
+from ._state import Group
+from ._steps import Batch, check_parameter, take_steps
+from ._streams import note_stream
 
 
 class Adam(torch.optim.Optimizer):
     """`torch.optim.Adam` for fp32, bf16 and f16, computed in fp32. On the CPU it takes one pass.
 
-    16-bit results are rounded stochastically. The noise depends only on `seed`, `generator`, a parameter's place in
-    the optimizer, its step, and an element's place in the whole parameter. So equal gradients give equal weights on
-    any mesh and any number of threads, and after resuming. "ars7" is the fastest generator on a CPU with AES.
+    16-bit results are rounded stochastically. The noise depends only on `seed`, `generator`, the stream in a
+    parameter's state, its step, and an element's place in the whole parameter. A new state gets a new stream, from the
+    parameter itself. So equal gradients give equal weights on any mesh, under any division among optimizers, and after
+    resuming. "ars7" is the fastest generator on a CPU with AES.
 
     `moment_dtype` is one type, or one for each moment; by default the parameter's, and fp32 for f16. On other devices
-    the step is many of PyTorch's operations, which `compiled` has torch.compile fuse. Each argument can be set for a
-    group.
+    the step is many of PyTorch's operations, which `compiled` has torch.compile fuse. `foreach` and `fused` change
+    nothing, and `amsgrad`, `capturable` and `differentiable` must be false. Each argument can be set for a group.
     """
 
     # torch.amp.GradScaler then sets `grad_scale` and `found_inf`, and leaves the gradients as they are.
@@ -76,12 +37,17 @@ class Adam(torch.optim.Optimizer):
     def __init__(
         self,
         params: Iterable[Any],
-        lr: float | torch.Tensor = 1e-3,
-        betas: tuple[float, float] = (0.9, 0.999),
+        lr: float | Tensor = 1e-3,
+        betas: tuple[float | Tensor, float | Tensor] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0.0,
+        amsgrad: bool = False,
         *,
+        foreach: bool | None = None,
         maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
         decoupled_weight_decay: bool = False,
         seed: int = 0,
         generator: Generator = "philox10",
@@ -93,55 +59,78 @@ class Adam(torch.optim.Optimizer):
             "betas": betas,
             "eps": eps,
             "weight_decay": weight_decay,
+            "amsgrad": amsgrad,
             "maximize": maximize,
+            "foreach": foreach,
+            "capturable": capturable,
+            "differentiable": differentiable,
+            "fused": fused,
             "decoupled_weight_decay": decoupled_weight_decay,
             "seed": seed,
             "generator": generator,
             "moment_dtype": moment_dtype,
             "compiled": compiled,
         }
+        check_settings(defaults, defaults)
         super().__init__(params, defaults)
 
-    def add_param_group(self, param_group: dict[str, Any]) -> None:
+    def add_param_group(self, param_group: Group) -> None:
         """Also checks the group's settings."""
-        self._check(self.defaults | param_group)
+        if isinstance(param_group, dict):
+            check_settings(self.defaults | param_group, self.defaults)
         super().add_param_group(param_group)
 
-    def _check(self, group: dict[str, Any]) -> None:
-        if group.get("amsgrad"):
-            raise UnsupportedError("fewbits: there is no amsgrad")
-        if not 0 <= group["seed"] < 2**64 or len(group["betas"]) != 2:
-            raise Error("fewbits: a seed lies in [0, 2**64), and there are two betas")
-        nothing = torch.empty(0, dtype=torch.float32, device="cpu")
-        if any(dtype not in _TRAINED for dtype in _moment_dtypes(nothing, group)):
-            raise UnsupportedError(f"fewbits: moments are fp32, bf16 or f16, not {group['moment_dtype']}")
-        _, error = self._run([(*(torch.to_dlpack(nothing) for _ in range(4)), 1, 0, None)], group, 1.0)
-        if error is not None:
-            raise error
+    def _parameters(self) -> Iterator[Tensor]:
+        return chain.from_iterable(group["params"] for group in self.param_groups)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Also takes the state of `torch.optim`'s Adam or AdamW, and moments that are whole or on another mesh."""
-        groups = [
-            {key: own[key] for key in self.defaults if key in own} | saved
-            for own, saved in zip(self.param_groups, state_dict["param_groups"], strict=True)
-        ]
-        for group in groups:
-            self._check(group)
-        super().load_state_dict(state_dict | {"param_groups": groups})
-        numbers = chain.from_iterable(group["params"] for group in groups)
-        for group in self.param_groups:
-            for parameter in group["params"]:
-                if not (saved := state_dict["state"].get(next(numbers))):
-                    continue
-                # PyTorch has rounded the moments to the parameter's type.
-                for name, dtype in zip(_MOMENTS, _moment_dtypes(parameter, group), strict=True):
-                    moment = saved[name].to(parameter.device, dtype, copy=True)
-                    self.state[parameter][name] = _placed_like(parameter, moment)
-                self.state[parameter]["step"] = int(saved["step"])
+        # One of ours comes before the user's hooks, and one after them.
+        with (
+            self.register_load_state_dict_pre_hook(_loading.with_streams_of_version_0_2, prepend=True),
+            self.register_load_state_dict_pre_hook(Adam._ready_to_load),
+        ):
+            super().load_state_dict(state_dict)
+        if any(map(_state.is_of_version_0_2, state_dict.get("state", {}).values())):
+            _state.reserve_streams_of_version_0_2(self.param_groups, self.state)
 
+    def _ready_to_load(self, saved: dict[str, Any]) -> dict[str, Any]:
+        sizes = [[len(group["params"]) for group in groups] for groups in (self.param_groups, saved["param_groups"])]
+        if sizes[0] != sizes[1]:
+            return saved  # for PyTorch to refuse
+        groups, states = [], dict(saved["state"])
+        for own, given in zip(self.param_groups, saved["param_groups"], strict=True):
+            kept = {key: own[key] for key in self.defaults if key not in given or key in IMPLEMENTATION}
+            groups.append(given | kept)
+            check_settings(groups[-1], self.defaults)
+            for key, parameter in zip(given["params"], own["params"], strict=True):
+                if state := saved["state"].get(key):
+                    states[key] = _loading.ready_to_load(
+                        state, self.state.get(parameter, {}), parameter, groups[-1], own
+                    )
+        return saved | {"state": states, "param_groups": groups}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # An optimizer that version 0.2 pickled lacks these.
+        for settings in (self.defaults, *self.param_groups):
+            for key in ("amsgrad", *IMPLEMENTATION):
+                settings.setdefault(key, False)
+        for parameter in self._parameters():
+            if own := self.state.get(parameter):
+                _loading.finish_loading(own)
+                if _state.has_stream(own):
+                    note_stream(parameter, own["stream"])
+
+    @torch.compiler.disable
     @torch.no_grad()
-    def step(self, closure: Callable[[], Any] | None = None, *, gradient_factor: float | torch.Tensor = 1.0) -> Any:
-        """Takes a step, with each gradient multiplied by `gradient_factor`, and returns what `closure` does."""
+    def step(self, closure: Callable[[], Any] | None = None, *, gradient_factor: float | Tensor = 1.0) -> Any:
+        """Takes a step, with each gradient multiplied by `gradient_factor`, and returns what `closure` does.
+
+        A bad argument leaves every parameter as it was. After Ctrl-C, either all have moved and counted, or none.
+        """
+        if is_recording(torch):
+            raise UnsupportedError("fewbits: a step cannot be traced or faked, since each has its own number and noise")
         loss = None
         if closure is not None:
             with torch.enable_grad():
@@ -149,56 +138,30 @@ class Adam(torch.optim.Optimizer):
         if getattr(self, "found_inf", False):
             return loss
         scale = getattr(self, "grad_scale", None)
-        factor = float(gradient_factor) / (1.0 if scale is None else float(scale))
-        # Every group is checked before any is changed.
-        plans, first_stream = [], 0
+        factor = _numbers.gradient_factor(float(gradient_factor) / (1.0 if scale is None else float(scale)))
+        native, others, started, first = [], [], [], 0
         for group in self.param_groups:
-            plans += self._plan(group, first_stream)
-            first_stream += len(group["params"])
-        for group, is_native, parts, stepped in plans:
-            done, error = self._run(parts, group, factor, is_native)
-            torch.autograd.graph.increment_version([parameter for parameter, _, _ in stepped])
-            for _, state, end in stepped:
-                state["step"] += end <= done
-            if error is not None:
-                raise error
+            numbers = hyperparameters(group, self.defaults)
+            signed_factor = -factor if group["maximize"] else factor
+            settings = bool(group["decoupled_weight_decay"]), numbers, signed_factor, group["seed"], group["generator"]
+            here, elsewhere = Batch(settings), Batch(settings, group["compiled"])
+            for index, parameter in enumerate(group["params"]):
+                if parameter.grad is None:
+                    continue
+                state = self.state[parameter]
+                if not (count := _state.running_count(state)):
+                    check_parameter(parameter, first + index)
+                    if _state.make_ready(state, group, index, first + index, numbers[0]):
+                        started.append(parameter)
+                    count = int(state["step"])
+                (elsewhere if _any_device.serves(parameter) else here).add(parameter, state, count + 1)
+            native.append(here)
+            others += [elsewhere] if elsewhere.counters else []
+            first += len(group["params"])
+        take_steps(native, others)
+        for parameter in started:
+            note_stream(parameter, self.state[parameter]["stream"])
         return loss
-
-    def _plan(self, group: dict[str, Any], first_stream: int) -> list[_Plan]:
-        native, other = _Plan(group, True, [], []), _Plan(group, False, [], [])
-        for stream, parameter in enumerate(group["params"], first_stream):
-            gradient = parameter.grad
-            if gradient is None:
-                continue
-            if parameter.dtype not in _TRAINED or gradient.is_sparse:
-                raise UnsupportedError(
-                    f"fewbits: parameter {stream} is {parameter.dtype} with a gradient of layout {gradient.layout}; "
-                    "it must be fp32, bf16 or f16, and dense"
-                )
-            state = self.state[parameter]
-            if not state:
-                state["step"] = 0
-                for name, dtype in zip(_MOMENTS, _moment_dtypes(parameter, group), strict=True):
-                    state[name] = torch.zeros_like(parameter, dtype=dtype)
-            _, is_native, parts, stepped = other if _any_device.serves(parameter) else native
-            export: Any = torch.to_dlpack if is_native else torch.Tensor.detach
-            if isinstance(parameter, DTensor):
-                parts += _sharded_parts(parameter, state, stream, export)
-            else:
-                first, second = export(state["exp_avg"]), export(state["exp_avg_sq"])
-                parts.append((export(gradient), export(parameter), first, second, int(state["step"]) + 1, stream, None))
-            stepped.append((parameter, state, len(parts)))
-        return [plan for plan in (native, other) if plan.stepped]
-
-    def _run(
-        self, parts: list[Any], group: dict[str, Any], factor: float, is_native: bool = True
-    ) -> tuple[int, Exception | None]:
-        factor = -factor if group["maximize"] else factor
-        if not is_native:
-            return _adam_on_any_device.adam_steps(parts, _hyperparameters(group), factor, group)
-        options = {"gradient_factor": factor, "threads": thread_count(torch)}
-        decoupled = bool(group["decoupled_weight_decay"])
-        return _native.adam_steps(parts, decoupled, _hyperparameters(group), group["seed"], group["generator"], options)
 
 
 class AdamW(Adam):
@@ -207,12 +170,17 @@ class AdamW(Adam):
     def __init__(
         self,
         params: Iterable[Any],
-        lr: float | torch.Tensor = 1e-3,
-        betas: tuple[float, float] = (0.9, 0.999),
+        lr: float | Tensor = 1e-3,
+        betas: tuple[float | Tensor, float | Tensor] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 1e-2,
+        amsgrad: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
         seed: int = 0,
         generator: Generator = "philox10",
         moment_dtype: torch.dtype | tuple[torch.dtype, torch.dtype] | None = None,
@@ -224,7 +192,12 @@ class AdamW(Adam):
             betas,
             eps,
             weight_decay,
+            amsgrad,
+            foreach=foreach,
             maximize=maximize,
+            capturable=capturable,
+            differentiable=differentiable,
+            fused=fused,
             decoupled_weight_decay=True,
             seed=seed,
             generator=generator,

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from torch.distributed.tensor import DTensor
+from torch import Tensor
+from torch.distributed.tensor import DTensor, distribute_tensor
 
 from .._errors import Error
 from .._shards import Box, Placement, find_shard
@@ -25,6 +26,16 @@ def describe(x: DTensor, coordinate: list[int]) -> tuple[list[int], list[int], i
         else:
             pairs += [placement.dim, getattr(placement, "split_factor", 1)]
     return mesh_shape, pairs, rank
+
+
+def placed_like(parameter: Tensor, x: Tensor) -> Tensor:
+    """`x` may be whole on every rank, or placed otherwise, as a gradient that is still a sum is."""
+    if not isinstance(parameter, DTensor):
+        return x.full_tensor() if isinstance(x, DTensor) else x
+    mesh, placements = parameter.device_mesh, parameter.placements
+    if isinstance(x, DTensor) and x.device_mesh == mesh:
+        return x if x.placements == placements else x.redistribute(mesh, placements)
+    return distribute_tensor(x.full_tensor() if isinstance(x, DTensor) else x, mesh, placements, src_data_rank=None)
 
 
 _find_shard_once = lru_cache(maxsize=1024)(find_shard)

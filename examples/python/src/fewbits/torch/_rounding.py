@@ -7,6 +7,7 @@ import torch
 from torch.distributed.tensor import DTensor
 
 from .. import _conversion, _training
+from .._numbers import seed_number
 from .._options import Stochastic, Within
 from . import _any_device
 from ._generators import draws_for, rows_of
@@ -46,7 +47,7 @@ def _round_shard_without_data(local: torch.Tensor, *_: object) -> torch.Tensor:
 
 def _rounded_on_any_device(x: torch.Tensor, key: torch.Tensor, within: Within | None = None) -> torch.Tensor:
     chances = draws_for(rows_of(x.shape, within, x.device), key.to(x.device))
-    return _any_device.to_bf16(x.view(torch.int32), chances.view(x.shape))
+    return _any_device.to_bf16(x.resolve_neg().view(torch.int32), chances.view(x.shape))
 
 
 # As an operator, it can call the library for its boxes while torch.compile records the operations inside it.
@@ -86,9 +87,8 @@ def draws(shape: Sequence[int], key: torch.Tensor) -> torch.Tensor:
 
 def make_key(seed: int, stream: int = 0) -> torch.Tensor:
     """Names the noise of one rounding by two unsigned 64-bit numbers."""
-    if not (0 <= seed < 2**64 and 0 <= stream < 2**64):
-        raise ValueError("fewbits: a seed and a stream lie in [0, 2**64)")
-    signed = [number - 2**64 if number >= 2**63 else number for number in (seed, stream)]
+    numbers = seed_number(seed, "seed"), seed_number(stream, "stream")
+    signed = [number - 2**64 if number >= 2**63 else number for number in numbers]
     return torch.tensor(signed, dtype=torch.int64, device="cpu")
 
 
@@ -111,6 +111,55 @@ def set_state(key: torch.Tensor) -> None:
     _state.copy_(key)
 
 
+_SAVED_KEY = "fewbits_key"
+
+
+def _add_key(_: object, saved: dict[str, Any]) -> None:
+    # In a group, since torch.distributed.checkpoint keeps nothing beside the groups and the parameters' states.
+    saved["param_groups"][0][_SAVED_KEY] = tuple(_state.tolist())
+
+
+def _resume_from_key(optimizer: torch.optim.Optimizer) -> None:
+    if (key := optimizer.param_groups[0].pop(_SAVED_KEY, None)) is not None:
+        set_state(torch.tensor(key, dtype=torch.int64, device="cpu"))
+
+
+def save_noise_with(optimizer: torch.optim.Optimizer) -> None:
+    """Puts `get_state()` in the optimizer's `state_dict`, and has loading one resume from it.
+
+    So a trainer that saves only the optimizer resumes with the same bits. Call it before or right after loading.
+    """
+    optimizer.register_state_dict_post_hook(_add_key)
+    optimizer.register_load_state_dict_post_hook(_resume_from_key)
+    _resume_from_key(optimizer)
+
+
+def _rounded(x: torch.Tensor, key: torch.Tensor) -> torch.Tensor:
+    x, is_native = x.detach(), not _any_device.serves(x)
+    if not isinstance(x, DTensor):
+        # Under torch.jit.trace lengths are tensors, which an operator cannot take in a list.
+        shape = [int(length) for length in x.shape] if torch.jit.is_tracing() else x.shape
+        return round_shard(x, key, shape, [1], [REPLICATED, 1], 0) if is_native else _rounded_on_any_device(x, key)
+    local = x.to_local()
+    coordinate = x.device_mesh.get_coordinate()
+    operator = round_shard if is_native else torch.ops.fewbits.round_shard_on_any_device
+    # A process outside the mesh holds no elements.
+    rounded = local.bfloat16() if coordinate is None else operator(local, key, x.shape, *describe(x, coordinate))
+    return DTensor.from_local(rounded, x.device_mesh, x.placements, run_check=False, shape=x.shape, stride=x.stride())
+
+
+class _RoundedWithGradient(torch.autograd.Function):
+    """The rounding is unbiased, so its mean has the gradient of a cast."""
+
+    @staticmethod
+    def forward(context: Any, x: torch.Tensor, key: torch.Tensor) -> torch.Tensor:
+        return _rounded(x, key)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return gradient.float(), None
+
+
 def fp32_to_bf16_sr(x: torch.Tensor, key: torch.Tensor | None = None) -> torch.Tensor:
     """Replaces torchao's `_fp32_to_bf16_sr` for a Tensor or a DTensor on any device, and returns the same kind.
 
@@ -122,12 +171,4 @@ def fp32_to_bf16_sr(x: torch.Tensor, key: torch.Tensor | None = None) -> torch.T
     if key is None:
         key = take_key(_state)
     _check_key(key)
-    x, is_native = x.detach(), not _any_device.serves(x)
-    if not isinstance(x, DTensor):
-        return round_shard(x, key, x.shape, [1], [REPLICATED, 1], 0) if is_native else _rounded_on_any_device(x, key)
-    local = x.to_local()
-    coordinate = x.device_mesh.get_coordinate()
-    operator = round_shard if is_native else torch.ops.fewbits.round_shard_on_any_device
-    # A process outside the mesh holds no elements.
-    rounded = local.bfloat16() if coordinate is None else operator(local, key, x.shape, *describe(x, coordinate))
-    return DTensor.from_local(rounded, x.device_mesh, x.placements, run_check=False, shape=x.shape, stride=x.stride())
+    return _RoundedWithGradient.apply(x, key) if x.requires_grad and torch.is_grad_enabled() else _rounded(x, key)

@@ -1,0 +1,87 @@
+"""One run under each of PyTorch's ways to train in parallel, over gloo between processes whose seeds differ."""
+
+import copy
+
+import pytest
+import torch
+import torch.distributed as dist
+from common import assert_same_bits, flat, gradient_for
+from fewbits.torch import AdamW
+from meshes import spawn
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.optim import ZeroRedundancyOptimizer
+from torch.nn.parallel import DistributedDataParallel
+
+SETTINGS = {"lr": 1e-3, "seed": 11}
+
+
+def network():
+    """Its sizes do not divide among the ranks, and its two norms start alike."""
+    layers = [torch.nn.Linear(19, 41), torch.nn.LayerNorm(41), torch.nn.Linear(41, 41), torch.nn.LayerNorm(41)]
+    for k, parameter in enumerate(p for layer in layers[::2] for p in layer.parameters()):
+        parameter.data.copy_(gradient_for(parameter, 100 + k) / 4)
+    return torch.nn.Sequential(*layers).bfloat16()
+
+
+def trained(module, optimizers, steps):
+    """Every rank has the same batch, and the mean of two or four equal gradients is exact."""
+    for step in steps:
+        batch = gradient_for(torch.empty(8, 19, dtype=torch.bfloat16), step)
+        (module(batch).float() - 1).square().mean().backward()
+        for optimizer in optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+    return flat(p.full_tensor() if hasattr(p, "full_tensor") else p for p in module.parameters())
+
+
+def alone(module):
+    return module, [AdamW(module.parameters(), **SETTINGS)]
+
+
+def one_for_each_parameter(module):
+    return module, [AdamW([parameter], **SETTINGS) for parameter in module.parameters()]
+
+
+def ddp(module):
+    return alone(DistributedDataParallel(module))
+
+
+def fsdp2(module):
+    mesh = init_device_mesh("cpu", (dist.get_world_size(),))
+    fully_shard(module[0], mesh=mesh)
+    return alone(fully_shard(module, mesh=mesh))
+
+
+def zero(module, **keywords):
+    module = DistributedDataParallel(module)
+    return module, [ZeroRedundancyOptimizer(module.parameters(), AdamW, **keywords, **SETTINGS)]
+
+
+def zero_in_buckets(module):
+    return zero(module, parameters_as_bucket_view=True)
+
+
+def check_resuming_from_zero(expected):
+    module, (optimizer,) = zero(network())
+    trained(module, [optimizer], range(3))
+    optimizer.consolidate_state_dict()
+    saved = [optimizer.state_dict() if dist.get_rank() == 0 else None]
+    dist.broadcast_object_list(saved)
+    for wrap in alone, zero:
+        twin, (resumed,) = wrap(copy.deepcopy(module.module))
+        resumed.load_state_dict(copy.deepcopy(saved[0]))
+        assert_same_bits(trained(twin, [resumed], range(3, 6)), expected)
+
+
+def run_rank(ranks, expected):
+    for wrap in alone, one_for_each_parameter, ddp, fsdp2, zero, zero_in_buckets:
+        assert_same_bits(trained(*wrap(network()), range(6)), expected)
+    check_resuming_from_zero(expected)
+
+
+@pytest.mark.parametrize("ranks", [2, pytest.param(4, marks=pytest.mark.slow)])
+def test_the_run_is_that_of_one_optimizer(ranks, tmp_path):
+    expected = trained(*alone(network()), range(6))
+    assert (expected != flat(network().parameters())).float().mean() > 0.5
+    spawn(run_rank, ranks, tmp_path, expected)
