@@ -15,6 +15,7 @@ def test_a_frozen_program_passes(program):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pytorch.md"])
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
 def test_the_manuals_code_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks

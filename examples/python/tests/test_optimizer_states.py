@@ -2,6 +2,7 @@
 
 import copy
 import io
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,20 @@ def test_a_state_of_version_0_2_resumes_bit_for_bit(kind, is_saved_again, is_for
         train(optimizer, range(3, 6))
     for ours, expected in zip(all_that_changes(optimizer), saved["expected"], strict=True):
         assert_same_bits(ours.detach(), expected, expected.dtype)
+
+
+def test_an_optimizer_that_version_0_2_pickled_resumes_bit_for_bit():
+    saved = torch.load(COMPAT / "optimizer_states_0_2.pt", weights_only=True)["AdamW"]
+    parameters, old = [torch.nn.Parameter(x) for x in saved["parameters"]], saved["optimizer"]
+    groups = [group | {"params": [parameters[k] for k in group["params"]]} for group in old["param_groups"]]
+    defaults = {key: value for key, value in groups[0].items() if key != "params"}
+    states = defaultdict(dict, {parameters[k]: state for k, state in old["state"].items()})
+    optimizer = AdamW.__new__(AdamW)
+    optimizer.__setstate__({"defaults": defaults, "state": states, "param_groups": groups})
+    train(optimizer, range(3, 6))
+    for ours, expected in zip(all_that_changes(optimizer), saved["expected"], strict=True):
+        assert_same_bits(ours.detach(), expected, expected.dtype)
+    optimizer.add_param_group({"params": model()})
 
 
 def by_name(optimizer, saved):

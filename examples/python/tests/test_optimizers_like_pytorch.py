@@ -115,6 +115,12 @@ def test_a_group_can_be_added_later(kind):
     assert torch.equal(flat(rest), flat(model(torch.float32)[1:])) and "Parameter Group 1" in repr(optimizer)
 
 
+def test_a_parameter_that_is_listed_twice_takes_two_steps(kind):
+    with pytest.warns(UserWarning, match="duplicate"):
+        optimizer = kind(2 * model()[:1])
+    assert torch.equal(train(optimizer, [0, 1]).chunk(2)[0], train(kind(model()[:1]), [0, 0, 1, 1]))
+
+
 def through_a_file(state):
     file = io.BytesIO()
     torch.save(state, file)

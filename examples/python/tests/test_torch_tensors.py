@@ -73,6 +73,7 @@ def test_a_lazy_negation_and_a_plain_subclass_give_their_values(call):
         ("no memory", lambda: torch.vmap(lambda x: fb.convert(x, "bf16"))(torch.ones(3, 4))),
         ("no memory", lambda: torch.func.grad(lambda x: fb.widen(x).sum())(torch.ones(4))),
         ("no memory", lambda: torch.func.functionalize(fb.widen)(torch.ones(4))),
+        ("nested", lambda: fb.widen(torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], layout=torch.jagged))),
         ("FakeTensor", lambda: fb.widen(FakeTensorMode().from_tensor(torch.ones(4)))),
         ("Weight", lambda: fb.quantize(torch.ones(64, 64), "int8", fb.per_token(fp8_training_weight()[:, :1]))),
         ("Weight", lambda: fb.encode(torch.ones(1, 64), "q4_0", importance=fp8_training_weight()[1:2])),

@@ -101,9 +101,11 @@ def as_tensor(x: Tensor) -> Tensor:
     if not is_tensor(x):
         raise UnsupportedError(f"fewbits: expected a NumPy array, a PyTorch tensor or a Packed, not {type(x).__name__}")
     torch = torch_of(x)
-    if torch is not None and not isinstance(x, Packed) and find_dtype(x.dtype).name == "e2m1":
-        return Packed(x.view(torch.uint8), "e2m1")
-    return x
+    if torch is None or isinstance(x, Packed):
+        return x
+    if x.is_nested:
+        raise UnsupportedError("fewbits: a nested tensor has no one shape; pass its parts")
+    return Packed(x.view(torch.uint8), "e2m1") if find_dtype(x.dtype).name == "e2m1" else x
 
 
 def _memory(x: Array, is_written: bool, has_own_shape: bool = True) -> Any:

@@ -47,7 +47,7 @@ def plain_tensor(torch: Any, x: Any, is_written: bool) -> Any:
             return plain_tensor(torch, x.wait(), is_written)
         advice = "pass to_local()" if hasattr(x, "to_local") else "pass a plain tensor with its values"
         raise UnsupportedError(f"fewbits: the memory of a {type(x).__name__} need not hold its values; {advice}")
-    if not x.is_cpu or x.layout != torch.strided or x.is_nested:
+    if not x.is_cpu or x.layout != torch.strided:
         raise UnsupportedError("fewbits: a tensor must be dense and on the CPU")
     if not _has_own_memory(x):
         raise UnsupportedError("fewbits: this tensor has no memory: it was freed, or is inside a torch.func transform")

@@ -116,6 +116,8 @@ class Adam(torch.optim.Optimizer):
         for settings in (self.defaults, *self.param_groups):
             for key in ("amsgrad", *IMPLEMENTATION):
                 settings.setdefault(key, False)
+        if any(map(_state.is_of_version_0_2, self.state.values())):
+            _state.reserve_streams_of_version_0_2(self.param_groups, self.state)
         for parameter in self._parameters():
             if own := self.state.get(parameter):
                 _loading.finish_loading(own)
@@ -127,7 +129,7 @@ class Adam(torch.optim.Optimizer):
     def step(self, closure: Callable[[], Any] | None = None, *, gradient_factor: float | Tensor = 1.0) -> Any:
         """Takes a step, with each gradient multiplied by `gradient_factor`, and returns what `closure` does.
 
-        A bad argument leaves every parameter as it was. After Ctrl-C, either all have moved and counted, or none.
+        A wrong type or shape leaves every parameter as it was. After Ctrl-C, all have moved and counted, or none.
         """
         if is_recording(torch):
             raise UnsupportedError("fewbits: a step cannot be traced or faked, since each has its own number and noise")
@@ -140,6 +142,7 @@ class Adam(torch.optim.Optimizer):
         scale = getattr(self, "grad_scale", None)
         factor = _numbers.gradient_factor(float(gradient_factor) / (1.0 if scale is None else float(scale)))
         native, others, started, first = [], [], [], 0
+        counts: dict[int, int] = {}  # A parameter that is listed twice takes two steps, as in PyTorch.
         for group in self.param_groups:
             numbers = hyperparameters(group, self.defaults)
             signed_factor = -factor if group["maximize"] else factor
@@ -149,11 +152,12 @@ class Adam(torch.optim.Optimizer):
                 if parameter.grad is None:
                     continue
                 state = self.state[parameter]
-                if not (count := _state.running_count(state)):
+                if not (count := counts.get(id(state)) or _state.running_count(state)):
                     check_parameter(parameter, first + index)
                     if _state.make_ready(state, group, index, first + index, numbers[0]):
                         started.append(parameter)
                     count = int(state["step"])
+                counts[id(state)] = count + 1
                 (elsewhere if _any_device.serves(parameter) else here).add(parameter, state, count + 1)
             native.append(here)
             others += [elsewhere] if elsewhere.counters else []
