@@ -79,7 +79,7 @@ struct detail::any_access {
     return scheme;
   }
 
-  /// `TensorScale` is a number, an `any_view` or `no_tensor_scale`.
+  /// `TensorScale` is a float, an `any_view` or `no_tensor_scale`.
   template <class TensorScale>
   FEWBITS_MEMBER static any_scheme nvfp4(const any_view& scales, i64 axis, [[maybe_unused]] const TensorScale& given,
                                          int rule) {
@@ -90,7 +90,7 @@ struct detail::any_access {
       scheme.parts_.has_tensor_scale_array = true;
       scheme.parts_.tensor_scale_array = given;
     } else {
-      scheme.parts_.tensor_scale = static_cast<float>(given);
+      scheme.parts_.tensor_scale = given;
     }
     return scheme;
   }
@@ -117,18 +117,19 @@ static inline any_scheme mx(any_view scales, std::int64_t axis = -1) {
 
 /// `nvfp4` as an `any_scheme`. The tensor scale is a number, or a view of one fp32 element. Choosing without one is
 /// `errc::missing_tensor_scale`.
-template <class TensorScale>
-static any_scheme nvfp4(any_view scales, std::int64_t axis, TensorScale&& tensor_scale, nvfp4_rule rule) {
+static inline any_scheme nvfp4(any_view scales, std::int64_t axis, float tensor_scale,
+                               nvfp4_rule rule = static_cast<nvfp4_rule>(detail::unnamed_rule)) {
   return detail::any_access::nvfp4(scales, axis, tensor_scale, static_cast<int>(rule));
 }
 
-template <class TensorScale>
-static any_scheme nvfp4(any_view scales, std::int64_t axis, TensorScale&& tensor_scale) {
-  return detail::any_access::nvfp4(scales, axis, tensor_scale, detail::unnamed_rule);
+template <class View, std::enable_if_t<std::is_convertible_v<View, any_view>, int> = 0>
+static any_scheme nvfp4(any_view scales, std::int64_t axis, View&& tensor_scale,
+                        nvfp4_rule rule = static_cast<nvfp4_rule>(detail::unnamed_rule)) {
+  return detail::any_access::nvfp4(scales, axis, tensor_scale, static_cast<int>(rule));
 }
 
 static inline any_scheme nvfp4(any_view scales, std::int64_t axis = -1) {
-  return nvfp4(scales, axis, detail::no_tensor_scale{});
+  return detail::any_access::nvfp4(scales, axis, detail::no_tensor_scale{}, detail::unnamed_rule);
 }
 
 }  // namespace fewbits

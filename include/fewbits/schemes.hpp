@@ -115,21 +115,15 @@ static FEWBITS_INLINE auto make_scheme(Grouping grouping, Scales&& scales, ZeroP
   }
 }
 
-template <class Scales, class TensorScale>
-static FEWBITS_INLINE auto make_nvfp4(Scales&& scales, i64 axis, TensorScale&& tensor_scale, int rule) {
-  constexpr bool is_number = std::is_convertible_v<TensorScale, float> && !is_tensor<TensorScale>;
-  constexpr bool is_array = std::is_same_v<element_t<TensorScale>, float>;
-  static_assert(is_number || is_array, "fewbits: NVFP4's tensor scale is a number, or a tensor of one fp32 element");
-  const auto with = [&](auto kept) FEWBITS_HOT {
-    return make_scheme<scheme_family::nvfp4>(by_block{axis, 16}, static_cast<Scales&&>(scales), no_zero_points{}, rule,
-                                             static_cast<decltype(kept)&&>(kept));
-  };
-  if constexpr (is_array) {
-    return with(hold<TensorScale>(tensor_scale));
-  } else if constexpr (is_number) {
-    return with(static_cast<float>(tensor_scale));
+/// `TensorScale` is a reference unless the argument is a temporary.
+template <class TensorScale>
+static FEWBITS_INLINE auto hold_tensor_scale([[maybe_unused]] TensorScale& given) {
+  constexpr bool is_fp32 = std::is_same_v<element_t<TensorScale>, float>;
+  static_assert(is_fp32, "fewbits: NVFP4's tensor scale is a number, or a tensor of one fp32 element");
+  if constexpr (is_fp32) {
+    return hold<TensorScale>(given);
   } else {
-    return with(1.0F);  // Valid, so that no second message follows.
+    return 1.0F;  // Valid, so that no second message follows.
   }
 }
 
@@ -335,19 +329,23 @@ static FEWBITS_INLINE auto mx(Scales&& scales, std::int64_t axis = -1) {
   return mx(static_cast<Scales&&>(scales), axis, static_cast<mx_rule>(detail::unnamed_rule));
 }
 
-/// NVFP4: an e4m3fn scale for each 16 e2m1 elements along `axis`, under one `tensor_scale` of at least 2^-120. That is
-/// a number, or a tensor of one fp32 element, which each call reads and choosing fills as `nvfp4_tensor_scale` does.
-template <class Scales, class TensorScale>
-static FEWBITS_INLINE auto nvfp4(Scales&& scales, std::int64_t axis, TensorScale&& tensor_scale, nvfp4_rule rule) {
-  return detail::make_nvfp4(static_cast<Scales&&>(scales), axis, static_cast<TensorScale&&>(tensor_scale),
-                            static_cast<int>(rule));
+/// NVFP4: an e4m3fn scale for each 16 e2m1 elements along `axis`, under one `tensor_scale` of at least 2^-120. With no
+/// rule named, it is `torchao`, but scales are rounded up when `quantize_dynamic` rounds stochastically.
+template <class Scales>
+static FEWBITS_INLINE auto nvfp4(Scales&& scales, std::int64_t axis, float tensor_scale,
+                                 nvfp4_rule rule = static_cast<nvfp4_rule>(detail::unnamed_rule)) {
+  return detail::make_scheme<detail::scheme_family::nvfp4>(by_block{axis, 16}, static_cast<Scales&&>(scales),
+                                                           detail::no_zero_points{}, static_cast<int>(rule),
+                                                           tensor_scale);
 }
 
-/// With no rule named, it is `torchao`, but scales are rounded up when `quantize_dynamic` rounds stochastically.
-template <class Scales, class TensorScale>
-static FEWBITS_INLINE auto nvfp4(Scales&& scales, std::int64_t axis, TensorScale&& tensor_scale) {
-  return detail::make_nvfp4(static_cast<Scales&&>(scales), axis, static_cast<TensorScale&&>(tensor_scale),
-                            detail::unnamed_rule);
+/// Under a tensor of one fp32 element, which each call reads and choosing fills as `nvfp4_tensor_scale` does.
+template <class Scales, class TensorScale, std::enable_if_t<detail::is_tensor<TensorScale>, int> = 0>
+static FEWBITS_INLINE auto nvfp4(Scales&& scales, std::int64_t axis, TensorScale&& tensor_scale,
+                                 nvfp4_rule rule = static_cast<nvfp4_rule>(detail::unnamed_rule)) {
+  return detail::make_scheme<detail::scheme_family::nvfp4>(by_block{axis, 16}, static_cast<Scales&&>(scales),
+                                                           detail::no_zero_points{}, static_cast<int>(rule),
+                                                           detail::hold_tensor_scale<TensorScale>(tensor_scale));
 }
 
 /// With no tensor scale, it serves to quantize and dequantize under given scales, but not to choose them.

@@ -14,12 +14,15 @@ TEST(eigen, half) { expect_agrees_with_own_casts<Eigen::half>(); }
 using rows = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 static_assert(fb::detail::hides_strides<Eigen::MatrixXf> && fb::detail::hides_strides<Eigen::Block<rows>> &&
               fb::detail::hides_strides<Eigen::MatrixXf::RowXpr> && fb::detail::hides_strides<Eigen::Transpose<rows>>);
+static_assert(fb::detail::hides_strides<Eigen::Ref<rows>> && fb::detail::hides_strides<Eigen::Map<Eigen::MatrixXf>> &&
+              fb::detail::hides_strides<Eigen::Map<rows, 0, Eigen::OuterStride<>>>);
 
 TEST(eigen, contiguous_vectors_and_row_major_matrices_need_no_view) {
   const rows source = rows::Constant(2, 3, 1.5F);
   Eigen::MatrixXd target = Eigen::MatrixXd::Zero(6, 2);
   ASSERT_TRUE(fb::convert(source, target.col(1)).ok());
-  EXPECT_EQ(target.col(1).sum(), 9);
+  ASSERT_TRUE(fb::convert(Eigen::Map<const rows>(source.data(), 2, 3), target.col(0)).ok());
+  EXPECT_EQ(target.sum(), 18);
 }
 
 TEST(eigen, views_follow_blocks_transposes_and_storage_order) {

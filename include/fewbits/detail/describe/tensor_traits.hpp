@@ -16,13 +16,22 @@ inline constexpr bool is_view<view<T>> = true;
 
 struct not_a_tensor {};
 
+/// An Eigen map that was given no strides.
+template <class T, class = void>
+inline constexpr bool is_plain_map = false;
+template <template <class, int, class> class Map, class Plain, int Alignment, class Strides>
+inline constexpr bool
+    is_plain_map<Map<Plain, Alignment, Strides>, std::void_t<decltype(Strides::OuterStrideAtCompileTime)>> =
+        int{Strides::OuterStrideAtCompileTime} == 0 && int{Strides::InnerStrideAtCompileTime} == 0;
+
 /// Eigen's blocks and column-major matrices have `data()` and `size()` too, which leave out their strides.
 template <class T, class = void>
 inline constexpr bool hides_strides = false;
 template <class T>
 inline constexpr bool hides_strides<T, std::void_t<typename T::PlainObject, decltype(T::InnerStrideAtCompileTime)>> =
-    int{T::IsVectorAtCompileTime} != 0 ? int{T::InnerStrideAtCompileTime} != 1
-                                       : int{T::IsRowMajor} == 0 || !std::is_base_of_v<typename T::PlainObject, T>;
+    int{T::IsVectorAtCompileTime} != 0
+        ? int{T::InnerStrideAtCompileTime} != 1
+        : int{T::IsRowMajor} == 0 || !(std::is_base_of_v<typename T::PlainObject, T> || is_plain_map<T>);
 
 template <class Tensor>
 static constexpr bool check_contiguous() {
