@@ -45,5 +45,5 @@ except fb.DataError as error:
 parameter = torch.nn.Parameter(torch.ones(32, dtype=torch.bfloat16))
 parameter.grad = torch.ones_like(parameter)
 fewbits.torch.AdamW([parameter], lr=2**-9, weight_decay=0, seed=0, generator="ars7").step()
-assert sum(int(value < 1) << i for i, value in enumerate(parameter)) == 0x75CC8EC9
+assert sum(int(value < 1) << i for i, value in enumerate(parameter)) == 0x9C5D2D49
 fewbits.torch.Adam([parameter], moment_dtype=torch.float32).step(gradient_factor=0.5)

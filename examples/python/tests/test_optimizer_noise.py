@@ -76,6 +76,13 @@ def test_the_same_start_on_the_same_tensor_gets_new_noise():
     assert not torch.equal(train(AdamW(parameters), [0]), first)
 
 
+def test_a_run_that_is_resumed_between_two_rounds_goes_on_as_it_would_have():
+    parameters = model()
+    train(AdamW(parameters, lr=0.1), range(3))
+    resumed = [torch.nn.Parameter(each.detach().clone()) for each in parameters]
+    assert_same_bits(train(AdamW(resumed), range(3)), train(AdamW(parameters), range(3)))
+
+
 def after_a_round(weights):
     parameter, make = falling(weights, lr=4e-4)
     make(parameter).step()

@@ -167,6 +167,18 @@ def test_a_distributed_checkpoint_brings_its_own_settings(moment_dtype, steps, o
     assert_same_bits(train(Run(options=options).resume(tmp_path), range(3, 6)), expected)
 
 
+def test_a_distributed_checkpoint_may_hold_the_plain_state_dict(tmp_path):
+    optimizer, resumed = Run().optimizer, Run().optimizer
+    train(optimizer, range(3))
+    train(resumed, [9])
+    checkpoint.save({"weights": parameters_of(optimizer), "optimizer": optimizer.state_dict()}, checkpoint_id=tmp_path)
+    state = {"weights": [each.detach() for each in parameters_of(resumed)], "optimizer": resumed.state_dict()}
+    state["optimizer"]["state"] = {key: own | {"stream": 0} for key, own in state["optimizer"]["state"].items()}
+    checkpoint.load(state, checkpoint_id=tmp_path)
+    resumed.load_state_dict(state["optimizer"])
+    assert_same_bits(train(resumed, range(3, 6)), train(optimizer, range(3, 6)))
+
+
 def test_a_distributed_checkpoint_is_not_rounded_into_narrower_moments(tmp_path):
     run, other = Run(moment_dtype=torch.float32), Run()
     train(run.optimizer, range(3))

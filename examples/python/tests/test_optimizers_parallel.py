@@ -8,12 +8,18 @@ import torch.distributed as dist
 from common import assert_same_bits, flat, gradient_for
 from fewbits.torch import AdamW
 from meshes import spawn
+from torch.distributed.checkpoint.state_dict import (
+    StateDictOptions,
+    get_state_dict,
+    set_model_state_dict,
+    set_optimizer_state_dict,
+)
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.optim import ZeroRedundancyOptimizer
 from torch.nn.parallel import DistributedDataParallel
 
-SETTINGS = {"lr": 1e-3, "seed": 11}
+SETTINGS = {"lr": 1e-3, "seed": 11, "moment_dtype": (torch.bfloat16, torch.float32)}
 
 
 def network():
@@ -74,10 +80,22 @@ def check_resuming_from_zero(expected):
         assert_same_bits(trained(twin, [resumed], range(3, 6)), expected)
 
 
+def check_resuming_from_a_whole_state(expected):
+    module, (optimizer,) = fsdp2(network())
+    trained(module, [optimizer], range(3))
+    weights, state = get_state_dict(module, optimizer, options=StateDictOptions(full_state_dict=True, cpu_offload=True))
+    twin, (resumed,) = fsdp2(network())
+    options = StateDictOptions(full_state_dict=True, broadcast_from_rank0=True)
+    set_model_state_dict(twin, weights, options=options)
+    set_optimizer_state_dict(twin, resumed, state, options=options)
+    assert_same_bits(trained(twin, [resumed], range(3, 6)), expected)
+
+
 def run_rank(ranks, expected):
     for wrap in alone, one_for_each_parameter, ddp, fsdp2, zero, zero_in_buckets:
         assert_same_bits(trained(*wrap(network()), range(6)), expected)
     check_resuming_from_zero(expected)
+    check_resuming_from_a_whole_state(expected)
 
 
 @pytest.mark.parametrize("ranks", [2, pytest.param(4, marks=pytest.mark.slow)])

@@ -157,33 +157,25 @@ def test_fake_tensors_give_the_results_shape_and_type(call):
     assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
 
 
-@pytest.mark.parametrize("name", ["convert", "widen", "drop-in"])
-def test_a_cast_passes_its_gradient(name):
-    w = weights(4, 64).requires_grad_()
-    (CALLS[name](w) * torch.arange(64)).sum().backward()
-    assert torch.equal(w.grad, torch.arange(64.0).expand(4, 64))
-    with torch.no_grad():
-        assert not CALLS[name](w).requires_grad
-
-
-def test_a_buffer_gives_its_gradient_to_whatever_was_last_written_there():
-    first, second, third = (torch.ones(4, dtype=torch.float64, requires_grad=True) for _ in range(3))
-    buffer = fb.convert(first, "fp32")
-    fb.convert(second, out=buffer)
-    fb.convert(third[:1], out=buffer[:1])
-    fb.convert(torch.ones(1).half(), out=buffer[3:])
-    buffer.sum().backward()
-    assert first.grad is None and (second.grad.tolist(), third.grad.tolist()) == ([0, 1, 1, 0], [1, 0, 0, 0])
+def test_a_buffer_has_the_history_of_what_was_last_written_there():
+    w, constant = torch.ones(4, dtype=torch.float64, requires_grad=True), torch.ones(4).half()
+    buffer = fb.convert(constant, out=fb.convert(w, "fp32"))
+    assert not buffer.requires_grad
+    doubled = (2 * w).float()
+    fb.convert(constant[:1], out=doubled[:1])
+    doubled.sum().backward()
+    assert w.grad.tolist() == [0, 2, 2, 2]
     parameter = torch.nn.Parameter(torch.zeros(4))
-    fb.convert(first[:2], out=parameter[2:])
+    fb.convert(w[:2], out=parameter[2:])
     assert parameter.is_leaf and parameter.tolist() == [0, 0, 1, 1]
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        CALLS["given scale"],
-        CALLS["chosen scales"],
+        *(CALLS[name] for name in ("convert", "widen", "given scale", "chosen scales", "drop-in")),
+        torch.compile(lambda w: fp32_to_bf16_sr(w), backend="aot_eager", fullgraph=True),
+        torch.compile(CALLS["given scale"], backend="aot_eager"),
         lambda w: fb.fake_quantize(y := 2 * w, "int8", fb.per_tensor(0.1), out=y),
         lambda w: fb.fake_quantize(w.detach(), "int8", fb.per_token(w[:, 0].abs())),
         lambda w: fb.dequantize(torch.ones(4, 64, dtype=torch.int8), fb.per_token(w[:, 0].abs())),
@@ -191,8 +183,11 @@ def test_a_buffer_gives_its_gradient_to_whatever_was_last_written_there():
 )
 def test_values_and_scales_do_not_lose_their_gradient_silently(call):
     w, x = weights(4, 64).requires_grad_(), torch.ones(64, requires_grad=True)
+    loss = torch.nn.functional.linear(x, call(w).float()).sum()
     with pytest.raises(fb.UnsupportedError, match="no gradient"):
-        torch.nn.functional.linear(x, call(w)).sum().backward()
+        loss.backward()
+    with torch.no_grad():
+        assert not call(w).requires_grad
 
 
 def test_the_advice_of_that_error_passes_the_gradient_straight_through():

@@ -42,7 +42,8 @@ def run(function: Callable[..., _Result], *arguments: Any) -> _Result:
     return record(function, arguments)
 
 
-def _in_graph(out: Any, inputs: tuple[Any, ...], lacking: str | None) -> Any:
+def without_gradient(name: str, out: Any, *inputs: Any) -> Any:
+    """`out`, through which `backward` raises if one of the `inputs` wants a gradient."""
     sources = [x for x in inputs if getattr(x, "requires_grad", False)]
     if not hasattr(out, "requires_grad") or not (sources or out.requires_grad):
         return out
@@ -51,14 +52,4 @@ def _in_graph(out: Any, inputs: tuple[Any, ...], lacking: str | None) -> Any:
         return out
     from ._gradients import overwritten
 
-    return overwritten(out, sources, lacking)
-
-
-def as_cast_of(x: Any, out: Any) -> Any:
-    """`out`, which passes its gradient on to `x` if that wants one."""
-    return _in_graph(out, (x,), None)
-
-
-def without_gradient(name: str, out: Any, *inputs: Any) -> Any:
-    """`out`, through which `backward` raises if one of the `inputs` wants a gradient."""
-    return _in_graph(out, inputs, name)
+    return overwritten(out, name, sources)

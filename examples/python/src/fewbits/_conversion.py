@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from . import _native
-from ._calls import as_cast_of, run, uncompiled, without_gradient
+from ._calls import run, uncompiled, without_gradient
 from ._dtypes import DTypeLike, find_dtype
 from ._errors import UnsupportedError
 from ._options import Options, native_options
@@ -24,7 +24,7 @@ def convert(x: Tensor, dtype: DTypeLike = None, *, out: Tensor = None, **options
     """Converts between float types with one rounding: to nearest, or under `stochastic` or `noise` by a draw."""
     out = output(x, dtype, out)
     run(_native.convert, operand(x), operand(out, True), native_options(options, x))
-    return as_cast_of(x, out)
+    return without_gradient("convert", out, x)
 
 
 def _resized(x: Array, types: dict[str, str]) -> str:
@@ -38,7 +38,7 @@ def narrow(x: Array, *, out: Array = None, **options: Unpack[Options]) -> Array:
     """int64 to int32, uint64 to uint32, or fp64 to fp32. By default a value that does not fit is an error."""
     out = output(x, None, out, _resized(x, {"int64": "int32", "uint64": "uint32", "fp64": "fp32"}))
     run(_native.narrow, operand(x), operand(out, True), native_options(options, x))
-    return as_cast_of(x, out)
+    return without_gradient("narrow", out, x)
 
 
 @uncompiled
@@ -46,7 +46,7 @@ def widen(x: Array, *, out: Array = None, **options: Unpack[Options]) -> Array:
     """int32 to int64, uint32 to uint64, or fp32 to fp64."""
     out = output(x, None, out, _resized(x, {"int32": "int64", "uint32": "uint64", "fp32": "fp64"}))
     run(_native.widen, operand(x), operand(out, True), native_options(options, x))
-    return as_cast_of(x, out)
+    return without_gradient("widen", out, x)
 
 
 @uncompiled

@@ -8,33 +8,33 @@ from torch import Tensor
 from ._errors import UnsupportedError
 
 
+def no_gradient(name: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"fewbits: {name} has no gradient. Detach its inputs or its result y; "
+        "w + (y - w).detach() passes the gradient of y straight through to w"
+    )
+
+
 class _Overwritten(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, out: Tensor, lacking: str | None, *sources: Tensor) -> Tensor:
+    def forward(context: Any, out: Tensor, name: str, *sources: Tensor) -> Tensor:
         context.mark_dirty(out)
-        context.lacking, context.sources = lacking, [(x.shape, x.dtype) for x in sources]
+        context.operation, context.has_sources = name, bool(sources)
         return out
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        if context.lacking and context.sources:
-            raise UnsupportedError(
-                f"fewbits: {context.lacking} has no gradient. Detach its inputs; "
-                "w + (y - w).detach() passes the gradient of y straight through to w"
-            )
-        of_old_values = torch.zeros_like(gradient) if context.needs_input_grad[0] else None
-        return of_old_values, None, *(gradient.to(dtype).reshape(shape) for shape, dtype in context.sources)
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        if context.has_sources:
+            raise no_gradient(context.operation)
+        return torch.zeros_like(gradient), None  # for the values that were overwritten
 
 
-def overwritten(out: Tensor, sources: list[Tensor], lacking: str | None) -> Tensor:
-    """`out`, which was just written from `sources`: as by a cast, or by the operation `lacking` a gradient.
-
-    A parameter is written as under `torch.no_grad`.
-    """
+def overwritten(out: Tensor, name: str, sources: list[Tensor]) -> Tensor:
+    """`out`, which the operation `name` has just written. A parameter is written as under `torch.no_grad`."""
     base = out if out._base is None else out._base
     if (base.is_leaf and base.requires_grad) or not out.is_floating_point():
         return out
     # Otherwise a buffer that is used again would keep the history of every call.
     if base is out and not any(x is out for x in sources):
         out.detach_()
-    return _Overwritten.apply(out, lacking, *sources)
+    return _Overwritten.apply(out, name, *sources)

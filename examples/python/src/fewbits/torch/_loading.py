@@ -12,6 +12,14 @@ from ._placements import placed_like
 from ._state import MOMENTS, NO_STREAM, Group, State, counter, is_of_version_0_2, moment_dtypes
 
 
+def with_entries_rejoined(saved: dict[str, Any]) -> dict[str, Any]:
+    """In a plain `state_dict`, torch.distributed.checkpoint loads what is no tensor under "0" in place of 0."""
+    states = dict(saved["state"])
+    for key in [key for key in states if isinstance(key, int) and str(key) in states]:
+        states[key] = states[key] | states.pop(str(key))
+    return saved | {"state": states}
+
+
 def with_streams_of_version_0_2(_: object, saved: dict[str, Any]) -> dict[str, Any]:
     """A hook that comes before the user's, which may give a parameter another place."""
     places = {key: place for place, key in enumerate(chain.from_iterable(g["params"] for g in saved["param_groups"]))}

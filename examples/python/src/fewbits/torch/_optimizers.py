@@ -83,15 +83,25 @@ class Adam(torch.optim.Optimizer):
     def _parameters(self) -> Iterator[Tensor]:
         return chain.from_iterable(group["params"] for group in self.param_groups)
 
+    def state_dict(self) -> dict[str, Any]:
+        """It has the moments' types by name, since torch.distributed.checkpoint cannot gather a dtype."""
+        saved = super().state_dict()
+        for group in saved["param_groups"]:
+            if group.get("moment_dtype") is not None:
+                dtypes = _state.moment_dtypes(torch.float32, group)
+                group["moment_dtype"] = tuple(str(dtype).removeprefix("torch.") for dtype in dtypes)
+        return saved
+
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Also takes the state of `torch.optim`'s Adam or AdamW, and moments that are whole or on another mesh."""
+        state_dict = _loading.with_entries_rejoined(state_dict)
         # One of ours comes before the user's hooks, and one after them.
         with (
             self.register_load_state_dict_pre_hook(_loading.with_streams_of_version_0_2, prepend=True),
             self.register_load_state_dict_pre_hook(Adam._ready_to_load),
         ):
             super().load_state_dict(state_dict)
-        if any(map(_state.is_of_version_0_2, state_dict.get("state", {}).values())):
+        if any(map(_state.is_of_version_0_2, state_dict["state"].values())):
             _state.reserve_streams_of_version_0_2(self.param_groups, self.state)
 
     def _ready_to_load(self, saved: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import torch
 from torch.distributed.tensor import DTensor
 
 from .. import _conversion, _training
+from .._gradients import no_gradient
 from .._numbers import seed_number
 from .._options import Stochastic, Within
 from . import _any_device
@@ -148,16 +149,26 @@ def _rounded(x: torch.Tensor, key: torch.Tensor) -> torch.Tensor:
     return DTensor.from_local(rounded, x.device_mesh, x.placements, run_check=False, shape=x.shape, stride=x.stride())
 
 
-class _RoundedWithGradient(torch.autograd.Function):
-    """The rounding is unbiased, so its mean has the gradient of a cast."""
+@torch.library.custom_op("fewbits::refuse_gradient", mutates_args=())
+def refuse_gradient(gradient: torch.Tensor) -> torch.Tensor:
+    """As an operator, it raises when a backward pass runs, and not when one is compiled."""
+    raise no_gradient("fp32_to_bf16_sr")
 
+
+@refuse_gradient.register_fake
+def _refuse_gradient_without_data(gradient: torch.Tensor) -> torch.Tensor:
+    return gradient.new_empty(())
+
+
+class _RoundedInGraph(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: torch.Tensor, key: torch.Tensor) -> torch.Tensor:
         return _rounded(x, key)
 
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
-        return gradient.float(), None
+        local = gradient.to_local() if isinstance(gradient, DTensor) else gradient
+        return gradient.float() * refuse_gradient(local), None
 
 
 def fp32_to_bf16_sr(x: torch.Tensor, key: torch.Tensor | None = None) -> torch.Tensor:
@@ -171,4 +182,4 @@ def fp32_to_bf16_sr(x: torch.Tensor, key: torch.Tensor | None = None) -> torch.T
     if key is None:
         key = take_key(_state)
     _check_key(key)
-    return _RoundedWithGradient.apply(x, key) if x.requires_grad and torch.is_grad_enabled() else _rounded(x, key)
+    return _RoundedInGraph.apply(x, key) if x.requires_grad and torch.is_grad_enabled() else _rounded(x, key)

@@ -23,9 +23,11 @@ _LAST_FP32_COUNT = 2**24
 
 
 def moment_dtypes(dtype: torch.dtype, group: Group) -> tuple[torch.dtype, torch.dtype]:
-    """For a parameter of `dtype`."""
+    """For a parameter of `dtype`. A group that was loaded has their names."""
     given = group["moment_dtype"] or (torch.float32 if dtype == torch.float16 else dtype)
-    return (given, given) if isinstance(given, torch.dtype) else (given[0], given[1])
+    pair = (given, given) if isinstance(given, torch.dtype | str) else given
+    first, second = (getattr(torch, each, each) if isinstance(each, str) else each for each in pair)
+    return first, second
 
 
 def counter(steps: int) -> Tensor:
@@ -35,7 +37,7 @@ def counter(steps: int) -> Tensor:
 
 def running_count(state: State) -> int:
     """The steps taken, or 0 unless there is a stream, and a tensor that the library can write the next count to."""
-    given = state.get("step")
+    given: Any = state.get("step")
     if type(given) is not Tensor or not given.is_cpu or not has_stream(state):
         return 0
     count = int(given.item())

@@ -1,7 +1,8 @@
 """Gives each parameter's state a stream of noise that no earlier state had, and that every rank agrees on.
 
-A stream follows from the parameter's values, which differ from round to round, and from the stream of its last state,
-in case they do not. So it depends on neither the optimizer, the mesh nor PyTorch's own generator.
+A stream's high bits follow from the parameter's values, which differ from round to round. In case they do not, its low
+bits count the states that this tensor has had with those values. So it depends on neither the optimizer, the mesh nor
+PyTorch's own generator, and a run that is resumed between two rounds goes on as it would have.
 """
 
 import torch
@@ -12,7 +13,9 @@ from .._training import stream_of
 
 _PIECE = 2**20
 # An attribute, since PyTorch cannot swap a tensor that has a weak reference, as `Module.to` may need to.
-_LAST_STREAM = "_fewbits_stream"
+_RECENT_STREAMS = "_fewbits_streams"
+_MOST_RECENT = 64
+_COUNT_BITS = 24
 
 
 def _local_digest(x: Tensor) -> Tensor:
@@ -41,9 +44,14 @@ def digest(x: Tensor) -> int:
 
 def new_stream(parameter: Tensor) -> int:
     """For a DTensor, every rank of its mesh must call this."""
-    return stream_of(f"{digest(parameter)} {parameter.numel()} {getattr(parameter, _LAST_STREAM, None)}") % 2**63
+    high = stream_of(f"{digest(parameter)} {parameter.numel()}") >> (_COUNT_BITS + 1)
+    earlier = [stream for stream in getattr(parameter, _RECENT_STREAMS, ()) if stream >> _COUNT_BITS == high]
+    return max(earlier) + 1 if earlier else high << _COUNT_BITS
 
 
 def note_stream(parameter: Tensor, stream: int) -> None:
-    """Makes the parameter's next new stream follow from this one."""
-    setattr(parameter, _LAST_STREAM, stream)
+    """Keeps the parameter's next new streams off this one."""
+    recent = getattr(parameter, _RECENT_STREAMS, ())
+    latest = max(each for each in (*recent, stream) if each >> _COUNT_BITS == stream >> _COUNT_BITS)
+    others = [each for each in recent if each >> _COUNT_BITS != stream >> _COUNT_BITS]
+    setattr(parameter, _RECENT_STREAMS, (*others, latest)[-_MOST_RECENT:])
