@@ -67,7 +67,7 @@ TEST_F(refusals, choosing_for_nvfp4_needs_a_tensor_scale) {
   EXPECT_TRUE(gives(choose(constant(dtype::fp32, 1)), fb::errc::read_only));
   EXPECT_TRUE(gives(choose(of(dtype::fp32, 2)), fb::errc::scale_count));
   EXPECT_SAYS(choose(of(dtype::fp64, 1)), "the scales cannot be fp64 here");
-  ASSERT_OK(choose(1));
+  ASSERT_OK(choose(1.0F));
   ASSERT_OK(rt::dequantize(of(dtype::e2m1), of(dtype::fp32), fb::nvfp4(of(dtype::e4m3fn, 4))));
 }
 

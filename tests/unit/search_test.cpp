@@ -188,7 +188,8 @@ double searched_snr(const std::vector<float>& x, Scheme&& scheme, const Options&
 template <class Code>
 double best_snr(const std::vector<float>& x, double ratio = 1.04) {
   double best = 0;
-  for (double scale = 0.0625; scale > 0.003; scale /= ratio) {
+  for (int k = 0; std::pow(ratio, k) < 21; ++k) {
+    const double scale = 0.0625 / std::pow(ratio, k);
     fb::error_report report;
     EXPECT_TRUE(fb::measure_error<Code>(x, report, fb::per_tensor{scale}).ok());
     best = std::max(best, report.snr_db);
