@@ -113,6 +113,15 @@ def test_a_hook_may_reorder_add_and_drop_parameters(names):
         )
 
 
+def test_a_hook_may_take_the_state_out_of_another_form():
+    optimizer = AdamW(model(), moment_dtype=torch.float32)
+    train(optimizer, range(2))
+    resumed = AdamW(copy.deepcopy(parameters_of(optimizer)))
+    resumed.register_load_state_dict_pre_hook(lambda _, saved: saved["wrapped"])
+    resumed.load_state_dict({"wrapped": optimizer.state_dict()})
+    assert_same_bits(train(resumed, [2]), train(optimizer, [2]))
+
+
 def test_a_hook_after_loading_sees_the_state_and_has_the_last_word():
     optimizer, resumed = AdamW(model(), moment_dtype=torch.float32), AdamW(model())
     train(optimizer, range(2))

@@ -12,21 +12,17 @@ from ._placements import placed_like
 from ._state import MOMENTS, NO_STREAM, Group, State, counter, is_of_version_0_2, moment_dtypes
 
 
-def with_entries_rejoined(saved: dict[str, Any]) -> dict[str, Any]:
-    """In a plain `state_dict`, torch.distributed.checkpoint loads what is no tensor under "0" in place of 0."""
+def with_streams(saved: dict[str, Any]) -> dict[str, Any]:
+    """Puts back the streams that a saved state has only by implication, or in another entry."""
+    if "state" not in saved or "param_groups" not in saved:
+        return saved  # for the user's hook to convert
     states = dict(saved["state"])
-    for key in [key for key in states if isinstance(key, int) and str(key) in states]:
-        states[key] = states[key] | states.pop(str(key))
-    return saved | {"state": states}
-
-
-def with_streams_of_version_0_2(_: object, saved: dict[str, Any]) -> dict[str, Any]:
-    """A hook that comes before the user's, which may give a parameter another place."""
-    places = {key: place for place, key in enumerate(chain.from_iterable(g["params"] for g in saved["param_groups"]))}
-    states = {
-        key: state | {"stream": places[key]} if key in places and is_of_version_0_2(state) else state
-        for key, state in saved["state"].items()
-    }
+    for place, key in enumerate(chain.from_iterable(group["params"] for group in saved["param_groups"])):
+        # In a plain `state_dict`, torch.distributed.checkpoint loads what is no tensor under "0" in place of 0.
+        if isinstance(key, int) and key in states and str(key) in states:
+            states[key] = states[key] | states.pop(str(key))
+        if is_of_version_0_2(states.get(key) or {}):
+            states[key] = states[key] | {"stream": place}
     return saved | {"state": states}
 
 

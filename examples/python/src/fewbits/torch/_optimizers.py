@@ -94,20 +94,17 @@ class Adam(torch.optim.Optimizer):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Also takes the state of `torch.optim`'s Adam or AdamW, and moments that are whole or on another mesh."""
-        state_dict = _loading.with_entries_rejoined(state_dict)
-        # One of ours comes before the user's hooks, and one after them.
-        with (
-            self.register_load_state_dict_pre_hook(_loading.with_streams_of_version_0_2, prepend=True),
-            self.register_load_state_dict_pre_hook(Adam._ready_to_load),
-        ):
-            super().load_state_dict(state_dict)
-        if any(map(_state.is_of_version_0_2, state_dict["state"].values())):
+        # Streams come before the user's hooks, which may give a parameter another place, and the rest after them.
+        with self.register_load_state_dict_pre_hook(Adam._ready_to_load):
+            super().load_state_dict(_loading.with_streams(state_dict))
+        if any(_state.is_of_version_0_2(state or {}) for state in state_dict.get("state", {}).values()):
             _state.reserve_streams_of_version_0_2(self.param_groups, self.state)
 
     def _ready_to_load(self, saved: dict[str, Any]) -> dict[str, Any]:
         sizes = [[len(group["params"]) for group in groups] for groups in (self.param_groups, saved["param_groups"])]
         if sizes[0] != sizes[1]:
             return saved  # for PyTorch to refuse
+        saved = _loading.with_streams(saved)
         groups, states = [], dict(saved["state"])
         for own, given in zip(self.param_groups, saved["param_groups"], strict=True):
             kept = {key: own[key] for key in self.defaults if key not in given or key in IMPLEMENTATION}
