@@ -117,7 +117,8 @@ inline status choose_and_quantize_groups(const any_view& in, const any_view& out
   auto planner = plan_any_choosing<to_nearest, array_source>(set, in.type(), typed);
   if (!draws && !surveys) {
     planner.fused = fused_for_types(set, in.type(), typed, list);
-    if (try_direct(any_operand(in), any_operand(out, role::output), list, planner)) return {};
+    // Apart, or its buffers would stay on the stack under the general path, which is the deepest of all.
+    if (try_direct_apart(any_operand(in), any_operand(out, role::output), list, planner)) return {};
   }
   const coder found = quantizer_for(in.type(), typed, list);
   const any_call made = call_on(in, out, role::output, found.values, found.codes);
