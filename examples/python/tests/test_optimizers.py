@@ -162,6 +162,15 @@ def test_one_huge_gradient_leaves_the_parameter_finite(dtype, slope, is_forced):
     assert ((parameter - 1).abs() < 0.05).all()
 
 
+@pytest.fixture
+def ctrl_c_raises():
+    """A process that a shell starts in the background ignores the signal."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c_raises")
 @pytest.mark.parametrize("is_forced, size", [(False, 2**20), (True, 2**12)])
 def test_after_ctrl_c_every_parameter_has_moved_as_often_as_it_has_counted(is_forced, size):
     parameters = [torch.nn.Parameter(torch.zeros(size)) for _ in range(4)]
@@ -173,7 +182,7 @@ def test_after_ctrl_c_every_parameter_has_moved_as_often_as_it_has_counted(is_fo
         for attempt in range(10):
             with pytest.raises(KeyboardInterrupt):
                 threading.Timer(0.002 + attempt / 1000, os.kill, (os.getpid(), signal.SIGINT)).start()
-                while True:
+                for _ in range(10_000):
                     optimizer.step()
             counts = {int(optimizer.state[each]["step"]) for each in parameters}
             assert len(counts) == 1 and {round(each[k].item()) for each in parameters for k in (0, -1)} == counts
