@@ -108,6 +108,14 @@ template <class Scheme, class... Options>
 using recipes_for =
     std::conditional_t<is_surveyed(mapping_of<Scheme>, option_bits<Options...>), surveyed_recipes, plain_recipes>;
 
+/// For a scheme that is to be chosen from `in`, which holds values or ranges.
+inline status check_scheme_and_ranges(const checked_call& made, const array& in, const scheme_arguments& scheme,
+                                      checked_scheme& checked) {
+  if (in.type.is_float) return check_scheme(scheme, made, true, checked);
+  FEWBITS_TRY(check_scheme_for_ranges(scheme, made, checked));
+  return check_pairs(in, made.count, value_type_for(in.type, *made.list));
+}
+
 /// Checks the scheme and fills it from the call's first tensor. `random` is null if the call only chooses.
 template <class Recipes>
 status choose_parameters(const checked_call& made, const array& in, const element_type& code,
@@ -117,8 +125,7 @@ status choose_parameters(const checked_call& made, const array& in, const elemen
   FEWBITS_TRY(check_codes(code, *made.list, call.how.codes));
   FEWBITS_TRY(recipes.check_options(code, scheme, *made.list, call.how));
   const bool has_values = in.type.is_float;
-  FEWBITS_TRY(has_values ? check_scheme(scheme, made, true, checked) : check_scheme_for_ranges(scheme, made, checked));
-  if (!has_values) FEWBITS_TRY(check_pairs(in, made.count, call.values));
+  FEWBITS_TRY(check_scheme_and_ranges(made, in, scheme, checked));
   if (random != nullptr) FEWBITS_TRY(check_noise_apart(*random, checked));
   call.how.allows_draws = random == nullptr || made.has(option::draws);
   FEWBITS_TRY(recipes.check_arrays(call));
@@ -205,10 +212,9 @@ inline status find_chosen_tensor_scale(const array& in, const array* out, scheme
   FEWBITS_TRY(out == nullptr ? made.with(in, role::input).check() : made.check(in, *out));
   checked_scheme checked{};
   scheme.tensor_scale = fp32_one;
-  const bool has_values = in.type.is_float;
-  FEWBITS_TRY(has_values ? check_scheme(scheme, made, true, checked) : check_scheme_for_ranges(scheme, made, checked));
-  if (!has_values) FEWBITS_TRY(check_pairs(in, made.count, value_type_for(in.type, list)));
+  FEWBITS_TRY(check_scheme_and_ranges(made, in, scheme, checked));
   FEWBITS_TRY(check_tensor_scale(place, made, checked));
+  const bool has_values = in.type.is_float;
   reach whole = only_zero;
   for (i64 i = 0; i < made.count; ++i) {
     if (!has_values) whole = with_range(whole, in.pattern(i));

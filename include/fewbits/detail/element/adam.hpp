@@ -41,8 +41,7 @@ FEWBITS_ANYWHERE adam_state after_adam_step(adam_state old, float gradient, cons
   const float g = c.is_decoupled ? gradient : add(gradient, decay);
   float m = interpolated(old.first, g, c.weight1);
   float v = interpolated(old.second, mul(g, g), c.weight2);
-  const auto is_finite = [](float x) FEWBITS_HOT { return (strict::bits(x) & fp32_magnitude) <= fp32_largest; };
-  if (FEWBITS_RARELY(!is_finite(v) && is_finite(g))) {
+  if (FEWBITS_RARELY(!strict::is_finite(v) && strict::is_finite(g))) {
     const float weight = number(c.weight2);
     const float sum = add(mul(sub(1.0F, weight), old.second), mul(mul(weight, g), g));
     v = strict::bits(old.second) == fp32_infinity ? old.second : sum;

@@ -48,6 +48,15 @@ FEWBITS_INLINE vec large_code(vec v, vec zero, i32 qmin, i32 qmax) {
   return clamp_signed(saturate_to_32<true>(sum.low, sum.high), splat_signed(qmin), splat_signed(qmax));
 }
 
+/// 1 for each element whose `large_code` was clamped.
+FEWBITS_INLINE quad clipped_large_codes(const quad& v, const quad& zeros, const quad& codes) {
+  const auto flag = [](vec a, vec zero, vec code) FEWBITS_HOT {
+    const product sum = large_sum(a, zero);
+    return min_unsigned((sum.low ^ code) | excess<true>(sum.low, sum.high), splat(1));
+  };
+  return each(flag, v, zeros, codes);
+}
+
 /// A tile in units of its scales.
 template <unsigned Features>
 FEWBITS_INLINE quad steps_of(const quad& x, const quad& factors, code_rule rule) {
@@ -130,19 +139,17 @@ FEWBITS_INLINE quad overflows_in(const quad& x, const quad& factors, const Zeros
     quad clipped;
     mapper<Code>::template codes<feature::division>(x, factors, zeros, no_nudges(), rule, clipped);
     return clipped;
-  } else {
-    const auto beyond = [&](vec v, [[maybe_unused]] vec zero) FEWBITS_HOT {
-      if constexpr (format<Code>::is_float) {
-        return select(is_nan(v), splat(0), one_if(above(magnitude(v), splat(rule.largest_steps))));
-      } else if constexpr (is_small_integer<Code>) {
-        const vec code = magic_sums({v, v, v, v}).a + zero;
-        return code ^ clamp_signed(code, splat_signed(rule.qmin), splat_signed(rule.qmax));
-      } else {
-        const product sum = large_sum(v, zero);
-        return (sum.low ^ large_code(v, zero, rule.qmin, rule.qmax)) | excess<true>(sum.low, sum.high);
-      }
+  } else if constexpr (format<Code>::is_float) {
+    const auto beyond = [&](vec v) FEWBITS_HOT {
+      return select(is_nan(v), splat(0), one_if(above(magnitude(v), splat(rule.largest_steps))));
     };
-    return each(beyond, steps_of<feature::division>(x, factors, rule), zeros);
+    return each(beyond, steps_of<feature::division>(x, factors, rule));
+  } else {
+    const quad v = steps_of<feature::division>(x, factors, rule);
+    const quad codes = integer_codes<Code, 0>(v, zeros, no_nudges(), rule);
+    if constexpr (!is_small_integer<Code>) return clipped_large_codes(v, zeros, codes);
+    const vec qmin = splat_signed(rule.qmin), qmax = splat_signed(rule.qmax);
+    return each([&](vec code) FEWBITS_HOT { return code ^ clamp_signed(code, qmin, qmax); }, codes);
   }
 }
 

@@ -84,11 +84,7 @@ FEWBITS_INLINE quad restored(const quad& x, const round_trip& trip, i64 i, const
   } else {
     const quad zeros = entries_at<Spread>(trip.zeros, i);
     const quad codes = integer_codes<Code, Features>(v, zeros, nudges, rule);
-    const auto flag = [](vec a, vec zero, vec code) FEWBITS_HOT {
-      const product sum = large_sum(a, zero);
-      return min_unsigned((sum.low ^ code) | excess<true>(sum.low, sum.high), splat(1));
-    };
-    clipped = each(flag, v, zeros, codes);
+    clipped = clipped_large_codes(v, zeros, codes);
     steps = differences<Code>(codes, zeros);
   }
   return scaled(steps, entries_at<Spread>(trip.scales, i), false);

@@ -72,6 +72,18 @@ inline status take_ranges(job& work, const scheme_arguments& arrays, const eleme
   return {};
 }
 
+/// Checks a scheme that is to be chosen from `in`, which is no float type for ranges.
+template <bool MayBeRanges = true, class Route>
+FEWBITS_INLINE status check_scheme_to_choose(Route& work, const scheme_arguments& arrays, const element_type& in,
+                                             const options& list, checked_scheme& scheme) {
+  return !MayBeRanges || in.is_float ? check_scheme(arrays, work, true, scheme)
+                                     : take_ranges(work, arrays, value_type_for(in, list), scheme);
+}
+
+/// Ranges are measured as their floats.
+template <class In>
+using measured_as = std::conditional_t<std::is_same_v<In, range>, float, In>;
+
 /// The kernel for each value of `non_finite`: `skip`, and the others.
 struct measure_kernels {
   measure_kernel* skipping;
@@ -150,8 +162,7 @@ struct choice_planner {
     FEWBITS_TRY(plan_draws<Given>(work, list, random));
     FEWBITS_TRY(check_recipe(*code, arrays, list, how));
     how.allows_draws = std::is_void_v<Source> || (list.given & option::draws) != 0;
-    FEWBITS_TRY(!std::is_void_v<Source> || in->is_float ? check_scheme(arrays, work, true, scheme)
-                                                        : take_ranges(work, arrays, value_type_for(*in, list), scheme));
+    FEWBITS_TRY(check_scheme_to_choose<std::is_void_v<Source>>(work, arrays, *in, list, scheme));
     if constexpr ((Given & option::own_draws) != 0) FEWBITS_TRY(check_noise_apart(random, scheme));
     recipe_constants rule;
     set_constants(*in, *code, arrays, how, list, rule);
@@ -208,7 +219,7 @@ struct surveyor;
 /// `choose_qparams`, and `quantize_dynamic`, which `Quantizes`. `In` is a type of values, or `range`.
 template <class In, class Code, bool Quantizes, class Scheme, unsigned Given>
 FEWBITS_INLINE auto plan_choosing(isa set, const Scheme& scheme) {
-  using value = std::conditional_t<std::is_same_v<In, range>, float, In>;
+  using value = measured_as<In>;
   constexpr recipe_kind kind = recipe_kind_for<Scheme, Given>;
   constexpr unsigned quantizing = Given & ~option::on_non_finite;
   choice_planner<planned<Given>, std::conditional_t<Quantizes, source_for<Scheme>, void>> planner{

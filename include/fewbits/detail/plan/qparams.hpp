@@ -13,8 +13,7 @@ FEWBITS_NOINLINE inline status find_chosen_tensor_scale(job& work, options list,
                                                         float& scale) {
   checked_scheme scheme{};
   arrays.tensor_scale = fp32_one;
-  FEWBITS_TRY(in.is_float ? check_scheme(arrays, work, true, scheme)
-                          : take_ranges(work, arrays, value_type_for(in, list), scheme));
+  FEWBITS_TRY(check_scheme_to_choose(work, arrays, in, list, scheme));
   FEWBITS_TRY(check_tensor_scale(place, work, scheme));
   work.count = work.layouts[0].count;  // A range is two floats.
   list.given |= option::on_non_finite;
@@ -24,9 +23,8 @@ FEWBITS_NOINLINE inline status find_chosen_tensor_scale(job& work, options list,
 
 template <class In, class Scheme>
 status plan_chosen_tensor_scale(job& work, const options& list, const Scheme& scheme, byte* place, float& scale) {
-  using value = std::conditional_t<std::is_same_v<In, range>, float, In>;
   return find_chosen_tensor_scale(work, list, describe_scheme(scheme), type_of<In>,
-                                  measuring<value, option::on_non_finite>(list.set), place, scale);
+                                  measuring<measured_as<In>, option::on_non_finite>(list.set), place, scale);
 }
 
 /// `choose_qparams`, and `quantize_dynamic`, which `Quantizes`. `Scheme` is a reference unless it is a temporary.

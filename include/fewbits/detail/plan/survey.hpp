@@ -98,8 +98,7 @@ FEWBITS_NOINLINE inline status choose_by_survey(job& work, const options& list, 
   layout weights;
   u32 largest_weight = 0;
   FEWBITS_TRY(check_surveyed_recipe(*request.code, arrays, list, how));
-  FEWBITS_TRY(request.in->is_float ? check_scheme(arrays, work, true, scheme)
-                                   : take_ranges(work, arrays, value_type_for(*request.in, list), scheme));
+  FEWBITS_TRY(check_scheme_to_choose(work, arrays, *request.in, list, scheme));
   if (random != nullptr) FEWBITS_TRY(check_noise_apart(*random, scheme));
   FEWBITS_TRY(check_importance(request.weights, work, scheme, weights));
   const bool is_weighted = request.weights.bits != 0;
@@ -156,7 +155,7 @@ struct surveyor {
 
   template <class Scheme, unsigned Given>
   static survey_request request_for(isa set, const Scheme& scheme, const tensor& weights) {
-    using value = std::conditional_t<std::is_same_v<In, range>, float, In>;
+    using value = measured_as<In>;
     constexpr mapping maps = mapping_of<Scheme>;
     survey_request request{};
     request.arrays = describe_scheme(scheme);

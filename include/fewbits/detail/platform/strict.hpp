@@ -100,7 +100,7 @@ FEWBITS_ANYWHERE u32 bits(float value) { return opaque_pattern(bit_cast<u32>(opa
 FEWBITS_ANYWHERE u64 bits(double value) { return opaque_pattern(bit_cast<u64>(opaque(value))); }
 
 // By the bits, since -ffast-math assumes that every value is finite.
-FEWBITS_INLINE bool is_finite(float value) { return (bits(value) & fp32_magnitude) < fp32_infinity; }
+FEWBITS_ANYWHERE bool is_finite(float value) { return (bits(value) & fp32_magnitude) < fp32_infinity; }
 FEWBITS_INLINE bool is_nan(float value) { return (bits(value) & fp32_magnitude) > fp32_infinity; }
 FEWBITS_INLINE bool is_finite(double value) { return (bits(value) & ~fp64_sign) < fp64_infinity; }
 FEWBITS_INLINE bool is_nan(double value) { return (bits(value) & ~fp64_sign) > fp64_infinity; }
