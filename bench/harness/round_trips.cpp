@@ -86,7 +86,7 @@ fb::status nvfp4(trip& t) {
 }
 
 template <class... Recipes>
-fb::status mxfp4(trip& t) {
+fb::status mx_e2m1(trip& t) {
   return through_scheme<fb::e2m1x2, Recipes...>(t, fb::mx(one_for_each<fb::e8m0fnu>(32, t)), 8, 32);
 }
 
@@ -118,8 +118,8 @@ const struct {
     {"NF4, searched", nf4<search>},
     {"NVFP4", nvfp4<>},
     {"NVFP4, searched", nvfp4<search>},
-    {"MXFP4", mxfp4<>},
-    {"MXFP4, searched", mxfp4<search>},
+    {"MXFP4", mx_e2m1<>},
+    {"MXFP4, searched", mx_e2m1<search>},
 };
 
 }  // namespace

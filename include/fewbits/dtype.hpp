@@ -40,7 +40,8 @@
   row(q5_k, ggml::q5_k, extra)      \
   row(q6_k, ggml::q6_k, extra)      \
   row(iq4_nl, ggml::iq4_nl, extra)  \
-  row(iq4_xs, ggml::iq4_xs, extra)
+  row(iq4_xs, ggml::iq4_xs, extra)  \
+  row(mxfp4, ggml::mxfp4, extra)
 // clang-format on
 
 namespace fewbits {

@@ -59,6 +59,14 @@ struct iq4_nl {
   std::uint8_t codes[16];
 };
 
+/// 4.25 bits a value: `scale` times an e2m1 code. Its bytes and its rounding differ from those of the scheme `mx`.
+struct mxfp4 {
+  static constexpr int elements = 32;
+  static constexpr int type_id = 39;
+  e8m0fnu scale;
+  std::uint8_t codes[16];
+};
+
 // The rest cut a block into groups of 16 or 32. A group's scale is a small multiple of `scale`, and if there is a
 // `depth`, the group's values are lowered by a multiple of that.
 
@@ -125,5 +133,6 @@ struct iq4_xs {
 static_assert(sizeof(q8_0) == 34 && sizeof(q4_0) == 18 && sizeof(q4_1) == 20 && sizeof(q5_0) == 22);
 static_assert(sizeof(q5_1) == 24 && sizeof(iq4_nl) == 18 && sizeof(q2_k) == 84 && sizeof(q3_k) == 110);
 static_assert(sizeof(q4_k) == 144 && sizeof(q5_k) == 176 && sizeof(q6_k) == 210 && sizeof(iq4_xs) == 136);
+static_assert(sizeof(mxfp4) == 17);
 
 }  // namespace fewbits::ggml

@@ -16,7 +16,7 @@ ggml.ggml_row_size.restype = ctypes.c_size_t
 PEER = f"ggml {ggml.ggml_version().decode()}"
 
 TYPES = {
-    **{"q8_0": 8, "q4_0": 2, "q4_1": 3, "q5_0": 6, "q5_1": 7, "iq4_nl": 20},
+    **{"q8_0": 8, "q4_0": 2, "q4_1": 3, "q5_0": 6, "q5_1": 7, "iq4_nl": 20, "mxfp4": 39},
     **{"q2_K": 10, "q3_K": 11, "q4_K": 12, "q5_K": 13, "q6_K": 14, "iq4_xs": 23},
 }
 formats = pytest.mark.parametrize("name", TYPES)
@@ -37,6 +37,10 @@ def their_values(blocks, name, shape):
 
 
 def compare(fb, same, x, name):
+    if name == "mxfp4":
+        # ggml's result is undefined where the scale would be under 2^-127.
+        rows = x.reshape(-1, 32)
+        x = np.where(np.abs(rows.astype(np.float32)).max(1, keepdims=True) < 2.0**-125, 0 * rows, rows).reshape(x.shape)
     blocks = their_bytes(x, name)
     same(fb.encode(x, name), blocks)
     same(fb.decode(blocks, name, x.shape, x.dtype), their_values(blocks, name, x.shape).astype(x.dtype))
@@ -73,6 +77,31 @@ def test_awkward_blocks(fb, inputs, same, name, sizes):
     for length in (16, 32, 256):
         blocks = awkward_groups(inputs, (inputs.budget // 4096 * 256 // length, length)).reshape(-1, 256)
         compare(fb, same, (blocks * inputs.magnitudes((len(blocks), 1), *sizes)).astype(np.float32), name)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, ml.bfloat16])
+def test_mxfp4_ties(fb, inputs, same, dtype):
+    x = inputs.ties((inputs.budget // 256, 32), ml.float4_e2m1fn)
+    x[:, 0] = 6
+    x = np.ldexp(inputs.rng.permuted(x, axis=1), inputs.rng.integers(-127, 126, (len(x), 1))).astype(dtype)
+    compare(fb, same, x, "mxfp4")
+    compare(fb, same, inputs.nudged(x), "mxfp4")
+
+
+def test_mxfp4_peaks_just_under_powers_of_two(fb, inputs, same):
+    peaks = (np.arange(3, 256)[:, None] << 23) - np.arange(1, 65)
+    x = inputs.rng.uniform(-1, 1, (peaks.size, 32)).astype(np.float32)
+    x[:, 0] = np.sign(x[:, 0])
+    compare(fb, same, inputs.rng.permuted(x, axis=1) * peaks.astype(np.uint32).view(np.float32).reshape(-1, 1), "mxfp4")
+
+
+def test_mxfp4_decodes_any_bytes(fb, inputs, same):
+    blocks = inputs.rng.integers(256, size=(4096, 17), dtype=np.uint8)
+    blocks[:, 0] %= 255  # the last is NaN
+    theirs = their_values(blocks, "mxfp4", (4096, 32))
+    saturated = np.where(np.isinf(theirs), theirs, theirs.clip(-65504, 65504)).astype(np.float16)
+    for values in (theirs, theirs.astype(ml.bfloat16), saturated):
+        same(fb.decode(blocks, "mxfp4", values.shape, values.dtype), values)
 
 
 @formats

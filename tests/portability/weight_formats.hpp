@@ -51,6 +51,7 @@ void ggml_formats(const inputs& in, Set... set) {
   ggml_format<q6_k, true>(in, "ggml.q6_k", "ggml.q6_k.importance", set...);
   ggml_format<iq4_nl>(in, "ggml.iq4_nl", "", set...);
   ggml_format<iq4_xs, true>(in, "ggml.iq4_xs", "ggml.iq4_xs.importance", set...);
+  ggml_format<mxfp4, true>(in, "ggml.mxfp4", "ggml.mxfp4.importance", set...);
 }
 
 template <class... Set>

@@ -131,7 +131,7 @@ TEST_P(any_elements, encode_and_decode) {
   };
   using namespace fb::ggml;
   std::apply([&](auto... blocks) { (compare(blocks), ...); },
-             std::tuple<q8_0, q4_0, q4_1, q5_0, q5_1, q2_k, q3_k, q4_k, q5_k, q6_k, iq4_nl, iq4_xs>{});
+             std::tuple<q8_0, q4_0, q4_1, q5_0, q5_1, q2_k, q3_k, q4_k, q5_k, q6_k, iq4_nl, iq4_xs, mxfp4>{});
 }
 
 }  // namespace

@@ -103,8 +103,8 @@ TEST_F(refusals, every_pair_of_types_is_served_or_refused) {
     served += outcome.ok() ? 1 : 0;
     EXPECT_TRUE(outcome.ok() || outcome.code == fb::errc::unsupported_type) << fb::message(outcome);
   };
-  for (int a = 0; a <= static_cast<int>(dtype::iq4_xs); ++a) {
-    for (int b = 0; b <= static_cast<int>(dtype::iq4_xs); ++b) {
+  for (int a = 0; a <= static_cast<int>(dtype::mxfp4); ++a) {
+    for (int b = 0; b <= static_cast<int>(dtype::mxfp4); ++b) {
       const fb::any_view in = of(static_cast<dtype>(a), 8);
       const fb::any_view out = of(static_cast<dtype>(b), 8);
       fb::error_report report;

@@ -22,7 +22,15 @@ void for_each_format(Check check) {
   traced(q8_0{}, fb::f16{}), traced(q4_0{}, fb::bf16{}), traced(q4_1{}, 0.0F), traced(q5_0{}, 0.0F);
   traced(q5_1{}, 0.0F), traced(iq4_nl{}, 0.0F), traced(q2_k{}, fb::bf16{}), traced(q3_k{}, 0.0F);
   traced(q4_k{}, 0.0F), traced(q5_k{}, 0.0F), traced(q6_k{}, fb::f16{}), traced(iq4_xs{}, 0.0F);
+  traced(mxfp4{}, fb::bf16{});
 }
+
+template <class Block>
+constexpr bool is_mxfp4 = std::is_same_v<Block, fb::ggml::mxfp4>;
+
+/// Makes a scale NaN, or infinite if it can be and `is_infinite`.
+void spoil(fb::f16& scale, bool is_infinite) { scale.bits = is_infinite ? 0xFC00 : 0x7E00; }
+void spoil(fb::e8m0fnu& scale, bool /*is_infinite*/) { scale.bits = 0xFF; }
 
 template <class Block>
 std::vector<Block> blocks_for(std::size_t count, Block /*example*/) {
@@ -42,12 +50,17 @@ const std::map<int, std::pair<std::uint64_t, std::uint64_t>> ggml_hashes = {
     {10, {0x6B5A7D5AC3969F3B, 0x3F8308CB56C5DBDD}}, {11, {0x580F02F8CD009878, 0x08F8746DBB715F46}},
     {12, {0x346D5B456044E9D1, 0x29A98F1830D4E3FC}}, {13, {0xA07B01E1C3946991, 0x3A99BEEF664FE9AE}},
     {14, {0x52FFB19056C3B417, 0x7F5202807EB6C64A}}, {23, {0xF9DB3DD031B71FF4, 0xF3ECC3F245E7591C}},
+    {39, {0x042BC871F05D22AC, 0x7711A1A2E595F6A2}},
 };
 
 template <class Encode, class Decode>
 void expect_ggml_hashes(Encode encode, Decode decode) {
-  const std::vector<float> x = awkward_values(1, 32768);
   for_each_format([&](auto block, auto /*value*/) {
+    std::vector<float> x = awkward_values(1, 32768);
+    if (is_mxfp4<decltype(block)>) {
+      // ggml's result is undefined for a block of such values.
+      for (float& next : x) next = std::abs(next) < 0x1p-125F ? 0 : next;
+    }
     auto blocks = blocks_for(x.size(), block);
     std::vector<float> y(x.size());
     ASSERT_OK(encode(x, blocks));
@@ -134,7 +147,7 @@ TEST_P(ggml, decoding_agrees_wherever_the_last_batch_ends) {
       first.resize(found.size() / block.elements);
       ASSERT_OK(fb::decode(first, found, path()));
       EXPECT_EQ(hash_of(found), hash_of(wanted)) << count;
-      first.back().scale.bits = 0x7E00;
+      spoil(first.back().scale, false);
       EXPECT_TRUE(gives(fb::decode(first, found, path()), fb::errc::non_finite, found.size() - block.elements));
     }
   });
@@ -146,6 +159,7 @@ TEST_P(ggml, importance_lowers_the_weighted_error) {
   for (float& next : x) next = static_cast<float>(s.below(1000) - s.below(1000)) / 4096;
   for (float& weight : weights) weight = static_cast<float>(1 << s.below(8));
   for_each_format([&](auto block, auto /*value*/) {
+    if (is_mxfp4<decltype(block)>) return;  // it has no search
     auto blocks = blocks_for(x.size(), block);
     const auto error_with = [&](auto... options) {
       EXPECT_TRUE(fb::encode(fb::view(x.data(), {4, 512}), blocks, path(), options...).ok());
@@ -197,15 +211,20 @@ TEST_P(ggml, the_first_faulty_block_is_named) {
     x[1023] = -INFINITY;
     expect(fb::errc::non_finite, 1023);
     // ggml's own sums overflow here, and some of its formats then give zeros.
-    x[700] = 1e20F;
-    expect(fb::errc::scale_overflow, 700 / block.elements);
-    x[300] = 6e8F;
-    expect(fb::errc::scale_overflow, 300 / block.elements);
+    for (const auto& [position, value] : {std::pair(700U, 1e20F), std::pair(300U, 6e8F)}) {
+      x[position] = value;
+      if (is_mxfp4<decltype(block)>) {
+        expect(fb::errc::non_finite, 1023);  // it reaches every finite value
+      } else {
+        expect(fb::errc::scale_overflow, position / block.elements);
+      }
+    }
     x[301] = NAN;
     expect(fb::errc::non_finite, 301);
 
     blocks = blocks_for(x.size(), block);
-    blocks[2].scale.bits = blocks[3].scale.bits = 0xFC00;
+    spoil(blocks[2].scale, true);
+    spoil(blocks[3].scale, true);
     EXPECT_TRUE(gives(fb::decode(blocks, x, path()), fb::errc::non_finite, 2 * block.elements));
   });
 }
@@ -217,6 +236,82 @@ TEST_P(ggml, the_largest_f16_comes_back_finite) {
   ASSERT_EQ(fb::to_float(blocks[0].scale) * blocks[0].codes[0], -65532);
   ASSERT_OK(fb::decode(blocks, y, path()));
   EXPECT_EQ(unpacked(y), unpacked(x));
+}
+
+/// The block of `x` followed by zeros, on which the kernel, with and without importance, and the reference must agree.
+fb::ggml::mxfp4 mxfp4_of(std::vector<float> x, fb::isa set) {
+  x.resize(32);
+  std::vector<fb::ggml::mxfp4> found(1), weighted(1), wanted(1);
+  EXPECT_TRUE(fb::encode(x, found, set).ok());
+  EXPECT_TRUE(fb::encode(x, weighted, fb::importance(std::vector<float>(32, 1)), set).ok());
+  EXPECT_TRUE(fb::reference::encode(x, wanted).ok());
+  EXPECT_EQ(hash_of(found), hash_of(wanted)) << x[0];
+  EXPECT_EQ(hash_of(weighted), hash_of(wanted)) << x[0];
+  return found[0];
+}
+
+TEST_P(ggml, mxfp4_ties_go_towards_zero_and_no_code_is_minus_zero) {
+  const float ties[] = {0.25F, 0.75F, 1.25F, 1.75F, 2.5F, 3.5F, 5};
+  for (const int exponent : {-127, -126, -9, 0, 125}) {
+    for (int code = 0; code < 7; ++code) {
+      const float tie = std::ldexp(ties[code], exponent), beyond = std::nextafter(tie, INFINITY);
+      std::vector<float> x = {std::ldexp(-7.5F, exponent), tie, beyond, -0.0F};
+      x.resize(17);
+      x.insert(x.end(), {-tie, -beyond});
+      const fb::ggml::mxfp4 block = mxfp4_of(x, path());
+      EXPECT_EQ(block.scale.bits, exponent + 127);
+      EXPECT_EQ(block.codes[0], 0x0F);
+      EXPECT_EQ(block.codes[1], code == 0 ? 0 : 0x80 + 0x11 * code);
+      EXPECT_EQ(block.codes[2], 0x80 + 0x11 * (code + 1));
+      EXPECT_EQ(block.codes[3], 0);
+    }
+  }
+}
+
+TEST_P(ggml, mxfp4_takes_the_scale_of_a_logarithm_rounded_to_fp32) {
+  for (int power = -127; power <= 128; ++power) {
+    for (const int steps : {1, 2, 3, 5, 6, 11, 12, 22, 23, 44, 45}) {
+      const auto peak = static_cast<float>(std::ldexp((1 << 24) - steps, power - 24));
+      const auto whole = static_cast<int>(std::floor(static_cast<float>(std::log2(double{peak}))));
+      ASSERT_EQ(mxfp4_of({peak, -peak / 3}, path()).scale.bits, std::max(whole + 125, 0)) << power << ", " << steps;
+    }
+  }
+}
+
+TEST_P(ggml, mxfp4_reaches_both_ends_of_fp32) {
+  const auto back = [](float x) {
+    const std::vector<fb::ggml::mxfp4> blocks = {mxfp4_of({x}, path())};
+    std::vector<float> y(32);
+    EXPECT_TRUE(fb::decode(blocks, y, path()).ok());
+    return y[0];
+  };
+  EXPECT_EQ(back(-0x1.FFFFFEp127F), -0x1.8p127F);
+  EXPECT_EQ(back(0x1.8p-127F), 0x1.8p-127F);
+  EXPECT_EQ(back(0x1.1p-129F), 0x1p-128F);
+  EXPECT_EQ(back(0x1p-149F), 0);
+}
+
+TEST_P(ggml, mxfp4_decodes_every_code_under_every_scale) {
+  std::vector<fb::ggml::mxfp4> blocks(255);
+  for (std::size_t k = 0; k < blocks.size(); ++k) {
+    blocks[k].scale.bits = static_cast<std::uint8_t>(k);
+    for (int i = 0; i < 16; ++i) blocks[k].codes[i] = static_cast<std::uint8_t>(i + 16 * (15 - i));
+  }
+  const auto decoded = [&](auto value) {
+    std::vector<decltype(value)> found(32 * blocks.size()), wanted(found);
+    EXPECT_TRUE(fb::decode(blocks, found, path()).ok() && fb::reference::decode(blocks, wanted).ok());
+    EXPECT_EQ(hash_of(found), hash_of(wanted));
+    return found;
+  };
+  const std::vector<float> y = decoded(0.0F);
+  EXPECT_FALSE(std::signbit(y[8]));
+  EXPECT_EQ(y[32 * 127 + 3], 1.5F);
+  EXPECT_EQ(y[32 * 127 + 16], -6);
+  EXPECT_EQ(y[32 * 254 + 7], INFINITY);
+  EXPECT_EQ(decoded(fb::bf16{})[32 * 254 + 7].bits, 0x7F80);
+  const std::vector<fb::f16> halves = decoded(fb::f16{});
+  EXPECT_EQ(halves[32 * 254 + 1].bits, 0x7BFF);
+  EXPECT_EQ(halves[32 * 254 + 7].bits, 0x7C00);
 }
 
 TEST(ggml_arguments, are_refused_with_their_cause_and_nothing_written) {

@@ -122,6 +122,14 @@ def test_ggml_blocks_have_their_layout():
     assert fb.measure_error(X, fb.decode(fb.encode(X.astype(ml.bfloat16), "q4_k"), "f16")).snr_db > 21
 
 
+def test_ggmls_mxfp4_has_17_bytes_and_ties_towards_zero():
+    x = np.zeros(32, np.float32)
+    x[[0, 1, 16, 17]] = 12, 3.5, -7, -0.5
+    blocks = fb.encode(x, "mxfp4")
+    assert blocks.data.tolist() == [128, 0xD7, 0x03] + 14 * [0]
+    assert fb.decode(fb.Packed(blocks.data, "mxfp4"))[[0, 1, 16, 17]].tolist() == [12, 3, -6, 0]
+
+
 def test_packing_and_swizzling():
     codes = np.array([1, -2, 3], ml.int4)
     assert fb.pack(codes).data.tolist() == [0xE1, 0x03]

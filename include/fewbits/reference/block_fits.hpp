@@ -206,7 +206,35 @@ inline block_parts block_with_signs(const block_kind& kind, const real* x) {
   return parts;
 }
 
+/// The whole part of `log2(size)` once that is rounded to fp32, for a size of at least 2^-126.
+inline int floor_of_logarithm(real size) {
+  const int next = static_cast<int>(size.bits() >> 23) - 126;
+  // Each step down from 2^next takes 2^-24 / ln 2 from the logarithm. That is lost while it is under half the spacing
+  // of fp32 below `next`, so for 2^k ln 2 steps where magnitudes are from 2^k.
+  constexpr u32 steps_lost[] = {0, 1, 2, 5, 11, 22, 44};
+  const u32 steps = (1U << 23) - size.bits() % (1U << 23);
+  int k = 0;
+  while (2 << k <= (next > 0 ? next - 1 : -next)) ++k;
+  return steps <= steps_lost[k] ? next : next - 1;
+}
+
+/// MXFP4. Where the scale would be under 2^-127, ggml's result is undefined.
+inline block_parts block_with_power(const real* x) {
+  block_parts parts;
+  const real size = peak_among(x, 32).size();
+  const int field = size < 0x1p-125F ? 0 : floor_of_logarithm(size) - 2 + 127;
+  parts.units[0] = single_from(recode(static_cast<u64>(field), type_of<e8m0fnu>, type_of<float>));
+  for (int i = 0; i < 32; ++i) {
+    const auto level = [&](int code) { return parts.units[0] * e2m1_level(code); };
+    int code = 0;
+    while (code < 7 && level(code + 1) - x[i].size() < x[i].size() - level(code)) ++code;
+    parts.codes[i] = code != 0 && x[i] < 0 ? code + 8 : code;
+  }
+  return parts;
+}
+
 inline block_parts ggml_block_for(const block_kind& kind, const real* x) {
+  if (kind.is_mxfp4()) return block_with_power(x);
   if (kind.groups() > 1) return kind.sets() == 2 ? block_with_depths(kind, x) : block_with_signs(kind, x);
   block_parts parts;
   const line fit = kind.has_table() ? line{fit_near_peak(kind, x, parts.codes), 0} : fit_directly(kind, x, parts.codes);

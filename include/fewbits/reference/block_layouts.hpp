@@ -9,9 +9,9 @@ namespace {
 
 /// A block's contents. The pairs are for scales, and for offsets or depths.
 struct block_parts {
-  real units[2];  // fp16 numbers
+  real units[2];  // fp16 numbers, or in MXFP4 a power of two
   int multiples[2][16] = {};
-  int codes[256] = {};  // from 0 for the lowest level
+  int codes[256] = {};  // from 0 for the lowest level, or in MXFP4 e2m1 patterns
 };
 
 struct block_kind {
@@ -27,6 +27,7 @@ struct block_kind {
   [[nodiscard]] int sets() const { return unit_bytes[1] < 0 ? 1 : 2; }
   [[nodiscard]] int highest_code() const { return (1 << code_bits) - 1; }
   [[nodiscard]] bool has_table() const { return id == ggml::iq4_nl::type_id || id == ggml::iq4_xs::type_id; }
+  [[nodiscard]] bool is_mxfp4() const { return id == ggml::mxfp4::type_id; }
   [[nodiscard]] int lowest_multiple() const { return sets() == 2 ? 0 : -(1 << (multiple_bits - 1)); }
   [[nodiscard]] int highest_multiple() const { return lowest_multiple() + (1 << multiple_bits) - 1; }
 
@@ -51,6 +52,7 @@ constexpr block_kind block_kind_of(int id) {
     case ggml::q5_0::type_id: return {id, 32, 32, 5, -16, 0, {0, -1}};
     case ggml::q5_1::type_id: return {id, 32, 32, 5, 0, 0, {0, 2}};
     case ggml::iq4_nl::type_id: return {id, 32, 32, 4, -127, 0, {0, -1}};
+    case ggml::mxfp4::type_id: return {id, 32, 32, 4, 0, 0, {0, -1}};
     case ggml::q2_k::type_id: return {id, 256, 16, 2, 0, 4, {80, 82}};
     case ggml::q3_k::type_id: return {id, 256, 16, 3, -4, 6, {108, -1}};
     case ggml::q4_k::type_id: return {id, 256, 32, 4, 0, 6, {0, 2}};
@@ -79,6 +81,7 @@ inline int code_bit(int id, int i, int b) {
     case ggml::q5_k::type_id: return b < 4 ? nibble(48, 32) : single(16);
     case ggml::q6_k::type_id: return b < 4 ? nibble(0, 64) : pair(128);
     case ggml::iq4_xs::type_id: return split(8);
+    case ggml::mxfp4::type_id: return split(1);
     default: return split(2);
   }
 }
@@ -111,9 +114,14 @@ inline real as_fp16(real x) {
   return single_from(recode(encode(number_of(x.value), type_of<f16>), type_of<f16>, type_of<float>));
 }
 
+inline const element_type& unit_type(const block_kind& kind) {
+  return kind.is_mxfp4() ? type_of<e8m0fnu> : type_of<f16>;
+}
+
 inline void pack_block(const block_kind& kind, const block_parts& parts, byte* block) {
+  const element_type& unit = unit_type(kind);
   for (int set = 0; set < kind.sets(); ++set)
-    store_bits(block + kind.unit_bytes[set], 0, 16, encode(number_of(parts.units[set].value), type_of<f16>));
+    store_bits(block + kind.unit_bytes[set], 0, unit.bits, encode(number_of(parts.units[set].value), unit));
   for_each_field(kind, parts, [&](int number, int lowest, int bits, auto bit_at) {
     const auto field = static_cast<u64>((number - lowest) ^ (bits == 8 ? 128 : 0));
     for (int b = 0; b < bits; ++b) store_bits(block, bit_at(b), 1, field >> b);
@@ -122,9 +130,9 @@ inline void pack_block(const block_kind& kind, const block_parts& parts, byte* b
 
 inline block_parts unpack_block(const block_kind& kind, const byte* block) {
   block_parts parts;
+  const element_type& unit = unit_type(kind);
   for (int set = 0; set < kind.sets(); ++set)
-    parts.units[set] =
-        single_from(recode(load_bits(block + kind.unit_bytes[set], 0, 16), type_of<f16>, type_of<float>));
+    parts.units[set] = single_from(recode(load_bits(block + kind.unit_bytes[set], 0, unit.bits), unit, type_of<float>));
   for_each_field(kind, parts, [&](int& number, int lowest, int bits, auto bit_at) {
     for (int b = 0; b < bits; ++b) number |= static_cast<int>(load_bits(block, bit_at(b), 1)) << b;
     number = (number ^ (bits == 8 ? 128 : 0)) + lowest;
@@ -143,7 +151,13 @@ inline line line_of(const block_kind& kind, const block_parts& parts, int group)
           kind.sets() == 2 ? -(parts.units[1] * parts.multiples[1][group]) : real(0)};
 }
 
+/// ggml reads the code of -0 as +0.
+inline real e2m1_level(int code) {
+  return code == 8 ? real(0) : real(single_from(recode(static_cast<u64>(code), type_of<e2m1x2>, type_of<float>)));
+}
+
 inline real value_in(const block_kind& kind, const block_parts& parts, int i) {
+  if (kind.is_mxfp4()) return parts.units[0] * e2m1_level(parts.codes[i]);
   const line group = line_of(kind, parts, i / kind.group_length);
   const real product = group.scale * kind.level(parts.codes[i]);
   return kind.sets() == 2 ? product + group.offset : product;

@@ -57,8 +57,9 @@ inline status encode_blocks(const array& in, const tensor& blocks, const block_k
       if (made.has(option::weights)) importance[k] = weights.single(i % columns_of(made));
     }
     const status overflow{errc::scale_overflow, static_cast<u64>(index)};
-    if (!(peak_among(x, kind.length).size() < 0x1p30F)) return overflow;
-    const block_parts parts = made.has(option::weights) ? best_block_for(kind, x, importance) : ggml_block_for(kind, x);
+    if (!kind.is_mxfp4() && !(peak_among(x, kind.length).size() < 0x1p30F)) return overflow;
+    const bool searches = made.has(option::weights) && !kind.is_mxfp4();
+    const block_parts parts = searches ? best_block_for(kind, x, importance) : ggml_block_for(kind, x);
     if (!has_finite_units(parts)) return overflow;
     pack_block(kind, parts, block_at(blocks, index));
   }

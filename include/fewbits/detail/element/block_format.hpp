@@ -15,6 +15,7 @@ enum class fitting {
   around_peak,    // the best least-squares fit near `peak`
   around_ends,    // the same near `ends`
   one_at_a_time,  // from `peak`, each code moves while that improves the fit
+  power,          // the scale is a power of two that the peak's exponent gives, and the levels are e2m1's
 };
 
 /// A value is `scale * level + offset`, where its group has the scale and the offset. A block with several groups
@@ -27,6 +28,8 @@ struct block_defaults {
   static constexpr int lowest_multiple = 0;
   static constexpr byte code_flip = 0;  // makes a code two's complement
   static constexpr byte multiple_flip = 0;
+  static constexpr bool has_search = true;        // for importance
+  static constexpr u32 reach = power_of_two<30>;  // beyond fp16 scales; under it no sum of a search overflows into NaN
   using multiples = void;
 };
 
@@ -77,6 +80,14 @@ struct block_row<ggml::iq4_nl> : block_defaults {
   static constexpr int lowest_level = -127;
   static constexpr bool has_table = true;
   using codes = plane<offsetof(ggml::iq4_nl, codes), 4, 16>;
+};
+
+template <>
+struct block_row<ggml::mxfp4> : block_defaults {
+  static constexpr fitting method = fitting::power;
+  static constexpr bool has_search = false;
+  static constexpr u32 reach = fp32_infinity;
+  using codes = plane<offsetof(ggml::mxfp4, codes), 4, 16>;
 };
 
 template <>
@@ -143,6 +154,9 @@ struct block_format : block_row<Block> {
   static constexpr int length = Block::elements;
   static constexpr int size = sizeof(Block);
   static constexpr int scale_at = offsetof(Block, scale);
+  static constexpr int unit_size = sizeof(Block::scale);  // fp16, or else e8m0fnu
+  static constexpr u32 unit_mask = unit_size == 2 ? format<f16>::magnitude_mask : 0xFF;
+  static constexpr u32 largest_unit = unit_size == 2 ? format<f16>::max_code : 0xFE;
   static constexpr int groups = length / row::group_length;
   static constexpr bool has_offset = row::offset_at >= 0;
   static constexpr int sets = has_offset ? 2 : 1;  // of units, and of multiples

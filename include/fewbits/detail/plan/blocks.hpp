@@ -25,7 +25,8 @@ status plan_encode(job& work, const options& list, const tensor& blocks, const t
   plan.values = &type_of<In>;
   plan.load_values = FEWBITS_KERNEL(list.set, load_columns<In, row::group_length>);
   plan.load_weights = nullptr;
-  if constexpr (IsWeighted) plan.load_weights = FEWBITS_KERNEL(list.set, load_columns<float, row::group_length>);
+  if constexpr (IsWeighted && row::has_search)
+    plan.load_weights = FEWBITS_KERNEL(list.set, load_columns<float, row::group_length>);
   plan.encode = FEWBITS_KERNEL(list.set, encoder<row, IsWeighted>);
   return encode_by(work, plan, blocks, weights);
 }

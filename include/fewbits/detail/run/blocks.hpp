@@ -16,16 +16,20 @@ struct block_type {
   int group_length;
   int size;
   int units_at[2];  // the same byte twice, in a format without an offset
+  u32 unit_mask;    // of the two bytes there
+  u32 largest_unit;
+  u32 reach;  // the pattern of the least magnitude that is refused
 };
 
 template <class Format>
-constexpr block_type block_type_of = {Format::length,
-                                      Format::group_length,
-                                      Format::size,
-                                      {Format::scale_at, Format::has_offset ? Format::offset_at : Format::scale_at}};
+constexpr block_type block_type_of = {
+    Format::length,    Format::group_length,
+    Format::size,      {Format::scale_at, Format::has_offset ? Format::offset_at : Format::scale_at},
+    Format::unit_mask, Format::largest_unit,
+    Format::reach};
 
 FEWBITS_INLINE bool has_finite_units(const block_type& type, const byte* block) {
-  const auto is_finite = [&](int at) { return (read_as<u16>(block + at) & 0x7FFFU) <= format<f16>::max_code; };
+  const auto is_finite = [&](int at) { return (read_as<u16>(block + at) & type.unit_mask) <= type.largest_unit; };
   return is_finite(type.units_at[0]) && is_finite(type.units_at[1]);
 }
 
@@ -61,7 +65,7 @@ FEWBITS_COLD inline verdict fault_in_chunk(const encoding& plan, const byte* val
     for (int i = 0; i < plan.type.length; ++i, values += size) {
       const u64 magnitude = to_fp64(size == 4 ? read_as<u32>(values) : read_as<u16>(values), *plan.values) & ~fp64_sign;
       if (magnitude >= fp64_infinity) return 2 * static_cast<u64>(position + i);
-      overflows = overflows || magnitude >= to_fp64(beyond_every_block, type_of<float>);
+      overflows = overflows || magnitude >= to_fp64(plan.type.reach, type_of<float>);
     }
     if (overflows) return 2 * static_cast<u64>(position) + 1;
   }
@@ -93,7 +97,7 @@ FEWBITS_NOINLINE inline verdict encode_range(const layout& values, const encodin
     const contiguous there = contiguous_at(plan.blocks, first);
     byte* const out = there.length >= block_count ? there.start : packed;
     const bool is_in_reach =
-        load_chunk(plan.load_values, plan.type.group_length, in, values.bits / 8, columns[0]) < beyond_every_block;
+        load_chunk(plan.load_values, plan.type.group_length, in, values.bits / 8, columns[0]) < plan.type.reach;
     if (FEWBITS_RARELY(!plan.encode(columns[0], columns[1], count, out) || !is_in_reach))
       return fault_in_chunk(plan, in, out, position);
     if (out == packed) transfer_blocks(plan.blocks, first, block_count, packed, false);

@@ -17,9 +17,6 @@ constexpr int longest_block = 256;
 /// No format's block of a chunk's length is larger.
 constexpr int max_chunk_bytes = chunk_length / 32 * sizeof(ggml::q8_0);
 
-/// No format reaches this far, and under it no sum of the searches overflows into NaN.
-constexpr u32 beyond_every_block = power_of_two<30>;
-
 /// Encodes the first `count` elements of a chunk, given as columns. It may change the weights, which are null without
 /// importance. Returns whether every scale is finite.
 using encoding_kernel = bool(const u32* values, u32* weights, int count, byte* blocks);
@@ -31,14 +28,14 @@ using decoding_kernel = bool(const byte* blocks, i64 count, byte* out, bool bypa
 struct chunk {
   alignas(cache_line) u32 codes[chunk_length / 4];  // four to a word: in columns, and at last in order
   u32 fits[2][max_chunk_groups];                    // as fp32; the K formats' offsets have their sign flipped
-  u32 units[2][max_chunk_groups];                   // the fp16 patterns in the group's block
+  u32 units[2][max_chunk_groups];                   // the units' patterns in the group's block
   byte multiples[2][max_chunk_groups];
 };
 
 template <class Format>
 FEWBITS_INLINE void write_block(const chunk& from, int index, byte* block) {
   constexpr int sets = Format::sets;
-  copy_bytes(block + Format::scale_at, from.units[0] + index * Format::groups, 2);
+  copy_bytes(block + Format::scale_at, from.units[0] + index * Format::groups, Format::unit_size);
   if constexpr (Format::has_offset) copy_bytes(block + Format::offset_at, from.units[1] + index * Format::groups, 2);
   Format::codes::template write<Format::length>(block, bytes_of(from.codes) + index * Format::length);
   if constexpr (Format::groups > 1) {

@@ -26,6 +26,10 @@ template <class Format>
 FEWBITS_INLINE vec levels_at(const byte* block, int i) {
   if constexpr (Format::code_flip != 0) {
     return to_float(load_extended<std::int8_t>(block + Format::codes::byte_of(i)));
+  } else if constexpr (Format::method == fitting::power) {
+    // ggml reads the code of -0 as +0.
+    static constexpr float levels[16] = {0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6};
+    return lookup_16(reinterpret_cast<const u32*>(levels), fields_at(typename Format::codes{}, block, i));
   } else {
     const vec code = fields_at(typename Format::codes{}, block, i);
     return Format::has_table ? table_level(code) : to_float(code + splat_signed(Format::lowest_level));
@@ -35,6 +39,17 @@ FEWBITS_INLINE vec levels_at(const byte* block, int i) {
 /// The groups whose scales are read at once. A vector load of words just stored waits for every earlier store, the
 /// output's too, so that has to be rare.
 constexpr int groups_at_once = 128;
+
+/// A vector of units as fp32. A unit of one byte comes with the byte that follows it.
+template <class Format>
+FEWBITS_INLINE vec load_units(const u16* units) {
+  if constexpr (Format::unit_size == 1) {
+    // The least, 2^-127, is subnormal.
+    return max_signed((load_extended<u16>(units) & splat(Format::unit_mask)) << 23, splat(power_of_two<-126> / 2));
+  } else {
+    return load_float<f16>(bytes_of(units));
+  }
+}
 
 /// Writes the scales of `count` elements' groups, or for `Set` 1 their offsets. Returns the largest unit's size.
 template <class Format, int Set>
@@ -51,7 +66,7 @@ FEWBITS_INLINE u32 read_fits(const byte* blocks, int count, u32* fits) {
     FEWBITS_UNROLL
     for (int g = 0; g < step; g += Format::groups, blocks += Format::size) {
       const u16 unit = read_as<u16>(blocks + at);
-      largest = greater<u32>(largest, unit & 0x7FFFU);
+      largest = greater<u32>(largest, unit & Format::unit_mask);
       FEWBITS_UNROLL
       for (int k = 0; k < Format::groups; ++k) units[first + g + k] = unit;
       if constexpr (Format::groups > 1) {
@@ -69,7 +84,7 @@ FEWBITS_INLINE u32 read_fits(const byte* blocks, int count, u32* fits) {
   clear_bytes(multiples + groups, max_lanes);
   FEWBITS_NO_UNROLL
   for (int g = 0; g < groups; g += lanes) {
-    const vec unit = load_float<f16>(bytes_of(units) + 2 * g);
+    const vec unit = load_units<Format>(units + g);
     if constexpr (Format::groups == 1) {
       store(fits + g, unit);
     } else {
@@ -78,6 +93,13 @@ FEWBITS_INLINE u32 read_fits(const byte* blocks, int count, u32* fits) {
     }
   }
   return largest;
+}
+
+/// As in `convert`, infinity stays. Only scales that are powers of two reach it.
+template <class Format>
+FEWBITS_INLINE vec saturated_to_f16(vec x) {
+  const vec finite = sign_of(x) | size_in<f16>(x, true);
+  return Format::method == fitting::power ? select(is_non_finite(x), x, finite) : finite;
 }
 
 /// `count` is a multiple of `longest_block`. Returns whether every unit is finite.
@@ -108,7 +130,7 @@ bool decode_blocks(const byte* blocks, i64 count, byte* out, bool bypasses) {
           const vec offset = splat(scales[groups_at_once + i / Format::group_length]);
           x = lanes > 1 ? fmadd(scale, level, offset) : fadd(x, offset);  // the product is exact
         }
-        return std::is_same_v<Out, f16> ? sign_of(x) | size_in<f16>(x, true) : x;
+        return std::is_same_v<Out, f16> ? saturated_to_f16<Format>(x) : x;
       };
       FEWBITS_UNROLL
       for (int i = 0; i < span; i += tile, out += bytes_for<Out>(tile)) {
@@ -117,5 +139,5 @@ bool decode_blocks(const byte* blocks, i64 count, byte* out, bool bypasses) {
       }
     }
   }
-  return largest_unit <= format<f16>::max_code;
+  return largest_unit <= Format::largest_unit;
 }

@@ -37,10 +37,10 @@ FEWBITS_NOINLINE bool encode_chunk(const u32* values, u32* weights, int count, b
   for (int g = 0; g < groups; g += lanes) {
     put_in_order<words>(out.codes + g * words);
     for (int k = 0; k < Format::sets; ++k)
-      largest_unit = max_signed(largest_unit, load(out.units[k] + g) & splat(format<f16>::magnitude_mask));
+      largest_unit = max_signed(largest_unit, load(out.units[k] + g) & splat(Format::unit_mask));
   }
   write_blocks<Format>(out, count, blocks);
-  return !any(above(largest_unit, splat(format<f16>::max_code)));
+  return !any(above(largest_unit, splat(Format::largest_unit)));
 }
 
 /// Each group's sum of `weight * error^2` under a chunk's blocks. It is in fp64, where no weight makes it vanish.
@@ -89,7 +89,7 @@ bool encode_with_importance(const u32* values, u32* weights, int count, byte* bl
 
 template <class Format, bool IsWeighted>
 constexpr encoding_kernel* encoder_for() {
-  if constexpr (IsWeighted) {
+  if constexpr (IsWeighted && Format::has_search) {
     return encode_with_importance<Format>;
   } else {
     return encode_chunk<Format, false>;

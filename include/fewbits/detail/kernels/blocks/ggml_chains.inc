@@ -187,6 +187,8 @@ FEWBITS_INLINE void fit_as_ggml(const u32* values, int groups, chunk& out) {
       fit_around_ends<Format>(values, g, out);
     } else if constexpr (Format::method == fitting::around_peak) {
       keep_fit<Format>(out, g, fit_around_peak<Format>(values + g * length, out.codes + g * length / 4));
+    } else if constexpr (Format::method == fitting::power) {
+      store(out.units[0] + g, fit_power<Format>(values + g * length, out.codes + g * length / 4));
     } else {
       keep_fit<Format>(out, g, fit_once<Format>(values + g * length, out.codes + g * length / 4));
     }

@@ -42,6 +42,35 @@ FEWBITS_INLINE fit fit_once(const u32* x, u32* codes) {
   return found;
 }
 
+/// The exponent field of `size`, or one more where its base-2 logarithm, rounded to fp32, is the next whole number.
+FEWBITS_INLINE vec field_by_logarithm(vec size) {
+  const vec field = size >> 23;
+  const vec next = to_float(field - splat(126));
+  // Only the last 44 numbers under a power of two can round up, and so near it the logarithm is as good as straight.
+  const vec shortfall = fsub(splat(fp32_one), (size & splat(0x007FFFFF)) | splat(power_of_two<-1>));
+  const vec logarithm = fsub(next, fmul(shortfall, splat_float(1.442695F)));
+  return counted(field, equal(logarithm, next));
+}
+
+/// Returns the e8m0fnu scale that puts the peak from 4 to 8, or the least one. Codes that tie go towards zero.
+template <class Format>
+FEWBITS_INLINE vec fit_power(const u32* x, u32* codes) {
+  const vec peak = magnitude(peak_of<Format::group_length>(x));
+  const vec unit = max_signed(field_by_logarithm(peak) - splat(2), splat(0));
+  const vec inverse = (splat(254) - unit) << 23;
+  // From 1 up, e2m1's levels are fp32's with one bit of mantissa. Under a scale of 2^126, those past 3 would be
+  // infinite.
+  const vec one = splat(fp32_one >> 22);
+  const vec last = select(above(unit, splat(252)), one + splat(3), one + splat(5));
+  keep_codes<Format>(codes, [&](int i) FEWBITS_HOT {
+    const vec v = fmul(inverse, magnitude(column(x, i)));
+    const vec past_one = clamp_signed((v + splat(0x001FFFFF)) >> 22, one, last) - one;
+    const vec code = counted(past_one, above(v, splat_float(0.75F))) + splat(1);
+    return select(above(v, splat_float(0.25F)), code | (column(x, i) >> 28 & splat(8)), splat(0));
+  });
+  return unit;
+}
+
 /// `tenths / 10`, as ggml computes it.
 FEWBITS_INLINE vec in_tenths(int tenths) { return fmul(splat_float(0.1F), to_float(splat_signed(tenths))); }
 

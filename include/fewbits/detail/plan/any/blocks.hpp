@@ -9,7 +9,7 @@ namespace fewbits::detail {
 namespace {
 
 using block_types = types<ggml::q8_0, ggml::q4_0, ggml::q4_1, ggml::q5_0, ggml::q5_1, ggml::q2_k, ggml::q3_k,
-                          ggml::q4_k, ggml::q5_k, ggml::q6_k, ggml::iq4_nl, ggml::iq4_xs>;
+                          ggml::q4_k, ggml::q5_k, ggml::q6_k, ggml::iq4_nl, ggml::iq4_xs, ggml::mxfp4>;
 
 inline bool holds_blocks(const any_view& source) { return row_for(source).bits > 64; }
 
@@ -19,7 +19,7 @@ encoding encoding_of(isa set, dtype in, bool is_weighted) {
   return {block_type_of<Format>,
           row_for(in).element,
           FEWBITS_PICK(column_kernel*, T, in, trained_types, FEWBITS_KERNEL(set, load_columns<T, length>)),
-          is_weighted ? FEWBITS_KERNEL(set, load_columns<float, length>) : nullptr,
+          is_weighted && Format::has_search ? FEWBITS_KERNEL(set, load_columns<float, length>) : nullptr,
           is_weighted ? FEWBITS_KERNEL(set, encoder<Format, true>) : FEWBITS_KERNEL(set, encoder<Format, false>),
           {},
           {}};
