@@ -10,8 +10,6 @@ set(fewbits_pin_fmt https://github.com/fmtlib/fmt/archive/refs/tags/10.2.1.tar.g
     1250e4cc58bf06ee631567523f48848dc4596133e163f02615c97f78bab6c811)
 set(fewbits_pin_nlohmann_json https://github.com/nlohmann/json/archive/refs/tags/v3.11.3.tar.gz
     0d8ef5af7f9794e3263480193c491549b2ba6cc74bb018906202ada498a79406)
-set(fewbits_pin_CLI11 https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.4.2.tar.gz
-    f2d893a65c3b1324c50d4e682c0cdc021dd0477ae2c048544f39eed6654b699a)
 
 # Makes the targets of `package` usable in the calling directory: the installed package, or else a pinned download.
 # FETCHCONTENT_SOURCE_DIR_<PACKAGE> names a source tree to build in place of the download.

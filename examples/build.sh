@@ -9,7 +9,7 @@ programs=$build_root/examples/examples
 # error, and shows the build's own output only if that fails.
 build_example() {
   local target=$1 log=$build_root/examples/build.log
-  ensure_packages g++ cmake ninja-build libfmt-dev nlohmann-json3-dev libcli11-dev "${@:2}"
+  ensure_packages g++ cmake ninja-build "${@:2}"
   if ! command -v cmake >/dev/null; then
     echo "The examples need CMake 3.21 or later, and a C++17 compiler." >&2
     return 1

@@ -1,0 +1,99 @@
+"""How a slab of values becomes a file's bytes. Each layout has a subclass of `Encoding`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._conversion import convert, narrow
+from .._dtypes import find_dtype
+from .._options import Stochastic
+from .._quantization import dequantize, nvfp4_tensor_scale, quantize_dynamic
+from .._schemes import Scheme
+from .._tensors import Array, Packed, pack
+from ._options import Options
+from ._tensors import ARRAY_TYPES, BITS, Entry, Shape, Tensor
+
+
+class Encoded(NamedTuple):
+    """A slab's share of each entry. An entry that is the same for all slabs is given whole."""
+
+    parts: dict[str, Array]
+    # Gives the values that a reader will get, in the slab's order; None if they are exact.
+    decoded: Callable[[], Array] | None
+
+
+class Encoding(ABC):
+    """The storage of one tensor. Slabs are encoded in any order, on several threads."""
+
+    name: str
+    entries: dict[str, Entry]  # by role
+    unit = 1  # a slab is a multiple of so many elements, but for the last
+    importance: Array | None = None
+    # For NVFP4: the tensors under one scale. The pipeline sets `peak` to their largest magnitude before it encodes.
+    shares_scale_with: tuple[Tensor, ...] = ()
+    peak = 0.0
+
+    @abstractmethod
+    def encode(self, values: Array, first: int) -> Encoded:
+        """`values` are flat, and start at the tensor's element `first`."""
+
+    def tensor_scale(self) -> float:
+        return nvfp4_tensor_scale(np.array([self.peak], np.float32), threads=1)
+
+
+class Rounded(Encoding):
+    """Floats in another type, or 64-bit numbers in 32 bits. Stochastic rounding draws from `stream`."""
+
+    def __init__(self, dtype: str, shape: Shape, options: Options, stream: int | None = None) -> None:
+        self.name, self.entries = dtype, {"codes": Entry.of(dtype, shape)}
+        self._options, self._stream = options, stream
+
+    def encode(self, values: Array, first: int) -> Encoded:
+        dtype, overflow = ARRAY_TYPES[self.name], self._options.overflow
+        if BITS[self.name] == 32:
+            if values.itemsize < 8:
+                return Encoded({"codes": as_fp32(values, self._options)}, None)
+            codes = narrow(values, overflow=overflow, threads=1)
+            return Encoded({"codes": codes}, (lambda: codes) if self.name == "F32" else None)
+        noise = None if self._stream is None else Stochastic(self._options.seed or 0, self._stream, first)
+        wide = values if values.itemsize == 8 else as_fp32(values, self._options)
+        codes = convert(wide, dtype, overflow=overflow, stochastic=noise, threads=1)
+        return Encoded({"codes": codes}, lambda: codes)
+
+
+def as_fp32(values: Array, options: Options) -> Array:
+    if values.itemsize == 8:
+        return narrow(values, overflow=options.overflow, threads=1)
+    return values if values.itemsize == 4 else convert(values, "fp32", threads=1)
+
+
+def quantize_matrix(
+    matrix: Array, code: str, scheme: Scheme, importance: Array | None, **options: Any
+) -> tuple[Any, Scheme, Callable[[], Array]]:
+    """The codes, the chosen scheme, and what decodes them. With the columns' `importance`, scales are searched for."""
+    if importance is not None:
+        options |= {"search_scales": True, "importance": importance}
+    codes, chosen = quantize_dynamic(matrix, code, scheme, non_finite="error", threads=1, **options)
+    return codes, chosen, lambda: dequantize(codes, chosen, threads=1)
+
+
+def padded_rows(codes: Any, multiple: int) -> Array:
+    """The bytes of a matrix of codes, with each row filled up to a multiple of so many codes by zeros."""
+    if padding := -codes.shape[1] % multiple:
+        single = codes.unpack() if isinstance(codes, Packed) else codes
+        single = np.pad(single.view(np.uint8), ((0, 0), (0, padding))).view(single.dtype)
+        codes = pack(single) if isinstance(codes, Packed) else single
+    return codes.data if isinstance(codes, Packed) else codes.view(np.uint8)
+
+
+def unpadded_rows(rows: Array, code: str, columns: int) -> Any:
+    """The inverse of `padded_rows`."""
+    kind = find_dtype(code)
+    if kind.values == 1:
+        return rows.view(kind.array_name)[:, :columns]
+    codes = Packed(rows.view(np.uint8), code)
+    return codes if codes.shape[1] == columns else codes.unpack()[:, :columns]

@@ -1,0 +1,1 @@
+"""Safetensors files: the container, our own layout, and other tools' codes."""

@@ -1,0 +1,1 @@
+"""Folders as Transformers saves them. Nothing here needs Transformers itself."""

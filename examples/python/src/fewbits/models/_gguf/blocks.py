@@ -1,0 +1,59 @@
+"""Tensors in ggml's blocks."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import gguf
+import numpy as np
+
+from ..._conversion import decode, encode
+from ..._errors import DataError, Error
+from ..._tensors import Array, Packed
+from .._encodings import Encoded, Encoding, as_fp32
+from .._options import Options
+from .._tensors import ARRAY_TYPES, Entry, Tensor
+from .container import gguf_entry
+from .mixes import TYPES
+
+
+def tensor_of(name: str, entry: Entry) -> Tensor:
+    if entry.dtype in ARRAY_TYPES or entry.nbytes == 0:
+        return Tensor.plain(name, entry)
+    return Tensor(name, entry.shape, entry.dtype, {"codes": entry}, partial(_decode, entry), entry.shape[-1])
+
+
+def _decode(entry: Entry, first: int, count: int) -> Array:
+    row_bytes = gguf_entry(entry.dtype, entry.shape[-1:]).nbytes
+    rows = entry.read(first * row_bytes, count * row_bytes).reshape(count, row_bytes)
+    if entry.dtype in TYPES:
+        return decode(Packed(rows, entry.dtype.lower()), threads=1)
+    try:
+        with np.errstate(all="ignore"):  # the pipeline refuses NaN
+            return gguf.dequantize(rows, gguf.GGMLQuantizationType[entry.dtype])
+    except NotImplementedError as cause:
+        raise Error(str(cause)) from cause
+
+
+class Blocks(Encoding):
+    """`importance` has a row for each matrix of a stack."""
+
+    def __init__(self, dtype: str, source: Tensor, options: Options, importance: Array | None) -> None:
+        self.name, self.entries, self.unit = dtype, {"codes": gguf_entry(dtype, source.shape)}, source.shape[-1]
+        self.importance, self._options, self._matrix_rows = importance, options, source.shape[-2]
+
+    def encode(self, values: Array, first: int) -> Encoded:
+        rows = (values if values.itemsize == 2 else as_fp32(values, self._options)).reshape(-1, self.unit)
+        data = np.empty((len(rows), gguf_entry(self.name, (self.unit,)).nbytes), np.uint8)
+        start, kind = 0, self.name.lower()
+        while start < len(rows):
+            matrix, row = divmod(first // self.unit + start, self._matrix_rows)
+            end, importance = len(rows), None
+            if self.importance is not None:
+                end, importance = start + self._matrix_rows - row, self.importance[matrix]
+            try:
+                encode(rows[start:end], out=Packed(data[start:end], kind), importance=importance, threads=1)
+            except DataError as cause:
+                raise DataError(cause.args[0], start * self.unit + cause.index) from cause
+            start = end
+        return Encoded({"codes": data}, lambda: decode(Packed(data, kind), threads=1))

@@ -1,0 +1,1 @@
+"""All that runs a model, through Transformers and PyTorch. Only jobs that need those import this."""

@@ -1,0 +1,71 @@
+"""Passages of text, and a language model's predictions for them."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from pydoc_data.topics import topics
+from typing import Any, Literal, NamedTuple
+
+import torch
+
+from ..._errors import Error
+from .loading import Model
+
+LENGTH = 512  # tokens in a passage
+_MASKED = slice(3, -1, 7)
+
+
+def read_text(path: str | os.PathLike[str] | None, encoding: str) -> str:
+    """By default Python's own manual, which every installation has."""
+    if path is None:
+        return "\n".join(dict.fromkeys(topics[name] for name in sorted(topics)))
+    try:
+        text = Path(path).read_text(encoding)
+    except (UnicodeError, LookupError) as cause:
+        raise Error(f"cannot read '{path}' as text: {cause}. --encoding names another than UTF-8") from cause
+    if not text.strip() or "\0" in text:
+        raise Error(f"'{path}' is empty, or has zero bytes, as UTF-16 does without --encoding")
+    return text
+
+
+def language_kind(model: Model, tokenizer: Any) -> Literal["causal", "seq2seq", "masked"] | None:
+    if tokenizer is None or model.main_input_name != "input_ids":
+        return None
+    if type(model).__name__.endswith("ForMaskedLM"):
+        return None if tokenizer.mask_token_id is None else "masked"
+    if not model.can_generate():
+        return None
+    return "seq2seq" if model.config.is_encoder_decoder else "causal"
+
+
+def passages(model: Model, tokenizer: Any, text: str, most_tokens: int, length: int = LENGTH) -> list[torch.Tensor]:
+    """Taken evenly from the text, each with the tokenizer's marks for a start and, if the model sees it, an end."""
+    marks = tokenizer("").input_ids
+    start = [token for token in marks if token in (tokenizer.bos_token_id, tokenizer.cls_token_id)][:1]
+    end = [] if language_kind(model, tokenizer) in ("causal", "seq2seq") else marks[len(start) :]
+    # RoBERTa's positions start at 2.
+    room = getattr(model.config.get_text_config(), "max_position_embeddings", None) or length
+    length = max(1, min(length, most_tokens, room - 2 if room > 2 else length) - len(start) - len(end))
+    tokens = tokenizer(text, add_special_tokens=False, verbose=False).input_ids
+    pieces = [tokens[first : first + length] for first in range(0, len(tokens), length)]
+    count = min(len(pieces), max(1, most_tokens // length))
+    return [torch.tensor(start + pieces[index * len(pieces) // count] + end) for index in range(count)]
+
+
+class Prediction(NamedTuple):
+    logits: torch.Tensor
+    targets: torch.Tensor
+
+
+def predict(model: Model, tokenizer: Any, tokens: torch.Tensor) -> Prediction:
+    """Each next token; or, for an encoder and decoder, the second half from the first; or every seventh, masked."""
+    kind, ids = language_kind(model, tokenizer), tokens.to(model.device)[None]
+    if kind == "causal":
+        return Prediction(model(input_ids=ids, use_cache=False).logits[0, :-1].cpu(), tokens[1:])
+    if kind == "seq2seq":
+        half = (len(tokens) + 1) // 2
+        return Prediction(model(input_ids=ids[:, :half], labels=ids[:, -half:]).logits[0].cpu(), tokens[-half:])
+    ids = ids.clone()
+    ids[0, _MASKED] = tokenizer.mask_token_id
+    return Prediction(model(input_ids=ids).logits[0, _MASKED].cpu(), tokens[_MASKED])

@@ -1,0 +1,213 @@
+"""Carries out a plan: reads, encodes and measures slabs on several threads, and writes them in order."""
+
+from __future__ import annotations
+
+import math
+import os
+import shutil
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from .._errors import DataError, Error
+from .._options import thread_count
+from .._quantization import measure_error, measure_ranges
+from .._schemes import by_tensor
+from .._tensors import Array
+from ._encodings import Encoding, as_fp32
+from ._options import Options
+from ._output import flush
+from ._plan import Conversion, Plan, PlannedFile
+from ._report import Outcome
+from ._tensors import ARRAY_TYPES, FLOATS, UNTOUCHED, Tensor
+
+# Elements in a slab: enough to hide Python's cost for each call, and few enough to stay in the last cache.
+SLAB = 1 << 20
+_LONGEST_SLAB = 1 << 27
+_ELEMENTS_AT_ONCE = 1 << 25  # over all threads, each of which holds about 16 bytes for one
+
+_Result = TypeVar("_Result")
+
+
+class _Piece(NamedTuple):
+    conversion: Conversion
+    writes: list[tuple[int, Array]]
+    outcome: Outcome
+    bytes_read: float
+
+
+def progress(label: str, total: float, unit: str = "B") -> tqdm:
+    """A bar on standard error, for work that takes a while. A log gets it only now and then."""
+    pause = 0.2 if sys.stderr.isatty() else 15
+    return tqdm(desc=label, total=total, unit=unit, unit_scale=unit == "B", delay=pause, mininterval=pause, leave=False)
+
+
+def run(plan: Plan, options: Options, folder: Path | None) -> dict[Conversion, Outcome]:
+    """Writes the plan's files into `folder`, or nowhere. The bytes do not depend on the number of threads."""
+    conversions = plan.conversions
+    outcomes = {each: Outcome(each.source.nbytes, each.nbytes) for each in conversions}
+    longest = max([SLAB, *(_slab_length(each.source, each.encoding) for each in conversions if each.encoding)])
+    threads = max(1, min(options.threads or thread_count(None), _ELEMENTS_AT_ONCE // longest))
+    peaks: dict[Tensor, float] = {}
+    with (
+        progress("converting", sum(each.source.nbytes for each in conversions)) as bar,
+        ThreadPoolExecutor(threads) as pool,
+        ThreadPoolExecutor(1) as flusher,
+    ):
+        flushes = []
+        in_order = partial(_in_order, pool, 2 * threads)
+        for file in plan.files:
+            # For each file in turn, so that the second reading finds it in the system's cache.
+            _measure_peaks(file, peaks, options, in_order)
+            path = None if folder is None else folder / file.name
+            for piece in _written(file, path, in_order(task for each in file.conversions for task in _tasks(each))):
+                outcomes[piece.conversion].add(piece.outcome)
+                bar.update(int(piece.bytes_read))
+            if path is not None:
+                flushes.append(flusher.submit(flush, path))
+        for each in flushes:
+            each.result()
+    if folder is not None:
+        write_other_files(plan, folder)
+    return outcomes
+
+
+def write_other_files(plan: Plan, folder: Path) -> None:
+    """Writes all of a folder but its weights."""
+    for name in *plan.texts, *plan.copies:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if name in plan.texts:
+            (folder / name).write_bytes(plan.texts[name])
+        else:
+            shutil.copyfile(plan.copies[name], folder / name)
+        flush(folder / name)
+
+
+def _in_order(pool: ThreadPoolExecutor, ahead: int, tasks: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
+    """As `pool.map`, but without holding every task and result at once."""
+    pending: deque[Future[_Result]] = deque()
+    for task in tasks:
+        pending.append(pool.submit(task))
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def _written(file: PlannedFile, path: Path | None, pieces: Iterator[_Piece]) -> Iterator[_Piece]:
+    with nullcontext() if path is None else path.open("wb") as out:
+        if out is not None:
+            out.write(file.header)
+            out.truncate(len(file.header) + file.data_bytes)
+        for piece in pieces:
+            if out is not None:
+                for offset, data in piece.writes:
+                    out.seek(len(file.header) + offset, os.SEEK_SET)
+                    out.write(data)
+            yield piece
+
+
+def _slab_length(source: Tensor, encoding: Encoding | None) -> int:
+    unit = math.lcm(source.unit, encoding.unit if encoding else 1)
+    length = min(max(SLAB // unit, 1) * unit, source.size)
+    if length > _LONGEST_SLAB:
+        raise Error(f"tensor '{source.name}' needs {length} elements at a time, over the limit of {_LONGEST_SLAB}")
+    return length
+
+
+def _slabs(total: int, length: int) -> Iterator[tuple[int, int]]:
+    return ((first, min(length, total - first)) for first in range(0, total, max(length, 1)))
+
+
+def _tasks(conversion: Conversion) -> Iterator[Callable[[], _Piece]]:
+    source, encoding = conversion.source, conversion.encoding
+    if encoding is None:
+        for role, part in source.parts.items():
+            yield from (partial(_copy, conversion, role, *slab) for slab in _slabs(part.nbytes, 8 * SLAB))
+    else:
+        slabs = _slabs(source.size, _slab_length(source, encoding))
+        yield from (partial(_encode, conversion, encoding, *slab) for slab in slabs)
+
+
+def _copy(conversion: Conversion, role: str, start: int, count: int) -> _Piece:
+    source = conversion.source
+    data = source.parts[role].read(start, count)
+    if source.storage in FLOATS and not conversion.is_kept and source.mark not in UNTOUCHED:
+        values = data.view(ARRAY_TYPES[source.storage])
+        _refuse_nan(source, values, start // values.itemsize)
+    return _Piece(conversion, [(conversion.offsets[role] + start, data)], Outcome(), count)
+
+
+def _encode(conversion: Conversion, encoding: Encoding, first: int, count: int) -> _Piece:
+    source = conversion.source
+    values = source.values(first, count)
+    started = time.perf_counter()
+    try:
+        parts, decoded = encoding.encode(values, first)
+    except DataError as cause:
+        raise _bad_element(source, values, first, cause.index) from cause
+    outcome = Outcome(elements=count, seconds=time.perf_counter() - started)
+    if decoded is not None:
+        outcome.add_error(measure_error(values, decoded().reshape(-1), threads=1))
+    if outcome.measured < count and values.dtype.kind not in "iu":
+        _refuse_nan(source, values, first)
+    writes = []
+    for role, array in parts.items():
+        data, whole = array.reshape(-1).view(np.uint8), encoding.entries[role].nbytes
+        # Only the last slab may be short or padded, and it ends where the entry does.
+        if first + count == source.size:
+            writes.append((conversion.offsets[role] + whole - data.size, data))
+        elif data.size < whole:
+            writes.append((conversion.offsets[role] + first // count * data.size, data))
+    return _Piece(conversion, writes, outcome, source.nbytes * count / source.size)
+
+
+def _bad_element(source: Tensor, values: Array, first: int, index: int) -> Error:
+    where = f"tensor '{source.name}': element {first + index}"
+    if math.isfinite(values[index]):
+        return Error(f"{where} is too large for its new type (--keep leaves a tensor alone, --saturate clamps)")
+    return Error(f"{where} is NaN or infinite (--keep leaves a tensor alone)")
+
+
+def _refuse_nan(source: Tensor, values: Array, first: int) -> None:
+    """Infinities pass, since masks hold them."""
+    try:
+        measure_ranges(values, by_tensor(), threads=1)
+    except DataError as cause:
+        if (is_nan := np.isnan(values.astype(np.float64))).any():
+            raise _bad_element(source, values, first, int(is_nan.argmax())) from cause
+
+
+def _peak(source: Tensor, options: Options, first: int, count: int) -> tuple[Tensor, float]:
+    values = source.values(first, count)
+    try:
+        ends = measure_ranges(values if values.itemsize == 2 else as_fp32(values, options), by_tensor(), threads=1)
+    except DataError as cause:
+        raise _bad_element(source, values, first, cause.index) from cause
+    return source, float(abs(ends).max())
+
+
+def _measure_peaks(
+    file: PlannedFile,
+    peaks: dict[Tensor, float],
+    options: Options,
+    in_order: Callable[[Iterable[Callable[[], tuple[Tensor, float]]]], Iterator[tuple[Tensor, float]]],
+) -> None:
+    encodings = [each.encoding for each in file.conversions if each.encoding and each.encoding.shares_scale_with]
+    new = dict.fromkeys(tensor for each in encodings for tensor in each.shares_scale_with if tensor not in peaks)
+    tasks = (
+        partial(_peak, each, options, *slab) for each in new for slab in _slabs(each.size, _slab_length(each, None))
+    )
+    for tensor, peak in in_order(tasks):
+        peaks[tensor] = max(peaks.get(tensor, 0), peak)
+    for each in encodings:
+        each.peak = max(peaks[tensor] for tensor in each.shares_scale_with)
