@@ -6,9 +6,10 @@ import torch
 from compressed_tensors import ModelCompressor
 from compressed_tensors.quantization import QuantizationConfig, apply_quantization_config
 from compressed_tensors.quantization.utils import calculate_qparams
-from models import convert, load, make, outputs, rewrite, tensors_of
+from folders import convert, load, outputs, rewrite, tensors_of
 from transformers import BitsAndBytesConfig, FineGrainedFP8Config
 from transformers.integrations.mxfp4 import FP4_VALUES, convert_moe_packed_tensors
+from zoo import make
 
 LLAMA = "LlamaForCausalLM"
 

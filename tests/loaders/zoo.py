@@ -76,12 +76,12 @@ def randomize(model):
                 values.abs_()  # a ReLU follows, which could make every depth zero
 
 
-def make(name):
+def make(name, dtype=None, **changes):
     kind, entry = getattr(transformers, name), ARCHITECTURES[name]
-    config = shrink(kind.config_class(), entry.overrides)
+    config = shrink(kind.config_class(), entry.overrides | changes)
     if re.search("Classification|Segmentation|Detection", name):
         config.num_labels = 64
     torch.manual_seed(0)
-    model = kind._from_config(config, dtype=entry.dtype).eval()
+    model = kind._from_config(config, dtype=dtype or entry.dtype).eval()
     randomize(model)
     return model

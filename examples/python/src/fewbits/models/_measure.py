@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import gguf
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from .._errors import Error
 from .._native import ErrorReport
@@ -58,7 +58,7 @@ def _runnable(model: ModelName) -> Iterator[Path]:
         return
     source = Gguf(Path(model), _READING)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, Path(model).name)
+        path = Path(folder, "whole.gguf")
         if len(source.paths) == 1:
             path.symlink_to(Path(model).resolve())
         else:
@@ -150,7 +150,7 @@ def importance(
             write_importance(scratch / "file", means, len(rows), len(rows[0]))
         else:
             means = LoaderNames(loaded).as_in_files(means, Folder(path, _READING).tensors)
-            save_file(means, scratch / "file")
+            (scratch / "file").write_bytes(save(means))
         flush(scratch / "file")
         publish(scratch / "file", Path(out))
     return f"Wrote {out}: {len(means)} layers, from {sum(map(len, rows))} tokens"

@@ -143,13 +143,15 @@ def _copy(conversion: Conversion, role: str, start: int, count: int) -> _Piece:
     data = source.parts[role].read(start, count)
     if source.storage in FLOATS and not conversion.is_kept and source.mark not in UNTOUCHED:
         values = data.view(ARRAY_TYPES[source.storage])
-        _refuse_nan(source, values, start // values.itemsize)
+        _check_finite(conversion, values, start // values.itemsize)
     return _Piece(conversion, [(conversion.offsets[role] + start, data)], Outcome(), count)
 
 
 def _encode(conversion: Conversion, encoding: Encoding, first: int, count: int) -> _Piece:
     source = conversion.source
     values = source.values(first, count)
+    if values.itemsize == 1:  # plain fp8, which cannot be measured as it is
+        values = values.astype(np.float32)
     started = time.perf_counter()
     try:
         parts, decoded = encoding.encode(values, first)
@@ -159,7 +161,7 @@ def _encode(conversion: Conversion, encoding: Encoding, first: int, count: int) 
     if decoded is not None:
         outcome.add_error(measure_error(values, decoded().reshape(-1), threads=1))
     if outcome.measured < count and values.dtype.kind not in "iu":
-        _refuse_nan(source, values, first)
+        _check_finite(conversion, values, first)
     writes = []
     for role, array in parts.items():
         data, whole = array.reshape(-1).view(np.uint8), encoding.entries[role].nbytes
@@ -178,13 +180,16 @@ def _bad_element(source: Tensor, values: Array, first: int, index: int) -> Error
     return Error(f"{where} is NaN or infinite (--keep leaves a tensor alone)")
 
 
-def _refuse_nan(source: Tensor, values: Array, first: int) -> None:
-    """Infinities pass, since masks hold them."""
+def _check_finite(conversion: Conversion, values: Array, first: int) -> None:
     try:
         measure_ranges(values, by_tensor(), threads=1)
     except DataError as cause:
-        if (is_nan := np.isnan(values.astype(np.float64))).any():
-            raise _bad_element(source, values, first, int(is_nan.argmax())) from cause
+        if not conversion.may_be_infinite:
+            raise _bad_element(conversion.source, values, first, cause.index) from cause
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            is_nan = np.isnan(values)
+        if is_nan.any():
+            raise _bad_element(conversion.source, values, first, int(is_nan.argmax())) from cause
 
 
 def _peak(source: Tensor, options: Options, first: int, count: int) -> tuple[Tensor, float]:

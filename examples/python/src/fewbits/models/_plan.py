@@ -23,6 +23,7 @@ class Conversion:
     encoding: Encoding | None = None
     remark: str = ""  # why, for the report
     is_kept: bool = False  # by the user, so that not even a NaN is an error
+    may_be_infinite: bool = True  # as masks are, where they are not quantized
     offsets: dict[str, int] = field(default_factory=dict)  # of each entry, from the end of the file's header
 
     @property

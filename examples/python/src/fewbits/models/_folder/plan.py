@@ -23,7 +23,7 @@ from .layers import experts_of, fused_layer, layer_of
 from .layouts import LAYER_FORMATS, layer_encoding
 from .quantization_config import quantization_config
 from .selection import LoaderNeeds, Selection, kept_by_user
-from .source import Folder
+from .source import LONGEST_NAME, Folder, check_is_decoded
 
 FORMATS = [*PLAIN_FORMATS, *LAYER_FORMATS]
 
@@ -40,6 +40,7 @@ class Recipe:
     conversions: list[Conversion]
     quantization: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
+    is_noisy: bool = False  # whether a loader computes more roughly than with the decoded weights
 
 
 def stored_tensor(tensor: Tensor) -> Tensor:
@@ -65,6 +66,8 @@ def _is_coded(tensor: Tensor) -> bool:
 
 
 def _quantizing_recipe(folder: Folder, options: Options, needs: LoaderNeeds) -> Recipe:
+    for tensor in folder.tensors.values():
+        check_is_decoded(tensor, is_quantized=True)  # as it will be
     chosen = Selection(folder, options, needs)
     layers = _quantized_layers(folder, chosen, options)
     taken = {tensor.name for tensor in (*chosen.layers, *chosen.stacks)}
@@ -88,7 +91,8 @@ def _quantizing_recipe(folder: Folder, options: Options, needs: LoaderNeeds) -> 
     if options.to == "fp8" and options.weights_only and any(experts_of(each.name) for each in chosen.layers):
         notes.append("vLLM takes experts in fp8 only without --weights-only")
     notes += importance_note(layers, options)
-    return Recipe(str(chosen.target), folder.float_dtype, layers + others, quantization, notes)
+    is_noisy = chosen.target.quantizes_activations or options.to == "nf4"
+    return Recipe(str(chosen.target), folder.float_dtype, layers + others, quantization, notes, is_noisy)
 
 
 def _quantized_layers(folder: Folder, chosen: Selection, options: Options) -> list[Conversion]:
@@ -104,7 +108,9 @@ def _quantized_layers(folder: Folder, chosen: Selection, options: Options) -> li
                 encoding.shares_scale_with = tuple(family)
             if importance and len(layer.shape) == 2:
                 encoding.importance = importance.find(layer.name, layer.shape[1])
-            for name in (layer.name + role for role in encoding.entries):
+            for name in (layer.name + role for role in ("", *encoding.entries)):
+                if len(name.encode()) > LONGEST_NAME:
+                    raise Error(f"quantizing '{layer.name}' would write a name of over {LONGEST_NAME} bytes")
                 if folder.tensors.get(name, layer) is not layer:
                     raise Error(f"the model already has a tensor '{name}', which quantizing '{layer.name}' would write")
             conversions.append(Conversion(layer, encoding))
@@ -143,4 +149,6 @@ def plan_folder(
             for name in sorted(_entry_name(each, role) for each in file.conversions for role in each.entries)
         )
         texts[INDEX] = index_text(dict(names), sum(file.data_bytes for file in files))
+    if taken := folder.other_files[0].keys() & {file.name for file in files}:
+        raise Error(f"--copy matches '{min(taken)}', which would replace a file of the new weights")
     return Plan(recipe.format, files, [*folder.notes, *recipe.notes], texts, *folder.other_files)

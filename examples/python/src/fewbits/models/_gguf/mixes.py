@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..._errors import Error
 from .._names import matches
-from .._tensors import MODEL_FLOATS, Tensor
+from .._tensors import Tensor
 from .container import block_values
 
 # Each mix's base type, and its number as a `general.file_type`.
@@ -111,8 +111,6 @@ class Mix:
 
     def type_for(self, tensor: Tensor) -> str:
         name, mix = tensor.name, self._name
-        if self.base in MODEL_FLOATS:
-            return self.base
         if mix == "MXFP4_MOE":
             return "MXFP4" if matches(name, "*_exps.*", "*_chexps.*") else "Q8_0"
         if self.is_head(name):

@@ -86,15 +86,17 @@ class Gguf:
             raise Error("Q2_K_S needs an importance file, as in llama-quantize: add --imatrix FILE, or use Q2_K")
         mix = Mix(name, self.architecture, list(self.tensors), bool(options.importance))
         kept = chosen_to_keep(self.tensors, options.keep)
-        conversions = [Conversion(tensor, is_kept=tensor.name in kept) for tensor in self.tensors.values()]
+        conversions = [
+            Conversion(tensor, is_kept=tensor.name in kept, may_be_infinite=False) for tensor in self.tensors.values()
+        ]
         in_order = sorted(conversions, key=lambda each: (block_of(each.source.name), each.source.name))
         matrices = [
             each
             for each in in_order
             if self.architecture.may_quantize(each.source) and each.source.storage not in INTEGERS
         ]
-        self._check_patterns([each.source.name for each in matrices])
-        notes = self._encode(matrices, mix, options)
+        notes = self._check_patterns([each.source.name for each in matrices], mix)
+        notes += self._encode(matrices, mix, options)
         if (
             name == "MXFP4_MOE"
             and not options.pure
@@ -114,33 +116,34 @@ class Gguf:
         words = f"{mix.base} for every matrix" if options.pure else f"{name}, as llama-quantize mixes it"
         return Plan(describe_floats(options) if name in MODEL_FLOATS else words, files, notes)
 
-    def _check_patterns(self, names: list[str]) -> None:
+    def _check_patterns(self, names: list[str], mix: Mix) -> list[str]:
+        """Returns a note on each --tensor-type that does nothing, which is no error in llama-quantize."""
         if not names:
             raise Error(f"'{self.paths[0]}' has no weight matrix")
-        unused = [
-            f"--override '{each}'"
-            for each, _ in self._requests.overrides
-            if not any(matches(name, each) for name in names)
-        ]
-        unused += [
-            f"--tensor-type '{each.pattern}'"
-            for each, _ in self._requests.tensor_types
+        for pattern, _ in self._requests.overrides:
+            if not any(matches(name, pattern) for name in names):
+                raise Error(f"--override '{pattern}' matches no weight matrix, such as '{names[-1]}'")
+        patterns = [pattern for pattern, _ in self._requests.tensor_types]
+        if patterns and mix.base in MODEL_FLOATS:
+            return [f"As in llama-quantize, --tensor-type does nothing under {mix.base}; --override would"]
+        return [
+            f"--tensor-type '{each.pattern}' matches no weight matrix"
+            for each in patterns
             if not any(map(each.search, names))
         ]
-        if unused:
-            raise Error(f"{unused[0]} matches no weight matrix, such as '{names[-1]}'")
 
     def _wanted_type(self, tensor: Tensor, mix: Mix, options: Options) -> str | None:
         """Before any fallback; None to keep it."""
         name, requests = tensor.name, self._requests
-        final = requests.embedding if name in EMBEDDINGS else requests.head if name == HEAD else None
-        if final and tensor.shape[-1] % block_values(final):
-            raise Error(f"the rows of '{name}' have {tensor.shape[-1]} values, which are not whole blocks of {final}")
-        wanted = final or next((kind for pattern, kind in requests.tensor_types if pattern.search(name)), None)
-        wanted = wanted or (requests.head if mix.is_head(name) else None)
-        wanted = wanted or (mix.base if options.pure else mix.type_for(tensor))
+        wanted = requests.embedding if name in EMBEDDINGS else requests.head if name == HEAD else None
+        if wanted and tensor.shape[-1] % block_values(wanted):
+            raise Error(f"the rows of '{name}' have {tensor.shape[-1]} values, which are not whole blocks of {wanted}")
+        if mix.base not in MODEL_FLOATS:
+            wanted = wanted or next((kind for pattern, kind in requests.tensor_types if pattern.search(name)), None)
+            if not (wanted or options.pure):
+                wanted = (requests.head if mix.is_head(name) else None) or mix.type_for(tensor)
         # Last, so that the mix counts the tensor all the same.
-        return next((kind for pattern, kind in requests.overrides if matches(name, pattern)), wanted)
+        return next((kind for pattern, kind in requests.overrides if matches(name, pattern)), wanted or mix.base)
 
     def _encode(self, matrices: list[Conversion], mix: Mix, options: Options) -> list[str]:
         importance = Importance(Path(options.importance)) if options.importance else None

@@ -18,9 +18,11 @@ from .measures import compare_predictions, predictions
 from .running import Outputs, call, output_errors, relative_error
 from .subject import Subject
 
-# Relative errors. A loader may decode in bf16, and bitsandbytes has its own products. Nonsense is about 1 or more.
+# Relative errors, of which nonsense has about 1 or more. A loader may decode in bf16.
 _WEIGHT_TOLERANCE = 2**-7
-_OUTPUT_TOLERANCE = 0.3
+_OUTPUT_TOLERANCE = 0.05
+# With quantized activations, or with bitsandbytes' own products. Real models show up to 0.11.
+_NOISY_TOLERANCE = 0.3
 
 
 class CheckError(Error):
@@ -47,7 +49,7 @@ class Check:
     """For one writing of the weights, whose config may change between calls."""
 
     def __init__(self, subject: Subject, recipe: Recipe, written: Path) -> None:
-        self._subject, self._written = subject, written
+        self._subject, self._written, self._is_noisy = subject, written, recipe.is_noisy
         reference, self._absent = subject.holding(_decoded_weights(subject, recipe, written), recipe.dtype)
         self._expected = self._outputs(reference, "with its decoded weights, the model")
         self._weights = reference.state_dict()
@@ -79,7 +81,9 @@ class Check:
         self._compare_weights(dict(held) | coded)
         for name, found in outputs.items():
             for output, error in output_errors(self._expected[name], found).items():
-                if error > _OUTPUT_TOLERANCE:
+                # Noise may send a token to other experts, and `generate` gives only one token's logits.
+                limit = _OUTPUT_TOLERANCE if not self._is_noisy else _NOISY_TOLERANCE if name != "generate" else 1
+                if error > limit:
                     raise OutputError(f"in {VERSION}, the result's {output} are off by {error:.0%}")
         if subject.passages:
             return compare_predictions(
