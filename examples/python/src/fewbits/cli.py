@@ -17,7 +17,7 @@ from .models._quantize import FORMATS
 from .models._tensors import MODEL_FLOATS
 
 _MODEL = "a folder, a name on the Hugging Face Hub, a .safetensors file or a .gguf file"
-_SIGNALS = "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU"
+_SIGNALS = "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGABRT"
 
 
 def _number(text: str) -> int:

@@ -188,7 +188,8 @@ def _candidates(container: Container, options: Options) -> Iterator[Options]:
                 yield (plain := replace(options, to=name, seed=None, importance=None, quantize_head=False))
                 yield from [replace(plain, seed=options.seed or 0)] * (container == "file")
             continue
-        yield (quantized := replace(options, to=name, seed=None))
+        group_size = options.group_size if name in ("int4", "int2") else None
+        yield (quantized := replace(options, to=name, seed=None, group_size=group_size))
         yield from [replace(quantized, zero_points=True)] * (container == "folder" and name == "int4")
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from ... import init
 from ..._training import materialize, stream_of
@@ -24,4 +24,4 @@ def write_builtin_model(path: Path) -> None:
         name: materialize(shape, init.normal(0, 0.02), seed=0, stream=stream_of(name), out=np.empty(shape, np.float32))
         for name, shape in _SHAPES.items()
     }
-    save_file(arrays | {"embedding.position_ids": np.arange(512, dtype=np.int64)[None]}, path, {"format": "pt"})
+    path.write_bytes(save(arrays | {"embedding.position_ids": np.arange(512, dtype=np.int64)[None]}, {"format": "pt"}))
