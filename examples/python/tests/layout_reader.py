@@ -1,4 +1,4 @@
-"""Reads what examples/run writes into PyTorch tensors. It follows docs/checkpoints.md and uses nothing of fewbits."""
+"""Reads a lone file in our layout into PyTorch tensors. It follows docs/checkpoints.md and uses nothing of fewbits."""
 
 import json
 from pathlib import Path
@@ -36,7 +36,7 @@ def dequantize(name: str, record: dict[str, Any], entries: dict[str, torch.Tenso
     rows = record.get("rows", shape[0])
     columns = shape.numel() // rows
     group_of_column = torch.arange(columns) // record["group_size"]
-    values = code_values(entries.pop(name), record["format"], rows, columns)
+    values = code_values(entries.pop(record.get("codes", name)), record["format"], rows, columns)
     if "zero_points" in record:
         values -= entries.pop(record["zero_points"])[:, group_of_column]
     scales = entries.pop(record["scales"])
@@ -51,8 +51,8 @@ def load(path: Path) -> dict[str, torch.Tensor]:
     with safe_open(path, "pt") as file:
         metadata = file.metadata() or {}
         entries = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-    if (version := metadata.get("fewbits.format_version", "1")) not in ("1", "2"):
-        raise ValueError(f"{path} has fewbits format version {version}; this reads versions 1 and 2")
+    if (version := metadata.get("fewbits.format_version", "1")) not in ("1", "2", "3"):
+        raise ValueError(f"{path} has fewbits format version {version}; this reads versions 1 to 3")
     for name, record in json.loads(metadata.get("fewbits.quantized", "{}")).items():
         entries[name] = dequantize(name, record, entries)
     return entries
