@@ -98,6 +98,8 @@ class Tensor:
 
     @classmethod
     def plain(cls, name: str, entry: Entry) -> Tensor:
+        if math.prod(filter(None, entry.shape)) >= 2**56:  # an empty one, whose lengths the file's size does not bound
+            raise Error(f"tensor '{name}' has the shape {list(entry.shape)}, which no array can have")
         return cls(name, entry.shape, entry.dtype, {"codes": entry})
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from .._names import leaf_of, matches, module_of
@@ -101,6 +101,12 @@ def _find_owners(tensors: Tensors) -> dict[str, str]:
             if is_related:
                 owners[name] = weights[module]
     return owners
+
+
+def with_companions(tensors: Tensors, weights: Iterable[Tensor]) -> set[str]:
+    """The names of those weights beside which, if they were codes, other entries would be taken for parameters."""
+    coded = {each.name: replace(each, storage="I8", decode=None) for each in weights}
+    return coded.keys() & _find_owners(tensors | coded).values()
 
 
 def gather(tensors: Tensors, read: Callable[[Bundle], Tensor | None], plain_fp8: bool) -> None:

@@ -46,6 +46,8 @@ def read_safetensors(path: Path) -> tuple[dict[str, Entry], dict[str, str]]:
 
 def _header_of(entries: dict[str, Entry], metadata: dict[str, str]) -> tuple[bytes, dict[str, int]]:
     """The bytes before the data, and each entry's offset. The widest types come first, so that all are aligned."""
+    if "__metadata__" in entries:
+        raise Error("a tensor would be named '__metadata__', which safetensors keeps for itself")
     records: dict[str, object] = {"__metadata__": metadata} if metadata else {}
     offsets, end = {}, 0
     for name in sorted(entries, key=lambda name: (-BITS[entries[name].dtype], name)):

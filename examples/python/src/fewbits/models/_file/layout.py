@@ -161,8 +161,8 @@ def _declared_storage(record: dict[str, Any], version: int, subject: str) -> Sto
 def _claim(name: str, record: Any, version: int, unclaimed: dict[str, Entry]) -> Tensor:
     """Takes the entries that a record names out of `unclaimed`, so that no two tensors can share one."""
     subject = f"quantized tensor '{name}'"
-    if not name.isascii() and name != name.encode(errors="replace").decode():
-        raise Error(f"{subject}: its name is not Unicode")
+    if name == "__metadata__" or name != name.encode(errors="replace").decode():
+        raise Error(f"{subject}: a tensor in safetensors cannot have that name")
     storage, parts = _declared_storage(as_object(record, subject), version, subject), {}
     for role, expected in storage.entries().items():
         part = name if role == "codes" and version < 3 else string_field(record, role, subject)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._errors import Error
+from .._file.bundles import with_companions
 from .._file.floats import holds_floats
 from .._names import chosen_to_keep, leaf_of, module_of, without_indices
 from .._options import Options
@@ -59,6 +60,7 @@ class Selection:
         self.kept_by_user = kept_by_user(folder, options)
         self.layers = self._by_name()
         self._keep(dict.fromkeys(self.kept_by_user, ""))
+        self._keep(dict.fromkeys(with_companions(folder.tensors, self.layers), "more than weight and bias"))
         self._refuse_transposed()
         self._keep_for_loader(needs.kept)
         self._check_head()
@@ -162,6 +164,8 @@ class Selection:
                     {"keep": (*options.keep, *patterns_for(stacks))},
                 )
             self.layers += matrices
+        if stacks and (taken := with_companions(self._folder.tensors, self.layers)):
+            raise Error(f"the model has both a stack of experts and tensors of the single one '{layer_of(min(taken))}'")
         return target
 
     def _fit_groups(self) -> None:

@@ -20,7 +20,7 @@ from .index import INDEX, has_index, only_weight_file, read_index
 from .other_files import check_reach, find_other_files
 from .readers import read_any_layout
 
-_LONGEST_NAME = 512
+LONGEST_NAME = 512
 
 
 class Folder:
@@ -64,8 +64,8 @@ class Folder:
             tensors, self.metadata[path] = read_tensors(path)
             # An entry that the index does not list is loaded all the same, as Transformers does.
             for name, tensor in tensors.items():
-                if len(name.encode()) > _LONGEST_NAME:
-                    raise Error(f"'{path}' has a tensor's name of over {_LONGEST_NAME} bytes")
+                if len(name.encode()) > LONGEST_NAME:
+                    raise Error(f"'{path}' has a tensor's name of over {LONGEST_NAME} bytes")
                 first = self.tensors.setdefault(name, tensor)
                 if first is not tensor and fingerprint(first) != fingerprint(tensor):
                     raise Error(f"tensor '{name}' is also in '{file}', with other values")
@@ -82,7 +82,7 @@ class Folder:
         foreign = [tensor for name, tensor in self.tensors.items() if tensor.decode and name in plain]
         is_quantized = self.config.is_quantized or bool(foreign)
         for tensor in self.tensors.values():
-            _check_is_decoded(tensor, is_quantized)
+            check_is_decoded(tensor, is_quantized)
         for tensor in foreign:
             name = tensor.name.removesuffix("_packed").removesuffix("_blocks")
             del self.tensors[tensor.name]
@@ -98,7 +98,7 @@ class Folder:
                 del self.tensors[name]
 
 
-def _check_is_decoded(tensor: Tensor, is_quantized: bool) -> None:
+def check_is_decoded(tensor: Tensor, is_quantized: bool) -> None:
     """A new config could not describe codes that stay as they are."""
     subject = f"tensor '{tensor.name}'"
     if tensor.mark == "no scale":
