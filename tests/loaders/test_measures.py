@@ -1,5 +1,6 @@
 """`fewbits evaluate` and `fewbits importance`, and the figure with which `quantize` ends."""
 
+import json
 import math
 import re
 
@@ -8,7 +9,7 @@ import tokenizers
 import torch
 import transformers
 from fewbits import models
-from folders import convert, load, run
+from folders import convert, load, refusal, run
 from safetensors.torch import load_file
 from zoo import make
 
@@ -59,6 +60,30 @@ def test_more_bits_are_nearer_for_each_kind_of_language_model(architecture, save
         convert(source, name, tmp_path / name)
     same, near, far = (models.evaluate(source, tmp_path / name, tokens=300) for name in ("in", "int8", "int4"))
     assert (same.kl, same.top_token_agreement) == (0, 1) and 0 < 10 * near.kl < far.kl
+
+
+def test_a_format_that_ruins_a_language_model_is_refused(saved):
+    model = load(LLAMA, source := saved(LLAMA))
+    # A column that meets only zeros, but sets every row's scale.
+    model.model.norm.weight.data *= 4
+    for block in model.model.layers:
+        block.post_attention_layernorm.weight.data[0] = 0
+        block.mlp.up_proj.weight.data[:, 0] = 1000
+        block.mlp.down_proj.weight.data *= 4
+    model.save_pretrained(source)
+    message = refusal(source, "int4")
+    assert "ruins the model: KL" in message and "--to fp8" in message
+
+
+def test_a_tokenizer_that_would_lose_a_file_is_noticed(saved, tmp_path):
+    source = saved(LLAMA)
+    (source / "tokenizer.json").rename(source / "tokenizer.4.0.json")
+    settings = json.loads((source / "tokenizer_config.json").read_text())
+    (source / "tokenizer_config.json").write_text(
+        json.dumps(settings | {"fast_tokenizer_files": ["tokenizer.4.0.json"]})
+    )
+    assert "Add it with --copy, from: tokenizer.4.0.json" in refusal(source, "int8")
+    assert "KL" in convert(source, "int8 --copy tokenizer.4.0.json", tmp_path / "out")
 
 
 def test_other_models_get_the_error_of_their_outputs(tmp_path):

@@ -1,4 +1,4 @@
-"""Converts whole models with examples/run and fewbits-gguf, checks the results, and measures them."""
+"""Converts whole models with `fewbits quantize`, checks the results, and measures them."""
 
 import argparse
 import tempfile
@@ -7,9 +7,10 @@ from pathlib import Path
 import torch
 
 from .. import manual
-from . import folders, gguf_files, large
+from . import folders, gguf_files, large, many
 
 PARTS = {"folders": (folders, "models.md"), "gguf": (gguf_files, "gguf.md"), "large": (large, "models.md")}
+PARTS["many"] = many, "models.md"
 
 parser = argparse.ArgumentParser(prog="bench/models", description=__doc__)
 parser.add_argument(
@@ -17,7 +18,7 @@ parser.add_argument(
     nargs="?",
     choices=PARTS,
     default="folders",
-    help="SmolLM2 in each format, through Transformers (the default); beside llama-quantize; or 1 GB beside 10 GB",
+    help="SmolLM2 in each format (the default); beside llama-quantize; 1 GB beside 10 GB; or very many tensors",
 )
 parser.add_argument("--publish", action="store_true", help="rewrite the manual's table")
 options = parser.parse_args()

@@ -1,8 +1,10 @@
 """Runs the commands that are measured."""
 
 import os
+import re
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -10,7 +12,11 @@ from huggingface_hub import snapshot_download
 
 from ..language import MODEL
 
-CONVERTER = os.environ["CONVERTER"]
+FEWBITS = [sys.executable, "-m", "fewbits"]
+# The command, and then its peak of resident memory. The system's figure for a child would count this process too.
+MEASURED = (
+    "import sys, fewbits.cli; status = fewbits.cli.main(); print(open('/proc/self/status').read()); sys.exit(status)"
+)
 
 
 def download() -> Path:
@@ -36,4 +42,10 @@ def convert(source: Path, out: Path, *options: object) -> float:
     """Replaces `out`, and returns the seconds that the command took."""
     shutil.rmtree(out, ignore_errors=True)
     os.sync()
-    return seconds(CONVERTER, source, "--out", out, "--to", *options)
+    return seconds(*FEWBITS, "quantize", source, "--no-check", "--out", out, "--to", *options)
+
+
+def peak_megabytes(source: Path, out: Path, name: str) -> float:
+    shutil.rmtree(out, ignore_errors=True)
+    printed = run(sys.executable, "-c", MEASURED, "quantize", source, "--no-check", "--out", out, "--to", name)
+    return int(re.findall(r"VmHWM:\s*(\d+) kB", printed)[0]) * 1024 / 1e6

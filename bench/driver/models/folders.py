@@ -1,6 +1,5 @@
 """A real model in each format, as Transformers loads it."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import redirect_stderr
 from io import StringIO
@@ -12,20 +11,18 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
 from .. import language
-from ..build import ROOT
-from .commands import convert, download, run
+from .commands import FEWBITS, convert, download, run
 
 HEADING = ["`--to`", "MB", "seconds", "KL", "with importance: seconds", "KL", "less by"]
 PLAIN = ["f32", "f16", "bf16"]
-FORMATS = ["int8", "int8 --weights-only", "fp8", "fp8 --weights-only", "int4 --group-size 64"]
-FORMATS += ["int4 --group-size 64 --zero-points", "nvfp4", "mxfp4", "nf4"]
+FORMATS = ["int8", "int8 --weights-only", "fp8", "fp8 --weights-only", "fp8-block", "int4"]
+FORMATS += ["int4 --zero-points", "nvfp4", "mxfp4", "nf4"]
 
 
 def load_decoded(folder: Path) -> torch.nn.Module:
     """The model with the weights that its loader decodes. Activations are still quantized if the config says so."""
     with redirect_stderr(StringIO()):  # progress bars
         model, report = AutoModelForCausalLM.from_pretrained(folder, device_map="cpu", output_loading_info=True)
-        model(torch.tensor([[1]]))  # compressed-tensors decodes on the first call
     if any(report.values()):
         raise SystemExit(f"Transformers did not load all of the model: {report}")
     for name, layer in list(model.named_modules()):
@@ -33,6 +30,8 @@ def load_decoded(folder: Path) -> torch.nn.Module:
             plain = torch.nn.Linear(layer.in_features, layer.out_features, bias=False, device="meta")
             plain.weight = torch.nn.Parameter(dequantize_4bit(layer.weight.data, layer.weight.quant_state))
             model.set_submodule(name, plain)
+    with redirect_stderr(StringIO()):
+        model(torch.tensor([[1]]))  # compressed-tensors decodes on the first call
     return model
 
 
@@ -42,7 +41,7 @@ def measure(work: Path) -> Iterator[list[str]]:
     calibration, held_out = language.passages()
     text, importance = work / "text.txt", work / "importance.safetensors"
     text.write_text(AutoTokenizer.from_pretrained(source).decode(calibration.flatten()), "utf-8")
-    run(sys.executable, ROOT / "examples/checkpoint/importance.py", source, text, "--out", importance)
+    run(*FEWBITS, "importance", source, text, "--out", importance)
     original = language.predictions(AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32), held_out)
 
     def trial(name: str, *more: object) -> tuple[float, float]:

@@ -1,26 +1,23 @@
-"""fewbits-gguf beside llama-quantize, on a real model."""
+"""`fewbits quantize` beside llama-quantize, on a real model."""
 
 import json
 import os
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import gguf
-import numpy as np
 import torch
 from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
 from .. import language
-from .commands import download, run, seconds
+from .commands import FEWBITS, download, run, seconds
 
-HEADING = ["model", "type", "tensors", "seconds: ours", "llama-quantize", "perplexity: ours", "llama-quantize"]
-OURS = [sys.executable, "-m", "fewbits.gguf"]
+HEADING = ["model", "mix", "MB", "seconds: ours", "llama-quantize", "KL: ours", "llama-quantize"]
 
 
-def write_llama(folder: Path, path: Path, joined_rows: int) -> None:
+def write_llama(folder: Path, path: Path) -> None:
     """Just enough of llama.cpp's converter, which its package lacks, for this one model."""
     config = json.loads((folder / "config.json").read_text())
     tokenizer = json.loads((folder / "tokenizer.json").read_text("utf-8"))
@@ -45,8 +42,6 @@ def write_llama(folder: Path, path: Path, joined_rows: int) -> None:
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             # llama.cpp rotates neighbouring rows, where Transformers pairs the two halves of a head.
             weight = weight.view(-1, 2, half, weight.shape[1]).transpose(1, 2).reshape(weight.shape)
-        if weight.ndim == 2:
-            weight = weight.view(len(weight) // joined_rows, -1)
         add_weight(writer, names.get_name(name, try_suffixes=[".weight"]), weight)
     finish(writer)
 
@@ -84,60 +79,41 @@ def finish(writer: gguf.GGUFWriter) -> None:
     writer.close()
 
 
-def require_same_tensors(ours: Path, theirs: Path) -> str:
-    first, second = ({tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors} for path in (ours, theirs))
-    for name in first.keys() | second.keys():
-        if first[name].tensor_type != second[name].tensor_type or not np.array_equal(
-            first[name].data, second[name].data
-        ):
-            raise SystemExit(f"{name} differs from llama-quantize's")
-    return f"all {len(first)} equal"
-
-
 def measure(work: Path) -> Iterator[list[str]]:
     programs = Path(os.environ["GGML_LIBRARY"]).parents[1] / "bin"
-    smol, joined, wide = (work / f"{name}.gguf" for name in ("SmolLM2", "joined", "wide"))
-    ours, theirs, imatrix = (work / f"{name}.gguf" for name in ("ours", "theirs", "imatrix"))
+    smol, wide, ours, theirs, imatrix = (
+        work / f"{name}.gguf" for name in ("SmolLM2", "wide", "ours", "theirs", "imatrix")
+    )
     folder, threads = download(), os.cpu_count()
-    write_llama(folder, smol, 1)
-    write_llama(folder, joined, 4)
+    write_llama(folder, smol)
     write_wide(wide)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     for name, tokens in zip(("calibration.txt", "test.txt"), language.passages(), strict=True):
         (work / name).write_text(tokenizer.decode(tokens.flatten()), "utf-8")
     reading = ["--ctx-size", language.LENGTH, "--threads", threads]
     run(programs / "llama-imatrix", "-m", smol, "-f", work / "calibration.txt", "-o", imatrix, *reading)
+    judging = ["-f", work / "test.txt", "--kl-divergence-base", work / "logits", *reading]
+    run(programs / "llama-perplexity", "-m", smol, *judging)
 
-    def perplexity(path: Path) -> str:
-        printed = run(programs / "llama-perplexity", "-m", path, "-f", work / "test.txt", *reading)
-        return f"{float(re.findall(r'Final estimate: PPL = ([0-9.]+)', printed)[0]):.2f}"
+    def divergence(path: Path) -> str:
+        printed = run(programs / "llama-perplexity", "-m", path, "--kl-divergence", *judging)
+        return f"{float(re.findall(r'Mean +KLD: +([0-9.]+)', printed)[0]):.4f}"
 
     def race(source: Path, name: str, is_weighted: bool) -> list[str]:
-        our_command = [*OURS, source, "--to", name, "--out", ours, "--threads", threads]
-        their_options: list[object] = ["--pure"]
-        if source == smol and name != "Q8_0":
-            # Under --pure it aborts on rows that are not whole blocks. This asks for the same, with its fallback.
-            their_options = ["--tensor-type", f".*={name}"]
-        if is_weighted:
-            our_command += ["--importance", imatrix]
-            their_options += ["--imatrix", imatrix]
+        flags = ["--imatrix", imatrix] * is_weighted
         times = [
             (
-                seconds(*our_command),
-                seconds(programs / "llama-quantize", *their_options, source, theirs, name, threads),
+                seconds(*FEWBITS, "quantize", source, "--to", name, "--out", ours, "--threads", threads, *flags),
+                seconds(programs / "llama-quantize", *flags, source, theirs, name, threads),
             )
             for _ in range(3)
         ]
-        tensors = "-" if is_weighted else require_same_tensors(ours, theirs)
-        return [
-            name + " with importance" * is_weighted,
-            tensors,
-            *(f"{min(each):.1f}" for each in zip(*times, strict=True)),
-        ]
+        if not is_weighted and ours.read_bytes() != theirs.read_bytes():
+            raise SystemExit(f"{name} differs from llama-quantize's")
+        row = [source.stem, name + " with importance" * is_weighted, f"{ours.stat().st_size / 1e6:.0f}"]
+        return [*row, *(f"{min(each):.1f}" for each in zip(*times, strict=True))]
 
-    yield ["SmolLM2", "BF16", "-", "-", "-", *[perplexity(smol)] * 2]
-    for name, is_weighted in ("Q8_0", False), ("Q6_K", False), ("Q4_K", False), ("Q4_K", True):
-        yield ["SmolLM2", *race(smol, name, is_weighted), perplexity(ours), perplexity(theirs)]
-    for source in joined, wide:
-        for name in "Q8_0", "Q6_K", "Q4_K":
-            yield [source.stem, *race(source, name, False), "-", "-"]
+    for name, is_weighted in ("Q8_0", False), ("Q6_K", False), ("Q4_K_M", False), ("Q4_K_M", True):
+        yield [*race(smol, name, is_weighted), divergence(ours), divergence(theirs)]
+    for name in "Q8_0", "Q6_K", "Q4_K_M":
+        yield [*race(wide, name, False), "-", "-"]

@@ -1,9 +1,7 @@
-"""Made-up sharded models of 1 GB and of 10 GB: the speed and the heap of converting each."""
+"""Made-up sharded models of 1 GB and of 10 GB: the speed and the memory of converting each."""
 
 import json
 import os
-import re
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -11,9 +9,9 @@ from statistics import median
 import torch
 from safetensors.torch import save_file
 
-from .commands import CONVERTER, convert, run, seconds
+from .commands import FEWBITS, convert, peak_megabytes, seconds
 
-HEADING = ["`--to`", "model, GB", "GB/s, writing nothing", "writing", "reading from the disk too", "heap, MB"]
+HEADING = ["`--to`", "model, GB", "GB/s, writing nothing", "writing", "reading from the disk too", "memory, MB"]
 SHAPES = {f"self_attn.{name}_proj": (2048, 2048) for name in "qkvo"}
 SHAPES |= {"mlp.gate_proj": (5504, 2048), "mlp.up_proj": (5504, 2048), "mlp.down_proj": (2048, 5504)}
 LAYERS_IN_A_SHARD = 5
@@ -51,16 +49,7 @@ def trial(source: Path, out: Path, name: str) -> tuple[float, float, float]:
     """The seconds for each of the table's speeds."""
     forget(source)
     cold = convert(source, out, name)
-    return seconds(CONVERTER, source, "--to", name), convert(source, out, name), cold
-
-
-def peak_heap(source: Path, work: Path, name: str) -> float:
-    shutil.rmtree(work / "out")
-    run("heaptrack", "--output", work / "heap", CONVERTER, source, "--to", name, "--out", work / "out")
-    trace = next(work.glob("heap.*"))
-    number, unit = re.findall(r"peak heap memory consumption: ([0-9.]+)(\w)", run("heaptrack_print", trace))[0]
-    trace.unlink()
-    return float(number) * {"B": 1e-6, "K": 1e-3, "M": 1, "G": 1e3}[unit]
+    return seconds(*FEWBITS, "quantize", source, "--to", name), convert(source, out, name), cold
 
 
 def measure(work: Path) -> Iterator[list[str]]:
@@ -71,4 +60,4 @@ def measure(work: Path) -> Iterator[list[str]]:
         for source, size in sizes.items():
             times = zip(*(each[source] for each in trials), strict=True)
             speeds = [f"{size / median(column) / 1e9:.2f}" for column in times]
-            yield [f"`{name}`", f"{size / 1e9:.1f}", *speeds, f"{peak_heap(source, work, name):.1f}"]
+            yield [f"`{name}`", f"{size / 1e9:.1f}", *speeds, f"{peak_megabytes(source, work / 'out', name):.0f}"]

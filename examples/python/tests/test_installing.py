@@ -25,6 +25,12 @@ def run(tmp_path):
     )
 
 
+def check_the_command(run, folder):
+    run("venv/bin/fewbits", "quantize", "--to", "int4", "--out", "int4.safetensors")
+    run("venv/bin/fewbits-gguf", "int4.safetensors", "--out", "bf16.safetensors")
+    assert (folder / "bf16.safetensors").stat().st_size > 3 * (folder / "int4.safetensors").stat().st_size
+
+
 def test_a_wheel_from_the_sdist(run, tmp_path):
     run("-m", "pip", "install", "--quiet", "build")
     run("-m", "build", "--sdist", "--outdir", "dist", "clone/examples/python")
@@ -32,10 +38,11 @@ def test_a_wheel_from_the_sdist(run, tmp_path):
     run("-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "dist", *tmp_path.glob("dist/*.tar.gz"))
     run("-m", "pip", "install", "--quiet", *tmp_path.glob("dist/*.whl"))
     run("-c", USE)
-    run("venv/bin/fewbits-gguf", "--help")
+    check_the_command(run, tmp_path)
     assert {"py.typed", "_native.pyi"} <= {file.name for file in tmp_path.glob("venv/lib/*/site-packages/fewbits/*")}
 
 
 def test_a_git_url(run, tmp_path):
     run("-m", "pip", "install", "--quiet", f"git+{(tmp_path / 'clone').as_uri()}#subdirectory=examples/python")
     run("-c", USE)
+    check_the_command(run, tmp_path)

@@ -34,6 +34,7 @@ from ._tensors import ARRAY_TYPES, FLOATS, UNTOUCHED, Tensor
 SLAB = 1 << 20
 _LONGEST_SLAB = 1 << 27
 _ELEMENTS_AT_ONCE = 1 << 25  # over all threads, each of which holds about 16 bytes for one
+_LOG_SECONDS = 15
 
 _Result = TypeVar("_Result")
 
@@ -46,9 +47,9 @@ class _Piece(NamedTuple):
 
 
 def progress(label: str, total: float, unit: str = "B") -> tqdm:
-    """A bar on standard error, for work that takes a while. A log gets it only now and then."""
-    pause = 0.2 if sys.stderr.isatty() else 15
-    return tqdm(desc=label, total=total, unit=unit, unit_scale=unit == "B", delay=pause, mininterval=pause, leave=False)
+    """A bar on standard error. A log gets it only now and then."""
+    pace = {} if sys.stderr.isatty() else {"delay": _LOG_SECONDS, "mininterval": _LOG_SECONDS}
+    return tqdm(desc=label, total=total, unit=unit, unit_scale=unit == "B", leave=False, **pace)
 
 
 def run(plan: Plan, options: Options, folder: Path | None) -> dict[Conversion, Outcome]:

@@ -23,6 +23,8 @@ _WEIGHT_TOLERANCE = 2**-7
 _OUTPUT_TOLERANCE = 0.05
 # With quantized activations, or with bitsandbytes' own products. Real models show up to 0.11.
 _NOISY_TOLERANCE = 0.3
+# Against the original. A small model in 4 bits has up to 0.5.
+_RUINOUS_KL = 2
 
 
 class CheckError(Error):
@@ -73,30 +75,32 @@ class Check:
                 raise CheckError(f"{VERSION} loads the result without '{min(lost)}'")
             # What the input lacks is random in both.
             for name in absent:
-                model.get_parameter_or_buffer(name).data = self._weights[name]
+                model.get_parameter_or_buffer(name).data = self._weights[name].to(model.device)
             coded = decoded_4bit_weights(model)
         outputs = self._outputs(model, f"{VERSION} loads the result, but it")
         # Only now has compressed-tensors decoded them. `state_dict` would garble bitsandbytes' layers on some CPUs.
         held = chain(model.named_parameters(remove_duplicate=False), model.named_buffers(remove_duplicate=False))
         self._compare_weights(dict(held) | coded)
-        for name, found in outputs.items():
-            for output, error in output_errors(self._expected[name], found).items():
+        for name in outputs:
+            for output, error in output_errors(self._expected[name], outputs[name]).items():
                 # Noise may send a token to other experts, and `generate` gives only one token's logits.
                 limit = _OUTPUT_TOLERANCE if not self._is_noisy else _NOISY_TOLERANCE if name != "generate" else 1
                 if error > limit:
                     raise OutputError(f"in {VERSION}, the result's {output} are off by {error:.0%}")
-        if subject.passages:
-            return compare_predictions(
-                subject.predictions, predictions(model, subject.tokenizer, subject.passages, "result")
-            )
-        return Evaluation(errors=output_errors(subject.outputs, outputs["forward"])) if outputs else None
+        if not subject.passages:
+            return Evaluation(errors=output_errors(subject.outputs, outputs["forward"])) if outputs else None
+        found = predictions(model, subject.tokenizer, subject.passages, "result")
+        figure = compare_predictions(subject.predictions, found)
+        if not (figure.kl or 0) <= _RUINOUS_KL:
+            raise OutputError(f"this format ruins the model: {figure}")
+        return figure
 
     def _compare_weights(self, loaded: dict[str, torch.Tensor]) -> None:
         for name, expected in self._weights.items():
             found = loaded.get(name)
             if found is None and self._subject.trial is not None:
                 continue  # the loader built other modules, for which the outputs speak
-            if found is None or not _is_same(expected, found):
+            if found is None or not _is_same(expected, found.cpu()):
                 raise CheckError(f"{VERSION} loads the result with wrong values in '{name}'")
 
 

@@ -6,7 +6,6 @@ import inspect
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -151,11 +150,20 @@ def _attempts(make: Iterator[Inputs]) -> Iterator[Inputs]:
 def candidates(model: Model, folder: Path, tokenizer: Any, trust_remote_code: bool) -> Iterator[Inputs]:
     """The likeliest first, and those with an image or audio before those without."""
     text, taken = _text(model, tokenizer), media_taken(model)
-    if taken:
-        yield from (text | made for made in _attempts(_by_processor(model, folder, trust_remote_code)))
     images = list(_attempts(_images(model))) if "pixel_values" in taken else []
     sounds = list(_attempts(_audio(model))) if taken - {"pixel_values"} else []
-    for media, words in product([*images, *sounds], (text, {})):
-        with suppress(Exception):
-            yield _with_placeholders(model, words, media)
+
+    def made_up(words: Inputs) -> Iterator[Inputs]:
+        for media in *images, *sounds:
+            with suppress(Exception):  # its tower does not take these
+                yield _with_placeholders(model, words, media)
+
+    # A language model's processor may cut an image into many tiles, which would take minutes.
+    if "input_ids" in text:
+        yield from made_up(text)
+    if taken:
+        yield from (text | made for made in _attempts(_by_processor(model, folder, trust_remote_code)))
+    if "input_ids" not in text:
+        yield from made_up(text)
+    yield from made_up({})
     yield text

@@ -126,7 +126,8 @@ def _settle(subject: Subject, options: Options, scratch: Path) -> Settled:
 def write_checked(folder: Folder, options: Options, scratch: Path) -> Settled:
     """Writes the model in `scratch`. Raises `Error`, with what works instead, if no default passes the check."""
     try:
-        subject = Subject(folder, options, scratch)
+        with progress("running the original", 1, "model"):
+            subject = Subject(folder, options, scratch)
     except Error as cause:
         raise Error(f"{cause}. Nothing was written; --no-check writes a folder without loading it") from cause
 

@@ -101,14 +101,20 @@ class Subject:
         with failing_as(f"{VERSION} cannot load the model"):
             return load_weights(self._shell, weights, dtype, self.trust_remote_code)
 
+    def _tokenizer_in(self, folder: Path) -> Any:
+        # It may need a package that is not here, which says nothing against the model.
+        with suppress(Error), failing_as("no tokenizer"):
+            return load_tokenizer(folder, self.trust_remote_code)
+        return None
+
     def _run_original(self) -> None:
         model, _ = self.holding(
             self.values(self.folder.tensors[name] for name in self.tensors), self.folder.float_dtype
         )
-        self.tokenizer = None
-        # It may need a package that is not here, and it is copied as it is in any case.
-        with suppress(Error), failing_as("no tokenizer"):
-            self.tokenizer = load_tokenizer(self._shell, self.trust_remote_code)
+        self.tokenizer = self._tokenizer_in(self._shell)
+        if self.folder.other_files[1] and len(self._tokenizer_in(self.folder.path) or ()) > len(self.tokenizer or ()):
+            left_out = ", ".join(self.folder.other_files[1])
+            raise Error(f"the tokenizer needs a file that would be left out. Add it with --copy, from: {left_out}")
         self._called: set[str] = set()
         for name, layer in model.named_modules():
             if isinstance(layer, torch.nn.Linear):
