@@ -106,11 +106,12 @@ def evaluate(
     if "file" in (container_of(model), container_of(other)):
         return _weight_error(_tensors(model), _tensors(other))
     with needs_extra("evaluate"):
-        from ._loader import measures
+        from ._loader import evaluation
+        from ._loader.decoded import Runner
         from ._loader.text import read_text
     words = read_text(text, encoding)
     with _runnable(model) as first, _runnable(other) as second:
-        return measures.evaluate(first, second, words, tokens, measures.Running(dtype, device, trust_remote_code))
+        return evaluation.evaluate(first, second, words, tokens, Runner(dtype, device, trust_remote_code))
 
 
 def importance(
@@ -135,16 +136,17 @@ def importance(
     if container_of(model) == "file":
         raise Error(f"'{model}' is a lone file, which cannot be run: name its model's folder")
     with needs_extra("importance"):
-        from ._loader import measures
+        from ._loader.decoded import Runner
+        from ._loader.importance import mean_squared_inputs
         from ._loader.names import LoaderNames
         from ._loader.text import passages, read_text
     words = read_text(text, encoding)
     with _runnable(model) as path, scratch_beside(Path(out).absolute()) as scratch:
-        loaded, tokenizer = measures.Running(dtype, device, trust_remote_code).load(path)
+        loaded, tokenizer = Runner(dtype, device, trust_remote_code).load(path)
         if tokenizer is None:
             raise Error(f"'{model}' has no tokenizer, so it cannot read a text")
         rows = passages(loaded, tokenizer, words, tokens)
-        means = {name: mean.numpy() for name, mean in measures.mean_squared_inputs(loaded, rows).items()}
+        means = {name: mean.numpy() for name, mean in mean_squared_inputs(loaded, rows).items()}
         if path.is_file():
             means = _under_gguf_names(means, Gguf(path, _READING))
             write_importance(scratch / "file", means, len(rows), len(rows[0]))

@@ -13,8 +13,8 @@ from .._folder.experts import ExpertMatrix
 from .._folder.plan import Recipe
 from .._folder.source import Folder
 from .._options import Options
+from .evaluation import compare_predictions, predictions
 from .loading import VERSION, Model, decoded_4bit_weights, failing_as, load_folder, torch_dtype
-from .measures import compare_predictions, predictions
 from .running import Outputs, call, output_errors, relative_error
 from .subject import Subject
 

@@ -22,9 +22,9 @@ from .._pipeline import write_other_files
 from .._plan import Plan
 from .._report import size_text
 from .._tensors import ARRAY_TYPES, BITS, Tensor
+from .evaluation import predictions
 from .first_blocks import available_memory, blocks_with_every_kind, shortened
 from .loading import VERSION, Model, as_torch, failing_as, load_tokenizer, load_weights, model_class, torch_dtype
-from .measures import predictions
 from .names import LoaderNames
 from .running import Outputs, Trial, find_trial
 from .text import Prediction, language_kind, passages, read_text
