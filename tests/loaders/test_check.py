@@ -9,7 +9,7 @@ import transformers
 from fewbits.models._folder import plan
 from folders import convert, load, outputs, refusal, tensors_of
 from safetensors.torch import save_file
-from zoo import make
+from zoo import inputs_for, make
 
 LLAMA = "LlamaForCausalLM"
 
@@ -71,7 +71,7 @@ def test_a_wrong_guess_about_a_stack_is_caught(saved, monkeypatch):
     monkeypatch.setattr("fewbits.models._loader.subject.EXPERT_NAMES", [("up_proj", "gate_proj", "down_proj")])
     model = make("Llama4ForCausalLM")
     model.model.layers[1].feed_forward.experts.gate_up_proj.data *= 4  # near zero, the gate and up commute
-    assert "are off by" in refusal(saved(model), "int4")
+    assert "is off by" in refusal(saved(model), "int4")
 
 
 def test_floats_that_overflow_in_use_are_caught(saved):
@@ -109,6 +109,55 @@ def test_a_large_model_is_checked_on_its_first_blocks_and_written_whole(architec
     assert "--no-check" in refusal(source, "int8 --max-memory 1K")
     if blocks == 4:
         assert "wrong values" in refusal(source, f"nvfp4 {memory}")
+
+
+@pytest.mark.parametrize(
+    ("options", "works"),
+    [
+        ("int4 --keep model.layers.7", False),
+        ("nf4 --keep model.layers.[01].*.experts.*", False),
+        ("fp8 --keep model.layers.7", True),
+    ],
+)
+def test_the_first_blocks_stand_in_for_later_ones_that_fare_otherwise(options, works, saved, tmp_path):
+    source = saved(make("MixtralForCausalLM", num_hidden_layers=8))
+    options += f" --max-memory {(source / 'model.safetensors').stat().st_size // 1000}K"
+    if not works:
+        assert "Transformers" in refusal(source, options)
+        return
+    assert "on its first 2 blocks" in convert(source, options, tmp_path / "out")
+    assert error_of(load("MixtralForCausalLM", tmp_path / "out"), load("MixtralForCausalLM", source)) < 0.5
+
+
+@pytest.mark.parametrize(("options", "changes"), [("int4 --quantize-towers", {}), ("int4", {"architectures": None})])
+@pytest.mark.parametrize("has_image", [True, False])
+def test_llava_generates_from_an_image_whether_or_not_the_check_had_one(
+    options, changes, has_image, saved, tmp_path, monkeypatch
+):
+    if not has_image:
+        monkeypatch.setattr("fewbits.models._loader.inputs._with_placeholders", lambda _, text, media: text | media)
+    report = convert(saved("LlavaForConditionalGeneration", **changes), options, tmp_path / "out")
+    assert ("in generate and forward, with an image" if has_image else "none could be made up") in report
+    assert ("kept (tower)" in report) == bool(changes)
+    model = load("LlavaForConditionalGeneration", tmp_path / "out")
+    assert len(model.generate(**inputs_for(model), max_new_tokens=1)) > 0
+
+
+@pytest.mark.parametrize("options", ["int8", "int4", "nf4"])
+@pytest.mark.parametrize("architecture", ["RobertaForMaskedLM", LLAMA])
+def test_a_folder_loads_for_other_tasks_too(architecture, options, saved, tmp_path):
+    convert(saved(architecture), options, tmp_path / "out")
+    for kind in transformers.AutoModel, transformers.AutoModelForSequenceClassification:
+        model, report = kind.from_pretrained(tmp_path / "out", output_loading_info=True)
+        assert (
+            report["missing_keys"] == kind.from_pretrained(tmp_path / "in", output_loading_info=True)[1]["missing_keys"]
+        )
+        assert model(torch.tensor([[5, 6, 7]]))[0].isfinite().all()
+
+
+def test_dequantize_lets_a_part_run_first(saved, tmp_path):
+    convert(saved(LLAMA), "int4 --dequantize", tmp_path / "out")
+    assert load(LLAMA, tmp_path / "out").model(torch.tensor([[5, 6]]))[0].isfinite().all()
 
 
 def test_a_model_that_takes_no_known_input_is_checked_by_its_weights(saved, tmp_path):

@@ -66,6 +66,9 @@ def _add_quantize(parser: argparse.ArgumentParser) -> None:
     add("--trust-remote-code", **switch, help="let the check run the model's own code")
     add("--quantize-head", **switch, help="also quantize the output head")
     add("--quantize-towers", **switch, help="also quantize a language model's encoders for images and audio")
+    add(
+        "--dequantize", **switch, help="have Transformers decode the weights as it loads them, so that any part can run"
+    )
     add("--copy", **repeated, help="also copy the files that match, such as 'assets/*'; may be repeated")
     add("--follow-links", **switch, help="read files that are links out of the folder")
     add("--revision", help="of a model on the Hub: a branch, a tag or a commit")

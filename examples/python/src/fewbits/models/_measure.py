@@ -58,7 +58,8 @@ def _runnable(model: ModelName) -> Iterator[Path]:
         return
     source = Gguf(Path(model), _READING)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "whole.gguf")
+        # Transformers would take a joined file for a part, under a part's name.
+        path = Path(folder, Path(model).name if len(source.paths) == 1 else "joined.gguf")
         if len(source.paths) == 1:
             path.symlink_to(Path(model).resolve())
         else:
@@ -143,8 +144,8 @@ def importance(
     words = read_text(text, encoding)
     with _runnable(model) as path, scratch_beside(Path(out).absolute()) as scratch:
         loaded, tokenizer = Runner(dtype, device, trust_remote_code).load(path)
-        if tokenizer is None:
-            raise Error(f"'{model}' has no tokenizer, so it cannot read a text")
+        if tokenizer is None or loaded.main_input_name != "input_ids":
+            raise Error(f"'{model}' cannot read a text: it has no tokenizer, or takes another kind of input")
         rows = passages(loaded, tokenizer, words, tokens)
         means = {name: mean.numpy() for name, mean in mean_squared_inputs(loaded, rows).items()}
         if path.is_file():

@@ -37,6 +37,7 @@ class Options:
     # For a folder.
     quantize_head: bool = False
     quantize_towers: bool = False
+    dequantize: bool = False
     check: bool = True
     max_memory: int | None = None
     trust_remote_code: bool = False
@@ -103,6 +104,7 @@ CONTAINERS = {"file": "a safetensors file", "folder": "a model's folder", "gguf"
 _FOLDER_OPTIONS = (
     "quantize_head",
     "quantize_towers",
+    "dequantize",
     "max_memory",
     "trust_remote_code",
     "copy",
@@ -116,6 +118,7 @@ _ONLY_IN = {
     **dict.fromkeys(("group_size", "round_all", "plain_fp8"), ("file", "folder")),
 }
 _ONLY_FOR = {
+    "dequantize": ("int8", "fp8", "fp8-block", "int4", "nvfp4", "mxfp4"),
     "group_size": ("int4", "int2"),
     "zero_points": ("int4", "int2"),
     "weights_only": ("int8", "fp8", "fp8-block"),

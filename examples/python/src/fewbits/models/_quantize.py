@@ -26,7 +26,7 @@ from ._gguf import source as gguf_source
 from ._gguf.mixes import MIXES
 from ._gguf.source import Gguf
 from ._gguf.splits import part_name
-from ._options import PLAIN_FORMATS, Container, Options, UsageError, check_container, flag, with_format
+from ._options import CONTAINERS, PLAIN_FORMATS, Container, Options, UsageError, check_container, flag, with_format
 from ._output import file_to_replace, folder_to_fill, publish, scratch_beside
 from ._pipeline import run
 from ._plan import Conversion, Plan
@@ -40,6 +40,7 @@ FORMATS: dict[Container, list[str]] = {
 }
 
 Source = File | Folder | Gguf
+_SUFFIXES = {".gguf": "gguf", ".safetensors": "file"}
 _BUILT_IN = "No model was named, so this is the built-in one"
 
 
@@ -158,6 +159,10 @@ def quantize(
     if out is not None and not os.fspath(out):
         raise UsageError("--out: the name is empty")
     path = None if out is None else Path(out)
+    if path is not None and _SUFFIXES.get(path.suffix, container) != container:
+        raise UsageError(
+            f"--out: the result is {CONTAINERS[container]}, as the model is, but '{path}' is named as another kind"
+        )
     if path is not None and model is None and os.path.lexists(path):
         raise Error(f"no model was named, and the built-in one would replace '{path}': name the model to convert")
     if path is not None and container == "folder":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -87,12 +88,13 @@ class Config:
         named = (section.get(key) for section in sections_of(self.content) for key in _DTYPE_KEYS)
         return next((dtype for name in named for dtype, known in MODEL_FLOATS.items() if name == known), None)
 
-    @property
-    def is_multimodal_language_model(self) -> bool:
-        has_tower = not self.content.keys().isdisjoint(("vision_config", "audio_config"))
-        return has_tower and matches(
-            str(self.content.get("architectures")), "*ForConditionalGeneration*", "*ForCausalLM*"
-        )
+    def is_multimodal_language_model(self, names: Iterable[str]) -> bool:
+        """`names` are its tensors', which decide if the config names no class."""
+        if self.content.keys().isdisjoint(("vision_config", "audio_config")):
+            return False
+        if classes := self.content.get("architectures"):
+            return matches(str(classes), "*ForConditionalGeneration*", "*ForCausalLM*")
+        return any(name.endswith("embed_tokens.weight") for name in names)
 
 
 def config_text(content: dict[str, Any], dtype: str, quantization: dict[str, Any] | None) -> bytes:

@@ -86,6 +86,8 @@ def _quantizing_recipe(folder: Folder, options: Options, needs: LoaderNeeds) -> 
     kept = {layer_of(matrix.name) for matrix in matrices} | needs.linear_layers
     kept |= {experts_of(each.source.name) or "" for each in others if len(each.source.shape) == 3} - {""}
     quantization = quantization_config(chosen.target, quantized, kept - quantized, chosen.has_head)
+    if options.dequantize and chosen.target.method == "compressed-tensors":
+        quantization["dequantize"] = True
     share = sum(each.size for each in chosen.layers) / sum(each.size for each in folder.tensors.values())
     notes = [f"Quantized {len(layers)} layers, with {share:.0%} of the model's values", *chosen.notes]
     if options.to == "fp8" and options.weights_only and any(experts_of(each.name) for each in chosen.layers):

@@ -73,7 +73,7 @@ class Selection:
 
     def _by_name(self) -> list[Tensor]:
         tensors, options, layers = self._folder.tensors, self._options, []
-        keeps_towers = self._folder.config.is_multimodal_language_model and not options.quantize_towers
+        keeps_towers = self._folder.config.is_multimodal_language_model(tensors) and not options.quantize_towers
         for name, tensor in sorted(tensors.items()):
             if not holds_floats(tensor) or tensor.mark == "fp32":
                 continue

@@ -61,7 +61,7 @@ class Cursor:
     def skip(self, count: int) -> int:
         start = self.position
         if not 0 <= count <= self.end - start:
-            raise Error(f"it is truncated, or a count is wrong: {count} bytes at {start} would pass byte {self.end}")
+            raise Error(f"it is truncated, or a count is wrong: {count} bytes at {start} pass its end or limit")
         self.position += count
         return start
 

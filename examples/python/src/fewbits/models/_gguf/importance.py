@@ -11,7 +11,7 @@ import numpy as np
 from ..._errors import Error
 from ..._tensors import Array
 from .._file.importance import checked_importance
-from .._signatures import is_gguf
+from .._signatures import first_bytes, is_gguf
 from .._tensors import FLOATS, MOST_ENTRIES, Tensor
 from .container import Cursor, read_gguf
 
@@ -25,6 +25,8 @@ class Importance:
             entries = read_gguf(path).entries
             self._arrays = {name: entry.values() for name, entry in entries.items() if entry.dtype in FLOATS}
             return
+        if first_bytes(path)[8:9] == b"{":
+            raise Error(f"'{path}' is safetensors, for a folder: run `fewbits importance` on the GGUF file")
         try:
             self._arrays = _read_dat(path)
         except Error as cause:

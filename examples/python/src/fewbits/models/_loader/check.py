@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import chain
 from pathlib import Path
 
@@ -25,6 +26,7 @@ _OUTPUT_TOLERANCE = 0.05
 _NOISY_TOLERANCE = 0.3
 # Against the original. A small model in 4 bits has up to 0.5.
 _RUINOUS_KL = 2
+_FEW = 16
 
 
 class CheckError(Error):
@@ -82,11 +84,7 @@ class Check:
         held = chain(model.named_parameters(remove_duplicate=False), model.named_buffers(remove_duplicate=False))
         self._compare_weights(dict(held) | coded)
         for name in outputs:
-            for output, error in output_errors(self._expected[name], outputs[name]).items():
-                # Noise may send a token to other experts, and `generate` gives only one token's logits.
-                limit = _OUTPUT_TOLERANCE if not self._is_noisy else _NOISY_TOLERANCE if name != "generate" else 1
-                if error > limit:
-                    raise OutputError(f"in {VERSION}, the result's {output} are off by {error:.0%}")
+            self._compare_outputs(name, outputs[name])
         if not subject.passages:
             return Evaluation(errors=output_errors(subject.outputs, outputs["forward"])) if outputs else None
         found = predictions(model, subject.tokenizer, subject.passages, "result")
@@ -94,6 +92,16 @@ class Check:
         if not (figure.kl or 0) <= _RUINOUS_KL:
             raise OutputError(f"this format ruins the model: {figure}")
         return figure
+
+    def _compare_outputs(self, call_name: str, found: Outputs) -> None:
+        expected = self._expected[call_name]
+        # Noise may send a token to other experts, and `generate` gives only one token's logits.
+        limit = _OUTPUT_TOLERANCE if not self._is_noisy else _NOISY_TOLERANCE if call_name != "generate" else 1
+        # The relative error of a few numbers is mostly chance, so they count only if there are no others.
+        least = min(_FEW, max((values.numel() for values in expected.values()), default=0))
+        for name, error in output_errors(expected, found).items():
+            if error > limit and (expected[name].numel() >= least or error == math.inf):
+                raise OutputError(f"in {VERSION}, the result's output '{name}' is off by {error:.0%}")
 
     def _compare_weights(self, loaded: dict[str, torch.Tensor]) -> None:
         for name, expected in self._weights.items():

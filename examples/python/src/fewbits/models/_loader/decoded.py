@@ -10,6 +10,7 @@ import torch
 import transformers
 
 from ..._errors import Error
+from .._pipeline import progress
 from .loading import VERSION, Model, decoded_4bit_weights, failing_as, load_folder, load_tokenizer
 from .running import find_trial
 
@@ -25,7 +26,7 @@ class Runner:
     def load(self, path: Path) -> tuple[Model, Any]:
         """A folder or a whole GGUF file, with its weights decoded; and its tokenizer, or None."""
         dtype = getattr(torch, self.dtype)
-        with failing_as(f"{VERSION} cannot load '{path}'"):
+        with progress("loading", 1, "model"), failing_as(f"{VERSION} cannot load '{path}'"):
             if path.is_file():
                 options = {"gguf_file": path.name, "trust_remote_code": False}
                 kind = transformers.AutoModelForCausalLM

@@ -21,7 +21,7 @@ from .text import Prediction, language_kind, passages, predict
 def predictions(model: Model, tokenizer: Any, rows: list[torch.Tensor], label: str) -> Iterable[Prediction]:
     with progress(label, len(rows), "passage") as bar:
         for tokens in rows:
-            with failing_as("the model does not run on the text"):
+            with failing_as(f"the {label} does not run on the text, as the first model's tokenizer reads it"):
                 found = predict(model, tokenizer, tokens)
             bar.update()
             yield found

@@ -101,6 +101,7 @@ def _images(model: Model) -> Iterator[Inputs]:
         yield {"pixel_values": patches, "image_grid_thw": torch.tensor([[1, side, side]])}
         return
     picture, sizes = _picture(channels, height, width), {"image_sizes": torch.tensor([[height, width]])}
+    yield {"pixel_values": picture}
     yield accepted(model.forward, {"pixel_values": picture} | sizes)
     # Several tiles of an image, or frames of a film.
     for count in dict.fromkeys((_setting(config, "num_frames", default=1), 2, 3, 5)):

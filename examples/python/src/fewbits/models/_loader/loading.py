@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
@@ -47,8 +48,20 @@ def failing_as(subject: str, kind: type[Error] = Error) -> Iterator[None]:
         raise
     except Exception as cause:
         # The report that it would point to was silenced.
-        reason = " ".join(str(cause).split()).partition(" For details look at")[0][:_LONGEST_REASON].rstrip(".")
+        reason = textwrap.shorten(str(cause).partition(" For details look at")[0].rstrip("."), _LONGEST_REASON)
+        if "ignore_mismatched_sizes" in reason:
+            reason = "some weights have other shapes than it expects"
         raise kind(f"{subject} ({type(cause).__name__}: {reason})") from cause
+
+
+def _likeliest_class(config: Any, name: str) -> Any:
+    """For a config that names no class, or one that has since been renamed."""
+    tasks = ["IMAGE_TEXT_TO_TEXT", "SPEECH_SEQ_2_SEQ", "SEQ_TO_SEQ_CAUSAL_LM"]
+    # Encoders have a causal class too, which their users seldom mean.
+    if name.endswith(("ForCausalLM", "LMHeadModel")) or type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+        tasks.append("CAUSAL_LM")
+    mappings = [*(getattr(transformers, f"MODEL_FOR_{task}_MAPPING") for task in tasks), transformers.MODEL_MAPPING]
+    return next((each for each in mappings if type(config) in each), mappings[-1])[type(config)]
 
 
 def model_class(folder: Path, trust_remote_code: bool) -> tuple[Any, Any]:
@@ -68,10 +81,7 @@ def model_class(folder: Path, trust_remote_code: bool) -> tuple[Any, Any]:
         ), config
     kind = getattr(transformers, name, None) if name else None
     if not (isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel)):
-        # Old checkpoints name classes that have since been renamed.
-        causal = transformers.MODEL_FOR_CAUSAL_LM_MAPPING
-        is_causal = name.endswith(("ForCausalLM", "LMHeadModel")) and type(config) in causal
-        kind = (causal if is_causal else transformers.MODEL_MAPPING)[type(config)]
+        kind = _likeliest_class(config, name)
     return kind, config
 
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import copy
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TypeVar
 
 import torch
 from transformers.conversion_mapping import get_model_conversion_mapping
 from transformers.core_model_loading import WeightConverter, WeightRenaming, rename_source_key
 
+from .._names import without_indices
 from .loading import Model
 
 _Value = TypeVar("_Value")
@@ -47,6 +51,19 @@ class LoaderNames:
         claimed = set(sources.values())
         others = {name: value for name, value in values.items() if name not in claimed}
         return others | {name: values[target] for name, target in sources.items()}
+
+    def heads_of_other_classes(self, names: Iterable[str]) -> frozenset[str]:
+        """The linear layers that the model's other classes add, such as a classifier, and that the files lack."""
+        config, heads = self.model.config, set()
+        kinds = {without_indices(name): name for name in names}.values()
+        members = vars(sys.modules[type(self.model).__module__]).values()
+        for kind in (each for each in members if getattr(each, "config_class", None) is type(config)):
+            with suppress(Exception), torch.device("meta"):  # not every class suits every config
+                other = LoaderNames(kind._from_config(copy.deepcopy(config)))
+                filled = {without_indices(target) for name in kinds for target in other.find(name)[0]}
+                absent = {layer for layer in other.linear if without_indices(f"{layer}.weight") not in filled}
+                heads |= absent if 2 * len(absent) < len(other.linear) else set()
+        return frozenset(heads)
 
     def used(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if self.find(name)[0]]

@@ -7,16 +7,19 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 from ..._errors import Error
 from .._evaluation import Evaluation
 from .._folder.advice import with_advice
 from .._folder.config import CONFIG, config_text
 from .._folder.layers import experts_of
-from .._folder.plan import Recipe, make_recipe, plan_folder
+from .._folder.plan import Recipe, make_recipe, plan_folder, stored_tensor
 from .._folder.selection import UnsuitableError
 from .._folder.source import Folder
+from .._names import without_indices
 from .._options import Options
 from .._output import flush
 from .._pipeline import progress, run
@@ -39,8 +42,28 @@ class Settled:
     verdict: list[str]
 
 
-def _recipes(subject: Subject, options: Options) -> Iterator[Recipe]:
-    """What was asked for, and then each smaller change of a default that may help."""
+def _stand_ins(subject: Subject, options: Options, recipe: Recipe) -> list[Options]:
+    """Other --keep options, under which the first blocks meet what happens only in later ones."""
+    if not subject.blocks:
+        return []
+    checked = set(subject.tensors)
+    fates = [
+        (stored_tensor(each.source).name, each.encoding is not None and not each.is_kept) for each in recipe.conversions
+    ]
+    seen = {(without_indices(name), is_changed): name for name, is_changed in fates if name in checked}
+    later = {(without_indices(name), is_changed) for name, is_changed in fates} - seen.keys()
+    options_to_try = []
+    if any((kind, False) in seen for kind, is_changed in later if is_changed):
+        always_kept = {without_indices(each.source.name) for each in recipe.conversions if each.is_kept}
+        always_kept -= {without_indices(name) for name, is_changed in fates if is_changed}
+        options_to_try.append(replace(options, keep=sorted(always_kept)))
+    if names := sorted(seen[kind, True] for kind, is_changed in later if not is_changed and (kind, True) in seen):
+        options_to_try.append(replace(options, keep=(*options.keep, *names)))
+    return options_to_try
+
+
+def _recipes(subject: Subject, options: Options) -> Iterator[list[Recipe]]:
+    """What was asked for, and then each smaller change of a default that may help; each with its stand-ins."""
     folder = subject.folder
     seen: list[object] = []
     has_activations = options.to in ("int8", "fp8", "fp8-block") and not options.weights_only
@@ -51,25 +74,27 @@ def _recipes(subject: Subject, options: Options) -> Iterator[Recipe]:
     if has_activations:
         note = "Activations stay floats, as with --weights-only: with them quantized, the model failed the check"
         layouts.append((replace(options, weights_only=True), False, note))
-    for chosen, is_deepseek, note in layouts:
-        for keeps_converted in False, True:
-            needs = replace(subject.needs(options.to, keeps_converted), deepseek_layout=is_deepseek)
-            try:
-                recipe = make_recipe(folder, chosen, needs)
-            except UnsuitableError:
-                if not seen:
-                    raise
-                continue
-            if recipe.quantization not in seen:
-                seen.append(recipe.quantization and dict(recipe.quantization))
-                recipe.notes += filter(None, [note])
-                yield recipe
+    for (chosen, is_deepseek, note), keeps_converted in product(layouts, (False, True)):
+        needs = replace(subject.needs(options.to, keeps_converted), deepseek_layout=is_deepseek)
+        try:
+            recipe = make_recipe(folder, chosen, needs)
+            stand_ins = [make_recipe(folder, each, needs) for each in _stand_ins(subject, chosen, recipe)]
+        except UnsuitableError:
+            if not seen:
+                raise
+            continue
+        if recipe.quantization not in seen:
+            seen.append(recipe.quantization and dict(recipe.quantization))
+            recipe.notes += filter(None, [note])
+            yield [*stand_ins, recipe]
 
 
 def _dequantize_choices(subject: Subject, recipe: Recipe) -> list[bool]:
     """`dequantize` has Transformers decode the weights as it loads them, and so gives up its quantized kernels."""
     if not recipe.quantization or recipe.quantization["quant_method"] != "compressed-tensors":
         return [False]
+    if recipe.quantization.get("dequantize"):
+        return [True]
     # Where a layer could not be run, only a model of plain floats is known to work.
     trial, layers = subject.trial, (each.source.name for each in recipe.conversions if each.encoding)
     return [False, True] if trial and (trial.has_all_media or all(map(subject.was_run, layers))) else [True]
@@ -77,10 +102,11 @@ def _dequantize_choices(subject: Subject, recipe: Recipe) -> list[bool]:
 
 def _verdict(subject: Subject, figure: Evaluation | None) -> list[str]:
     part = f" on its first {subject.blocks} blocks, as it is too large for memory" if subject.blocks else ""
-    lead = f"Checked in {VERSION}{part}: it loads with the right weights"
+    lead = f"Checked in {VERSION}{part}: it loads as {subject.class_name} with the right weights"
     if subject.trial is None:
         return [f"{lead}. No input could be made up to run it on"]
-    return [f"{lead}, and works in {subject.trial}", f"Against the original: {figure}"]
+    untried = "" if subject.trial.has_all_media else ". It takes images or audio for which none could be made up"
+    return [f"{lead}, and works in {subject.trial}{untried}", f"Against the original: {figure}"]
 
 
 def _attempt(subject: Subject, options: Options, recipe: Recipe, folder: Path) -> Settled:
@@ -103,24 +129,39 @@ def _attempt(subject: Subject, options: Options, recipe: Recipe, folder: Path) -
             except CheckError as cause:
                 failures.append(str(cause))
                 continue
-            note = "The config has Transformers decode the weights as it loads them, which this model needs"
+            note = "The config has Transformers decode the weights as it loads them"
             return Settled(recipe, plan, outcomes, folder, [note] * dequantize + verdict)
     raise CheckError(failures[-1])
 
 
-def _settle(subject: Subject, options: Options, scratch: Path) -> Settled:
-    failures, experts = [], set()
-    for recipe in _recipes(subject, options):
-        folder = Path(tempfile.mkdtemp(dir=scratch), "model")
+def _attempt_all(subject: Subject, options: Options, recipes: list[Recipe], scratch: Path) -> Settled:
+    """The last recipe is the real one. It gets `dequantize` if a stand-in needs that."""
+    folder, dequantize = Path(tempfile.mkdtemp(dir=scratch), "model"), False
+    for recipe in recipes:
+        shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
+        if dequantize and recipe.quantization:
+            recipe.quantization["dequantize"] = True
         try:
-            return _attempt(subject, options, recipe, folder)
+            settled = _attempt(subject, options, recipe, folder)
+        except CheckError:
+            shutil.rmtree(folder)
+            raise
+        dequantize = bool(recipe.quantization and recipe.quantization.get("dequantize"))
+    return settled
+
+
+def _settle(subject: Subject, options: Options, scratch: Path) -> Settled:
+    failures = []
+    for recipes in _recipes(subject, options):
+        try:
+            return _attempt_all(subject, options, recipes, scratch)
         except CheckError as cause:
             failures.append(str(cause))
-        shutil.rmtree(folder)
-        experts |= {each.source.name for each in recipe.conversions if each.encoding and experts_of(each.source.name)}
-    remedies = [{"zero_points": False}, {"quantize_head": False}, {"quantize_towers": False}]
-    raise UnsuitableError(failures[0], *remedies, *[{"keep": (*options.keep, "*.experts.*")}] * bool(experts))
+    remedies: list[dict[str, Any]] = [{"zero_points": False}, {"quantize_head": False}, {"quantize_towers": False}]
+    if any(map(experts_of, subject.folder.tensors)):
+        remedies.append({"keep": (*options.keep, "*.experts.*")})
+    raise UnsuitableError(failures[0], *remedies, {"keep": ()})
 
 
 def write_checked(folder: Folder, options: Options, scratch: Path) -> Settled:

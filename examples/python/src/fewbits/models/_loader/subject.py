@@ -24,9 +24,19 @@ from .._report import size_text
 from .._tensors import ARRAY_TYPES, BITS, Tensor
 from .evaluation import predictions
 from .first_blocks import available_memory, blocks_with_every_kind, shortened
-from .loading import VERSION, Model, as_torch, failing_as, load_tokenizer, load_weights, model_class, torch_dtype
+from .loading import (
+    VERSION,
+    Model,
+    as_torch,
+    failing_as,
+    load_tokenizer,
+    load_weights,
+    model_class,
+    quietly,
+    torch_dtype,
+)
 from .names import LoaderNames
-from .running import Outputs, Trial, find_trial
+from .running import Outputs, Trial, call, find_trial
 from .text import Prediction, language_kind, passages, read_text
 
 # The check holds the model with its decoded weights, and the loaded one in codes and in floats.
@@ -49,7 +59,10 @@ class Subject:
         self.config = folder.config.content
         self._names = self._build(self.config)
         self.tensors = self._names.used(folder.tensors)
+        self.class_name = type(self._names.model).__name__
         self._check_is_covered()
+        with quietly():
+            self._other_heads = self._names.heads_of_other_classes(folder.tensors)
         self.blocks: int | None = None
         self._fit(options.max_memory or available_memory(), is_whole)
         self.trial: Trial | None = None
@@ -69,7 +82,8 @@ class Subject:
         stored = sum(self.folder.tensors[name].size for name in self.tensors)
         if 2 * stored < sum(weight.numel() for weight in self._names.model.parameters()):
             raise Error(
-                f"{VERSION} finds under half of the weights of a {type(self._names.model).__name__} in the files"
+                f"{VERSION} finds under half of the weights of a {self.class_name} in the files: are the config's "
+                "sizes and 'architectures' right?"
             )
 
     def nbytes(self) -> int:
@@ -78,14 +92,14 @@ class Subject:
     def _fit(self, memory: int, is_whole: bool) -> None:
         if is_whole and _COPIES * self.nbytes() <= memory:
             return
-        for blocks in range(blocks_with_every_kind(self.tensors), 0, -1):
-            self.blocks, self.config = blocks, shortened(self.folder.config.content, blocks)
-            self.tensors = self._build(self.config).used(self.tensors)
-            if _COPIES * self.nbytes() <= memory:
-                return
-        raise Error(
-            f"checking one block takes {size_text(_COPIES * self.nbytes())} of memory, over {size_text(memory)}"
-        )
+        self.blocks = blocks_with_every_kind(self.tensors)
+        self.config = shortened(self.config, self.blocks)
+        self.tensors = self._build(self.config).used(self.tensors)
+        if (needed := _COPIES * self.nbytes()) > memory:
+            raise Error(
+                f"checking the first {self.blocks} blocks takes {size_text(needed)} of memory, and --max-memory is "
+                f"{size_text(memory)}"
+            )
 
     def values(self, tensors: Iterable[Tensor]) -> dict[str, torch.Tensor]:
         """Those that are decoded are in the model's type."""
@@ -116,11 +130,14 @@ class Subject:
             left_out = ", ".join(self.folder.other_files[1])
             raise Error(f"the tokenizer needs a file that would be left out. Add it with --copy, from: {left_out}")
         self._called: set[str] = set()
-        for name, layer in model.named_modules():
-            if isinstance(layer, torch.nn.Linear):
-                layer.register_forward_pre_hook(lambda *_, name=name: self._called.add(_kind(name)))
         if found := find_trial(model, self._shell, self.tokenizer, self.trust_remote_code):
             self.trial, self.outputs = found
+            # Only now, so that the attempts which failed do not count.
+            for name, layer in model.named_modules():
+                if isinstance(layer, torch.nn.Linear):
+                    layer.register_forward_pre_hook(lambda *_, name=name: self._called.add(_kind(name)))
+            with quietly():
+                call(model, "forward", self.trial.inputs)
         if self.trial and self.blocks is None and language_kind(model, self.tokenizer):
             with suppress(Error):
                 rows = passages(model, self.tokenizer, read_text(None, "utf-8"), _QUICK_TOKENS, _QUICK_LENGTH)
@@ -156,7 +173,7 @@ class Subject:
                 kept[name] = "split or fused"
             elif to == "nf4" and (reason := self._against_bitsandbytes(tensor, targets)):
                 kept[name] = reason
-        return LoaderNeeds(kept, frozenset(names.linear), renamed, expert_names)
+        return LoaderNeeds(kept, frozenset(names.linear) | self._other_heads, renamed, expert_names)
 
     def _against_bitsandbytes(self, tensor: Tensor, targets: tuple[str, ...]) -> str | None:
         model = self._names.model
