@@ -71,6 +71,11 @@ def as_fp32(values: Array, options: Options) -> Array:
     return values if values.itemsize == 4 else convert(values, "fp32", threads=1)
 
 
+def as_fp32_or_16_bits(values: Array, options: Options) -> Array:
+    """Given in their own type, 16-bit values are sure to come back finite in it."""
+    return values if values.itemsize == 2 else as_fp32(values, options)
+
+
 def quantize_matrix(
     matrix: Array, code: str, scheme: Scheme, importance: Array | None, **options: Any
 ) -> tuple[Any, Scheme, Callable[[], Array]]:

@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import gguf
 from safetensors.numpy import save
@@ -20,22 +19,20 @@ from .._tensors import Array
 from ._evaluation import Evaluation
 from ._extra import needs_extra
 from ._file.floats import holds_floats
-from ._file.source import File
 from ._folder.source import Folder
 from ._gguf.importance import write_importance
 from ._gguf.source import Gguf
 from ._options import Options, UsageError, require_count
 from ._output import flush, publish, scratch_beside
 from ._pipeline import run
-from ._sources import ModelName, container_of, local_path
+from ._sources import ModelName, container_of, local_path, open_model
 from ._tensors import ARRAY_TYPES, MODEL_FLOATS, UNTOUCHED, Tensor
 
 _READING = Options(follow_links=True)  # nothing is published
 
 
 def _tensors(model: ModelName) -> dict[str, Tensor]:
-    kinds: dict[str, Any] = {"file": File, "folder": Folder, "gguf": Gguf}
-    return kinds[container_of(model)](local_path(model), _READING).tensors
+    return open_model(model, _READING).tensors
 
 
 def load(model: ModelName) -> dict[str, Array]:

@@ -23,7 +23,7 @@ from .._options import thread_count
 from .._quantization import measure_error, measure_ranges
 from .._schemes import by_tensor
 from .._tensors import Array
-from ._encodings import Encoding, as_fp32
+from ._encodings import Encoding, as_fp32_or_16_bits
 from ._options import Options
 from ._output import flush
 from ._plan import Conversion, Plan, PlannedFile
@@ -196,7 +196,7 @@ def _check_finite(conversion: Conversion, values: Array, first: int) -> None:
 def _peak(source: Tensor, options: Options, first: int, count: int) -> tuple[Tensor, float]:
     values = source.values(first, count)
     try:
-        ends = measure_ranges(values if values.itemsize == 2 else as_fp32(values, options), by_tensor(), threads=1)
+        ends = measure_ranges(as_fp32_or_16_bits(values, options), by_tensor(), threads=1)
     except DataError as cause:
         raise _bad_element(source, values, first, cause.index) from cause
     return source, float(abs(ends).max())

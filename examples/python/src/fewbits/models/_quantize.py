@@ -31,7 +31,7 @@ from ._output import file_to_replace, folder_to_fill, publish, scratch_beside
 from ._pipeline import run
 from ._plan import Conversion, Plan
 from ._report import Outcome, Report, size_text, summed, tensor_report
-from ._sources import ModelName, container_of, local_path
+from ._sources import ModelName, Source, container_of, open_model
 
 FORMATS: dict[Container, list[str]] = {
     "folder": folder_plan.FORMATS,
@@ -39,20 +39,18 @@ FORMATS: dict[Container, list[str]] = {
     "gguf": gguf_source.FORMATS,
 }
 
-Source = File | Folder | Gguf
 _SUFFIXES = {".gguf": "gguf", ".safetensors": "file"}
 _BUILT_IN = "No model was named, so this is the built-in one"
 
 
 @contextmanager
-def _opened(model: ModelName | None, container: Container, options: Options) -> Iterator[Source]:
+def _opened(model: ModelName | None, options: Options) -> Iterator[Source]:
     if model is None:
         with tempfile.TemporaryDirectory() as folder:
             write_builtin_model(path := Path(folder, "model.safetensors"))
             yield File(path, options)
     else:
-        kinds: dict[Container, type[Source]] = {"file": File, "folder": Folder, "gguf": Gguf}
-        yield kinds[container](local_path(model, options.revision, options.copy), options)
+        yield open_model(model, options)
 
 
 def _plan(source: Source, options: Options) -> Plan:
@@ -167,7 +165,7 @@ def quantize(
         raise Error(f"no model was named, and the built-in one would replace '{path}': name the model to convert")
     if path is not None and container == "folder":
         folder_to_fill(path)  # before a download
-    with _opened(model, container, chosen) as source:
+    with _opened(model, chosen) as source:
         if dry_run:
             report = _dry_run(source, chosen, path)
         elif path is None:
@@ -205,7 +203,7 @@ def compare(model: ModelName | None = None, **options: Any) -> Report:
     chosen, container = Options(**options), "file" if model is None else container_of(model)
     check_container(chosen, container)
     report = Report(("format",), {}, notes=[_BUILT_IN] * (model is None))
-    with _opened(model, container, chosen) as source:
+    with _opened(model, chosen) as source:
         for candidate in _candidates(container, chosen):
             try:
                 plan = _plan(source, candidate)

@@ -12,7 +12,7 @@ from ..._conversion import repack
 from ..._native import NF4
 from ..._schemes import Scheme, by_block, mx, nvfp4, per_block, per_tile
 from ..._tensors import Array, Packed
-from .._encodings import Encoded, Encoding, as_fp32, padded_rows, quantize_matrix
+from .._encodings import Encoded, Encoding, as_fp32_or_16_bits, padded_rows, quantize_matrix
 from .._options import Options
 from .._tensors import MODEL_FLOATS, Entry, Shape, divide_up
 
@@ -62,8 +62,7 @@ class _Layer(Encoding):
         self.name, self._target, self._shape, self._options = target.name, target, shape, options
 
     def _matrix(self, values: Array, columns: int) -> Array:
-        """Given in their own type, 16-bit values are sure to come back finite in it."""
-        return (values if values.itemsize == 2 else as_fp32(values, self._options)).reshape(-1, columns)
+        return as_fp32_or_16_bits(values, self._options).reshape(-1, columns)
 
 
 class _CompressedTensors(_Layer):

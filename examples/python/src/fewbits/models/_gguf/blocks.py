@@ -10,7 +10,7 @@ import numpy as np
 from ..._conversion import decode, encode
 from ..._errors import DataError, Error
 from ..._tensors import Array, Packed
-from .._encodings import Encoded, Encoding, as_fp32
+from .._encodings import Encoded, Encoding, as_fp32_or_16_bits
 from .._options import Options
 from .._tensors import ARRAY_TYPES, Entry, Tensor
 from .container import gguf_entry
@@ -43,7 +43,7 @@ class Blocks(Encoding):
         self.importance, self._options, self._matrix_rows = importance, options, source.shape[-2]
 
     def encode(self, values: Array, first: int) -> Encoded:
-        rows = (values if values.itemsize == 2 else as_fp32(values, self._options)).reshape(-1, self.unit)
+        rows = as_fp32_or_16_bits(values, self._options).reshape(-1, self.unit)
         data = np.empty((len(rows), gguf_entry(self.name, (self.unit,)).nbytes), np.uint8)
         start, kind = 0, self.name.lower()
         while start < len(rows):

@@ -63,9 +63,11 @@ class Check:
 
     def _outputs(self, model: Model, subject: str) -> dict[str, Outputs]:
         trial, outputs = self._subject.trial, {}
-        for name in trial.calls if trial else ():
+        if trial is None:
+            return {}
+        for name in trial.calls:
             with failing_as(f"{subject} fails in {name}", CheckError):
-                outputs[name] = call(model, name, trial.inputs if trial else {})
+                outputs[name] = call(model, name, trial.inputs)
         return outputs
 
     def __call__(self) -> Evaluation | None:

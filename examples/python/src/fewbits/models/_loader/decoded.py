@@ -46,9 +46,8 @@ class Runner:
                 plain.weight, plain.bias = torch.nn.Parameter(weight), layer.bias
                 model.set_submodule(name.removesuffix(".weight"), plain)
             if is_quantized:
-                find_trial(
-                    model, path, tokenizer, self.trust_remote_code
-                )  # compressed-tensors decodes on the first call
+                # compressed-tensors decodes on the first call.
+                find_trial(model, path, tokenizer, self.trust_remote_code)
                 # Transformers' own `to` refuses a quantized model.
                 torch.nn.Module.to(model, dtype)
             return model, tokenizer

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,20 +70,19 @@ def find_trial(model: Model, folder: Path, tokenizer: Any, trust_remote_code: bo
     """Also returns the outputs of the forward pass. None if the model takes none of the inputs that can be made up."""
     with quietly():
         for inputs in candidates(model, folder, tokenizer, trust_remote_code):
-            for outputs in _if_it_runs(model, "forward", inputs):
-                if any(value.isfinite().any() for value in outputs.values()):
-                    names = ["the encoder"] * model.config.is_encoder_decoder
-                    names += ["generate"] if model.can_generate() else _TOWERS
-                    calls = [name for name in names for _ in _if_it_runs(model, name, inputs)]
-                    return Trial(inputs, [*calls, "forward"], media_taken(model) <= inputs.keys()), outputs
+            outputs = _if_it_runs(model, "forward", inputs) or {}
+            if any(value.isfinite().any() for value in outputs.values()):
+                names = ["the encoder"] * model.config.is_encoder_decoder
+                names += ["generate"] if model.can_generate() else _TOWERS
+                calls = [name for name in names if _if_it_runs(model, name, inputs) is not None]
+                return Trial(inputs, [*calls, "forward"], media_taken(model) <= inputs.keys()), outputs
     return None
 
 
-def _if_it_runs(model: Model, name: str, inputs: Inputs) -> Iterator[Outputs]:
-    results = []
+def _if_it_runs(model: Model, name: str, inputs: Inputs) -> Outputs | None:
     with suppress(Exception):  # a model's code may raise anything
-        results.append(call(model, name, inputs))
-    return iter(results)
+        return call(model, name, inputs)
+    return None
 
 
 def relative_error(expected: torch.Tensor, found: torch.Tensor) -> float:
