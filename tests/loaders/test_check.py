@@ -50,6 +50,11 @@ def test_a_refusal_names_its_cause_and_its_advice_works(architecture, options, c
         assert error_of(load(architecture, tmp_path / str(number)), load(architecture, tmp_path / "in")) < 0.6
 
 
+def test_advice_keeps_dequantize_where_it_applies(saved):
+    assert refusal(saved("GPT2LMHeadModel"), "int8 --dequantize").endswith("What works: --to bf16\n")
+    assert "What works: --to int4 --dequantize;" in refusal(saved("MixtralForCausalLM"), "nvfp4 --dequantize")
+
+
 def test_no_check_writes_what_only_other_loaders_take(saved, tmp_path):
     assert "Not checked" in convert(saved("MixtralForCausalLM"), "nvfp4 --no-check", tmp_path / "out")
     assert "model.layers.0.block_sparse_moe.experts.0.w1.weight_global_scale" in tensors_of(tmp_path / "out")

@@ -21,6 +21,8 @@ def _changed(options: Options, changes: dict[str, Any]) -> Options:
         options = replace(options, group_size=None, zero_points=False, weights_only=False, rounding=None, seed=None)
     if changes.get("to") in ("bf16", "f32"):
         options = replace(options, importance=None, quantize_head=False, quantize_towers=False)
+    if changes.get("to") in ("bf16", "f32", "nf4"):
+        options = replace(options, dequantize=False)
     return replace(options, **changes)
 
 
@@ -29,7 +31,7 @@ def _flags(options: Options) -> str:
     words = ["--to", options.to]
     for name in options.given():
         value = getattr(options, name)
-        if name in ("zero_points", "weights_only", "quantize_head", "quantize_towers"):
+        if name in ("zero_points", "weights_only", "quantize_head", "quantize_towers", "dequantize"):
             words.append(flag(name))
         elif name in ("group_size", "keep"):
             words += [word for each in (value if name == "keep" else [value]) for word in (flag(name), str(each))]
