@@ -1,6 +1,6 @@
 """Times fewbits beside its peers and the limit of memory, and says which targets are met.
 
-The exit status is 0 whether or not they are. docs/performance.md gives the method.
+The exit status is 0 whether or not they are. docs/reference/performance.md gives the method.
 """
 
 import argparse
@@ -35,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--verbose", action="store_true", help="print every peer's speed, and the limit's tuning")
     add("--json", type=Path, metavar="FILE", help=f"where to write; under build/bench, {default('json')}")
     add("--from-json", type=Path, nargs="+", metavar="FILE", help="report earlier results; measure nothing")
-    add("--publish", action="store_true", help="rewrite docs/speed.svg and the tables of docs/performance.md")
+    add("--publish", action="store_true", help="rewrite docs/reference/speed.svg and the tables of docs/reference/performance.md")
     add("--even-if-disturbed", action="store_true", help="publish a run from a busy machine; the page gives the load")
     options = parser.parse_args()
     if options.against is not None and options.from_json:

@@ -86,7 +86,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/accuracy", description=__doc__)
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--only", type=pattern, default="", metavar="REGEX", help="the formats to measure")
-    choice.add_argument("--publish", action="store_true", help="rewrite the table of docs/formats.md")
+    choice.add_argument("--publish", action="store_true", help="rewrite the table of docs/reference/formats.md")
     options = parser.parse_args()
     build.configure("g++", None)
     build.make("g++", ["round_trips"], build.JOBS)

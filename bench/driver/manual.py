@@ -1,4 +1,4 @@
-"""Rewrites the generated parts of docs/performance.md. The first run gives the tables."""
+"""Rewrites the generated parts of docs/reference/performance.md. The first run gives the tables."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from .footprint import PROBES
 from .results import CALL, IN_CACHE, IN_MEMORY, Row, Run
 from .terminal import number
 
-PAGE = ROOT / "docs" / "performance.md"
+PAGE = ROOT / "docs" / "reference" / "performance.md"
 
 
 def table(heading: list[str], rows: Iterable[list[str]]) -> str:

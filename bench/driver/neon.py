@@ -86,7 +86,7 @@ def main() -> None:
     add = parser.add_argument
     add("--only", type=pattern, default=MAIN_CASES, metavar="REGEX", help="the cases; default: the main ones")
     add("--compiler", choices=("g++", "clang++"), default="g++", help="default: %(default)s")
-    add("--publish", action="store_true", help="rewrite the NEON table of docs/performance.md")
+    add("--publish", action="store_true", help="rewrite the NEON table of docs/reference/performance.md")
     options = parser.parse_args()
     # Threads would interleave their logs, and the calls of a decode step have only one size.
     found = build.find_cases(options.only)

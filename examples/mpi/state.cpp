@@ -1,4 +1,4 @@
-// The file is a released format, described in docs/training.md.
+// The file is a released format, described in docs/reference/training-examples.md.
 #include "state.hpp"
 
 #include <mpi.h>

@@ -1,4 +1,4 @@
-# Runs PROGRAM, and checks what docs/training.md says of it: all three runs learn, and nearest rounding ends worst.
+# Runs PROGRAM, and checks what docs/reference/training-examples.md says of it: all three runs learn, and nearest rounding ends worst.
 execute_process(COMMAND ${PROGRAM} OUTPUT_VARIABLE table COMMAND_ERROR_IS_FATAL ANY)
 if(NOT table MATCHES "\n0,([0-9.]+),.*\n[0-9]+,([0-9.]+),([0-9.]+),([0-9.]+)\n$")
   message(FATAL_ERROR "this is not a table of losses:\n${table}")

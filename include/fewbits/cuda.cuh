@@ -1,6 +1,6 @@
 // Operations on views of device memory, for nvcc. Each gives the bits of its namesake, takes its options except `isa`
 // and `parallel`, and returns once its kernels are in `stream`. None allocates or synchronises, so a graph can capture
-// any but `adam_step`. docs/cuda.md says what has been run.
+// any but `adam_step`. docs/reference/cuda.md says what has been run.
 //
 // The result is about the arguments and the launch. Faults that only the device can see go to the option `report_to`,
 // and a call that can have one needs it. Beyond the host's rules, elements are aligned to their size, an output that is

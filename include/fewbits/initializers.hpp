@@ -6,7 +6,7 @@
 
 namespace fewbits {
 
-// Initialisers take PyTorch's meanings and defaults. Random ones work in fp32; docs/initialisation.md has the steps.
+// Initialisers take PyTorch's meanings and defaults. Random ones work in fp32; docs/reference/initialisation.md has the steps.
 
 /// Every element is `value`, rounded once.
 struct constant {

@@ -1,6 +1,6 @@
 """The smallest input for each known difference, with both answers. The other tests keep clear of these inputs.
 
-A failure on the peer's side means that it has changed, and that docs/operators.md should change too.
+A failure on the peer's side means that it has changed, and that docs/reference/operators.md should change too.
 """
 
 import platform

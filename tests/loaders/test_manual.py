@@ -14,11 +14,11 @@ pytestmark = pytest.mark.hub
 ROOT = Path(__file__).resolve().parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/models.md", "docs/checkpoints.md", "docs/gguf.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/models.md", "docs/reference/checkpoints.md", "docs/reference/gguf.md"])
 def test_a_pages_commands_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_runnable("model-bf16.gguf")
-    shutil.copy(ROOT / "docs/api.md", "my.txt")
+    shutil.copy(ROOT / "docs/reference/api.md", "my.txt")
     assert run("quantize", "--to", "f32", "--out", "model.safetensors")[0] == 0
     text = (ROOT / page).read_text("utf-8")
     commands = re.findall(r"^fewbits (?:quantize|evaluate|importance)\b.*", text, re.MULTILINE)

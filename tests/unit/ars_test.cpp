@@ -61,7 +61,7 @@ std::string name_of(const testing::TestParamInfo<std::tuple<fb::isa, aes>>& way)
 
 INSTANTIATE_TEST_SUITE_P(on, ars, testing::ValuesIn(ways), name_of);
 
-// docs/initialisation.md lists these. They are frozen.
+// docs/reference/initialisation.md lists these. They are frozen.
 TEST_P(ars, has_the_frozen_answers) {
   std::vector<std::uint16_t> draws(8);
   ASSERT_OK(fb::draws(draws, fb::stochastic{0}, ars7, path()));

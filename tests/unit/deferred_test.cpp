@@ -49,7 +49,7 @@ std::vector<float> values_of(const fb::deferred& tensor, fb::isa set) {
   return values;
 }
 
-// docs/initialisation.md lists these. They are frozen.
+// docs/reference/initialisation.md lists these. They are frozen.
 TEST_P(deferred, has_the_frozen_answers) {
   EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::uniform{}, 1, 2), path())),
             (patterns{0x3F673404, 0x3F0CEDC5, 0x3E7C1C5C, 0x3D20AFD0}));

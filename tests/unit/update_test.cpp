@@ -149,7 +149,7 @@ TEST_P(update, each_output_step_and_stream_has_its_own_noise) {
   EXPECT_EQ(seen.size(), 16U);
 }
 
-// docs/initialisation.md lists this. It is frozen.
+// docs/reference/initialisation.md lists this. It is frozen.
 TEST_P(update, noise_has_the_frozen_answer) {
   std::vector<fb::bf16> y(32, fb::to_bf16(1.0F));
   ASSERT_OK(fb::add_scaled(std::vector<float>(32, 1), y, 0x1p-8, fb::stochastic{1, 2}, fb::step{3}, path()));

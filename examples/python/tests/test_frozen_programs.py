@@ -14,7 +14,7 @@ def test_a_frozen_program_passes(program):
     runpy.run_path(str(program))
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pytorch.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/python.md", "docs/reference/pytorch.md"])
 @pytest.mark.filterwarnings("ignore:torch.distributed is")
 def test_the_manuals_code_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -1,4 +1,4 @@
-// Random words to random numbers. Every operation and its order is frozen; docs/initialisation.md lists them.
+// Random words to random numbers. Every operation and its order is frozen; docs/reference/initialisation.md lists them.
 
 // These work on tiles, because one vector's chain of operations is too long for the CPU to overlap with the next.
 

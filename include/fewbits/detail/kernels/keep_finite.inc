@@ -1,6 +1,6 @@
 // Settles the groups that a recipe's kernel cannot: those that are not finite, whose scale is too large to store, or
 // that might come back as infinity in their values' own type. They are rare, so only the scalar layer has this.
-// docs/numerics.md has the rule.
+// docs/reference/numerics.md has the rule.
 
 /// One group. Numbers are fp32 patterns of magnitudes, so they compare as integers.
 class group_ends {

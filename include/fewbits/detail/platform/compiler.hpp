@@ -1,4 +1,4 @@
-// What the compiler and the target offer. Linkage rules are in docs/architecture.md.
+// What the compiler and the target offer. Linkage rules are in docs/internals/architecture.md.
 #pragma once
 
 #include <cstddef>

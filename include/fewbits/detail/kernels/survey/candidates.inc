@@ -1,4 +1,4 @@
-// The scales and zero points that a search tries. docs/numerics.md lists them.
+// The scales and zero points that a search tries. docs/reference/numerics.md lists them.
 
 /// An integer zero point: the one for a symmetric range, or one of the two on either side of the exact one.
 FEWBITS_INLINE vec zero_variant(ends range, int variant, const recipe_constants& rule) {

@@ -1,4 +1,4 @@
-"""Our own layout of quantized tensors in a lone file. It is released: see docs/checkpoints.md before changing it."""
+"""Our own layout of quantized tensors in a lone file. It is released: see docs/reference/checkpoints.md before changing it."""
 
 from __future__ import annotations
 
