@@ -1,5 +1,5 @@
 # Compiles every ```cpp block of README.md and docs/. A block with `int main` is a program, and is run too;
-# any other is the body of a function.
+# any other is the body of a function. What a page says that a block prints is checked, and so are the pages' links.
 include(blocks.cmake)
 fewbits_require(fmt)
 
@@ -19,7 +19,9 @@ foreach(page IN LISTS pages)
     get_filename_component(name ${source} NAME_WE)
     if(source IN_LIST programs)
       add_executable(fewbits_docs_${name} ${source})
-      add_test(NAME docs.${name} COMMAND fewbits_docs_${name})
+      add_test(NAME docs.${name}
+               COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${CMAKE_CROSSCOMPILING_EMULATOR};$<TARGET_FILE:fewbits_docs_${name}>"
+                       -DEXPECTED=${source}.expected -P ${CMAKE_CURRENT_SOURCE_DIR}/expect_output.cmake)
     else()
       add_library(fewbits_docs_${name} OBJECT EXCLUDE_FROM_ALL ${source})
       add_test(NAME docs.${name}
@@ -30,6 +32,14 @@ foreach(page IN LISTS pages)
     if(name MATCHES "^cuda")
       target_link_libraries(fewbits_docs_${name} PRIVATE fewbits_cuda_stand_in)
     endif()
+    if(name MATCHES "^cpp_program[1-9]")
+      # The guide has many programs. The scalar kernels print the same, and compile in half the time.
+      target_compile_definitions(fewbits_docs_${name} PRIVATE FEWBITS_PORTABLE)
+    endif()
     set_tests_properties(docs.${name} PROPERTIES LABELS docs)
   endforeach()
 endforeach()
+
+add_test(NAME docs.links COMMAND ${CMAKE_COMMAND} "-DPAGES=${pages};${PROJECT_SOURCE_DIR}/examples/README.md"
+                                 -P ${CMAKE_CURRENT_SOURCE_DIR}/links.cmake)
+set_tests_properties(docs.links PROPERTIES LABELS docs)
