@@ -72,14 +72,14 @@ class Fewbits:
 
     def apply(self, function, x, dtype, *arguments, **options):
         """Returns a tensor like `x` but of `dtype`."""
-        source = for_fewbits(self.inputs.relaid(x))
+        source = for_fewbits(self.inputs.in_random_layout(x))
         return on_each_isa(
             lambda isa: [function(source, *arguments, out=self.blank(x.shape, dtype), isa=isa, **options)]
         )[0]
 
     def choose_and_apply(self, x, code, make_scheme, **options):
         """Returns the codes, and then the scheme's arrays."""
-        source = self.inputs.relaid(x)
+        source = self.inputs.in_random_layout(x)
 
         def call(isa):
             out = self.blank(x.shape, code)
@@ -118,7 +118,7 @@ class Fewbits:
         return self.apply(fewbits.fake_quantize, x, x.dtype, code, given(scheme, code), qrange=qrange)
 
     def choose_qparams(self, x, code, groups, recipe, qrange=None, min_scale=None, scale_dtype=np.float32):
-        source, options = self.inputs.relaid(x), {"recipe": recipe, "qrange": qrange, "min_scale": min_scale}
+        source, options = self.inputs.in_random_layout(x), {"recipe": recipe, "qrange": qrange, "min_scale": min_scale}
 
         def call(isa):
             scheme = blank_scheme(x.shape, code, groups, scale_dtype)
@@ -138,7 +138,7 @@ class Fewbits:
         return self.apply(fewbits.dequantize, codes, dtype, fewbits.mx(scales, axis=axis))
 
     def nvfp4_tensor_scale(self, x):
-        source = self.inputs.relaid(x)
+        source = self.inputs.in_random_layout(x)
         return on_each_isa(lambda isa: [np.array(fewbits.nvfp4_tensor_scale(source, isa=isa), np.float32)])[0]
 
     def quantize_nvfp4(self, x, axis, scale):
@@ -149,7 +149,7 @@ class Fewbits:
 
     def encode(self, x, name, importance=None):
         """Returns the bytes of ggml's blocks."""
-        source = self.inputs.relaid(x)
+        source = self.inputs.in_random_layout(x)
         return on_each_isa(
             lambda isa: [fewbits.encode(source, name.lower(), importance=importance, isa=isa).data.ravel()]
         )[0]
@@ -171,7 +171,7 @@ class Fewbits:
         return self.apply(fewbits.quantize, x, np.uint8, None, fewbits.per_channel(scales, zero_points, axis=axis))
 
     def swizzle_scales(self, scales):
-        source = self.inputs.relaid(scales)
+        source = self.inputs.in_random_layout(scales)
         return on_each_isa(lambda isa: [fewbits.swizzle_scales(source, isa=isa)])[0]
 
     def adam_step(self, gradient, state, decoupled, hyperparameters, step, key=None):
@@ -180,7 +180,7 @@ class Fewbits:
         numbers = {"lr": lr, "betas": (beta1, beta2), "eps": eps, "weight_decay": decay, "decoupled": decoupled}
 
         def call(isa):
-            tensors = [self.inputs.relaid(tensor) for tensor in (gradient, *state)]
+            tensors = [self.inputs.in_random_layout(tensor) for tensor in (gradient, *state)]
             fewbits.adam_step(*tensors, **numbers, step=step, stochastic=key, isa=isa)
             return tensors[1:]
 

@@ -10,7 +10,7 @@ from calls import Fewbits
 from huggingface_hub import hf_hub_download
 from inputs import Inputs, is_integer, patterns
 from safetensors.torch import load_file
-from torch_bridge import array
+from torch_adapter import array
 
 compared = Counter()
 
@@ -36,13 +36,15 @@ def inputs(request):
 
 
 @pytest.fixture(scope="session")
-def real_weights():
-    """The linear layers of a small language model, as bf16 matrices."""
+def real_weights(request):
+    """The linear layers of a small language model, as bf16 matrices, cut to about --values elements each."""
     try:
         path = hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "model.safetensors")
     except OSError as error:
         pytest.skip(f"the model cannot be downloaded: {error}")
-    return [array(weight) for name, weight in sorted(load_file(path).items()) if name.endswith("proj.weight")]
+    weights = [array(weight) for name, weight in sorted(load_file(path).items()) if name.endswith("proj.weight")]
+    # Eight rows hold a whole number of ggml's blocks.
+    return [weight[: 8 * max(request.config.option.values // (8 * weight.shape[1]), 1)] for weight in weights]
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ class Groups:
         """The number of groups along each dimension."""
         return tuple(-(-length // extent) for length, extent in zip(shape, self.extents(shape), strict=True))
 
-    def spread(self, per_group, shape):
+    def broadcast(self, per_group, shape):
         """Repeats each group's value over its elements."""
         for axis, (length, extent) in enumerate(zip(shape, self.extents(shape), strict=True)):
             if 1 < extent < length:

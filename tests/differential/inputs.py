@@ -45,8 +45,10 @@ class Inputs:
     def shapes(self, min_rank=1, max_rank=5):
         """Yields shapes, from a few elements to a few hundred thousand, until they hold the budget."""
         remaining = self.budget
+        # A small budget gets small shapes, so that it still holds several.
+        largest = np.clip(math.log2(self.budget) - 2, 3, 18)
         while remaining > 0:
-            target = 2 ** self.rng.uniform(3, 18)
+            target = 2 ** self.rng.uniform(3, largest)
             shape = []
             for _ in range(self.rng.integers(min_rank, max_rank + 1) - 1):
                 shape.append(self.pick([n for n in AWKWARD_LENGTHS if n * math.prod(shape) <= target]))
@@ -69,7 +71,7 @@ class Inputs:
             index[axis] = slice(1, None, step)
         return np.empty(lengths, dtype)[tuple(index)].transpose(np.argsort(order))
 
-    def relaid(self, array):
+    def in_random_layout(self, array):
         copy = self.empty(array.shape, array.dtype)
         copy[...] = array
         return copy
@@ -81,7 +83,7 @@ class Inputs:
     def normal(self, shape):
         return self.rng.standard_normal(shape, np.float32)
 
-    def nudged(self, x):
+    def perturbed(self, x):
         """Moves each nonzero value by up to two units in its last place."""
         steps = self.rng.integers(-2, 3, x.shape, np.int8) * (x != 0)
         return np.asarray(x.view(f"i{x.itemsize}") + steps).view(x.dtype)
@@ -90,8 +92,8 @@ class Inputs:
         """Points halfway between neighbouring values of a format, as fp64."""
         if is_integer(target):
             limits = ml_dtypes.iinfo(target)
-            reach = min(limits.max - limits.min, 1 << 22)
-            return self.rng.integers(-reach, reach, shape) + 0.5
+            extent = min(limits.max - limits.min, 1 << 22)
+            return self.rng.integers(-extent, extent, shape) + 0.5
         values = every_encoding(target).astype(np.float64)
         values = np.unique(values[np.isfinite(values)])
         below = self.rng.integers(len(values) - 1, size=shape)
@@ -100,15 +102,15 @@ class Inputs:
     def floats(self, shape, source, target):
         """Input for a conversion: near the target's ties, or any bit pattern at all."""
         if np.dtype(source).itemsize >= 4 > np.dtype(target).itemsize and self.pick((True, False)):
-            return self.nudged(self.ties(shape, target).astype(source))
+            return self.perturbed(self.ties(shape, target).astype(source))
         size = math.prod(shape) * np.dtype(source).itemsize
         return np.frombuffer(self.rng.bytes(size), source).reshape(shape).copy()
 
     def activations(self, shape, groups, lowest=-12, highest=8):
         """Finite input for choosing parameters: each group has a magnitude and a centre of its own."""
         grid = groups.grid(shape)
-        centres = groups.spread(self.normal(grid) * self.pick((0, 1, 4)), shape)
-        x = np.asarray((self.normal(shape) + centres) * groups.spread(self.magnitudes(grid, lowest, highest), shape))
+        centres = groups.broadcast(self.normal(grid) * self.pick((0, 1, 4)), shape)
+        x = np.asarray((self.normal(shape) + centres) * groups.broadcast(self.magnitudes(grid, lowest, highest), shape))
         return x.astype(ml_dtypes.bfloat16).astype(np.float32) if self.pick((True, False)) else x
 
     def groups(self, shape, kind, whole=False):
@@ -142,14 +144,14 @@ class Inputs:
             # Sums stay under 2^24, past which the peers' own are inexact: see test_peer_faults.py.
             lo, hi = max(qrange[0], -(1 << 22)), min(qrange[1], 1 << 22)
             zero_points, codes = (np.asarray(self.rng.integers(lo, hi + 1, s)).astype(code) for s in (grid, shape))
-            reach = hi - lo
+            extent = hi - lo
         else:
-            qrange, zero_points, reach = None, None, float(ml_dtypes.finfo(code).max)
+            qrange, zero_points, extent = None, None, float(ml_dtypes.finfo(code).max)
             codes = self.rng.choice(every_encoding(code), shape)
         flavour = self.pick(("near-tie", "bf16-valued", "normal"))
-        steps = self.ties(shape, code) if flavour == "near-tie" else self.normal(shape) * (reach / 3)
+        steps = self.ties(shape, code) if flavour == "near-tie" else self.normal(shape) * (extent / 3)
         steps = steps.clip(-(1 << 23), 1 << 23)  # keeps those sums under 2^24
-        x = self.nudged(np.asarray(steps * groups.spread(scales, shape), np.float32))
+        x = self.perturbed(np.asarray(steps * groups.broadcast(scales, shape), np.float32))
         if flavour == "bf16-valued":
             x = x.astype(ml_dtypes.bfloat16)
         return Case(x.astype(value), np.asarray(codes), Scheme(groups, scales, zero_points), qrange)

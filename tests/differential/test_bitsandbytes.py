@@ -7,7 +7,7 @@ import pytest
 from bitsandbytes.functional import dequantize_4bit, get_4bit_type, quantize_4bit
 from groups import Groups, Kind
 from packing import pack
-from torch_bridge import array, tensor
+from torch_adapter import array, tensor
 
 PEER = f"bitsandbytes {bitsandbytes.__version__}"
 
@@ -30,7 +30,7 @@ def test_zeros_and_ties(fb, inputs, same, dtype):
     levels = array(get_4bit_type("nf4", device="cpu"))
     shape = (inputs.budget // 128, 64)
     x = inputs.activations(shape, Groups(Kind.TOKEN))
-    x[::3] = inputs.nudged(inputs.rng.choice((levels[1:] + levels[:-1]) / 2, x[::3].shape))
+    x[::3] = inputs.perturbed(inputs.rng.choice((levels[1:] + levels[:-1]) / 2, x[::3].shape))
     x[::3, 0] = 1
     x[::7] = 0
     compare(fb, same, x.astype(dtype).ravel(), 64)

@@ -31,7 +31,7 @@ def split(whole, mesh, placements, coordinate):
     return local.numpy()
 
 
-def window(offsets, shape):
+def slices(offsets, shape):
     return tuple(slice(start, start + length) for start, length in zip(offsets, shape, strict=True))
 
 
@@ -44,7 +44,7 @@ def check_every_rank(same, shape, mesh, placements):
         assert tuple(local_shape) == theirs.shape, (shape, mesh, placements, rank)
         ours = np.full(local_shape, -1)
         for box in boxes:
-            ours[box.slices] = whole[window(box.within.offsets, box.shape)]
+            ours[box.slices] = whole[slices(box.within.offsets, box.shape)]
         assert sum(math.prod(box.shape) for box in boxes) == ours.size
         same(ours, theirs)
         if all(factor <= 1 for _, factor in placements):

@@ -4,10 +4,10 @@ import ml_dtypes as ml
 import numpy as np
 import pytest
 import torch
-from executorch_bridge import VERSION, requires_kernels, run_embedding
+from executorch_adapter import VERSION, requires_kernels, run_embedding
 from groups import TOKENS, WHOLE, Groups, Kind
 from packing import unpack
-from torch_bridge import (
+from torch_adapter import (
     array,
     code_arguments,
     decomposed,

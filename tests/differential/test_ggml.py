@@ -63,7 +63,7 @@ def awkward_groups(inputs, shape):
         "nearly constant": 1 + rng.integers(4, size=shape) * inputs.magnitudes((shape[0], 1), -23, -10),
         "one-signed": np.abs(normal),
         "tied steps": rng.integers(-16, 17, shape) / 2,
-        "tied peaks": signs,
+        "tied absmax": signs,
         "sparse": normal * (rng.random(shape) < 0.1),
         "ordinary": normal,
     }
@@ -85,14 +85,16 @@ def test_mxfp4_ties(fb, inputs, same, dtype):
     x[:, 0] = 6
     x = np.ldexp(inputs.rng.permuted(x, axis=1), inputs.rng.integers(-127, 126, (len(x), 1))).astype(dtype)
     compare(fb, same, x, "mxfp4")
-    compare(fb, same, inputs.nudged(x), "mxfp4")
+    compare(fb, same, inputs.perturbed(x), "mxfp4")
 
 
-def test_mxfp4_peaks_just_under_powers_of_two(fb, inputs, same):
-    peaks = (np.arange(3, 256)[:, None] << 23) - np.arange(1, 65)
-    x = inputs.rng.uniform(-1, 1, (peaks.size, 32)).astype(np.float32)
+def test_mxfp4_absmax_just_under_powers_of_two(fb, inputs, same):
+    absmax = (np.arange(3, 256)[:, None] << 23) - np.arange(1, 65)
+    x = inputs.rng.uniform(-1, 1, (absmax.size, 32)).astype(np.float32)
     x[:, 0] = np.sign(x[:, 0])
-    compare(fb, same, inputs.rng.permuted(x, axis=1) * peaks.astype(np.uint32).view(np.float32).reshape(-1, 1), "mxfp4")
+    compare(
+        fb, same, inputs.rng.permuted(x, axis=1) * absmax.astype(np.uint32).view(np.float32).reshape(-1, 1), "mxfp4"
+    )
 
 
 def test_mxfp4_decodes_any_bytes(fb, inputs, same):

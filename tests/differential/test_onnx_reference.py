@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 from groups import Kind, Scheme
-from onnx_bridge import element_type, evaluate, run_linear
+from onnx_adapter import element_type, evaluate, run_linear
 
 PEER = f"ONNX {onnx.__version__}"
 

@@ -4,7 +4,7 @@ import math
 
 import ml_dtypes as ml
 import numpy as np
-import onnx_bridge
+import onnx_adapter
 import onnxruntime
 import pytest
 from groups import WHOLE, Kind
@@ -29,7 +29,7 @@ def test_quantize_linear(fb, inputs, same, code, kind):
     for case in inputs.cases(kind, [code]):
         if code in (ml.int2, ml.uint2) and changes_channel_with_every_element(case):
             continue  # a known fault: see test_peer_faults.py
-        theirs = onnx_bridge.run_linear("QuantizeLinear", case.x, case, code)
+        theirs = onnx_adapter.run_linear("QuantizeLinear", case.x, case, code)
         same(fb.quantize(case.x, code, case.scheme, divide=True), theirs, case.x)
 
 
@@ -37,7 +37,7 @@ def test_quantize_linear(fb, inputs, same, code, kind):
 @pytest.mark.parametrize("code", [*INTEGERS, *FLOAT8])
 def test_dequantize_linear(fb, inputs, same, code, kind):
     for case in inputs.cases(kind, [code]):
-        theirs = onnx_bridge.run_linear("DequantizeLinear", case.codes, case, np.float32)
+        theirs = onnx_adapter.run_linear("DequantizeLinear", case.codes, case, np.float32)
         same(fb.dequantize(case.codes, np.float32, case.scheme), theirs, case.codes)
 
 
@@ -46,14 +46,14 @@ def test_dequantize_linear_from_int32(fb, inputs, same, kind):
     for case in inputs.cases(kind, [np.int32]):
         codes = inputs.floats(case.x.shape, np.int32, np.int32)
         case.scheme.zero_points[...] = 0  # as ONNX requires
-        theirs = onnx_bridge.run_linear("DequantizeLinear", codes, case, np.float32)
+        theirs = onnx_adapter.run_linear("DequantizeLinear", codes, case, np.float32)
         same(fb.dequantize(codes, np.float32, case.scheme), theirs, codes)
 
 
 def test_dynamic_quantize_linear(fb, inputs, same):
     for shape in inputs.shapes():
         x = inputs.activations(shape, WHOLE)
-        theirs, scale, zero_point = onnx_bridge.run("DynamicQuantizeLinear", [x], [np.uint8, np.float32, np.uint8])
+        theirs, scale, zero_point = onnx_adapter.run("DynamicQuantizeLinear", [x], [np.uint8, np.float32, np.uint8])
         codes, scheme = fb.quantize_dynamic(x, np.uint8, WHOLE, "minmax", divide=True)
         same(scheme.scales, scale)
         same(scheme.zero_points, zero_point.astype(np.int32))
@@ -64,7 +64,7 @@ def test_dynamic_quantize_linear(fb, inputs, same):
 def test_cast_to_16_bits(fb, inputs, same, target):
     for shape in inputs.shapes():
         x = inputs.floats(shape, np.float32, target)
-        same(fb.convert(x, target), onnx_bridge.cast(x, target), x)
+        same(fb.convert(x, target), onnx_adapter.cast(x, target), x)
 
 
 @pytest.mark.parametrize("saturate", [True, False])
@@ -75,11 +75,11 @@ def test_cast_to_float8(fb, inputs, same, target, saturate):
         if not saturate and target in WRONG_OVERFLOW:
             low, high = WRONG_OVERFLOW[target]
             x[(np.abs(x) >= low) & (np.abs(x) < high)] = 0
-        same(fb.convert(x, target, saturate), onnx_bridge.cast(x, target, saturate=saturate), x)
+        same(fb.convert(x, target, saturate), onnx_adapter.cast(x, target, saturate=saturate), x)
 
 
 @pytest.mark.parametrize(("wide", "narrow"), [(np.int64, np.int32), (np.uint64, np.uint32), (np.float64, np.float32)])
 def test_cast_to_32_bits(fb, inputs, same, wide, narrow):
     for shape in inputs.shapes():
         x = inputs.floats(shape, wide, narrow)
-        same(fb.narrow_unchecked(x, narrow), onnx_bridge.cast(x, narrow), x)
+        same(fb.narrow_unchecked(x, narrow), onnx_adapter.cast(x, narrow), x)

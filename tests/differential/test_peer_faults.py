@@ -7,13 +7,13 @@ import platform
 
 import ml_dtypes as ml
 import numpy as np
-import onnx_bridge
+import onnx_adapter
 import pytest
 import torch
-from executorch_bridge import requires_kernels
+from executorch_adapter import requires_kernels
 from groups import TOKENS, WHOLE, Groups, Kind, Scheme
 from inputs import patterns
-from torch_bridge import array, decomposed, tensor
+from torch_adapter import array, decomposed, tensor
 from torchao.optim.quant_utils import _fp32_to_bf16_sr
 from torchao.prototype.mx_formats import mx_tensor, nvfp4_tensor
 from torchao.prototype.mx_formats.config import ScaleCalculationMode
@@ -50,7 +50,7 @@ def test_peers_disagree_on_nan(fb):
     x = floats(np.nan)
     assert torch.quantize_per_tensor(tensor(x), 1.0, 5, torch.qint8).int_repr().item() == 127
     assert decomposed.quantize_per_tensor(tensor(x), 1.0, 5, -128, 127, torch.int8).item() == 0
-    assert onnx_bridge.run("QuantizeLinear", [x, np.float32(1), np.int8(5)], [np.int8])[0].item() == -128
+    assert onnx_adapter.run("QuantizeLinear", [x, np.float32(1), np.int8(5)], [np.int8])[0].item() == -128
     assert fb.quantize(x, np.int8, unit_scale(5)).item() == 5
 
 
@@ -116,7 +116,7 @@ def test_pytorch_e8m0_has_no_nan_for_zero_and_negative_input(fb):
 
 def test_onnxruntime_dynamic_scale_leaves_the_normal_numbers(fb):
     def scales(x):
-        theirs = onnx_bridge.run("DynamicQuantizeLinear", [x], [np.uint8, np.float32, np.uint8])[1]
+        theirs = onnx_adapter.run("DynamicQuantizeLinear", [x], [np.uint8, np.float32, np.uint8])[1]
         return theirs.item(), fb.quantize_dynamic(x, np.uint8, WHOLE, "minmax", divide=True)[1].scales.item()
 
     assert scales(floats(-3e38, 3e38)) == (np.inf, pytest.approx(6e38 / 255))
@@ -125,41 +125,41 @@ def test_onnxruntime_dynamic_scale_leaves_the_normal_numbers(fb):
 
 def test_onnx_adds_the_float4_zero_point_to_negative_zero(fb):
     x, code = floats(-0.0), ml.float4_e2m1fn
-    assert patterns(onnx_bridge.evaluate("QuantizeLinear", [x, np.float32(1), code(0)], [code])[0]).item() == 0
+    assert patterns(onnx_adapter.evaluate("QuantizeLinear", [x, np.float32(1), code(0)], [code])[0]).item() == 0
     assert patterns(fb.quantize(x, code, unit_scale(0), divide=True)).item() == 0x8
 
 
 def test_peers_round_fp64_twice(fb):
     x = np.array([1.003906251])
     assert patterns(array(tensor(x).bfloat16())).item() == 0x3F80
-    assert patterns(onnx_bridge.cast(x, ml.bfloat16)).item() == 0x3F80
+    assert patterns(onnx_adapter.cast(x, ml.bfloat16)).item() == 0x3F80
     assert patterns(fb.convert(x, ml.bfloat16)).item() == 0x3F81
 
 
 def test_onnxruntime_truncates_fp16_input(fb):
     x = np.array([1.75], np.float16)
-    assert onnx_bridge.run("QuantizeLinear", [x, np.float16(1), np.int8(0)], [np.int8])[0].item() == 1
+    assert onnx_adapter.run("QuantizeLinear", [x, np.float16(1), np.int8(0)], [np.int8])[0].item() == 1
     assert fb.quantize(x, np.int8, unit_scale(0), divide=True).item() == 2
 
 
 def test_onnxruntime_2_bit_codes_along_the_last_axis(fb):
     x, scales, zero_points = floats([1, 1, 1, 1]), floats(1, 8, 8, 8), np.zeros(4, ml.int2)
-    theirs = onnx_bridge.run("QuantizeLinear", [x, scales, zero_points], [ml.int2], axis=1)[0]
+    theirs = onnx_adapter.run("QuantizeLinear", [x, scales, zero_points], [ml.int2], axis=1)[0]
     assert theirs.tolist() == [[0, 0, 0, 0]]
     ours = fb.quantize(x, ml.int2, Scheme(Groups(Kind.CHANNEL, 1), scales, zero_points), divide=True)
     assert ours.tolist() == [[1, 0, 0, 0]]
 
 
 def test_onnxruntime_float8_overflow_without_saturation(fb):
-    assert onnx_bridge.cast(floats(480), ml.float8_e4m3fn, saturate=0).item() == 448
+    assert onnx_adapter.cast(floats(480), ml.float8_e4m3fn, saturate=0).item() == 448
     assert np.isnan(fb.convert(floats(480), ml.float8_e4m3fn)).all()
-    assert np.isnan(onnx_bridge.cast(floats(61440), ml.float8_e5m2, saturate=0)).all()
+    assert np.isnan(onnx_adapter.cast(floats(61440), ml.float8_e5m2, saturate=0)).all()
     assert fb.convert(floats(61440), ml.float8_e5m2).item() == np.inf
 
 
 def test_onnx_rounds_e8m0_up_by_default(fb):
     x, target = floats(1.25), ml.float8_e8m0fnu
-    assert onnx_bridge.evaluate("Cast", [x], [target], to=onnx_bridge.element_type(target))[0].item() == 2
+    assert onnx_adapter.evaluate("Cast", [x], [target], to=onnx_adapter.element_type(target))[0].item() == 2
     assert fb.convert(x, target).item() == 1
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from groups import TOKENS, WHOLE, Groups, Kind, Scheme
-from torch_bridge import (
+from torch_adapter import (
     array,
     code_arguments,
     decomposed,
@@ -162,8 +162,8 @@ def test_decomposed_choose_qparams_per_token_asymmetric(fb, inputs, same):
         scales, zero_points = decomposed.choose_qparams_per_token_asymmetric(tensor(x), torch.int8)
         ours = fb.choose_qparams(x, np.int8, TOKENS, "minmax", min_scale=2.0**-23)
         same(ours.scales, array(scales.float()))
-        depth = -np.minimum(x.min(axis=-1, keepdims=True), 0) / ours.scales
-        clear = (np.abs(depth % 1 - 0.5) > 1e-4) & (ours.scales > 2.0**-23)
+        unrounded_zero_point = -np.minimum(x.min(axis=-1, keepdims=True), 0) / ours.scales
+        clear = (np.abs(unrounded_zero_point % 1 - 0.5) > 1e-4) & (ours.scales > 2.0**-23)
         same(ours.zero_points[clear], array(zero_points.int())[clear])
 
 

@@ -7,7 +7,7 @@ import torch
 import torchao
 from groups import Groups, Kind
 from packing import unpack
-from torch_bridge import array, tensor, tensor_parameters, torch_dtype
+from torch_adapter import array, tensor, tensor_parameters, torch_dtype
 from torchao.prototype.mx_formats import constants, mx_tensor, nvfp4_tensor
 from torchao.prototype.mx_formats.config import ScaleCalculationMode
 from torchao.prototype.mx_formats.utils import to_blocked
@@ -83,7 +83,7 @@ def whole_blocks(inputs, element, size, lowest, highest):
         else:
             powers = np.exp2(inputs.rng.integers(lowest, highest, groups.grid(shape))) / float(ml.finfo(element).max)
             powers = np.exp2(np.ceil(np.log2(powers)))
-            x = inputs.nudged((inputs.ties(shape, element) * groups.spread(powers, shape)).astype(np.float32))
+            x = inputs.perturbed((inputs.ties(shape, element) * groups.broadcast(powers, shape)).astype(np.float32))
         x[(0,) * len(outer)][:size] *= inputs.pick((0, 1))
         yield x.astype(inputs.pick(VALUES)), int(inputs.rng.integers(len(shape)))
 

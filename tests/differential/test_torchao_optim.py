@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import torchao
-from torch_bridge import array, tensor
+from torch_adapter import array, tensor
 from torchao.optim.adam import single_param_adam
 from torchao.optim.quant_utils import _fp32_to_bf16_sr
 

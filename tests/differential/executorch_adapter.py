@@ -4,7 +4,7 @@ import importlib.metadata
 
 import pytest
 import torch
-import torch_bridge  # noqa: F401  (the kernels attach to operators that it registers)
+import torch_adapter  # noqa: F401  (the kernels attach to operators that it registers)
 
 # The second needs the first.
 LIBRARIES = ("extension/pybindings/_portable_lib*", "kernels/quantized/libquantized_ops_aot_lib.*")
