@@ -35,14 +35,28 @@ configure() {
   cmake -S "$root" -B "$build_root/$1" "${generator[@]}" "${@:2}"
 }
 
-# build NAME
-build() { cmake --build "$build_root/$1" --parallel "$parallel_jobs"; }
+# configure_tests NAME OPTIMISED CMAKE_ARGUMENT...: at -O2 if OPTIMISED is true. Otherwise it optimises little, since
+# that takes longer than running the tests.
+configure_tests() {
+  local level=-O1 quick=ON
+  if $2; then level=-O2 quick=OFF; fi
+  configure "$1" -DCMAKE_CXX_FLAGS="$level ${CXXFLAGS:-}" -DFEWBITS_QUICK_TESTS="$quick" -DFEWBITS_BUILD_BENCHMARKS=OFF \
+    -DFEWBITS_WERROR="${FEWBITS_WERROR:-OFF}" "${@:3}"
+}
 
-# build_and_test NAME CTEST_ARGUMENT...: lists failures, skips and totals; the line of each passing test is left out.
-build_and_test() {
-  build "$1"
+# build NAME CMAKE_ARGUMENT...
+build() { cmake --build "$build_root/$1" --parallel "$parallel_jobs" "${@:2}"; }
+
+# run_tests NAME CTEST_ARGUMENT...: lists failures, skips and totals; the line of each passing test is left out.
+run_tests() {
   ctest --test-dir "$build_root/$1" --parallel "$parallel_jobs" --no-tests=error --output-on-failure "${@:2}" |
     grep --line-buffered -Ev '^ +Start +[0-9]+: | Passed +[0-9.]+ sec$'
+}
+
+# build_and_test NAME CTEST_ARGUMENT...
+build_and_test() {
+  build "$1"
+  run_tests "$@"
 }
 
 # run_strictly COMMAND...: stops the command at its first error, and sets `status` rather than failing.

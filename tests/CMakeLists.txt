@@ -1,5 +1,6 @@
 set(FEWBITS_TEST_SUITES "unit;runtime;cuda;interop;fuzz;compat;docs;misuse;package;portability" CACHE STRING
-    "The suites to build. Beside the default ones: thorough (slow), and two parts of unit: threads and optimised")
+    "The suites to build. Beside the default ones: thorough (slow), and threads (one file of unit)")
+set(FEWBITS_TEST_FILE "" CACHE FILEPATH "If set, the only file of tests to build, as `tests/run FILE` does")
 set(FEWBITS_EXTERNAL_VECTORS_DIR ${CMAKE_CURRENT_BINARY_DIR} CACHE PATH
     "The folder of onnx.txt, which tests/run writes; its cases are skipped without it")
 
@@ -72,12 +73,6 @@ endif()
 foreach(suite IN LISTS FEWBITS_TEST_SUITES)
   if(suite STREQUAL "unit")
     add_google_suite(unit unit/*.cpp ${unoptimised})
-  elseif(suite STREQUAL "optimised")
-    # The others are the same at any level.
-    file(GLOB optimised CONFIGURE_DEPENDS unit/*.cpp)
-    list(JOIN unoptimised | names)
-    list(FILTER optimised EXCLUDE REGEX "/(${names})_test.cpp$")
-    add_google_suite(optimised "${optimised}")
   elseif(suite STREQUAL "runtime")
     add_google_suite(runtime runtime/*.cpp refusals typed)
     target_link_libraries(fewbits_runtime_tests PRIVATE fewbits::runtime)
@@ -91,3 +86,7 @@ foreach(suite IN LISTS FEWBITS_TEST_SUITES)
     message(WARNING "FEWBITS_TEST_SUITES names ${suite}, which does not exist")
   endif()
 endforeach()
+
+if(FEWBITS_TEST_FILE)
+  include(${PROJECT_SOURCE_DIR}/cmake/one_file.cmake)
+endif()

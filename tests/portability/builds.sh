@@ -100,7 +100,7 @@ build_portable() {
   run_checksum scalar
 }
 
-# on_emulated_avx512 COMPILER FLAG...: for machines that lack it, where no other build runs that layer.
+# on_emulated_avx512 COMPILER FLAG...: for machines that lack it, where no other build runs the AVX-512 kernels.
 on_emulated_avx512() {
   needs_x86_host
   needs bochs:bochs-term
@@ -185,10 +185,10 @@ build_clang_cl_arm64() {
   clang_cl 19 --target=aarch64-pc-windows-msvc /O1
   llvm-objdump-19 --disassemble operations.obj >instructions
   grep -qw fcvtn2 instructions
-  echo "compiled with the NEON layer, and not run"
+  echo "compiled with the NEON kernels, and not run"
 }
 
-# The x86 layers as MSVC gets them.
+# The x86 targets as MSVC gets them.
 build_intrinsics_gcc() {
   needs g++
   needs_avx2
