@@ -10,8 +10,8 @@ fewbits_require(nlohmann_json)
 find_package(Threads REQUIRED)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-add_library(bench_harness SHARED harness/c_interface.cpp harness/data.cpp harness/fixture.cpp harness/job.cpp
-                                 harness/registry.cpp harness/stack_depth.cpp)
+add_library(bench_harness SHARED harness/c_interface.cpp harness/data.cpp harness/fixture.cpp harness/registry.cpp
+                                 harness/stack_depth.cpp harness/workload.cpp)
 target_include_directories(bench_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_features(bench_harness PUBLIC cxx_std_17)
 target_link_libraries(bench_harness PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
@@ -62,7 +62,7 @@ foreach(file IN LISTS case_files)
   endif()
 endforeach()
 
-# The limit and the header-only peers are built for this CPU and, on x86, again for AVX2. The two -fno options change
+# The copy loop and the header-only peers are built for this CPU and, on x86, again for AVX2. The two -fno options change
 # no value; without them g++ does not vectorise rounding.
 set(architectures native)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -88,16 +88,16 @@ endif()
 
 add_custom_target(peer_libraries)
 foreach(architecture IN LISTS architectures)
-  bench_module(limit_${architecture} peers/limit.cpp)
+  bench_module(copy_loop_${architecture} peers/copy_loop.cpp)
   bench_module(loops_${architecture} ${loop_sources})
   target_include_directories(loops_${architecture} SYSTEM PRIVATE ${loop_includes})
-  foreach(module limit_${architecture} loops_${architecture})
+  foreach(module copy_loop_${architecture} loops_${architecture})
     target_compile_options(${module} PRIVATE -O3 -march=${architecture} -fno-math-errno -fno-trapping-math
                                              -fopenmp-simd -fvisibility=hidden)
   endforeach()
 endforeach()
 
-# The hand-written AVX2 loops. Held to AVX2, they keep the CPU's AES instructions, as the library does.
+# The hand-written AVX2 loops. Limited to AVX2, they keep the CPU's AES instructions, as the library does.
 set(CMAKE_REQUIRED_FLAGS -march=native)
 check_cxx_source_compiles("int main() { return __AVX2__; }" FEWBITS_CPU_HAS_AVX2)
 unset(CMAKE_REQUIRED_FLAGS)

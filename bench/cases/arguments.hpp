@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <fewbits/fewbits.hpp>
 
-#include "harness/job.hpp"
+#include "harness/workload.hpp"
 
 namespace bench {
 namespace {
@@ -52,7 +52,7 @@ inline fb::view<int8_t> zero_points(const workload& w) {
   return fb::view<int8_t>(static_cast<int8_t*>(w.zero_points), w.groups);
 }
 
-/// The matrix as the second of four column shards, moved by the job's offset.
+/// The matrix as the second of four column shards, moved by the case's shard offset.
 inline auto within_wider(const workload& w) {
   const std::int64_t offset = w.spec->shard_offset;
   return fb::within({w.rows, 4 * w.cols + offset}, {0, w.cols + offset});

@@ -1,4 +1,4 @@
-// Stochastic rounding with ARS-7. The cases have their own file, since --against cannot build them before it existed.
+// Stochastic rounding with ARS-7, the optional generator.
 #include "cases/arguments.hpp"
 
 namespace bench {
@@ -22,8 +22,8 @@ const char* to_int8(const workload& w) {
 
 const char* adamw(const workload& w) { return adamw_with(w, random_rounding, ars7); }
 
-job to(const char* type, const char* operation = "stochastic") {
-  return job(operation, "f32", type, result::stochastic).ars7();
+case_spec to(const char* type, const char* operation = "stochastic") {
+  return case_spec(operation, "f32", type, result::stochastic).ars7();
 }
 
 const case_list cases{
@@ -33,7 +33,7 @@ const case_list cases{
     {"stochastic/e4m3_ars7", whole<fb::e4m3fn>, to("e4m3").against("convert/f32_e4m3")},
     {"stochastic/int8_ars7", to_int8, to("i8").against("quantize/int8")},
     {"update/adamw_ars7", adamw,
-     job("adamw_stochastic", "bf16", "bf16", result::update).ars7().outputs(3).against("update/adamw_nearest")},
+     case_spec("adamw_stochastic", "bf16", "bf16", result::update).ars7().outputs(3).against("update/adamw_nearest")},
 };
 
 }  // namespace

@@ -4,12 +4,12 @@
 namespace bench {
 namespace {
 
-job in_mx(const char* operation, const char* from, const char* to) {
-  return job(operation, from, to).grouped(1, 32, "e8m0");
+case_spec in_mx(const char* operation, const char* from, const char* to) {
+  return case_spec(operation, from, to).grouped(1, 32, "e8m0");
 }
 
-job in_nvfp4(const char* operation, const char* from, const char* to) {
-  return job(operation, from, to).grouped(1, 16, "e4m3");
+case_spec in_nvfp4(const char* operation, const char* from, const char* to) {
+  return case_spec(operation, from, to).grouped(1, 16, "e4m3");
 }
 
 const case_list cases{

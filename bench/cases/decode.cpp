@@ -14,8 +14,8 @@ const char* append(const workload& w) {
   return outcome(fb::quantize_dynamic(matrix_input<float>(w), position, tokens(w), isa_of(w)));
 }
 
-job tokens_of(std::int64_t length, std::int64_t count = 1) {
-  return job("dynamic", "f32", "i8").per_row().rows_of(length).only_rows(count);
+case_spec tokens_of(std::int64_t length, std::int64_t count = 1) {
+  return case_spec("dynamic", "f32", "i8").per_row().rows_of(length).only_rows(count);
 }
 
 const case_list cases{

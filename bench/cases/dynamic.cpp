@@ -18,12 +18,12 @@ const char* column_ranges(const workload& w) {
   return outcome(fb::measure_ranges(matrix_input<float>(w), ranges, fb::by_channel{1}, isa_of(w)));
 }
 
-job to(const char* code) { return {"dynamic", "f32", code}; }
+case_spec to(const char* code) { return {"dynamic", "f32", code}; }
 
 const case_list cases{
-    {"choose/uint8", choose, job("choose", "f32", "f32", result::summary)},
+    {"choose/uint8", choose, case_spec("choose", "f32", "f32", result::summary)},
     {"choose/column_ranges", column_ranges,
-     job("ranges", "f32", "f32", result::summary).grouped(0, 1, "none").outputs(2).against("choose/uint8")},
+     case_spec("ranges", "f32", "f32", result::summary).grouped(0, 1, "none").outputs(2).against("choose/uint8")},
     {"dynamic/uint8", quantize_dynamic<float, uint8_t, tensor>, to("u8").two_passes()},
     {"dynamic/int8_tokens", quantize_dynamic<float, int8_t, tokens_zp>,
      to("i8").per_row().zero_points().against("dynamic/uint8")},

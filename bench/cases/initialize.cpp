@@ -25,7 +25,9 @@ const char* threaded(const workload& w) {
   return outcome(fb::materialize(weight, output<float>(w), fb::parallel(threads), isa_of(w)));
 }
 
-job filled(const char* distribution, const char* type = "f32") { return {distribution, "none", type, result::random}; }
+case_spec filled(const char* distribution, const char* type = "f32") {
+  return {distribution, "none", type, result::random};
+}
 
 const case_list cases{
     {"initialize/normal", whole<float, normal>, filled("normal")},

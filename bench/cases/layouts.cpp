@@ -1,4 +1,4 @@
-// The layouts that cost the most, each held against its flat call.
+// The layouts that cost the most, each compared with its contiguous call.
 #include "cases/arguments.hpp"
 
 namespace bench {
@@ -42,7 +42,7 @@ const char* rank_8_transposed(const workload& w) {
 }
 
 // No peer knows this operation.
-job variant(const char* from, const char* to) { return {"variant", from, to}; }
+case_spec variant(const char* from, const char* to) { return {"variant", from, to}; }
 
 const case_list cases{
     {"layout/to_uint4_reversed", to_uint4<reversed<fb::uint4x2>>, variant("f32", "u4").against("quantize/uint4")},

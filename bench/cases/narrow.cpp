@@ -19,13 +19,13 @@ const char* widen(const workload& w) {
 }
 
 const case_list cases{
-    {"narrow/f64_unchecked", narrow<double, float, overflow::unchecked>, job("convert", "f64", "f32")},
-    {"narrow/f64_checked", narrow<double, float, overflow::error>, job("checked", "f64", "f32")},
-    {"narrow/i64_unchecked", narrow<int64_t, int32_t, overflow::unchecked>, job("convert", "i64", "i32")},
-    {"narrow/i64_checked", narrow<int64_t, int32_t, overflow::error>, job("checked", "i64", "i32")},
-    {"narrow/i64_saturate", narrow<int64_t, int32_t, overflow::saturate>, job("saturate", "i64", "i32")},
-    {"widen/f32", widen<float, double>, job("convert", "f32", "f64")},
-    {"widen/i32", widen<int32_t, int64_t>, job("convert", "i32", "i64")},
+    {"narrow/f64_unchecked", narrow<double, float, overflow::unchecked>, case_spec("convert", "f64", "f32")},
+    {"narrow/f64_checked", narrow<double, float, overflow::error>, case_spec("checked", "f64", "f32")},
+    {"narrow/i64_unchecked", narrow<int64_t, int32_t, overflow::unchecked>, case_spec("convert", "i64", "i32")},
+    {"narrow/i64_checked", narrow<int64_t, int32_t, overflow::error>, case_spec("checked", "i64", "i32")},
+    {"narrow/i64_saturate", narrow<int64_t, int32_t, overflow::saturate>, case_spec("saturate", "i64", "i32")},
+    {"widen/f32", widen<float, double>, case_spec("convert", "f32", "f64")},
+    {"widen/i32", widen<int32_t, int64_t>, case_spec("convert", "i32", "i64")},
 };
 
 }  // namespace

@@ -7,13 +7,13 @@ namespace {
 template <auto Scheme, auto... Options>
 constexpr auto to_int8 = quantize<float, int8_t, Scheme, Options...>;
 
-job whole() { return {"quantize", "f32", "i8"}; }
-job symmetric() { return whole().against("quantize/int8"); }
-job affine() { return symmetric().zero_points(); }
+case_spec whole() { return {"quantize", "f32", "i8"}; }
+case_spec symmetric() { return whole().against("quantize/int8"); }
+case_spec affine() { return symmetric().zero_points(); }
 
 const case_list cases{
     {"quantize/int8", to_int8<tensor>, whole()},
-    {"quantize/int8_divide", to_int8<tensor, fb::arithmetic::divide>, job("quantize_dividing", "f32", "i8")},
+    {"quantize/int8_divide", to_int8<tensor, fb::arithmetic::divide>, case_spec("quantize_dividing", "f32", "i8")},
     {"quantize/int8_unaligned", to_int8<tensor>, symmetric().misaligned(4)},
     {"quantize/int8_transposed", to_int8<tensor>, symmetric().transposed()},
     {"quantize/int8_first_axis", to_int8<channels_zp>, affine().per_row()},

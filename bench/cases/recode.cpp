@@ -29,11 +29,11 @@ const char* repack(const workload& w) {
 }
 
 const case_list cases{
-    {"fake_quantize/int8", fake_quantize, job("fake_quantize", "f32", "f32")},
-    {"requantize/int8", requantize, job("requantize", "i8", "i8")},
-    {"measure_error/int8", measure_error, job("measure_error", "f32", "f64", result::summary).outputs(3)},
-    {"repack/high_first", repack<fb::packing::high_first>, job("to_high_first", "u4", "u4")},
-    {"repack/ggml", repack<fb::packing::ggml>, job("to_ggml", "u4", "u4")},
+    {"fake_quantize/int8", fake_quantize, case_spec("fake_quantize", "f32", "f32")},
+    {"requantize/int8", requantize, case_spec("requantize", "i8", "i8")},
+    {"measure_error/int8", measure_error, case_spec("measure_error", "f32", "f64", result::summary).outputs(3)},
+    {"repack/high_first", repack<fb::packing::high_first>, case_spec("to_high_first", "u4", "u4")},
+    {"repack/ggml", repack<fb::packing::ggml>, case_spec("to_ggml", "u4", "u4")},
 };
 
 }  // namespace

@@ -18,10 +18,10 @@ const char* threaded(const workload& w) {
   return outcome(fb::convert(input<float>(w), output<fb::bf16>(w), random_rounding, fb::parallel(threads), isa_of(w)));
 }
 
-job to_bf16() { return {"stochastic", "f32", "bf16", result::stochastic}; }
+case_spec to_bf16() { return {"stochastic", "f32", "bf16", result::stochastic}; }
 
 // Peers would only repeat the row of the whole tensor, so none knows this operation.
-job variant() { return job("variant", "f32", "bf16", result::stochastic).against("stochastic/bf16"); }
+case_spec variant() { return case_spec("variant", "f32", "bf16", result::stochastic).against("stochastic/bf16"); }
 
 const case_list cases{
     {"stochastic/bf16", whole<fb::generator::philox10>, to_bf16()},

@@ -23,11 +23,11 @@ const char* draws(const workload& w) {
 }
 
 const case_list cases{
-    {"stochastic/f16", round_randomly<fb::f16>, job("stochastic", "f32", "f16", result::stochastic)},
-    {"stochastic/e4m3", round_randomly<fb::e4m3fn>, job("stochastic", "f32", "e4m3", result::stochastic)},
-    {"stochastic/int8", quantize_randomly, job("stochastic", "f32", "i8", result::stochastic)},
-    {"stochastic/bf16_noise", with_noise, job("noise", "f32", "bf16", result::stochastic).grouped(1, 1, "u16")},
-    {"stochastic/draws", draws, job("draws", "none", "u16", result::random)},
+    {"stochastic/f16", round_randomly<fb::f16>, case_spec("stochastic", "f32", "f16", result::stochastic)},
+    {"stochastic/e4m3", round_randomly<fb::e4m3fn>, case_spec("stochastic", "f32", "e4m3", result::stochastic)},
+    {"stochastic/int8", quantize_randomly, case_spec("stochastic", "f32", "i8", result::stochastic)},
+    {"stochastic/bf16_noise", with_noise, case_spec("noise", "f32", "bf16", result::stochastic).grouped(1, 1, "u16")},
+    {"stochastic/draws", draws, case_spec("draws", "none", "u16", result::random)},
 };
 
 }  // namespace

@@ -17,7 +17,7 @@ const char* adamw_threaded(const workload& w) {
   return adamw_with(w, random_rounding, fb::parallel(threads));
 }
 
-job in_bf16(const char* operation) { return {operation, "bf16", "bf16", result::update}; }
+case_spec in_bf16(const char* operation) { return {operation, "bf16", "bf16", result::update}; }
 
 const case_list cases{
     {"update/add_scaled_stochastic", add_scaled, in_bf16("add_scaled")},

@@ -1,4 +1,4 @@
-// The schemes and recipes of weights.hpp. No peer here does these jobs, so each is held against the plain recipe.
+// The schemes and recipes of weights.hpp. No peer here does these workloads, so each is compared with the plain recipe.
 #include <fewbits/weights.hpp>
 
 #include "cases/arguments.hpp"
@@ -8,7 +8,7 @@ namespace {
 
 auto nf4(const workload& w) { return fb::per_block(scales(w), fb::nf4, 1, block_size(w)); }
 
-/// The job's fp32 scales make room for two arrays of f16.
+/// The workload's fp32 scales make room for two arrays of f16.
 auto with_offsets(const workload& w) {
   const fb::view<fb::f16> both = scales<fb::f16>(w);
   return fb::per_block(both, fb::offsets(fb::view(both.data() + w.groups, w.groups)), 1, block_size(w));
@@ -19,8 +19,8 @@ const char* choose_by(const workload& w) {
   return outcome(fb::quantize_dynamic(input<float>(w), output<Code>(w), Scheme(w), isa_of(w), Recipes{}...));
 }
 
-job in_groups(const char* code, std::int64_t size, const char* scale_type = "f32") {
-  return job("survey", "f32", code).grouped(1, size, scale_type);
+case_spec in_groups(const char* code, std::int64_t size, const char* scale_type = "f32") {
+  return case_spec("weights", "f32", code).grouped(1, size, scale_type);
 }
 
 const case_list cases{
@@ -34,7 +34,7 @@ const case_list cases{
      in_groups("u4", 32).against("dynamic/int4_blocks_32")},
     {"weights/nf4", choose_by<fb::uint4x2, nf4>, in_groups("u4", 64).against("dynamic/int4_blocks_32")},
     {"weights/from_nf4", dequantize<fb::uint4x2, float, nf4>,
-     job("from_book", "u4", "f32").grouped(1, 64).against("dequantize/int4_blocks_32")},
+     case_spec("from_codebook", "u4", "f32").grouped(1, 64).against("dequantize/int4_blocks_32")},
 };
 
 }  // namespace

@@ -36,7 +36,7 @@ double seconds_for(const std::function<void()>& call) {
 void measure(std::size_t rows) {
   const std::size_t count = rows * columns;
   const device_array<float> single(count), copy(count), scales(rows);
-  const device_array<fb::bf16> brain(count), gradients(count), first(count), second(count), block_scales(count / 32);
+  const device_array<fb::bf16> bf16s(count), gradients(count), first(count), second(count), block_scales(count / 32);
   const device_array<std::int8_t> bytes(count);
   const device_array<fb::e4m3fn> eight(count);
   const device_array<fb::int4x2> nibbles(count / 2);
@@ -62,28 +62,28 @@ void measure(std::size_t rows) {
     const double moved = bytes_each * elements / seconds_for([&] { require_ok(call()); });
     std::printf("| %s | %.0f | %.2f |\n", name, moved / 1e9, moved / copied);
   };
-  const fb::stochastic dice{1};
+  const fb::stochastic rounding{1};
   const fb::cuda::report_to report{found.data()};
   const auto tokens = fb::per_token(scales.flat());
   const auto blocks = fb::per_block(block_scales.flat(), 1, 32);
   std::puts("| Call | GB/s | / a copy |\n|---|--:|--:|");
-  row("fp32 to bf16", 6, [&] { return fb::cuda::convert(single.flat(), brain.flat(), stream); });
-  row("fp32 to bf16, stochastic", 6, [&] { return fb::cuda::convert(single.flat(), brain.flat(), stream, dice); });
-  row("bf16 to e4m3fn", 3, [&] { return fb::cuda::convert(brain.flat(), eight.flat(), stream); });
+  row("fp32 to bf16", 6, [&] { return fb::cuda::convert(single.flat(), bf16s.flat(), stream); });
+  row("fp32 to bf16, stochastic", 6, [&] { return fb::cuda::convert(single.flat(), bf16s.flat(), stream, rounding); });
+  row("bf16 to e4m3fn", 3, [&] { return fb::cuda::convert(bf16s.flat(), eight.flat(), stream); });
   row("quantize fp32 to int8, per tensor", 5,
       [&] { return fb::cuda::quantize(single.flat(), bytes.flat(), fb::per_tensor(0.03), stream); });
   row("quantize bf16 to int8, per token", 3,
-      [&] { return fb::cuda::quantize(matrix(brain), bytes.flat(), tokens, stream, report); });
+      [&] { return fb::cuda::quantize(matrix(bf16s), bytes.flat(), tokens, stream, report); });
   row("dequantize int8 to fp32, per token", 5,
       [&] { return fb::cuda::dequantize(matrix(bytes), copy.flat(), tokens, stream, report); });
   row("quantize bf16 to int4, blocks of 32", 2.5625,
-      [&] { return fb::cuda::quantize(brain.flat(), matrix(nibbles), blocks, stream, fb::cuda::trust_scales); });
+      [&] { return fb::cuda::quantize(bf16s.flat(), matrix(nibbles), blocks, stream, fb::cuda::trust_scales); });
   row("dequantize int4 to bf16, blocks of 32", 2.5625,
-      [&] { return fb::cuda::dequantize(matrix(nibbles), brain.flat(), blocks, stream, fb::cuda::trust_scales); });
+      [&] { return fb::cuda::dequantize(matrix(nibbles), bf16s.flat(), blocks, stream, fb::cuda::trust_scales); });
   row("materialize fp32, normal", 4, [&] { return fill(copy, fb::normal{}); });
   row("AdamW in bf16, stochastic", 14, [&] {
-    return fb::cuda::adam_step(gradients.flat(), brain.flat(), first.flat(), second.flat(), fb::adamw{}, stream,
-                               fb::step{1}, dice);
+    return fb::cuda::adam_step(gradients.flat(), bf16s.flat(), first.flat(), second.flat(), fb::adamw{}, stream,
+                               fb::step{1}, rounding);
   });
 }
 

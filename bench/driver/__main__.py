@@ -1,4 +1,4 @@
-"""Times fewbits beside its peers and the limit of memory, and says which targets are met.
+"""Times fewbits beside its peers and a loop that only moves the same bytes, and says which targets are met.
 
 The exit status is 0 whether or not they are. docs/reference/performance.md gives the method.
 """
@@ -7,7 +7,7 @@ import argparse
 import time
 from pathlib import Path
 
-from . import build, chart, manual, results, session, terminal
+from . import build, chart, publish, results, session, terminal
 from .options import pattern, positive, sizes
 from .results import Run
 
@@ -28,18 +28,20 @@ def parse_arguments() -> argparse.Namespace:
     add("--isa", help="some of avx512,avx2,neon,scalar; default: each SIMD set that the CPU has")
     add("--compiler", help=default("compiler"))
     add("--peers", type=pattern, default="", metavar="REGEX", help="the peers to load, such as 'loop|xnnpack'")
-    add("--no-peers", dest="peers", action="store_const", const=None, help="time only ours and the limit")
+    add("--no-peers", dest="peers", action="store_const", const=None, help="time only ours and the copy loop")
     add("--rounds", type=positive, default=5, help="three times as many in cache; default: %(default)s")
     add("--compile-time", action="store_true", help="measure compile time even with --only")
     add("--jobs", type=positive, default=build.JOBS, help="compilations at a time")
-    add("--verbose", action="store_true", help="print every peer's speed, and the limit's tuning")
+    add("--verbose", action="store_true", help="print every peer's speed, and the copy loop's tuning")
     add("--json", type=Path, metavar="FILE", help=f"where to write; under build/bench, {default('json')}")
-    add("--from-json", type=Path, nargs="+", metavar="FILE", help="report earlier results; measure nothing")
-    add("--publish", action="store_true", help="rewrite docs/reference/speed.svg and the tables of docs/reference/performance.md")
+    add("--from-json", type=Path, metavar="FILE", help="report earlier results; measure nothing")
+    add("--publish", action="store_true", help="also run the other benchmarks, and rewrite the figures in the manual")
     add("--even-if-disturbed", action="store_true", help="publish a run from a busy machine; the page gives the load")
     options = parser.parse_args()
     if options.against is not None and options.from_json:
         parser.error("--against measures, and --from-json does not; a saved run keeps its comparison")
+    if options.publish and options.only:
+        parser.error("--publish needs every case, so it cannot go with --only")
     defaults = QUICK if options.only else FULL
     options.sizes = options.sizes or sizes(defaults["sizes"])
     options.compiler = options.compiler or defaults["compiler"]
@@ -48,22 +50,13 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def replay(paths: list[Path], verbose: bool) -> list[Run]:
-    runs = [run for path in paths for run in results.load(path)]
+def replay(path: Path, verbose: bool) -> list[Run]:
+    runs = results.load(path)
     for run in runs:
         terminal.print_heading(run)
         for row in run.rows:
             terminal.print_row(row, verbose)
     return runs
-
-
-def publish(runs: list[Run], even_if_disturbed: bool) -> None:
-    if not runs or not chart.can_draw(runs[0]):
-        raise SystemExit("Nothing was published: that needs a full run, with peers and matplotlib.")
-    if any(run.was_disturbed for run in runs) and not even_if_disturbed:
-        raise SystemExit("Nothing was published: other processes disturbed the run; see --even-if-disturbed.")
-    manual.rewrite(manual.timed_parts(runs))
-    chart.draw(runs[0], manual.PAGE.with_name("speed.svg"))
 
 
 def main() -> None:
@@ -83,12 +76,13 @@ def main() -> None:
             results.save(runs, options.json)
     for run in runs:
         terminal.print_targets(run)
+        terminal.print_comparison(run)
     if not options.from_json:
         print(f"\nWrote {options.json}, after {time.monotonic() - started:.0f} s")
         if chart.can_draw(runs[0]):
             chart.draw(runs[0], options.json.with_suffix(".svg"))
     if options.publish:
-        publish(runs, options.even_if_disturbed)
+        publish.publish(runs, options.even_if_disturbed)
 
 
 main()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from transformers import AutoModelForCausalLM
 
-from . import build, language, manual
+from . import build, language, markdown
 from .options import pattern
 
 HEADING = ["format", "bits", "SNR, dB", "KL", "speed", "with importance: KL", "speed"]
@@ -102,7 +102,7 @@ def main() -> None:
             rows.append(cells(experiment, index, name))
             print(" | ".join(rows[-1]), flush=True)
     if options.publish:
-        manual.rewrite({"accuracy": manual.table(HEADING, rows)}, manual.PAGE.with_name("formats.md"))
+        markdown.rewrite({build.MANUAL / "formats.md": {"accuracy": markdown.table(HEADING, rows)}})
 
 
 main()

@@ -1,4 +1,4 @@
-"""Checks that a peer computes the same job as fewbits."""
+"""Checks that a peer computes the same workload as fewbits."""
 
 import math
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .native import Fixture
-from .work import PACKED_TYPES, Call, Work, storage_of
+from .workload import PACKED_TYPES, Call, Workload, storage_of
 
 MOST_COMPARED = 1 << 17
 SIGN_BITS = {"f64": 63, "f32": 31, "f16": 15, "bf16": 15, "e4m3": 7, "e5m2": 7, "e2m3": 5, "e2m1": 3}
@@ -23,14 +23,14 @@ def as_array(result: Any) -> np.ndarray:
     return plain.contiguous().reshape(-1).view(torch.uint8).numpy()
 
 
-def positions(work: Work) -> np.ndarray:
+def positions(work: Workload) -> np.ndarray:
     """The elements that are compared: all of a small output, and an even spread of a large one."""
     count = work.flat_output().size if work.kind == "summary" else work.count
     indices = np.arange(0, count, 1 if count <= MOST_COMPARED else count // MOST_COMPARED | 1)
     return indices // work.cols * work.out_stride + indices % work.cols
 
 
-def sample(work: Work, result: Any = None) -> np.ndarray:
+def sample(work: Workload, result: Any = None) -> np.ndarray:
     data = work.flat_output() if result is None else as_array(result).view(storage_of(work.out_type))
     at = positions(work)
     if work.out_type in PACKED_TYPES and data.size < work.count:  # ml_dtypes gives each a byte.
@@ -56,7 +56,7 @@ def rms(x: np.ndarray) -> float:
 
 
 def gives_our_bytes(fixture: Fixture, call: Call) -> bool:
-    """Compares the whole output, and the parameters where the job chooses them."""
+    """Compares the whole output, and the parameters where the workload chooses them."""
     work = fixture.work
     written = [work.flat_output(), *([work.scales(), work.zero_points()] if work.chooses_parameters else [])]
     outputs = [array.reshape(-1).view(np.uint8) for array in written]
@@ -75,7 +75,7 @@ def gives_our_bytes(fixture: Fixture, call: Call) -> bool:
 
 
 class Expectation:
-    """Our output for a fixture, to hold the peers' against."""
+    """Our output for a fixture, to compare the peers' with."""
 
     def __init__(self, fixture: Fixture) -> None:
         self.fixture = fixture

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+README = ROOT / "README.md"
+MANUAL = ROOT / "docs" / "reference"
 OUTPUT = Path(os.environ.get("FEWBITS_BUILD_DIR", ROOT / "build")).resolve() / "bench"
 JOBS = int(os.environ.get("FEWBITS_JOBS", 1))
 
 
-def entries() -> Iterator[tuple[str, str, str]]:
-    """Each case's name, module and the rest of its entry. Read from the sources, so that few files need building."""
+def declared_cases() -> Iterator[tuple[str, str, str]]:
+    """Each case's name, module and the rest of its line. Read from the sources, so that few files need building."""
     for source in sorted((ROOT / "bench" / "cases").glob("*.cpp")):
         for name, rest in re.findall(r'^\s*\{"(\w+/\w+)",(.*?)\},$', source.read_text(), re.MULTILINE | re.DOTALL):
             yield name, f"cases_{source.stem}", rest
@@ -21,16 +23,18 @@ def entries() -> Iterator[tuple[str, str, str]]:
 
 def find_cases(pattern: str = "") -> dict[str, str]:
     """Each matching case's module."""
-    found = {name: module for name, module, _ in entries() if re.search(pattern, name)}
+    found = {name: module for name, module, _ in declared_cases() if re.search(pattern, name)}
     if not found:
         raise SystemExit(f"No case matches {pattern}; bench/run --list shows them.")
     return dict(sorted(found.items(), key=lambda item: item[0].split("/")[0]))
 
 
 def modules_for(cases: list[str]) -> list[str]:
-    """The modules of these cases, and of those that they are held against."""
-    baselines = [each for name, _, rest in entries() if name in cases for each in re.findall(r'against\("(.*?)"', rest)]
-    return sorted({module for name, module, _ in entries() if name in cases + baselines})
+    """The modules of these cases, and of those that they are compared with."""
+    baselines = [
+        each for name, _, rest in declared_cases() if name in cases for each in re.findall(r'against\("(.*?)"', rest)
+    ]
+    return sorted({module for name, module, _ in declared_cases() if name in cases + baselines})
 
 
 def folder_of(compiler: str) -> Path:

@@ -10,7 +10,7 @@ from pathlib import Path
 from . import build
 
 TRIPLE = "aarch64-linux-gnu"
-HARNESS = ("trace_main", "data", "fixture", "job", "registry")
+HARNESS = ("trace_main", "data", "fixture", "registry", "workload")
 MARK = "bench_trace_mark"
 # The calls reach these in the C library. The rest of it only sets cases up, and logging that would take minutes.
 LIBRARY_FUNCTIONS = re.compile(r"_*mem(cpy|move|set)\w*")

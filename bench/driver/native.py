@@ -7,7 +7,7 @@ from ctypes import c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_
 from pathlib import Path
 from typing import Any
 
-from .work import Work
+from .workload import Workload
 
 SIGNATURES: dict[str, tuple[Any, ...]] = {
     "take_error": (c_char_p,),
@@ -30,6 +30,13 @@ def find_isa(folder: Path, name: str) -> int | None:
     """The library's number for an instruction set, if this CPU has it."""
     number = ctypes.CDLL(str(folder / "isa_lookup.so")).bench_find_isa(name.encode())
     return number if number >= 0 else None
+
+
+def default_isa(folder: Path) -> str:
+    """The name of the instruction set that calls use on this CPU unless told otherwise."""
+    function = ctypes.CDLL(str(folder / "isa_lookup.so")).bench_default_isa
+    function.restype = c_char_p
+    return str(function().decode())
 
 
 class Harness:
@@ -61,7 +68,7 @@ class Fixture:
         self.case = case
         self.handle = harness.call("open", case.encode(), size, isa)
         weakref.finalize(self, harness.call, "close", self.handle)
-        self.work = Work(**json.loads(harness.call("describe", self.handle)))
+        self.work = Workload(**json.loads(harness.call("describe", self.handle)))
 
     def reset_output(self) -> None:
         self.harness.call("reset_output", self.handle)

@@ -10,7 +10,7 @@ import subprocess
 from collections import Counter
 from dataclasses import dataclass
 
-from . import build, emulator, manual
+from . import build, emulator, markdown, performance_page
 from .emulator import Instruction
 from .options import pattern
 from .results import KI
@@ -47,7 +47,7 @@ def as_assembly(instruction: Instruction) -> str:
 
 
 def loop_name(function: str) -> str:
-    """A kernel's bare name. The checks and the walk around the kernels count as one."""
+    """A kernel's bare name. The checks and the loops around the kernels count as one."""
     found = re.search(r"detail::neon::\(anonymous namespace\)::(\w+)[<(]", function)
     return found[1] if found else "other"
 
@@ -103,9 +103,10 @@ def main() -> None:
     tools = [build.version_of(command) for command in (emulator.compiler_command(options.compiler)[0], mca)]
     heading = ["case", "instructions", *(f"estimated cycles, {core}" for core in cores)]
     caption = f"For each element; estimates, not timings. {'; '.join(tools)}.\n\n"
-    print(caption + manual.table([*heading, "instructions by loop"], rows))
+    print(caption + markdown.table([*heading, "instructions by loop"], rows))
     if options.publish:
-        manual.rewrite({"neon": caption + manual.table(heading, (row[:-1] for row in rows))})
+        text = caption + markdown.table(heading, (row[:-1] for row in rows))
+        markdown.rewrite({performance_page.PAGE: {"neon": text}})
 
 
 if __name__ == "__main__":

@@ -8,18 +8,21 @@ from functools import partial
 import fewbits.torch
 import torch
 
+from .markdown import ratio, table
+from .results import ISA_NAMES
+
 ROUNDS = 15
 SMOLLM2_LAYER = [(576, 576), (192, 576), (192, 576), (576, 576), (1536, 576), (1536, 576), (576, 1536), (576,), (576,)]
 MODELS: dict[str, list[tuple[int, ...]]] = {
-    "one parameter of 576": [(576,)],
-    "200 parameters of 576": [(576,)] * 200,
-    "one of 256 Ki": [(512, 512)],
-    "SmolLM2-135M's 272": [(49152, 576), *SMOLLM2_LAYER * 30, (576,)],
+    "one of 576 elements": [(576,)],
+    "200 of 576 elements": [(576,)] * 200,
+    "one of 256 Ki elements": [(512, 512)],
+    "the 272 of SmolLM2-135M": [(49152, 576), *SMOLLM2_LAYER * 30, (576,)],
 }
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "PyTorch": partial(torch.optim.AdamW, fused=True),
-    "ars7": partial(fewbits.torch.AdamW, generator="ars7"),
-    "philox10": fewbits.torch.AdamW,
+    "Philox, the default": fewbits.torch.AdamW,
+    "`ars7`": partial(fewbits.torch.AdamW, generator="ars7"),
 }
 
 
@@ -30,7 +33,7 @@ def seconds_per_step(optimizer: torch.optim.Optimizer, steps: int) -> float:
     return (time.perf_counter() - started) / steps
 
 
-def print_row(name: str, shapes: list[tuple[int, ...]], threads: int) -> None:
+def measure(name: str, shapes: list[tuple[int, ...]], threads: int) -> list[str]:
     torch.set_num_threads(threads)
     parameters = [torch.nn.Parameter(torch.randn(shape, dtype=torch.bfloat16)) for shape in shapes]
     for parameter in parameters:
@@ -42,16 +45,14 @@ def print_row(name: str, shapes: list[tuple[int, ...]], threads: int) -> None:
     rounds = [[seconds_per_step(optimizer, steps) for optimizer in optimizers] for _ in range(ROUNDS)]
     ratios = (statistics.median(times[0] / times[k] for times in rounds) for k in range(1, len(optimizers)))
     theirs = statistics.median(times[0] for times in rounds)
-    print(f"| {name} | {threads} | {theirs * 1e6:,.0f} us |", *(f"{ratio:.2f} |" for ratio in ratios), flush=True)
+    return [name, str(threads), f"{theirs * 1e6:,.0f}", *map(ratio, ratios)]
 
 
 def main() -> None:
-    print(f"Speed over that of PyTorch {torch.__version__}'s fused AdamW, on {fewbits.ISAS[-1]}\n")
-    print("| parameters | threads |", *(f"{name} |" for name in OPTIMIZERS))
-    print("|---" * (2 + len(OPTIMIZERS)) + "|")
-    for threads in sorted({1, torch.get_num_threads()}):
-        for name, shapes in MODELS.items():
-            print_row(name, shapes, threads)
+    thread_counts = sorted({1, torch.get_num_threads()})
+    rows = [measure(name, shapes, threads) for threads in thread_counts for name, shapes in MODELS.items()]
+    print(f"On {ISA_NAMES[fewbits.ISAS[-1]]}, our speed / that of PyTorch {torch.__version__}:\n")
+    print(table(["parameters", "threads", "PyTorch's step, microseconds", *list(OPTIMIZERS)[1:]], rows))
 
 
 if __name__ == "__main__":

@@ -12,13 +12,15 @@ LARGEST_CACHED = 4 * MI
 IN_MEMORY = 64 * MI
 HUGE = 640 * MI
 
-# Every call on 64 elements is held against this one, which has neither an array of scales nor draws.
-FLAT_CALL = "quantize/int8"
+# Every call on 64 elements is compared with this one, which has neither an array of scales nor draws.
+SIMPLE_CALL = "quantize/int8"
+
+ISA_NAMES = {"avx512": "AVX-512", "avx2": "AVX2", "neon": "NEON", "scalar": "scalar"}
 
 HAND_LOOP = "hand loop"
 NEAREST_ADAMW = "PyTorch nearest"
 # These peers show what is within reach. They are always timed, and are reported beside the fastest of the others.
-YARDSTICKS = (HAND_LOOP, NEAREST_ADAMW)
+REFERENCE_PEERS = (HAND_LOOP, NEAREST_ADAMW)
 
 
 def size_name(size: int) -> str:
@@ -38,8 +40,11 @@ class Row:
     # Whether the case has only this size, and so is reported as the time of a call.
     fixed_size: bool = False
     ours: float = 0.0
-    limit: float = 0.0
-    limit_tuning: str = ""
+    copy_loop: float = 0.0
+    copy_loop_tuning: str = ""
+    # In a run on AVX-512, the speed of the same call with our AVX2 kernels.
+    ours_avx2: float | None = None
+    # The speed of the simpler case that this one is compared with.
     baseline: float | None = None
     baseline_name: str = ""
     peers: dict[str, float] = field(default_factory=dict)
@@ -47,20 +52,21 @@ class Row:
     rejected: dict[str, str] = field(default_factory=dict)
     # Peers that were not timed at this size, because even in cache they were slower than the fastest one here
     # or, after a full run's first build, had under a tenth of our speed.
-    outrun: list[str] = field(default_factory=list)
+    too_slow: list[str] = field(default_factory=list)
     stack_bytes: int | None = None
-    # The speed of the commit that the run is held against, ours over it, and why it is missing or is not the same job.
+    # With --against: that commit's speed, and why it is missing or gives another result.
     earlier: float | None = None
-    to_earlier: float | None = None
     earlier_remark: str = ""
 
     @property
     def fastest_peer(self) -> str | None:
-        return max((name for name in self.peers if name not in YARDSTICKS), key=self.peers.__getitem__, default=None)
+        return max(
+            (name for name in self.peers if name not in REFERENCE_PEERS), key=self.peers.__getitem__, default=None
+        )
 
     @property
     def shown_peers(self) -> list[str]:
-        return [name for name in (self.fastest_peer, *YARDSTICKS) if name and name in self.peers]
+        return [name for name in (self.fastest_peer, *REFERENCE_PEERS) if name and name in self.peers]
 
     def to_named(self, peer: str | None) -> float | None:
         return self.ours / self.peers[peer] if peer and peer in self.peers else None
@@ -73,8 +79,16 @@ class Row:
         return self.to_named(self.fastest_peer)
 
     @property
-    def to_limit(self) -> float:
-        return self.ours / self.limit
+    def to_copy_loop(self) -> float:
+        return self.ours / self.copy_loop
+
+    @property
+    def to_avx2(self) -> float | None:
+        return self.ours / self.ours_avx2 if self.ours_avx2 else None
+
+    @property
+    def to_earlier(self) -> float | None:
+        return self.ours / self.earlier if self.earlier else None
 
     @property
     def to_baseline(self) -> float | None:
@@ -89,6 +103,9 @@ class Run:
     isa: str
     compiler_version: str = ""
     cpu: str = ""
+    # The instruction set that calls use by default on that CPU.
+    default_isa: str = ""
+    command: str = ""
     # The commit given to --against.
     earlier_commit: str = ""
     # The SIMD sets of this architecture that could not be timed.
@@ -100,10 +117,12 @@ class Run:
     rows: list[Row] = field(default_factory=list)
     compile_seconds: dict[str, float] = field(default_factory=dict)
     allocator_symbols: list[str] = field(default_factory=list)
+    # With --publish, the first run has the tables of the other benchmarks: see scripts.py.
+    script_tables: dict[str, str] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
-        return f"{self.compiler}, {self.isa}"
+        return f"{self.compiler}, {ISA_NAMES[self.isa]}"
 
     @property
     def was_disturbed(self) -> bool:
@@ -111,6 +130,11 @@ class Run:
 
     def find(self, case: str, size: int) -> Row | None:
         return next((row for row in self.rows if (row.case, row.size) == (case, size)), None)
+
+    def row(self, case: str, size: int) -> Row:
+        if found := self.find(case, size):
+            return found
+        raise SystemExit(f"The run with {self.title} lacks {case} at {size_name(size)}.")
 
 
 def save(runs: list[Run], path: Path) -> None:

@@ -5,10 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter, methodcaller
 
-from .results import CALL, FLAT_CALL, HAND_LOOP, IN_CACHE, IN_MEMORY, KI, NEAREST_ADAMW, Row, Run, size_name
-
-# The commit that the goals of `to_earlier` were set against. They are judged only in a run with --against.
-RELEASE = "39fae3e"
+from .results import CALL, HAND_LOOP, IN_CACHE, IN_MEMORY, KI, NEAREST_ADAMW, SIMPLE_CALL, Row, Run, size_name
 
 
 @dataclass(frozen=True)
@@ -35,15 +32,14 @@ class Verdict:
 Figure = Callable[[Row], float | None]
 
 to_peer: Figure = attrgetter("to_peer")
-to_limit: Figure = attrgetter("to_limit")
+to_copy_loop: Figure = attrgetter("to_copy_loop")
 to_baseline: Figure = attrgetter("to_baseline")
-to_earlier: Figure = attrgetter("to_earlier")
 to_hand: Figure = methodcaller("to_named", HAND_LOOP)
 to_nearest_adamw: Figure = methodcaller("to_named", NEAREST_ADAMW)
 
 
-def in_flat_calls(row: Row) -> float | None:
-    return row.baseline / row.ours if row.baseline and row.baseline_name == FLAT_CALL else None
+def in_simple_calls(row: Row) -> float | None:
+    return row.baseline / row.ours if row.baseline and row.baseline_name == SIMPLE_CALL else None
 
 
 def stack_kib(row: Row) -> float | None:
@@ -52,7 +48,6 @@ def stack_kib(row: Row) -> float | None:
 
 ANY_SIZE, CACHE, MEMORY, BOTH = (), (IN_CACHE,), (IN_MEMORY,), (IN_CACHE, IN_MEMORY)
 SYMMETRIC_INTEGERS = r"dynamic/(int8_tokens_4096|int[48]_blocks_32)$"
-SMALL_FLOATS = r"dynamic/(bf16_)?(mxfp[48]|nvfp4|e4m3_tokens)$"
 WITH_SCALES = r"(de)?quantize/.*(axis|rows_of_9|channels|blocks|tiles|mxfp|nvfp)|dynamic/(?!uint8)"
 WITH_DRAWS = r".*(stochastic|ars7)|initialize/"
 
@@ -65,10 +60,9 @@ REQUIRED: list[Target] = [
     ("One token of 4,096 / hand loop", "decode/token_4096", ANY_SIZE, to_hand, 0.8),
     ("8 tokens of 128 / hand loop", "decode/(8_tokens_128|kv_append)", ANY_SIZE, to_hand, 0.6),
     ("Choose and quantize, int8 and int4 / hand loop", SYMMETRIC_INTEGERS, BOTH, to_hand, 0.9),
-    ("Per token at 64 Mi / limit", "dynamic/int8_tokens_4096", MEMORY, to_limit, 0.7),
+    ("Per token at 64 Mi / copy loop", "dynamic/int8_tokens_4096", MEMORY, to_copy_loop, 0.7),
     ("Stochastic bf16 with ars7 at 64 Mi / nearest", "stochastic/bf16_ars7$", MEMORY, to_baseline, 0.95),
     ("Stochastic bf16 with ars7 / hand loop", "stochastic/bf16_ars7$", BOTH, to_hand, 0.9),
-    ("Requantize / earlier commit", "requantize/", BOTH, to_earlier, 1.5),
     ("Encoding Q4_K / ggml", "ggml/encode_q4_k$", CACHE, to_peer, 7),
     ("Encoding Q6_K / ggml", "ggml/encode_q6_k$", CACHE, to_peer, 6),
     ("Encoding IQ4 / ggml", "ggml/encode_iq4_(nl|xs)$", CACHE, to_peer, 25),
@@ -76,11 +70,8 @@ REQUIRED: list[Target] = [
 ]
 ESTIMATED: list[Target] = [
     ("In cache / fastest peer", "", CACHE, to_peer, 1),
-    ("Every case / earlier commit", "", ANY_SIZE, to_earlier, 0.97),
-    ("Choose and quantize, fp8 and fp4 / earlier commit", SMALL_FLOATS, BOTH, to_earlier, 1.6),
     ("Stochastic AdamW with ars7 / PyTorch's nearest", "update/adamw_ars7", BOTH, to_nearest_adamw, 0.9),
-    ("Transposed input / earlier commit", "(convert|quantize)/.*transposed", BOTH, to_earlier, 2),
-    ("The worst layouts / flat call", "layout/", BOTH, to_baseline, 0.05),
+    ("The worst layouts / the contiguous call", "layout/", BOTH, to_baseline, 0.05),
     ("Encoding Q8_0 / ggml", "ggml/encode_q8_0$", CACHE, to_peer, 8),
     ("Encoding Q4_0, Q5_0 and Q3_K / ggml", "ggml/encode_(q[45]_0|q3_k)$", CACHE, to_peer, 3),
     ("Encoding Q4_1 and Q5_1 / ggml", "ggml/encode_q[45]_1$", CACHE, to_peer, 2),
@@ -90,7 +81,13 @@ ESTIMATED: list[Target] = [
     ("Two threads / one", ".*two_threads", MEMORY, to_baseline, 1.7),
 ]
 ESTIMATED_COSTS: list[Target] = [
-    ("64 elements with scales or draws, in flat calls", f"{WITH_SCALES}|{WITH_DRAWS}", (CALL,), in_flat_calls, 2),
+    (
+        "64 elements with scales or draws, time / quantize/int8's",
+        f"{WITH_SCALES}|{WITH_DRAWS}",
+        (CALL,),
+        in_simple_calls,
+        2,
+    ),
     ("Stack, KiB", "", ANY_SIZE, stack_kib, 48),
 ]
 

@@ -1,9 +1,9 @@
 """Prints a run's table and its targets."""
 
-from .results import YARDSTICKS, Row, Run, size_name
-from .targets import RELEASE, judge
+from .results import REFERENCE_PEERS, Row, Run, size_name
+from .targets import judge
 
-COLUMNS = "{:<36} {:>6} {:>7} {:>7} {:<16} {:>7} {:>6} {:>6} {:>6} {:>8}"
+COLUMNS = "{:<36} {:>6} {:>7} {:>7} {:<16} {:>7} {:>6} {:>6} {:>8} {:>6} {:>8}"
 
 
 def number(value: float | None) -> str:
@@ -18,8 +18,8 @@ def number(value: float | None) -> str:
 def print_heading(run: Run) -> None:
     print(f"\n{run.title}: billions of elements a second, or the time of a call")
     print("Peers:", "; ".join(f"{name} ({state})" for name, state in run.peers.items()) or "not run")
-    ratios = "/peer", "/limit", "/base", f"/{run.earlier_commit[:7]}" if run.earlier_commit else ""
-    print(COLUMNS.format("operation", "size", "ours", "peer", "", "limit", *ratios).rstrip(), flush=True)
+    ratios = "/peer", "/copy", "/simpler", "/AVX2", f"/{run.earlier_commit[:7]}" if run.earlier_commit else ""
+    print(COLUMNS.format("operation", "size", "ours", "peer", "", "copy", *ratios).rstrip(), flush=True)
 
 
 def print_row(row: Row, verbose: bool) -> None:
@@ -27,20 +27,29 @@ def print_row(row: Row, verbose: bool) -> None:
         return f"{row.nanoseconds(speed):.0f} ns" if speed and row.fixed_size else number(speed)
 
     peer = row.fastest_peer or ""
-    speeds = pace(row.ours), pace(row.peers.get(peer)), peer, pace(row.limit)
-    ratios = map(number, (row.to_peer, row.to_limit, row.to_baseline))
+    speeds = pace(row.ours), pace(row.peers.get(peer)), peer, pace(row.copy_loop)
+    ratios = map(number, (row.to_peer, row.to_copy_loop, row.to_baseline, row.to_avx2))
     to_earlier = number(row.to_earlier) if row.to_earlier or row.earlier_remark else ""
     print(COLUMNS.format(row.case, size_name(row.size), *speeds, *ratios, to_earlier).rstrip(), flush=True)
-    for name in YARDSTICKS:
+    for name in REFERENCE_PEERS:
         if name in row.peers:
-            cells = "", "", "", pace(row.peers[name]), name, "", number(row.to_named(name)), "", "", ""
+            cells = "", "", "", pace(row.peers[name]), name, "", number(row.to_named(name)), "", "", "", ""
             print(COLUMNS.format(*cells).rstrip())
     if row.earlier_remark:
         print(f"    the earlier commit {row.earlier_remark}")
     if verbose:
-        print("   ", "; ".join([*(f"{name} {pace(x)}" for name, x in row.peers.items()), row.limit_tuning]))
+        print("   ", "; ".join([*(f"{name} {pace(x)}" for name, x in row.peers.items()), row.copy_loop_tuning]))
     for name, reason in row.rejected.items():
         print(f"    {name} is left out: {reason}")
+
+
+def print_comparison(run: Run) -> None:
+    """Sums up the column that --against adds."""
+    ratios = sorted((row.to_earlier, f"{row.case} at {size_name(row.size)}") for row in run.rows if row.to_earlier)
+    if ratios:
+        print(f"\n{run.title}: speed / that of {run.earlier_commit[:7]}, over {len(ratios)} rows")
+        for name, at in {"lowest": 0, "median": len(ratios) // 2, "highest": -1}.items():
+            print(f"{name:<8}{number(ratios[at][0]):>6}  {ratios[at][1]}")
 
 
 def print_targets(run: Run) -> None:
@@ -58,8 +67,6 @@ def print_targets(run: Run) -> None:
             print(f"{number(figure):>14}  {subject}")
     if unmeasured := [verdict.target for verdict in verdicts if not verdict.figures]:
         print(f"Not measured: {'; '.join(unmeasured) if len(unmeasured) < 6 else f'{len(unmeasured)} targets'}")
-    if not run.earlier_commit.startswith(RELEASE):
-        print(f"The goals against an earlier commit were set for --against {RELEASE}.")
     if run.absent_isas:
         print(f"Not timed, because this CPU lacks it: {', '.join(run.absent_isas)}")
     if run.was_disturbed:

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from .native import NativeCall
-from .work import Call
+from .workload import Call
 
 SAMPLE_SECONDS = 250e-6
 # A call that takes longer than this runs from memory, so nothing is gained by warming the cache for it.

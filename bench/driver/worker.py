@@ -23,7 +23,7 @@ class Plan:
     compiler: str
     isa: str
     # Whether the peers are kept to AVX2 on a CPU that has more.
-    held: bool
+    avx2_only: bool
     cases: list[str]
     modules: list[str]
     sizes: list[int]
@@ -32,27 +32,27 @@ class Plan:
     rounds: int
     verbose: bool
     # Whether to time from memory what takes about a second there: the worst layouts, and peers far slower than ours.
-    patient: bool
+    with_slow_rows: bool
     # With --against: the commit, the modules that were built with its headers, and why the other cases were not.
     earlier_commit: str
     earlier_modules: list[str]
     not_comparable: dict[str, str]
 
 
-def architecture(held: bool) -> str:
-    return "x86-64-v3" if held else "native"
+def architecture(avx2_only: bool) -> str:
+    return "x86-64-v3" if avx2_only else "native"
 
 
-def environment(held: bool) -> dict[str, str]:
+def environment(avx2_only: bool) -> dict[str, str]:
     settings = {
         "OMP_NUM_THREADS": "1",
         "MKL_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
         "GLIBC_TUNABLES": ALLOCATOR,
-        "TORCHINDUCTOR_CACHE_DIR": str(build.OUTPUT / f"inductor-{architecture(held)}"),
+        "TORCHINDUCTOR_CACHE_DIR": str(build.OUTPUT / f"inductor-{architecture(avx2_only)}"),
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
     }
-    return {**os.environ, **settings, **(peers.HOLD_TO_AVX2 if held else {})}
+    return {**os.environ, **settings, **(peers.AVX2_ONLY if avx2_only else {})}
 
 
 def is_due(case: str, size: int, plan: Plan) -> bool:
@@ -60,7 +60,7 @@ def is_due(case: str, size: int, plan: Plan) -> bool:
         # A few elements are no whole block. A search is bound by arithmetic, and from memory ggml's takes 20 s.
         return size == IN_CACHE or (size > IN_CACHE and not re.search(SEARCHES, case))
     if size > LARGEST_CACHED:
-        return plan.patient or not case.startswith("layout/")
+        return plan.with_slow_rows or not case.startswith("layout/")
     # The second thread is started inside the call, which only a long one can hide.
     return not case.endswith("two_threads")
 
@@ -74,14 +74,15 @@ def measure(plan: Plan) -> Run:
     for module in plan.earlier_modules:
         harness.load(module)
     harness.call("set_cases_aside")
-    for module in [*plan.modules, f"limit_{architecture(plan.held)}"]:
+    for module in [*plan.modules, f"copy_loop_{architecture(plan.avx2_only)}"]:
         harness.load(module)
     if unlisted := set(harness.names("cases")) - set(build.find_cases()):
         raise SystemExit(f"Each case must start its own line in the source: {', '.join(sorted(unlisted))}")
-    python_peers, run.peers = peers.load(harness, plan.peers, architecture(plan.held), plan.held)
+    python_peers, run.peers = peers.load(harness, plan.peers, architecture(plan.avx2_only), plan.avx2_only)
 
     not_comparable = plan.not_comparable if plan.earlier_commit else None
-    contest = Contest(harness, isa, python_peers, plan.rounds, plan.patient, not_comparable)
+    avx2 = find_isa(folder, "avx2") if plan.isa == "avx512" else None
+    contest = Contest(harness, isa, avx2, python_peers, plan.rounds, plan.with_slow_rows, not_comparable)
     terminal.print_heading(run)
     for case in plan.cases:
         work = contest.open(case, CALL).work

@@ -67,7 +67,7 @@ const char* bench_describe(const fixture* opened) {
   static const char* const kinds[] = {"nearest", "stochastic", "update", "random", "summary"};
   namespace constants = bench::constants;
   const bench::workload& w = opened->work();
-  const bench::job& spec = *w.spec;
+  const bench::case_spec& spec = *w.spec;
   const json description{{"operation", spec.operation},
                          {"in_type", spec.in_type},
                          {"out_type", spec.out_type},
@@ -110,10 +110,10 @@ call* bench_prepare_case(const fixture* opened, const char* name, bool earlier) 
   });
 }
 
-/// Null if the peer cannot do the job.
+/// Null if the peer cannot do the workload.
 call* bench_prepare_peer(const fixture* opened, const char* peer) {
   return guarded([&]() -> call* {
-    // Several files may share a name, each for other jobs.
+    // Several files may share a name, each for other workloads.
     for (const bench::peer& each : bench::all_peers()) {
       if (each.name != peer) continue;
       if (call prepared = each.prepare(opened->work())) return new call(std::move(prepared));

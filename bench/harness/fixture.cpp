@@ -35,9 +35,9 @@ std::int64_t groups_along(std::int64_t length, std::int64_t extent) { return (le
 
 }  // namespace
 
-fixture::fixture(const bench_case& entry, std::int64_t size, int isa) : entry_(&entry) {
+fixture::fixture(const bench_case& entry, std::int64_t size, int isa) : case_(&entry) {
   if (size < 1) throw std::invalid_argument("a size must be positive");
-  const job& spec = entry.spec;
+  const case_spec& spec = entry.spec;
   if (spec.fixed_rows != 0) size = spec.fixed_rows * spec.cols;
   workload& w = work_;
   w.spec = &spec;
@@ -62,7 +62,7 @@ fixture::fixture(const bench_case& entry, std::int64_t size, int isa) : entry_(&
 
 void fixture::set_up_parameters() {
   workload& w = work_;
-  const job& spec = *w.spec;
+  const case_spec& spec = *w.spec;
   const std::string code = bytes_of(spec.in_type, 8) < bytes_of(spec.out_type, 8) ? spec.in_type : spec.out_type;
   // The codes span about four standard deviations either way, so a few values clip.
   w.scale = bytes_of(code, 2) == 1 ? 0.47f : code == "e4m3" ? 0.013f : 0.031f;

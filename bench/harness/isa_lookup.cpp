@@ -11,3 +11,6 @@ extern "C" int bench_find_isa(const char* name) {
   }
   return -1;
 }
+
+/// The name of the one that calls use by default.
+extern "C" const char* bench_default_isa() { return fewbits::name(fewbits::active_isa()); }

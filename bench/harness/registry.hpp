@@ -6,14 +6,14 @@
 #include <string>
 #include <string_view>
 
-#include "harness/job.hpp"
+#include "harness/workload.hpp"
 
 namespace bench {
 
-/// One run of a job, with all set-up done.
+/// One execution of a workload, with all set-up done.
 using call = std::function<void()>;
 
-/// Another way to do some jobs. `prepare` returns an empty call for a job that it cannot do.
+/// Another way to do some workloads. `prepare` returns an empty call for a workload that it cannot do.
 struct peer {
   std::string name;
   std::function<call(const workload&)> prepare;
@@ -38,7 +38,7 @@ inline bool is(const workload& w, std::string_view operation, std::string_view i
   return w.spec->operation == operation && w.spec->in_type == in && w.spec->out_type == out;
 }
 
-/// Whether `w` is one contiguous run with no array of scales.
+/// Whether `w` is contiguous, with no array of scales.
 inline bool is_flat(const workload& w) { return w.scales == nullptr && !w.spec->is_transposed; }
 
 }  // namespace bench

@@ -49,7 +49,8 @@ void print_row(const char* name, const std::function<std::pair<call, call>(std::
   std::printf("| %s |", name);
   for (const std::int64_t rows : {std::int64_t{1}, std::int64_t{128}, most_rows}) {
     const auto [typed, erased] = make(rows);
-    std::printf(" %.2f |", speed_ratio(typed, erased, rows * columns));
+    const double ratio = speed_ratio(typed, erased, rows * columns);
+    std::printf(ratio < 0.995 ? " **%.2f** |" : " %.2f |", ratio);  // A loss is bold, as on the rest of the page.
   }
   std::printf("\n");
 }
@@ -76,31 +77,31 @@ void print_row(const char* name, const std::function<std::pair<call, call>(std::
 
 int main() {
   matrix<float> x, scales;
-  matrix<fb::bf16> brain;
-  matrix<fb::f16> half;
+  matrix<fb::bf16> bf16s;
+  matrix<fb::f16> f16s;
   matrix<std::int8_t> bytes;
   matrix<fb::int4x2> nibbles;
   matrix<fb::e5m2> e5m2;
   matrix<fb::e2m1x2> fp4;
   matrix<fb::e8m0fnu> powers;
   if (!fb::materialize(fb::defer({most_rows, columns}, fb::normal{}, 1), x(most_rows)).ok()) return 1;
-  std::printf("Speed over the typed call's, on %s\n\n| call | 768 values | 96 Ki | 48 Mi |\n|---|---|---|---|\n",
+  std::printf("| speed / the typed call's, on %s | 768 values | 96 Ki | 48 Mi |\n| --- | --- | --- | --- |\n",
               fb::name(fb::active_isa()));
-  ROW("convert fp32 to bf16, ars7", convert, x, brain, fb::stochastic{1}, fb::generator::ars7);
-  ROW("convert bf16 to f16 (bridged)", convert, brain, half, fb::overflow::saturate);
+  ROW("convert fp32 to bf16, stochastic", convert, x, bf16s, fb::stochastic{1});
+  ROW("convert bf16 to f16 (staging cast)", convert, bf16s, f16s, fb::overflow::saturate);
   SCHEME_ROW("quantize fp32 to int8 per tensor", quantize, x, bytes, fb::per_tensor(0.1), fb::per_tensor(0.1));
   SCHEME_ROW("quantize_dynamic fp32 to int8 per token", quantize_dynamic, x, bytes, fb::per_token(scales(rows, 1)),
              fb::by_token{}, scales(rows, 1));
-  SCHEME_ROW("quantize f16 to e5m2 per token (bridged)", quantize, half, e5m2, fb::per_token(scales(rows, 1)),
+  SCHEME_ROW("quantize f16 to e5m2 per token (staging cast)", quantize, f16s, e5m2, fb::per_token(scales(rows, 1)),
              fb::by_token{}, scales(rows, 1));
-  SCHEME_ROW("quantize_dynamic f16 to int8 per token (bridged)", quantize_dynamic, half, bytes,
+  SCHEME_ROW("quantize_dynamic f16 to int8 per token (staging cast)", quantize_dynamic, f16s, bytes,
              fb::per_token(scales(rows, 1)), fb::by_token{}, scales(rows, 1));
-  SCHEME_ROW("quantize_dynamic bf16 to MXFP4", quantize_dynamic, brain, fp4, fb::mx(powers(rows, 24)),
+  SCHEME_ROW("quantize_dynamic bf16 to MXFP4", quantize_dynamic, bf16s, fp4, fb::mx(powers(rows, 24)),
              fb::mx(fb::any_view(powers(rows, 24))));
-  SCHEME_ROW("quantize_dynamic bf16 to int4 in blocks of 32", quantize_dynamic, brain, nibbles,
+  SCHEME_ROW("quantize_dynamic bf16 to int4 in blocks of 32", quantize_dynamic, bf16s, nibbles,
              fb::per_block(scales(rows, 24), 1, 32), fb::by_block{1, 32}, scales(rows, 24));
-  SCHEME_ROW("dequantize int4 in blocks of 32 to bf16", dequantize, nibbles, brain,
+  SCHEME_ROW("dequantize int4 in blocks of 32 to bf16", dequantize, nibbles, bf16s,
              fb::per_block(scales(rows, 24), 1, 32), fb::by_block{1, 32}, scales(rows, 24));
-  SCHEME_ROW("dequantize int4 in blocks of 32 to f16 (bridged)", dequantize, nibbles, half,
+  SCHEME_ROW("dequantize int4 in blocks of 32 to f16 (staging cast)", dequantize, nibbles, f16s,
              fb::per_block(scales(rows, 24), 1, 32), fb::by_block{1, 32}, scales(rows, 24));
 }

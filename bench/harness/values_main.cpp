@@ -52,7 +52,7 @@ auto for_each_index(Function value) {
 
 int main(int argc, char** /*argv*/) {
   // From `argc`, so that the compiler knows neither.
-  const fb::stochastic dice{static_cast<std::uint64_t>(argc)};
+  const fb::stochastic rounding{static_cast<std::uint64_t>(argc)};
   const float scale = 0.03F * static_cast<float>(argc);
   const auto normal = fb::defer({count}, fb::normal{}, 1);
   std::vector<float> values(count);
@@ -64,27 +64,29 @@ int main(int argc, char** /*argv*/) {
   const float* const x = values.data();
   const std::int8_t* const q = codes.data();
   const auto nearest = [&](auto& out) { return fb::convert(values, out); };
-  const auto stochastic = [&](auto& out) { return fb::convert(values, out, dice); };
+  const auto stochastic = [&](auto& out) { return fb::convert(values, out, rounding); };
 
-  std::printf("| ns for each value | loop | tensor call, %s |\n|---|--:|--:|\n", fb::name(fb::active_isa()));
-  print_row<fb::bf16>("to bf16", for_each_index([=](std::size_t i) { return fb::to_bf16(x[i]); }), nearest);
-  print_row<fb::e4m3fn>("to e4m3fn", for_each_index([=](std::size_t i) { return fb::value_cast<fb::e4m3fn>(x[i]); }),
-                        nearest);
+  std::printf("| function | loop, ns | tensor call on %s, ns |\n| --- | --- | --- |\n", fb::name(fb::active_isa()));
+  print_row<fb::bf16>("`to_bf16`", for_each_index([=](std::size_t i) { return fb::to_bf16(x[i]); }), nearest);
+  print_row<fb::e4m3fn>("`value_cast` to e4m3fn",
+                        for_each_index([=](std::size_t i) { return fb::value_cast<fb::e4m3fn>(x[i]); }), nearest);
   const auto by_blocks = [=](fb::bf16* out) {
     for (std::size_t i = 0; i < count; i += 8) {
-      const fb::draw_block draws = fb::draws_at(dice, i);
+      const fb::draw_block draws = fb::draws_at(rounding, i);
       for (std::size_t k = 0; k < 8; ++k) out[i + k] = fb::value_cast<fb::bf16>(x[i + k], draws[k]);
     }
   };
-  print_row<fb::bf16>("to bf16, with draws_at", by_blocks, stochastic);
-  print_row<fb::bf16>(
-      "to bf16, with draw_at",
-      for_each_index([=](std::size_t i) { return fb::value_cast<fb::bf16>(x[i], fb::draw_at(dice, i)); }), stochastic);
-  print_row<std::int8_t>("quantize to int8",
+  print_row<fb::bf16>("`value_cast` to bf16, with `draws_at`", by_blocks, stochastic);
+  print_row<fb::bf16>("`value_cast` to bf16, with `draw_at`", for_each_index([=](std::size_t i) {
+                        return fb::value_cast<fb::bf16>(x[i], fb::draw_at(rounding, i));
+                      }),
+                      stochastic);
+  print_row<std::int8_t>("`quantize_value` to int8",
                          for_each_index([=](std::size_t i) { return fb::quantize_value<std::int8_t>(x[i], scale); }),
                          [&](auto& out) { return fb::quantize(values, out, fb::per_tensor(scale)); });
-  print_row<float>("dequantize int8", for_each_index([=](std::size_t i) { return fb::dequantize_value(q[i], scale); }),
+  print_row<float>("`dequantize_value` from int8",
+                   for_each_index([=](std::size_t i) { return fb::dequantize_value(q[i], scale); }),
                    [&](auto& out) { return fb::dequantize(codes, out, fb::per_tensor(scale)); });
-  print_row<float>("a normal value", for_each_index([=](std::size_t i) { return fb::value_at(source, i); }),
+  print_row<float>("`value_at`, normal", for_each_index([=](std::size_t i) { return fb::value_at(source, i); }),
                    [&](auto& out) { return fb::materialize(normal, out); });
 }

@@ -19,27 +19,28 @@ inline ints splat(int value) { return _mm256_set1_epi32(value); }
 inline ints as_ints(floats v) { return _mm256_castps_si256(v); }
 inline floats as_floats(ints v) { return _mm256_castsi256_ps(v); }
 
-template <bool Uncached>
+template <bool NonTemporal>
 void store(void* to, ints v) {
-  if constexpr (Uncached) {
+  if constexpr (NonTemporal) {
     _mm256_stream_si256(static_cast<ints*>(to), v);
   } else {
     _mm256_storeu_si256(static_cast<ints*>(to), v);
   }
 }
 
-template <bool Uncached, int Lines>
+template <bool NonTemporal, int Lines>
 void prefetch(const void* from) {
-  for (int line = 0; Uncached && line < Lines; ++line) __builtin_prefetch(static_cast<const char*>(from) + 64 * line);
+  for (int line = 0; NonTemporal && line < Lines; ++line)
+    __builtin_prefetch(static_cast<const char*>(from) + 64 * line);
 }
 
 [[noreturn]] inline void refuse_non_finite() { throw std::domain_error("a value is not finite"); }
 
-/// A call of `loop(uncached)`, whose argument is true, as a type, if the job is too large for the cache.
+/// A call of `loop(non_temporal)`, whose argument is true, as a type, if the workload is too large for the cache.
 template <class Loop>
-call through_or_past_cache(const workload& w, Loop loop) {
-  constexpr std::size_t uncached_bytes = std::size_t{16} << 20;
-  if (w.in_bytes + w.out_bytes < uncached_bytes) return [loop] { loop(std::false_type{}); };
+call with_best_stores(const workload& w, Loop loop) {
+  constexpr std::size_t non_temporal_bytes = std::size_t{16} << 20;
+  if (w.in_bytes + w.out_bytes < non_temporal_bytes) return [loop] { loop(std::false_type{}); };
   return [loop] {
     loop(std::true_type{});
     _mm_sfence();

@@ -66,7 +66,7 @@ inline ints as_nibbles(ints first, ints second) {
 }
 
 // Chooses for the next eight blocks before it writes these eight, which hides the divisions.
-template <int Bits, bool Uncached>
+template <int Bits, bool NonTemporal>
 void quantize_blocks(const float* x, int8_t* codes, float* scales, std::size_t count) {
   alignas(32) float inverses[2][8];
   const auto choose = [&](std::size_t i) {
@@ -83,21 +83,21 @@ void quantize_blocks(const float* x, int8_t* codes, float* scales, std::size_t c
     if (i + eight_blocks < count) choose(i + eight_blocks);
     const float* inverse = inverses[i / eight_blocks % 2];
     for (std::size_t at = i; at < i + eight_blocks; at += 2 * block, inverse += 2) {
-      prefetch<Uncached, 4>(x + at + 1024);
+      prefetch<NonTemporal, 4>(x + at + 1024);
       const ints first = codes_of_32(floats_at(x + at), _mm256_broadcast_ss(inverse));
       const ints second = codes_of_32(floats_at(x + at + block), _mm256_broadcast_ss(inverse + 1));
       if constexpr (Bits == 4) {
-        store<Uncached>(codes + at / 2, as_nibbles(first, second));
+        store<NonTemporal>(codes + at / 2, as_nibbles(first, second));
       } else {
-        store<Uncached>(codes + at, first);
-        store<Uncached>(codes + at + block, second);
+        store<NonTemporal>(codes + at, first);
+        store<NonTemporal>(codes + at + block, second);
       }
     }
   }
 }
 
 // One loop measures the next row and writes this one, so memory is never idle.
-template <bool Uncached>
+template <bool NonTemporal>
 void quantize_tokens(const float* x, int8_t* codes, float* scales, int64_t rows, int64_t length, int64_t stride) {
   ints largest = splat(0);
   for (int64_t i = 0; i < length; i += 32) largest = larger(largest, largest_of_32(x + i));
@@ -109,50 +109,50 @@ void quantize_tokens(const float* x, int8_t* codes, float* scales, int64_t rows,
     largest = splat(0);
     for (int64_t i = 0; i < length; i += 32) {
       if (row + 1 < rows) {
-        prefetch<Uncached, 2>(x + length + i + 512);
+        prefetch<NonTemporal, 2>(x + length + i + 512);
         largest = larger(largest, largest_of_32(x + length + i));
       }
-      store<Uncached>(codes + i, codes_of_32(floats_at(x + i), inverse));
+      store<NonTemporal>(codes + i, codes_of_32(floats_at(x + i), inverse));
     }
   }
 }
 
 // The values never leave the registers. The new codes have no zero point.
-template <bool Uncached>
+template <bool NonTemporal>
 void requantize(const int8_t* in, int8_t* out, int64_t count, float scale, int zero_point, float new_scale) {
   const floats inverse = _mm256_set1_ps(1 / new_scale);
   for (int64_t i = 0; i < count; i += 32) {
-    prefetch<Uncached, 1>(in + i + 2048);
+    prefetch<NonTemporal, 1>(in + i + 2048);
     const auto values = [=](int at) {
       const ints codes = _mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(in + i + at)));
       return _mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_sub_epi32(codes, splat(zero_point))), _mm256_set1_ps(scale));
     };
-    store<Uncached>(out + i, codes_of_32(values, inverse));
+    store<NonTemporal>(out + i, codes_of_32(values, inverse));
   }
 }
 
 template <int Bits>
 call in_blocks(const workload& w) {
   if (w.spec->group_cols != block || w.count % eight_blocks != 0) return {};
-  return through_or_past_cache(w, [&w](auto uncached) {
-    quantize_blocks<Bits, uncached>(static_cast<const float*>(w.in), static_cast<int8_t*>(w.out),
-                                    static_cast<float*>(w.scales), static_cast<std::size_t>(w.count));
+  return with_best_stores(w, [&w](auto non_temporal) {
+    quantize_blocks<Bits, non_temporal>(static_cast<const float*>(w.in), static_cast<int8_t*>(w.out),
+                                        static_cast<float*>(w.scales), static_cast<std::size_t>(w.count));
   });
 }
 
 call in_tokens(const workload& w) {
-  return through_or_past_cache(w, [&w](auto uncached) {
-    quantize_tokens<uncached>(static_cast<const float*>(w.in), static_cast<int8_t*>(w.out),
-                              static_cast<float*>(w.scales), w.rows, w.cols, w.out_stride);
+  return with_best_stores(w, [&w](auto non_temporal) {
+    quantize_tokens<non_temporal>(static_cast<const float*>(w.in), static_cast<int8_t*>(w.out),
+                                  static_cast<float*>(w.scales), w.rows, w.cols, w.out_stride);
   });
 }
 
 call prepare(const workload& w) {
   if (w.cols % 32 != 0) return {};
   if (is(w, "requantize", "i8", "i8") && is_flat(w)) {
-    return through_or_past_cache(w, [&w](auto uncached) {
-      requantize<uncached>(static_cast<const int8_t*>(w.in), static_cast<int8_t*>(w.out), w.count, w.scale,
-                           w.zero_point, constants::requantized_scale);
+    return with_best_stores(w, [&w](auto non_temporal) {
+      requantize<non_temporal>(static_cast<const int8_t*>(w.in), static_cast<int8_t*>(w.out), w.count, w.scale,
+                               w.zero_point, constants::requantized_scale);
     });
   }
   if (w.spec->group_rows != 1 || w.spec->has_zero_points) return {};

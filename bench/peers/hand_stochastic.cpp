@@ -27,13 +27,13 @@ ints round_key(std::uint64_t seed, std::uint64_t round) {
   return _mm256_broadcastsi128_si256(_mm_set_epi64x(static_cast<long long>(high), static_cast<long long>(low)));
 }
 
-template <bool Uncached>
+template <bool NonTemporal>
 void round_to_bf16(const float* x, std::uint16_t* y, std::int64_t count, std::uint64_t seed) {
   ints keys[rounds + 1];
   for (std::uint64_t r = 0; r <= rounds; ++r) keys[r] = round_key(seed, r);
   ints counter = _mm256_set_epi64x(0, 1, 0, 0);
   for (std::int64_t i = 0; i < count; i += step) {
-    prefetch<Uncached, 4>(x + i + 512);
+    prefetch<NonTemporal, 4>(x + i + 512);
     ints draws[4];
     for (ints& each : draws) {
       each = counter ^ keys[0];
@@ -46,13 +46,13 @@ void round_to_bf16(const float* x, std::uint16_t* y, std::int64_t count, std::ui
     for (ints& each : draws) each = ~aes_round<true>(each, keys[rounds]);
     floats nan = _mm256_setzero_ps();
     for (int j = 0; j < 4; ++j) {
-      // Loaded in the order that unpack and pack use, so nothing crosses the halves.
+      // Loaded in the order that unpack and pack use, so nothing crosses the 128-bit lanes.
       const auto* quarter = reinterpret_cast<const __m128i*>(x + i + 16 * j);
       const ints a = _mm256_loadu2_m128i(quarter + 2, quarter), b = _mm256_loadu2_m128i(quarter + 3, quarter + 1);
       nan = _mm256_or_ps(nan, _mm256_cmp_ps(as_floats(a), as_floats(b), _CMP_UNORD_Q));
       const ints low = _mm256_srli_epi32(_mm256_add_epi32(a, _mm256_unpacklo_epi16(draws[j], splat(0))), 16);
       const ints high = _mm256_srli_epi32(_mm256_add_epi32(b, _mm256_unpackhi_epi16(draws[j], splat(0))), 16);
-      store<Uncached>(y + i + 16 * j, _mm256_packus_epi32(low, high));
+      store<NonTemporal>(y + i + 16 * j, _mm256_packus_epi32(low, high));
     }
     if (_mm256_movemask_ps(nan) != 0) refuse_non_finite();
   }
@@ -60,9 +60,9 @@ void round_to_bf16(const float* x, std::uint16_t* y, std::int64_t count, std::ui
 
 call prepare(const workload& w) {
   if (!is(w, "stochastic", "f32", "bf16") || !w.spec->uses_ars7 || w.count % step != 0) return {};
-  return through_or_past_cache(w, [&w](auto uncached) {
-    round_to_bf16<uncached>(static_cast<const float*>(w.in), static_cast<std::uint16_t*>(w.out), w.count,
-                            constants::seed);
+  return with_best_stores(w, [&w](auto non_temporal) {
+    round_to_bf16<non_temporal>(static_cast<const float*>(w.in), static_cast<std::uint16_t*>(w.out), w.count,
+                                constants::seed);
   });
 }
 

@@ -30,7 +30,7 @@ call prepare(const workload& w) {
                                                                    {"f16", memory::data_type::f16},
                                                                    {"i8", memory::data_type::s8},
                                                                    {"u8", memory::data_type::u8}};
-  const job& spec = *w.spec;
+  const case_spec& spec = *w.spec;
   const std::string_view operation = spec.operation;
   if (operation != "convert" && operation != "quantize" && operation != "dequantize") return {};
   if (types.count(spec.in_type) == 0 || types.count(spec.out_type) == 0) return {};

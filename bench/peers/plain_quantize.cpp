@@ -23,7 +23,7 @@ call with_length(int64_t length, Use use) {
   }
 }
 
-// Each run of `length` elements has one scale. `factor` is computed once for each, as a reciprocal would be.
+// Each group of `length` elements has one scale. `factor` is computed once for each, as a reciprocal would be.
 template <class In, class Out, class Length, class Factor, class Function>
 void by_runs(const workload w, Length length, Factor factor, Function function) {
   for (int64_t group = 0; group < w.groups; ++group) {

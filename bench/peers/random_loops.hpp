@@ -1,4 +1,4 @@
-// The stochastic jobs as scalar loops over any source of random words.
+// The stochastic workloads as scalar loops over any source of random words.
 #pragma once
 
 #include <array>
@@ -25,7 +25,7 @@ call for_each_draw(const workload& w, Source source, Visit visit) {
   };
 }
 
-/// The call for a stochastic job, or an empty one for any other.
+/// The call for a stochastic workload, or an empty one for any other.
 template <class Source>
 call random_loop(const workload& w, Source source) {
   using std::int64_t;

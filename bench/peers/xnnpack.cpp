@@ -19,7 +19,7 @@ void check(xnn_status status) {
 // XNNPACK has no option to cap its instruction set; it chooses once, from cpuinfo's public table.
 xnn_status initialize() {
 #if CPUINFO_ARCH_X86_64
-  if (std::getenv("FEWBITS_BENCH_HOLD_AVX2") != nullptr && cpuinfo_initialize()) cpuinfo_isa.avx512f = false;
+  if (std::getenv("FEWBITS_BENCH_AVX2_ONLY") != nullptr && cpuinfo_initialize()) cpuinfo_isa.avx512f = false;
 #endif
   return xnn_initialize(nullptr);
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from .. import manual
+from .. import build, markdown
 from . import folders, gguf_files, large, many
 
 PARTS = {"folders": (folders, "models.md"), "gguf": (gguf_files, "gguf.md"), "large": (large, "models.md")}
@@ -31,4 +31,4 @@ with tempfile.TemporaryDirectory(prefix="fewbits-") as work:
         print(" | ".join(row), flush=True)
         rows.append(row)
 if options.publish:
-    manual.rewrite({options.part: manual.table(part.HEADING, rows)}, manual.PAGE.with_name(page))
+    markdown.rewrite({build.MANUAL / page: {options.part: markdown.table(part.HEADING, rows)}})

@@ -8,17 +8,17 @@ import subprocess
 
 from ..native import Harness
 from ..results import HAND_LOOP
-from ..work import Prepare
+from ..workload import Prepare
 
-HOLD_TO_AVX2 = {
-    "FEWBITS_BENCH_HOLD_AVX2": "1",  # read by our adapters for XNNPACK and NumKong
+AVX2_ONLY = {
+    "FEWBITS_BENCH_AVX2_ONLY": "1",  # read by our adapters for XNNPACK and NumKong
     "ATEN_CPU_CAPABILITY": "avx2",
     "DNNL_MAX_CPU_ISA": "AVX2",
     "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
 }
-CANNOT_BE_HELD = ("ONNX Runtime", "pi-quant")
+WITHOUT_ISA_CAP = ("ONNX Runtime", "pi-quant")
 
 # A peer's module (built by CMake) and Debian package.
 NATIVE = {
@@ -50,7 +50,7 @@ def debian_version(package: str | None) -> str:
 
 
 def load(
-    harness: Harness, pattern: str | None, architecture: str, held: bool
+    harness: Harness, pattern: str | None, architecture: str, avx2_only: bool
 ) -> tuple[dict[str, Prepare], dict[str, str]]:
     """Loads the peers that match. Returns the Python ones, and each peer's version or why it is absent."""
     loaded: dict[str, Prepare] = {}
@@ -59,8 +59,8 @@ def load(
         if pattern is None or not re.search(pattern, name, re.IGNORECASE):
             continue
         try:
-            if held and name in CANNOT_BE_HELD:
-                states[name] = "left out: cannot be held to AVX2"
+            if avx2_only and name in WITHOUT_ISA_CAP:
+                states[name] = "left out: cannot be limited to AVX2"
             elif name in NATIVE:
                 module, package = NATIVE[name]
                 harness.load(module.format(architecture))

@@ -6,7 +6,7 @@ from ctypes import c_int64, c_void_p
 
 import numpy as np
 
-from ..work import Call, Work, in_place
+from ..workload import Call, Workload, in_place
 
 LIBRARY = ctypes.CDLL(os.environ.get("GGML_LIBRARY", "libggml-base.so"))
 LIBRARY.ggml_version.restype = LIBRARY.ggml_type_name.restype = ctypes.c_char_p
@@ -18,14 +18,14 @@ def decoder(name: str, blocks: int, values: int, count: int) -> Call:
     return in_place(getattr(LIBRARY, f"dequantize_row_{name}"), c_void_p(blocks), c_void_p(values), c_int64(count))
 
 
-def weighted_error(work: Work) -> float:
-    """Of the blocks that the job's output holds."""
+def weighted_error(work: Workload) -> float:
+    """Of the blocks that the workload's output holds."""
     values = np.empty((work.rows, work.cols), np.float32)
     decoder(work.out_type, work.out_address, values.ctypes.data, work.count)()
     return float(np.sum(work.scales() * (values - work.input()) ** 2, dtype=float))
 
 
-def prepare(work: Work) -> Call | None:
+def prepare(work: Workload) -> Call | None:
     # The call that shows Python's overhead is too short for a block of 256, and so gets no elements.
     rows = work.rows if work.cols % 256 == 0 else 0
     if work.operation == "decode":

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 
-from ..work import Call, Work
+from ..workload import Call, Workload
 
 TYPES = {
     "bf16": ml_dtypes.bfloat16,
@@ -14,7 +14,7 @@ TYPES = {
 }
 
 
-def prepare(work: Work) -> Call | None:
+def prepare(work: Workload) -> Call | None:
     if work.operation != "convert" or not {work.in_type, work.out_type} & TYPES.keys():
         return None
     x, out = work.input(), work.output()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..work import Call, Work, in_place
+from ..workload import Call, Workload, in_place
 
 NATIVE_TYPES = {"f64", "f32", "f16", "i64", "i32"}
 
@@ -12,9 +12,9 @@ def checked_cast(x: np.ndarray, out: np.ndarray) -> None:
         np.copyto(out, x, casting="same_kind")
 
 
-def prepare(work: Work) -> Call | None:
+def prepare(work: Workload) -> Call | None:
     generator = np.random.Generator(np.random.SFC64())  # its fastest
-    match work.job:
+    match work.signature:
         case "convert", source, target if {source, target} <= NATIVE_TYPES:
             return in_place(np.copyto, work.output(), work.input(), casting="unsafe")
         case "checked", "i64", "i32":

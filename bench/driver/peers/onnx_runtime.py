@@ -1,4 +1,4 @@
-"""ONNX Runtime: a model of one node, with its input and output bound to the job's buffers."""
+"""ONNX Runtime: a model of one node, with its input and output bound to the workload's buffers."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper
 
-from ..work import PACKED_TYPES, Call, Work, in_place
+from ..workload import PACKED_TYPES, Call, Workload, in_place
 
 TYPES = {
     "f64": TensorProto.DOUBLE,
@@ -24,12 +24,12 @@ TYPES = {
 }
 
 
-def run_node(work: Work, operator: str, constants: list[Any], extra_outputs: list[Any], **attributes: int) -> Call:
+def run_node(work: Workload, operator: str, constants: list[Any], extra_outputs: list[Any], **attributes: int) -> Call:
     shape = [work.rows, work.cols]
     x = helper.make_tensor_value_info("x", TYPES[work.in_type], shape)
     outputs = [helper.make_tensor_value_info("y", TYPES[work.out_type], shape), *extra_outputs]
     node = helper.make_node(operator, [each.name for each in (x, *constants)], [y.name for y in outputs], **attributes)
-    graph = helper.make_graph([node], "job", [x], outputs, constants)
+    graph = helper.make_graph([node], "workload", [x], outputs, constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -42,7 +42,7 @@ def run_node(work: Work, operator: str, constants: list[Any], extra_outputs: lis
     return in_place(session.run_with_iobinding, binding)
 
 
-def linear(work: Work, operator: str, code: str) -> Call | None:
+def linear(work: Workload, operator: str, code: str) -> Call | None:
     attributes: dict[str, int] = {}
     if not work.scales_address:
         shape = []
@@ -63,10 +63,10 @@ def linear(work: Work, operator: str, code: str) -> Call | None:
     return run_node(work, operator, constants, [], **attributes)
 
 
-def prepare(work: Work) -> Call | None:
+def prepare(work: Workload) -> Call | None:
     if work.transposed or not {work.in_type, work.out_type} <= TYPES.keys():
         return None
-    match work.job:
+    match work.signature:
         case "convert", _, target:
             return run_node(work, "Cast", [], [], to=TYPES[target])
         case "quantize" | "quantize_dividing", "f32", code:

@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 from piquant import Context, DataType, ReduceOp, RoundMode
 
-from ..work import Call, Work
+from ..workload import Call, Workload
 
 TYPES = {"f32": DataType.F32, "bf16": DataType.BF16, "u8": DataType.UINT8, "u4": DataType.UINT4}
 CONTEXT = Context(1)
 
 
-def prepare(work: Work) -> Call | None:
+def prepare(work: Workload) -> Call | None:
     if not work.is_flat or not {work.in_type, work.out_type} <= TYPES.keys():
         return None
     tensors = (work.in_address, TYPES[work.in_type], work.out_address, TYPES[work.out_type], work.count)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ..results import NEAREST_ADAMW
-from ..work import Call, Work, in_place
+from ..workload import Call, Workload, in_place
 
 TYPES = {
     "f64": torch.float64,
@@ -31,21 +31,21 @@ def tensor_of(array: np.ndarray, type_name: str) -> torch.Tensor:
     return tensor.view(TYPES.get(type_name, tensor.dtype))
 
 
-def input_of(work: Work) -> torch.Tensor:
+def input_of(work: Workload) -> torch.Tensor:
     return tensor_of(work.input(), work.in_type)
 
 
-def output_of(work: Work) -> torch.Tensor:
+def output_of(work: Workload) -> torch.Tensor:
     return tensor_of(work.output(), work.out_type)
 
 
-def adam_tensors(work: Work) -> list[torch.Tensor]:
+def adam_tensors(work: Workload) -> list[torch.Tensor]:
     """The parameter, the gradient and the two moments."""
     states = [tensor_of(each, work.out_type) for each in work.flat_output().reshape(3, -1)]
     return [states[0], input_of(work).view(-1), *states[1:]]
 
 
-def as_channels(work: Work) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, int] | None:
+def as_channels(work: Workload) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, int] | None:
     """The input, scales, zero points and axis, if the groups can be seen as channels."""
     if work.group_rows == 1:
         x, axis = input_of(work).view(work.groups, -1), 0
@@ -61,21 +61,21 @@ def as_channels(work: Work) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, i
     )
 
 
-def quantize(work: Work) -> Call | None:
+def quantize(work: Workload) -> Call | None:
     if work.is_flat:
         return partial(torch.quantize_per_tensor, input_of(work), work.scale, work.zero_point, QUANTIZED[work.out_type])
     channels = as_channels(work) if work.scales_address else None
     return partial(torch.quantize_per_channel, *channels, QUANTIZED[work.out_type]) if channels else None
 
 
-def dequantize(work: Work) -> Call | None:
+def dequantize(work: Workload) -> Call | None:
     if work.is_flat:
         return torch._make_per_tensor_quantized_tensor(input_of(work), work.scale, work.zero_point).dequantize
     channels = as_channels(work)
     return torch._make_per_channel_quantized_tensor(*channels).dequantize if channels else None
 
 
-def fused_adamw(work: Work) -> Call:
+def fused_adamw(work: Workload) -> Call:
     c = work.constants
     lists = [[each] for each in adam_tensors(work)]
     settings = {"lr": c["learning_rate"], "beta1": c["beta1"], "beta2": c["beta2"], "eps": c["epsilon"]}
@@ -92,8 +92,8 @@ def fused_adamw(work: Work) -> Call:
     )
 
 
-def prepare_kernel(work: Work) -> Call | None:
-    match work.job:
+def prepare_kernel(work: Workload) -> Call | None:
+    match work.signature:
         case "convert", source, target if {source, target} <= TYPES.keys():
             return in_place(output_of(work).copy_, input_of(work))
         case "quantize", "f32", "i8" | "u8" | "u4":
@@ -120,9 +120,9 @@ def prepare_kernel(work: Work) -> Call | None:
     return None
 
 
-def prepare_operations(work: Work) -> Call | None:
-    jobs = ("quantize", "dequantize", "dynamic")
-    if work.operation not in jobs or not {work.in_type, work.out_type} <= TYPES.keys():
+def prepare_operations(work: Workload) -> Call | None:
+    operations = ("quantize", "dequantize", "dynamic")
+    if work.operation not in operations or not {work.in_type, work.out_type} <= TYPES.keys():
         return None
     bands, runs = work.grid
     shape = (bands, work.group_rows, runs, work.group_cols)
@@ -150,11 +150,11 @@ def prepare_operations(work: Work) -> Call | None:
         ("quantize", "f32", "i8"): to_int8,
         ("dequantize", "i8", "f32"): from_int8,
     }
-    return calls.get(work.job)
+    return calls.get(work.signature)
 
 
-def prepare_nearest_adamw(work: Work) -> Call | None:
-    """Its fused step cannot round stochastically, so it does less than the job."""
+def prepare_nearest_adamw(work: Workload) -> Call | None:
+    """Its fused step cannot round stochastically, so it does less than the workload."""
     return fused_adamw(work) if work.operation == "adamw_stochastic" else None
 
 

@@ -1,4 +1,4 @@
-"""torchao, eager and under torch.compile. It is imported only for its own jobs, since that takes seconds."""
+"""torchao, eager and under torch.compile. It is imported only for its own workloads, since that takes seconds."""
 
 import ctypes
 import logging
@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ..work import Call, Work
+from ..workload import Call, Workload
 from .pytorch import adam_tensors, input_of, output_of, tensor_of
 
 Function = Callable[..., Any]
@@ -83,11 +83,11 @@ def any_length(tensor: torch.Tensor) -> torch.Tensor:
     return tensor
 
 
-def arguments(work: Work) -> list[Any] | None:
+def arguments(work: Workload) -> list[Any] | None:
     def in_blocks(tensor: torch.Tensor) -> torch.Tensor:
         return any_length(tensor.view(work.groups, -1).detach())
 
-    match work.job:
+    match work.signature:
         case "stochastic", "f32", "bf16":
             return [any_length(each.view(-1).detach()) for each in (input_of(work), output_of(work))]
         case "adamw" | "adamw_stochastic", _, _:
@@ -104,12 +104,12 @@ def arguments(work: Work) -> list[Any] | None:
     return None
 
 
-def prepare(work: Work, compile_first: bool) -> Call | None:
+def prepare(work: Workload, compile_first: bool) -> Call | None:
     given = arguments(work)
     # The pinned torch.compile has no CPU type for the e8m0 scales that to_mx makes.
     if given is None or (compile_first and work.operation == "to_mx"):
         return None
-    function = functions()[work.job]
+    function = functions()[work.signature]
     call = partial(compiled(function) if compile_first else function, *given)
     return (lambda: call()[1]) if work.operation.startswith("to_") else call
 

@@ -1,4 +1,4 @@
-// The limit: loops that only move a job's bytes. Each tuning is a peer called "limit ..."; the driver keeps the best.
+// Loops that only move a workload's bytes. Each tuning is a peer called "copy loop ..."; the driver keeps the best.
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -16,7 +16,7 @@ namespace bench {
 namespace {
 
 constexpr std::size_t line = 64;
-enum class store { ordinary, streaming, update };
+enum class store { ordinary, non_temporal, update };
 
 #ifdef __AVX2__
 struct narrow_lanes {
@@ -69,7 +69,7 @@ void step(const char* in, char* out, std::size_t prefetch, typename Lanes::vecto
   if constexpr (Out > 0) {
 #pragma GCC unroll 16
     for (std::size_t k = 0; k < Out * line; k += width) {
-      if constexpr (Store == store::streaming) {
+      if constexpr (Store == store::non_temporal) {
         Lanes::stream(out + k, value);
       } else {
         // An update writes back what it read: other bits could be NaNs or subnormals, and slow the next contestant.
@@ -82,7 +82,7 @@ void step(const char* in, char* out, std::size_t prefetch, typename Lanes::vecto
 }
 
 struct tuning {
-  bool streaming;
+  bool non_temporal;
   std::size_t streams;
   std::size_t prefetch;
 };
@@ -106,7 +106,7 @@ void move(const char* in, char* out, std::size_t steps, tuning how) {
   } else {
     for (std::size_t i = 2 * gap; i < steps; ++i) at(i, how.prefetch);
   }
-  if constexpr (Store == store::streaming) fence();
+  if constexpr (Store == store::non_temporal) fence();
 }
 
 char* line_of(const void* pointer) {
@@ -119,7 +119,7 @@ call with_ratio(const workload& w, tuning how) {
   const std::size_t unit = std::max(In, Out) * line;
   const std::size_t steps = (std::max(w.in_bytes, w.out_bytes) + unit - 1) / unit;
   auto* const kernel = w.spec->kind == result::update ? move<Lanes, In, Out, store::update>
-                       : how.streaming                ? move<Lanes, In, Out, store::streaming>
+                       : how.non_temporal             ? move<Lanes, In, Out, store::non_temporal>
                                                       : move<Lanes, In, Out, store::ordinary>;
   char* const in = line_of(w.in);
   char* const out = line_of(w.out);
@@ -140,10 +140,10 @@ call with_ratio(const workload& w, tuning how) {
 template <class Lanes>
 call prepare(const workload& w, tuning how) {
   const std::size_t in = w.in_bytes, out = w.out_bytes;
-  if (how.streaming && (w.spec->kind == result::update || w.spec->kind == result::summary)) return {};
+  if (how.non_temporal && (w.spec->kind == result::update || w.spec->kind == result::summary)) return {};
   if (w.spec->kind == result::summary) return with_ratio<Lanes, 4, 0>(w, how);
   if (in == 0) return with_ratio<Lanes, 0, 4>(w, how);
-  // A block format's ratio is rounded up, so its limit moves somewhat less than it does.
+  // A block format's ratio is rounded up, so its copy loop moves somewhat less than it does.
   if (in > 8 * out && in <= 16 * out) return with_ratio<Lanes, 16, 1>(w, how);
   if (in > 4 * out && in <= 8 * out) return with_ratio<Lanes, 8, 1>(w, how);
   if (in > 3 * out && in <= 4 * out) return with_ratio<Lanes, 4, 1>(w, how);
@@ -154,7 +154,7 @@ call prepare(const workload& w, tuning how) {
   if (out > 3 * in && out <= 4 * in) return with_ratio<Lanes, 1, 4>(w, how);
   if (out > 4 * in && out <= 8 * in) return with_ratio<Lanes, 1, 8>(w, how);
   if (out > 8 * in && out <= 16 * in) return with_ratio<Lanes, 1, 16>(w, how);
-  throw std::invalid_argument("the limit has no loop for this ratio of bytes");
+  throw std::invalid_argument("there is no copy loop for this ratio of bytes");
 }
 
 template <class Lanes>
@@ -163,9 +163,9 @@ struct tunings {
     const tuning all[] = {{false, 1, 0}, {false, 2, 0},   {false, 1, 1024}, {true, 1, 0},
                           {true, 2, 0},  {true, 1, 1024}, {true, 2, 1024},  {true, 1, 4096}};
     for (const tuning how : all) {
-      const std::string name = "limit " + std::to_string(sizeof(typename Lanes::vector)) + " B, " +
-                               (how.streaming ? "streaming" : "ordinary") + ", streams " + std::to_string(how.streams) +
-                               ", prefetch " + std::to_string(how.prefetch);
+      const std::string name = "copy loop " + std::to_string(sizeof(typename Lanes::vector)) + " B, " +
+                               (how.non_temporal ? "non-temporal" : "ordinary") + ", streams " +
+                               std::to_string(how.streams) + ", prefetch " + std::to_string(how.prefetch);
       all_peers().push_back({name, [how](const workload& w) { return prepare<Lanes>(w, how); }});
     }
   }

@@ -1,71 +1,71 @@
-#include "harness/job.hpp"
+#include "harness/workload.hpp"
 
 #include <atomic>
 #include <thread>
 
 namespace bench {
 
-job::job(const char* operation_name, const char* in, const char* out, result result_kind)
+case_spec::case_spec(const char* operation_name, const char* in, const char* out, result result_kind)
     : operation(operation_name), in_type(in), out_type(out), kind(result_kind) {}
 
-job& job::rows_of(std::int64_t length) {
+case_spec& case_spec::rows_of(std::int64_t length) {
   cols = length;
   return *this;
 }
 
-job& job::only_rows(std::int64_t rows) {
+case_spec& case_spec::only_rows(std::int64_t rows) {
   fixed_rows = rows;
   return *this;
 }
 
-job& job::output_rows_apart(std::int64_t stride) {
+case_spec& case_spec::output_rows_apart(std::int64_t stride) {
   out_stride = stride;
   return *this;
 }
 
-job& job::grouped(std::int64_t group_height, std::int64_t group_width, const char* scales) {
+case_spec& case_spec::grouped(std::int64_t group_height, std::int64_t group_width, const char* scales) {
   group_rows = group_height;
   group_cols = group_width;
   scale_type = scales;
   return *this;
 }
 
-job& job::zero_points() {
+case_spec& case_spec::zero_points() {
   has_zero_points = true;
   return *this;
 }
 
-job& job::transposed() {
+case_spec& case_spec::transposed() {
   is_transposed = true;
   return *this;
 }
 
-job& job::ars7() {
+case_spec& case_spec::ars7() {
   uses_ars7 = true;
   return *this;
 }
 
-job& job::misaligned(std::size_t bytes) {
+case_spec& case_spec::misaligned(std::size_t bytes) {
   misalignment = bytes;
   return *this;
 }
 
-job& job::shard(std::int64_t offset) {
+case_spec& case_spec::shard(std::int64_t offset) {
   shard_offset = offset;
   return *this;
 }
 
-job& job::outputs(std::int64_t tensors) {
+case_spec& case_spec::outputs(std::int64_t tensors) {
   out_tensors = tensors;
   return *this;
 }
 
-job& job::two_passes() {
+case_spec& case_spec::two_passes() {
   passes = 2;
   return *this;
 }
 
-job& job::against(const char* case_name) {
+case_spec& case_spec::against(const char* case_name) {
   baseline = case_name;
   return *this;
 }

@@ -1,4 +1,4 @@
-// The description of one timed job, and of its buffers at one size. Shared by our cases, the peers and the limit.
+// What a case computes, and its buffers at one size. Shared by our cases, the peers and the copy loop.
 #pragma once
 
 #include <cstddef>
@@ -7,17 +7,17 @@
 
 namespace bench {
 
-/// What a job's output is, which decides how a peer's output is checked.
+/// What a case's output is, which decides how a peer's output is checked.
 enum class result { nearest, stochastic, update, random, summary };
 
 /// What to compute, on which types and layout. Every tensor is a matrix; types are named as in data.cpp.
-struct job {
+struct case_spec {
   const char* operation;
   const char* in_type;
   const char* out_type;
   result kind = result::nearest;
   std::int64_t cols = 1024;
-  /// If not 0, the job is one call of this many rows, whatever size is asked for.
+  /// If not 0, the case is one call of this many rows, whatever size is asked for.
   std::int64_t fixed_rows = 0;
   /// How many elements apart the output's rows start; 0 if they are contiguous.
   std::int64_t out_stride = 0;
@@ -35,29 +35,29 @@ struct job {
   std::int64_t out_tensors = 1;
   /// No implementation can read the input fewer times than this.
   int passes = 1;
-  /// The case whose speed this one is held against. One of another file must be named in this case's own entry.
+  /// The case whose speed this one is compared with. If it is in another file, name it on this case's own line.
   const char* baseline = "";
 
-  job(const char* operation_name, const char* in, const char* out, result result_kind = result::nearest);
-  job& rows_of(std::int64_t length);
-  job& only_rows(std::int64_t rows);
-  job& output_rows_apart(std::int64_t stride);
-  job& grouped(std::int64_t group_height, std::int64_t group_width, const char* scales = "f32");
-  job& per_row() { return grouped(1, 0); }
-  job& per_column() { return grouped(0, 1); }
-  job& zero_points();
-  job& transposed();
-  job& ars7();
-  job& misaligned(std::size_t bytes);
-  job& shard(std::int64_t offset);
-  job& outputs(std::int64_t tensors);
-  job& two_passes();
-  job& against(const char* case_name);
+  case_spec(const char* operation_name, const char* in, const char* out, result result_kind = result::nearest);
+  case_spec& rows_of(std::int64_t length);
+  case_spec& only_rows(std::int64_t rows);
+  case_spec& output_rows_apart(std::int64_t stride);
+  case_spec& grouped(std::int64_t group_height, std::int64_t group_width, const char* scales = "f32");
+  case_spec& per_row() { return grouped(1, 0); }
+  case_spec& per_column() { return grouped(0, 1); }
+  case_spec& zero_points();
+  case_spec& transposed();
+  case_spec& ars7();
+  case_spec& misaligned(std::size_t bytes);
+  case_spec& shard(std::int64_t offset);
+  case_spec& outputs(std::int64_t tensors);
+  case_spec& two_passes();
+  case_spec& against(const char* case_name);
 };
 
-/// A job at one size, with the buffers that every contestant uses.
+/// A case at one size, with the buffers that every contestant uses.
 struct workload {
-  const job* spec;
+  const case_spec* spec;
   int isa;  // an fb::isa; an int here, so that the harness is not rebuilt when the library changes
   std::int64_t rows, cols, count;
   std::int64_t out_stride;
@@ -69,12 +69,12 @@ struct workload {
   std::size_t in_bytes, out_bytes, side_bytes;
   /// The bytes between the output's rows, which `out_bytes` leaves out.
   std::size_t gap_bytes;
-  /// The parameters of a job with one group.
+  /// The parameters of a workload with one group.
   float scale;
   int zero_point;
 };
 
-/// The constants of the jobs that are not in a workload. The Python peers read them through the C interface.
+/// The constants that all workloads share. The Python peers read them through the C interface.
 namespace constants {
 constexpr std::uint64_t seed = 2024;
 constexpr float requantized_scale = 0.05f;
@@ -89,7 +89,7 @@ constexpr int step = 10;
 struct bench_case {
   const char* name;
   const char* (*run)(const workload&);
-  job spec;
+  case_spec spec;
 };
 
 /// Adds a file's cases to the table when the file is loaded.

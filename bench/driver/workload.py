@@ -1,4 +1,4 @@
-"""A job at one size, as the Python peers see it: NumPy views of the harness's own buffers."""
+"""A workload at one size, as the Python peers see it: NumPy views of the harness's own buffers."""
 
 import ctypes
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-# One run of a job. It returns its result if it cannot write into the job's output, and otherwise None.
+# One run of a workload. It returns its result if it cannot write into the workload's output, and otherwise None.
 Call = Callable[[], Any]
 
 WIDE_TYPES = {"f64": "f8", "f32": "f4", "f16": "f2", "bf16": "u2", "i64": "i8", "i32": "i4", "u16": "u2", "i8": "i1"}
@@ -24,8 +24,8 @@ def array_at(address: int, size: int, type_name: str) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Work:
-    """The fields are those of harness/job.hpp."""
+class Workload:
+    """The fields are those of harness/workload.hpp."""
 
     operation: str
     in_type: str
@@ -57,7 +57,7 @@ class Work:
         return self.rows * self.cols
 
     @property
-    def job(self) -> tuple[str, str, str]:
+    def signature(self) -> tuple[str, str, str]:
         return self.operation, self.in_type, self.out_type
 
     @property
@@ -97,12 +97,12 @@ class Work:
         return np.full(self.grid, 0 if self.scales_address else self.zero_point, np.int8)
 
 
-# Returns None for a job that the peer cannot do.
-Prepare = Callable[[Work], Call | None]
+# Returns None for a workload that the peer cannot do.
+Prepare = Callable[[Workload], Call | None]
 
 
 def in_place(function: Callable[..., Any], *arguments: Any, **options: Any) -> Call:
-    """A call of a function that writes into the job's output."""
+    """A call of a function that writes into the workload's output."""
 
     def call() -> None:
         function(*arguments, **options)
