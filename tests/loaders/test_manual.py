@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,8 @@ from gguf_models import write_runnable
 pytestmark = pytest.mark.hub
 
 ROOT = Path(__file__).resolve().parents[2]
+# A block of commands or of Python, and the block of text right after it, if there is one: what it should print.
+STEP = re.compile(r"```(sh|python)\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/reference/models.md", "docs/reference/checkpoints.md", "docs/reference/gguf.md"])
@@ -28,3 +32,40 @@ def test_a_pages_commands_run(page, tmp_path, monkeypatch):
         assert status == 0, printed
     for block in re.findall(r"```python\n(from fewbits import models.*?)```", text, re.DOTALL):
         exec(compile(block, page, "exec"), {})
+
+
+def wording(text):
+    """The lines without their figures, which vary with the machine and with Python's manual."""
+    lines = re.sub(r"\b\d[\d.]*(e[+-]\d+)?( [kM]B)?", "0", text).splitlines()
+    return [line.split() for line in lines if line != "..."]
+
+
+def run_commands(block, should_fail):
+    """What they print. Installing is left out, and so is llama.cpp, whose converter is in none of its packages."""
+    output = ""
+    for words in map(shlex.split, block.splitlines()):
+        if words[0] == "fewbits":
+            status, printed = run(*words[1:])
+            assert status == int(should_fail), printed
+            output += printed
+        elif words[:3] == ["python", "-m", "pydoc"]:
+            *arguments, _, path = words[1:]
+            Path(path).write_bytes(subprocess.check_output([sys.executable, *arguments]))
+    return output
+
+
+def test_the_shipping_guide_prints_what_it_shows(tmp_path, monkeypatch, capsys):
+    page, divergences = "docs/guides/shipping.md", []
+    monkeypatch.chdir(tmp_path)
+    write_runnable("model-bf16.gguf")
+    for language, block, shown in STEP.findall((ROOT / page).read_text("utf-8")):
+        if language == "python":
+            exec(compile(block, page, "exec"), {})
+            printed = capsys.readouterr().out
+        else:
+            printed = run_commands(block, should_fail=shown.startswith("error:"))
+        remaining = iter(wording(printed))
+        assert all(line in remaining for line in wording(shown)), printed
+        divergences += map(float, re.findall(r"^KL ([\d.]+)", printed, re.MULTILINE))
+    plain, searched, kept = divergences
+    assert kept < searched < 0.6 * plain

@@ -2,11 +2,30 @@
 
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
+import fewbits.torch
 import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
+# A Python block, and the block of text right after it, if there is one: what the page says that it prints.
+EXAMPLE = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
+DECIMAL = re.compile(r"\d+\.\d+")
+
+
+def examples_of(page):
+    examples = EXAMPLE.findall((ROOT / page).read_text("utf-8"))
+    assert examples
+    return examples
+
+
+def assert_as_shown(printed, shown):
+    """Decimals need only be close, since PyTorch's matrix products differ between CPUs."""
+    assert DECIMAL.split(printed) == DECIMAL.split(shown)
+    found, expected = ([float(number) for number in DECIMAL.findall(text)] for text in (printed, shown))
+    assert found == pytest.approx(expected, rel=0.1)
 
 
 @pytest.mark.parametrize("program", sorted(ROOT.glob("tests/compat/*.py")), ids=lambda path: path.name)
@@ -16,8 +35,25 @@ def test_a_frozen_program_passes(program):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/reference/python.md", "docs/reference/pytorch.md"])
 @pytest.mark.filterwarnings("ignore:torch.distributed is")
-def test_the_manuals_code_runs(page):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert blocks
-    for block in blocks:
-        exec(compile(block, page, "exec"), {})
+def test_the_manuals_code_runs(page, capsys):
+    for code, shown in examples_of(page):
+        exec(compile(code, page, "exec"), {})
+        printed = capsys.readouterr().out
+        if shown:
+            assert_as_shown(printed, shown)
+
+
+def test_the_training_guide_prints_what_it_shows(tmp_path, monkeypatch, capfd):
+    """Its blocks share their names, as in a notebook. One that starts processes has to be a file."""
+    page, names = "docs/guides/training.md", {}
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    fewbits.torch.manual_seed(0)  # as in a new process
+    for code, shown in examples_of(page):
+        if "__main__" in code:
+            Path("program.py").write_text(code, "utf-8")
+            subprocess.run([sys.executable, "program.py"], check=True, timeout=600)
+            assert shown and shown in capfd.readouterr().out  # among gloo's own lines
+        else:
+            exec(compile(code, page, "exec"), names)
+            assert_as_shown(capfd.readouterr().out, shown)
