@@ -12,12 +12,12 @@ def table(heading: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join("| " + " | ".join(cells) + " |" for cells in [heading, ["---"] * len(heading), *rows])
 
 
-def paragraph(text: str) -> str:
-    return textwrap.fill(text, 120, break_long_words=False, break_on_hyphens=False)
+def paragraph(text: str, width: int = 120) -> str:
+    return textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
 
 
 def bullets(lines: Iterable[str]) -> str:
-    return "\n".join("- " + paragraph(line).replace("\n", "\n  ") for line in lines)
+    return "\n".join("- " + paragraph(line, 118).replace("\n", "\n  ") for line in lines)
 
 
 def is_loss(value: float) -> bool:

@@ -2,7 +2,7 @@
 
 from .markdown import bullets, paragraph, table
 from .performance_page import PLACES, against_peers, count_of_losses, ranked, to_any_peer
-from .results import IN_CACHE, IN_MEMORY, ISA_NAMES, Run, size_name
+from .results import CALL, IN_CACHE, IN_MEMORY, ISA_NAMES, Run, size_name
 from .terminal import number
 
 SHOWN = {
@@ -24,6 +24,8 @@ def headlines(run: Run) -> str:
     tokens = {row.case: row.nanoseconds(row.ours) for row in run.rows if row.fixed_size}
     cached, large = (count_of_losses(ranked(run, size, to_any_peer)) for size in PLACES)
     losses = f"Another library or loop is faster in {cached} cases in cache, and in {large} from memory."
+    if short := ranked(run, CALL, to_any_peer):
+        losses += f" On only {CALL} elements, where fixed costs decide, one is faster in {count_of_losses(short)}."
     if to_avx2 := ranked(run, IN_MEMORY, lambda row: row.to_avx2):
         losses += (
             f" From memory, AVX-512 is slower than our own AVX2 kernels in {count_of_losses(to_avx2)} cases; "
