@@ -18,7 +18,9 @@ ROOT = Path(__file__).resolve().parents[2]
 STEP = re.compile(r"```(sh|python)\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference/models.md", "docs/reference/checkpoints.md", "docs/reference/gguf.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/reference/models.md", "docs/reference/checkpoints.md", "docs/reference/gguf.md"]
+)
 def test_a_pages_commands_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_runnable("model-bf16.gguf")
@@ -66,6 +68,6 @@ def test_the_shipping_guide_prints_what_it_shows(tmp_path, monkeypatch, capsys):
             printed = run_commands(block, should_fail=shown.startswith("error:"))
         remaining = iter(wording(printed))
         assert all(line in remaining for line in wording(shown)), printed
-        divergences += map(float, re.findall(r"^KL ([\d.]+)", printed, re.MULTILINE))
+        divergences += [float(line.split()[1].rstrip(",")) for line in printed.splitlines() if line.startswith("KL ")]
     plain, searched, kept = divergences
     assert kept < searched < 0.6 * plain
