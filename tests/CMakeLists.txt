@@ -39,7 +39,7 @@ function(add_google_objects target)
 endfunction()
 
 # These define names outside a namespace of their own, or measure code whose inlining other files would change.
-set_source_files_properties(unit/isa_test.cpp unit/layers_test.cpp unit/memory_test.cpp unit/stack_test.cpp
+set_source_files_properties(unit/isa_test.cpp unit/targets_test.cpp unit/memory_test.cpp unit/stack_test.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # One GoogleTest binary from the files that match `pattern`, with one CTest test for each of its tests. The names that
@@ -61,7 +61,7 @@ function(add_google_suite suite pattern)
                        PROPERTIES LABELS ${suite})
 endfunction()
 
-set(unoptimised arguments cases includes isa layers one_at_a_time promises shard temporaries vectors)
+set(unoptimised arguments cases includes isa targets one_at_a_time promises shard temporaries vectors)
 # An emulator would lose more time on these than the compiler saves.
 if(NOT CMAKE_CROSSCOMPILING)
   list(APPEND unoptimised mappings overflow scale_rules search unbiased)

@@ -13,11 +13,11 @@ struct erased_options : options {
 };
 
 template <class Option>
-FEWBITS_MEMBER void add_option(erased_options& list, const Option& item) {
+FEWBITS_MEMBER void add_option(erased_options& opts, const Option& item) {
   static_assert(option_bit<Option> != option::unknown, "fewbits: one of the last arguments is not an option");
-  list.given |= option_bit<Option>;
-  take(static_cast<options&>(list), item);
-  find_importance(list.weights, item);
+  opts.given |= option_bit<Option>;
+  take(static_cast<options&>(opts), item);
+  find_importance(opts.weights, item);
 }
 
 }  // namespace detail
@@ -35,7 +35,7 @@ class any_options {
     constexpr unsigned bit = option_bit<bare_t<Option>>;
     static_assert((bit & (option::threads | option::own_draws | option::weights)) == 0 || std::is_reference_v<Option>,
                   "fewbits: any_options only views parallel, noise and importance: give it a name");
-    add_option(list_, item);
+    add_option(opts_, item);
     if constexpr (bit == option::random) random_ = item;
     if constexpr (bit == option::box) box_ = item;
     if constexpr (bit == option::codes) codes_ = item;
@@ -47,17 +47,17 @@ class any_options {
 
  private:
   /// The list, pointing at this object's copies.
-  FEWBITS_MEMBER friend void start_from(detail::erased_options& list, const any_options& kept) {
-    list = kept.list_;
-    if (list.random != nullptr) list.random = &kept.random_;
-    if (list.box != nullptr) list.box = &kept.box_;
-    if (list.codes != nullptr) list.codes = &kept.codes_;
-    if (list.least_scale != nullptr) list.least_scale = &kept.least_scale_;
-    if (list.step_number != nullptr) list.step_number = &kept.step_number_;
-    if (list.factor != nullptr) list.factor = &kept.factor_;
+  FEWBITS_MEMBER friend void start_from(detail::erased_options& opts, const any_options& kept) {
+    opts = kept.opts_;
+    if (opts.random != nullptr) opts.random = &kept.random_;
+    if (opts.box != nullptr) opts.box = &kept.box_;
+    if (opts.codes != nullptr) opts.codes = &kept.codes_;
+    if (opts.least_scale != nullptr) opts.least_scale = &kept.least_scale_;
+    if (opts.step_number != nullptr) opts.step_number = &kept.step_number_;
+    if (opts.factor != nullptr) opts.factor = &kept.factor_;
   }
 
-  detail::erased_options list_{detail::gather_options(), {}};
+  detail::erased_options opts_{detail::gather_options(), {}};
   stochastic random_{0, 0, 0};
   within box_{dims(), dims()};
   qrange codes_{};
@@ -69,17 +69,17 @@ class any_options {
 namespace detail {
 
 template <class Other>
-static FEWBITS_INLINE void start_from(erased_options& /*list*/, const Other& /*item*/) {}
+static FEWBITS_INLINE void start_from(erased_options& /*opts*/, const Other& /*item*/) {}
 
-static FEWBITS_INLINE void add_option(erased_options& /*list*/, const any_options& /*kept*/) {}
+static FEWBITS_INLINE void add_option(erased_options& /*opts*/, const any_options& /*kept*/) {}
 
 template <class... Options>
 static FEWBITS_INLINE erased_options erase_options(const Options&... items) {
   static_assert(are_distinct<Options...>, "fewbits: an option is given twice");
-  erased_options list{gather_options(), {}};
-  (start_from(list, items), ...);
-  (add_option(list, items), ...);
-  return list;
+  erased_options opts{gather_options(), {}};
+  (start_from(opts, items), ...);
+  (add_option(opts, items), ...);
+  return opts;
 }
 
 }  // namespace detail

@@ -25,7 +25,7 @@ struct any_scheme_parts {
   any_grouping by;
   any_view scales;
   any_view zero_points;
-  mapping maps = mapping::whole_zero;
+  mapping maps = mapping::integer_zero;
   book_levels book{};
   scheme_family family = scheme_family::affine;
   int rule = 0;

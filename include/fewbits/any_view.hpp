@@ -1,7 +1,7 @@
 // Tensors whose element type is known only at run time, as it is in an inference runtime.
 #pragma once
 
-#include "detail/element/format.hpp"
+#include "detail/traits/format.hpp"
 #include "ggml_blocks.hpp"
 #include "status.hpp"
 #include "view.hpp"

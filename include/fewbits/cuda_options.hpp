@@ -1,7 +1,9 @@
 // The vocabulary of cuda.cuh. It needs no CUDA header.
 #pragma once
 
-#include "detail/describe/options.hpp"
+#include "detail/traits/option_bits.hpp"
+#include "isa.hpp"
+#include "options.hpp"
 
 namespace fewbits {
 namespace detail {

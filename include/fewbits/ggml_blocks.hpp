@@ -1,4 +1,5 @@
-// ggml's block formats, as plain structs with the bytes of a GGUF file. docs/reference/formats.md says what the fields hold.
+// ggml's block formats, as plain structs with the bytes of a GGUF file. docs/reference/formats.md says what the fields
+// hold.
 #pragma once
 
 #include "types.hpp"

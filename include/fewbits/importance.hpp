@@ -1,7 +1,8 @@
 // The option that tells a search which columns of a weight matrix matter most.
 #pragma once
 
-#include "detail/describe/options.hpp"
+#include "detail/traits/holding.hpp"
+#include "detail/traits/option_bits.hpp"
 
 namespace fewbits {
 namespace detail {

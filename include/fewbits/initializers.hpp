@@ -1,12 +1,13 @@
 // Tensors that are recorded without storage, for `materialize` to fill any part of.
 #pragma once
 
-#include "detail/describe/tensor_traits.hpp"
-#include "detail/element/distributions.hpp"
+#include "detail/traits/distributions.hpp"
+#include "detail/traits/tensor_traits.hpp"
 
 namespace fewbits {
 
-// Initialisers take PyTorch's meanings and defaults. Random ones work in fp32; docs/reference/initialisation.md has the steps.
+// Initialisers take PyTorch's meanings and defaults. Random ones work in fp32; docs/reference/initialisation.md has the
+// steps.
 
 /// Every element is `value`, rounded once.
 struct constant {

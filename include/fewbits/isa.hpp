@@ -42,7 +42,7 @@ constexpr unsigned unknown_cap_bit = 1U << isa_count;
 constexpr unsigned aes_bit = 2U << isa_count;
 constexpr unsigned wide_aes_bit = 4U << isa_count;
 
-inline bool is_spelled(const char* text, const char* lower_case) {
+inline bool is_expanded(const char* text, const char* lower_case) {
   for (; *lower_case != 0; ++text, ++lower_case) {
     if (*text != *lower_case && (*lower_case < 'a' || *text != *lower_case - 'a' + 'A')) return false;
   }
@@ -57,7 +57,7 @@ FEWBITS_NOINLINE inline byte find_usable_isas() {
   if (cap == nullptr || *cap == 0) return static_cast<byte>(present);
   FEWBITS_NO_UNROLL
   for (unsigned i = 0; i < isa_count; ++i) {
-    if (is_spelled(cap, name(static_cast<isa>(i))))
+    if (is_expanded(cap, name(static_cast<isa>(i))))
       return static_cast<byte>(present & (((2U << i) - 1) | aes_bit | wide_aes_bit));
   }
   return static_cast<byte>(present | unknown_cap_bit);

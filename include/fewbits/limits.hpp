@@ -1,7 +1,7 @@
 // The range and the name of each element type.
 #pragma once
 
-#include "detail/element/format.hpp"
+#include "detail/traits/format.hpp"
 
 namespace fewbits {
 namespace detail {

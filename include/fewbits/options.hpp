@@ -1,7 +1,7 @@
 // Options follow an operation's tensors, in any order. Each operation lists the ones that it takes.
 #pragma once
 
-#include "detail/describe/holding.hpp"
+#include "detail/traits/holding.hpp"
 
 namespace fewbits {
 

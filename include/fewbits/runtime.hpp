@@ -7,7 +7,7 @@
 // `errc::read_only`.
 #pragma once
 
-#include "detail/describe/entry_points.hpp"
+#include "detail/plan/any/entry_points.hpp"
 #include "shard.hpp"
 
 namespace fewbits::runtime {

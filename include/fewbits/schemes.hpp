@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "detail/describe/holding.hpp"
+#include "detail/traits/holding.hpp"
 
 namespace fewbits {
 
@@ -61,7 +61,7 @@ struct mapped {
 
 template <class ZeroPoints>
 struct mapping_traits {
-  static constexpr mapping kind = mapping::whole_zero;
+  static constexpr mapping kind = mapping::integer_zero;
   using array = ZeroPoints;
 };
 
@@ -103,7 +103,7 @@ static FEWBITS_INLINE auto make_scheme(Grouping grouping, Scales&& scales, ZeroP
   if constexpr (has_scales && std::is_same_v<bare_t<ZeroPoints>, no_zero_points>) {
     return grouped_scheme<Grouping, held_t<Scales>, no_zero_points, Family, TensorScale>{
         grouping, hold<Scales>(scales), {}, rule, static_cast<TensorScale&&>(tensor_scale)};
-  } else if constexpr (has_scales && mapping_traits<bare_t<ZeroPoints>>::kind != mapping::whole_zero) {
+  } else if constexpr (has_scales && mapping_traits<bare_t<ZeroPoints>>::kind != mapping::integer_zero) {
     return grouped_scheme<Grouping, held_t<Scales>, bare_t<ZeroPoints>, Family>{
         grouping, hold<Scales>(scales), static_cast<ZeroPoints&&>(zero_points), rule, {}};
   } else if constexpr (has_scales && format<element_t<ZeroPoints>>::is_integer) {

@@ -1,8 +1,8 @@
 // Which part of a tensor each rank of a mesh holds, by the rule of PyTorch's DTensor.
 #pragma once
 
-#include "detail/describe/cuts.hpp"
 #include "detail/describe/tensors.hpp"
+#include "detail/traits/cuts.hpp"
 #include "options.hpp"
 
 namespace fewbits {

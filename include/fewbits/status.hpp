@@ -1,7 +1,7 @@
 // What every operation returns.
 #pragma once
 
-#include "detail/describe/refusals.hpp"
+#include "detail/traits/refusals.hpp"
 
 namespace fewbits {
 

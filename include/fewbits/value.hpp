@@ -76,13 +76,13 @@ static FEWBITS_ANYWHERE FEWBITS_CONSTEXPR Code quantize_value(Value value, Scale
   using namespace detail;
   using code = storage_t<Code>;
   if constexpr (accepts_value<storage_t<Value>, code, storage_t<Scale>, Options...>) {
-    const value_options list = gather_value_options<code>(options...);
+    const value_options opts = gather_value_options<code>(options...);
     const u32 x = single_of_value(value);
     const u32 size = single_of_value(scale);
-    const u32 v = list.rule.divides ? scaled_pattern<true>(x, size << 1 == 0 ? factor_for_zero(false) : size)
+    const u32 v = opts.rule.divides ? scaled_pattern<true>(x, size << 1 == 0 ? factor_for_zero(false) : size)
                                     : scaled_pattern<false>(x, reciprocal_factor(size));
     constexpr u32 field = UINT32_MAX >> (32 - format<code>::bits);
-    return from_pattern<Code>(code_for<code>(v, x, list.zero_point, list.rule, list.chance) & field);
+    return from_pattern<Code>(code_for<code>(v, x, opts.zero_point, opts.rule, opts.chance) & field);
   } else {
     return Code{};
   }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "importance.hpp"
+#include "isa.hpp"
+#include "options.hpp"
 #include "schemes.hpp"
 
 namespace fewbits {

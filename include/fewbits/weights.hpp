@@ -3,6 +3,6 @@
 // do not compile it.
 #pragma once
 
-#include "detail/plan/survey.hpp"
+#include "detail/plan/search.hpp"
 #include "qparams.hpp"
 #include "quantize.hpp"

@@ -1,7 +1,7 @@
 // Compares runtime.hpp with the references. They too keep types as data, so a test can loop over every dtype.
 #pragma once
 
-#include <fewbits/detail/describe/any_calls.hpp>
+#include <fewbits/detail/plan/any/checks.hpp>
 #include <fewbits/reference/ggml.hpp>
 #include <fewbits/reference/reference.hpp>
 #include <fewbits/reference/weights.hpp>

@@ -48,19 +48,19 @@ class changed_thresholds {
  public:
   /// With `is_lowered`, a few hundred elements take the routes of the largest tensors.
   changed_thresholds(bool is_lowered, bool has_threads) {
-    fb::detail::thresholds& least = fb::detail::least;
+    fb::detail::size_thresholds& thresholds = fb::detail::thresholds;
     if (is_lowered) {
-      least.uncached_bytes = 1200;
-      least.halved_run = 600;
-      least.threaded_call = 256;
-      least.halves_skew = 20;
-      least.aligned_pass = 192;
-      least.task_length = least.batch_length = least.tabled_run = 64;
+      thresholds.cache_bytes = 1200;
+      thresholds.two_stream_span = 600;
+      thresholds.threaded_call = 256;
+      thresholds.two_stream_skew = 20;
+      thresholds.aligned_pass = 192;
+      thresholds.task_length = thresholds.batch_length = thresholds.ars_table_span = 64;
     }
-    if (!has_threads) least.threaded_call = INT64_MAX;
+    if (!has_threads) thresholds.threaded_call = INT64_MAX;
   }
 
-  ~changed_thresholds() { fb::detail::least = {}; }
+  ~changed_thresholds() { fb::detail::thresholds = {}; }
 };
 
 bool is_data_fault(fb::errc code) {

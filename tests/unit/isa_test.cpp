@@ -31,12 +31,12 @@ TEST(isa, the_environment_caps_the_choice) {
 }
 
 TEST(isa, detection_matches_the_compilers) {
-#if FEWBITS_X86_LAYERS
+#if FEWBITS_X86_TARGETS
   const fb::isa widest = __builtin_cpu_supports("avx512vl") ? fb::isa::avx512
                          : __builtin_cpu_supports("avx2")   ? fb::isa::avx2
                                                             : fb::isa::scalar;
 #else
-  const fb::isa widest = FEWBITS_NEON_LAYER ? fb::isa::neon : fb::isa::scalar;
+  const fb::isa widest = FEWBITS_NEON_TARGET ? fb::isa::neon : fb::isa::scalar;
 #endif
   EXPECT_EQ(active_under(""), static_cast<int>(widest));
 }

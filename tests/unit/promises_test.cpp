@@ -1,6 +1,6 @@
-// What docs/reference/numerics.md promises of chosen parameters, for every value type, recipe, code type and type of scale, at
-// both ends of the values' range. The kernels choose. The references, which cost little to compile for so many types,
-// make the round trips; other tests hold the kernels to those.
+// What docs/reference/numerics.md promises of chosen parameters, for every value type, recipe, code type and type of
+// scale, at both ends of the values' range. The kernels choose. The references, which cost little to compile for so
+// many types, make the round trips; other tests hold the kernels to those.
 #include <array>
 #include <cmath>
 #include <fewbits/qparams.hpp>

@@ -7,39 +7,39 @@
 namespace fewbits::detail::spec {
 namespace {
 
-inline status convert_floats(const array& in, const array& out, const options& list) {
-  checked_call made(list);
+inline status convert_floats(const array& in, const array& out, const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.check(in, out));
   FEWBITS_TRY(check_draws(made));
   const auto fault_at = [&](i64 i) {
-    if (list.on_non_finite == non_finite::error && in.exact(i).what != kind::finite) return errc::non_finite;
-    const bool is_reported = list.on_overflow == overflow::error && overflows(in.exact(i), out.type, draw_at(made, i));
+    if (opts.on_non_finite == non_finite::error && in.exact(i).what != kind::finite) return errc::non_finite;
+    const bool is_reported = opts.on_overflow == overflow::error && overflows(in.exact(i), out.type, draw_at(made, i));
     return is_reported ? errc::out_of_range : errc::ok;
   };
   FEWBITS_TRY(first_fault(made.count, fault_at));
   return write_all(made, out, [&](i64 i) {
-    return encode(in.exact(i), out.type, draw_at(made, i), list.on_overflow == overflow::saturate);
+    return encode(in.exact(i), out.type, draw_at(made, i), opts.on_overflow == overflow::saturate);
   });
 }
 
 /// Narrows or widens.
-inline status resize(const array& in, const array& out, options list) {
-  if ((list.given & option::on_overflow) == 0) list.on_overflow = overflow::error;
-  if (in.type.is_float) return convert_floats(in, out, list);
-  checked_call made(list);
+inline status resize(const array& in, const array& out, options opts) {
+  if ((opts.given & option::on_overflow) == 0) opts.on_overflow = overflow::error;
+  if (in.type.is_float) return convert_floats(in, out, opts);
+  reference_call made(opts);
   FEWBITS_TRY(made.check(in, out));
   const auto nearest = [&](i64 i) { return clamped(in.integer(i), out.type.lowest, out.type.highest); };
-  if (list.on_overflow == overflow::error) {
+  if (opts.on_overflow == overflow::error) {
     FEWBITS_TRY(
         first_fault(made.count, [&](i64 i) { return nearest(i) == in.integer(i) ? errc::ok : errc::out_of_range; }));
   }
   return write_all(made, out, [&](i64 i) {
-    return list.on_overflow == overflow::unchecked ? in.pattern(i) : static_cast<u64>(nearest(i));
+    return opts.on_overflow == overflow::unchecked ? in.pattern(i) : static_cast<u64>(nearest(i));
   });
 }
 
-inline status write_draws(const array& out, const options& list) {
-  checked_call made(list);
+inline status write_draws(const array& out, const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.with(out, role::output).check());
   FEWBITS_TRY(check_draws(made));
   return write_all(made, out, [&](i64 i) { return static_cast<u64>(draw_at(made, i)); });
@@ -51,8 +51,8 @@ inline i64 packed_position(packing order, int bits, i64 i) {
   return order == packing::high_first ? i ^ (8 / bits - 1) : i;
 }
 
-inline status reorder(const array& in, const array& out, packing from, packing to, const options& list) {
-  checked_call made(list);
+inline status reorder(const array& in, const array& out, packing from, packing to, const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.check(in, out));
   FEWBITS_TRY(check_packings(made, from, to));
   const int bits = in.type.bits;
@@ -62,7 +62,7 @@ inline status reorder(const array& in, const array& out, packing from, packing t
     for (i64 i = first; i < lesser(first + ggml_block, made.count); ++i)
       codes[i - first] = in.pattern(packed_position(from, bits, i));
     for (i64 i = first; i < lesser(first + ggml_block, padded); ++i)
-      out.set(packed_position(to, bits, i), codes[i - first]);
+      out.target(packed_position(to, bits, i), codes[i - first]);
   }
   return {};
 }

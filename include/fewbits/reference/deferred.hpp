@@ -66,7 +66,7 @@ inline u32 random_pattern(const deferred& tensor, const distribution& law, u64 g
   return order(value) < order(law.lowest) ? law.lowest : order(value) > order(law.highest) ? law.highest : value;
 }
 
-inline status fill(const checked_call& made, const deferred& tensor, const array& out) {
+inline status fill(const reference_call& made, const deferred& tensor, const array& out) {
   distribution law{};
   if (tensor.is_random()) FEWBITS_TRY(check_distribution(tensor, law));
   return write_all(made, out, [&](i64 i) {
@@ -76,7 +76,7 @@ inline status fill(const checked_call& made, const deferred& tensor, const array
 }
 
 template <class Function>
-status fill(const checked_call& made, const deferred_function<Function>& tensor, const array& out) {
+status fill(const reference_call& made, const deferred_function<Function>& tensor, const array& out) {
   using result = result_of_index<Function>;
   return write_all(made, out, [&](i64 i) {
     return recode(strict::bits(static_cast<result>(tensor.function(global_position(made, i)))), type_of<result>,
@@ -85,11 +85,11 @@ status fill(const checked_call& made, const deferred_function<Function>& tensor,
 }
 
 template <class Deferred>
-status fill_box(const Deferred& tensor, const array& out, const options& list) {
-  checked_call made(list);
+status fill_box(const Deferred& tensor, const array& out, const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.with(out, role::output).check());
   layout places{};
-  FEWBITS_TRY(check_deferred_box(tensor.shape, list, made, places));
+  FEWBITS_TRY(check_deferred_box(tensor.shape, opts, made, places));
   return spec::fill(made, tensor, out);
 }
 

@@ -49,11 +49,11 @@ struct array {
   [[nodiscard]] float single(i64 i) const { return single_from(encode(exact(i), type_of<float>)); }
   [[nodiscard]] double wide(i64 i) const { return bit_cast<double>(encode(exact(i), type_of<double>)); }
 
-  void set(i64 i, u64 bits) const { store_bits(source.data, offset(i), source.bits, bits); }
+  void target(i64 i, u64 bits) const { store_bits(source.data, offset(i), source.bits, bits); }
 
   /// Clears the rest of the last byte of a whole packed tensor.
   void pad(i64 count) const {
-    for (; source.strides == nullptr && count * source.bits % 8 != 0; ++count) set(count, 0);
+    for (; source.strides == nullptr && count * source.bits % 8 != 0; ++count) target(count, 0);
   }
 };
 
@@ -63,21 +63,21 @@ array array_of(Tensor& source) {
 }
 
 /// A call's tensors and options, with the checks that `perform` makes. Its scope has the default mode.
-struct checked_call : call {
-  const options* list;
+struct reference_call : checked_call {
+  const options* opts;
   operand given[max_operands] = {};
   default_float_mode mode;
 
-  explicit checked_call(const options& all) : call{}, list(&all) {}
+  explicit reference_call(const options& all) : checked_call{}, opts(&all) {}
 
-  checked_call& with(const array& argument, role use) {
+  reference_call& with(const array& argument, role use) {
     given[operand_count++] = {argument.source, use};
     return *this;
   }
 
-  status check() { return check_call(*this, given, operand_count, *list); }
+  status check() { return check_call(*this, given, operand_count, *opts); }
   status check(const array& in, const array& out) { return with(in, role::input).with(out, role::output).check(); }
-  [[nodiscard]] bool has(unsigned wanted) const { return (list->given & wanted) != 0; }
+  [[nodiscard]] bool has(unsigned wanted) const { return (opts->given & wanted) != 0; }
 };
 
 /// The first of `count` positions at which `fault_at` is not ok.
@@ -91,11 +91,11 @@ status first_fault(i64 count, Fault fault_at) {
 
 /// Sets each element to `pattern_at(i)`, in the direction that suits a call in place.
 template <class Pattern>
-status write_all(const call& made, const array& out, Pattern pattern_at) {
+status write_all(const checked_call& made, const array& out, Pattern pattern_at) {
   const bool is_backward = out.source.bits > made.layouts[0].bits;
   for (i64 k = 0; k < made.count; ++k) {
     const i64 i = is_backward ? made.count - 1 - k : k;
-    out.set(i, pattern_at(i));
+    out.target(i, pattern_at(i));
   }
   out.pad(made.count);
   return {};

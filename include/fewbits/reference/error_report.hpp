@@ -37,7 +37,7 @@ inline totals totals_of_one(double exact, double approximate) {
 /// Cuts the elements into at most 64 sections. In each, element `i` adds to slot `i % 16`; then the slots are added in
 /// order, and then the sections.
 template <class Totals>
-status report_errors(const checked_call& made, error_report& report, Totals totals_at) {
+status report_errors(const reference_call& made, error_report& report, Totals totals_at) {
   constexpr i64 slot_count = 16;
   const i64 count = made.count;
   const i64 length = round_up(greater<i64>(divide_up(count, 64), 16384), 64);
@@ -63,15 +63,15 @@ status report_errors(const checked_call& made, error_report& report, Totals tota
   return {};
 }
 
-inline status compare_values(const array& exact, const array& approximate, error_report& report, const options& list) {
-  checked_call made(list);
+inline status compare_values(const array& exact, const array& approximate, error_report& report, const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.with(exact, role::input).with(approximate, role::input).check());
   return report_errors(made, report, [&](i64 i) { return totals_of_one(exact.wide(i), approximate.wide(i)); });
 }
 
 inline status compare_round_trip(const array& in, const element_type& code, const scheme_arguments& scheme,
-                                 error_report& report, const options& list) {
-  checked_call made(list);
+                                 error_report& report, const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.with(in, role::input).check());
   coder codes(code, scheme);
   FEWBITS_TRY(codes.check_for_quantizing(made));

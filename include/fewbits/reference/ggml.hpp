@@ -42,8 +42,8 @@ inline block_parts best_block_for(const block_kind& kind, const real* x, const r
 }
 
 inline status encode_blocks(const array& in, const tensor& blocks, const block_kind& kind, const array& weights,
-                            const options& list) {
-  checked_call made(list);
+                            const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.with(in, role::input).check());
   layout unused[2];
   FEWBITS_TRY(check_encoding(blocks, kind.length, weights.source, made, unused[0], unused[1]));
@@ -66,8 +66,8 @@ inline status encode_blocks(const array& in, const tensor& blocks, const block_k
   return {};
 }
 
-inline status decode_blocks(const tensor& blocks, const array& out, const block_kind& kind, const options& list) {
-  checked_call made(list);
+inline status decode_blocks(const tensor& blocks, const array& out, const block_kind& kind, const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.with(out, role::output).check());
   layout unused;
   FEWBITS_TRY(check_blocks(blocks, kind.length, made, unused));
@@ -76,7 +76,8 @@ inline status decode_blocks(const tensor& blocks, const array& out, const block_
     const block_parts parts = unpack_block(kind, block_at(blocks, index));
     if (!has_finite_units(parts)) return {errc::non_finite, static_cast<u64>(index * kind.length)};
     for (int k = 0; k < kind.length; ++k)
-      out.set(index * kind.length + k, encode(number_of(value_in(kind, parts, k).value), out.type, no_draw, saturates));
+      out.target(index * kind.length + k,
+                 encode(number_of(value_in(kind, parts, k).value), out.type, no_draw, saturates));
   }
   return {};
 }

@@ -65,31 +65,31 @@ class group_choices {
         for (const int move : {-2, -1, 1, 2, 3, 4, 5, 6})
           consider({single_from(recode(static_cast<u64>(clamped(code + move, 1, 126)), stored_, type_of<float>)), 0});
       } else if (stored_.bits == 8) {
-        const real zero = whole_zero(group_.low, group_.high, variant);
+        const real zero = integer_zero(group_.low, group_.high, variant);
         consider({usual.scale * 2.0F, zero});
         for (int k = 1; k <= (group_size > 256 ? 12 : 2); ++k) consider({usual.scale * (1 / real(1 << k)), zero});
       } else {
-        for_each_tightness(group_size, [&](real tightness) { consider(tightened(variant, tightness)); });
+        for_each_shrink_factor(group_size, [&](real shrink_factor) { consider(shrunk(variant, shrink_factor)); });
       }
     }
   }
 
-  /// The last tightness of the first round.
+  /// The last shrink_factor of the first round.
   [[nodiscard]] real edge(i64 group_size) const {
     real last;
-    for_each_tightness(group_size, [&](real tightness) { last = tightness; });
+    for_each_shrink_factor(group_size, [&](real shrink_factor) { last = shrink_factor; });
     return last;
   }
 
-  /// Calls `offer(candidate, tightness)` for 16 tightnesses from `first`, but none under `least`. `best` stands in for
-  /// a candidate that cannot be used.
+  /// Calls `offer(candidate, shrink_factor)` for 16 shrink_factors from `first`, but none under `least`. `best` stands
+  /// in for a candidate that cannot be used.
   template <class Offer>
   void for_each_far_candidate(choice best, real first, real ratio, real least, Offer offer) const {
     for (int variant = 0; variant < variants(); ++variant) {
-      real tightness = first;
-      for (int k = 0; k < 16; ++k, tightness = tightness * ratio) {
-        const choice made = cut_off(variant, greater(tightness, least));
-        offer(is_usable(made) ? made : best, tightness);
+      real shrink_factor = first;
+      for (int k = 0; k < 16; ++k, shrink_factor = shrink_factor * ratio) {
+        const choice made = cut_off(variant, greater(shrink_factor, least));
+        offer(is_usable(made) ? made : best, shrink_factor);
       }
     }
   }
@@ -180,7 +180,7 @@ class group_choices {
     return {exact.is_zero() && !call_.made.has(option::least_scale) ? 0 : stored_scale(exact), 0};
   }
 
-  [[nodiscard]] real whole_zero(real low, real high, int variant) const {
+  [[nodiscard]] real integer_zero(real low, real high, int variant) const {
     if (rule_.is_symmetric) return middle();
     const real depth = positive_part(-low);
     const real exact = depth / (depth + positive_part(high)) * steps();
@@ -188,13 +188,13 @@ class group_choices {
   }
 
   template <class Action>
-  void for_each_tightness(i64 group_size, Action action) const {
+  void for_each_shrink_factor(i64 group_size, Action action) const {
     const i64 count = maps_ == mapping::book ? 15 : rule_.qmax - rule_.qmin;
     const bool is_wide = call_.made.has(option::weights) || group_size > 256 || (!call_.code.is_float && count < 4);
     const auto series = [&](int below_one, real ratio) {
-      real tightness = 1;
-      for (int k = 0; k < below_one; ++k) tightness = tightness / ratio;
-      for (int k = 0; k < (is_wide ? 24 : 12); ++k, tightness = tightness * ratio) action(tightness);
+      real shrink_factor = 1;
+      for (int k = 0; k < below_one; ++k) shrink_factor = shrink_factor / ratio;
+      for (int k = 0; k < (is_wide ? 24 : 12); ++k, shrink_factor = shrink_factor * ratio) action(shrink_factor);
     };
     if (call_.code.is_float) return series(9, 1.05F);
     if (count < 8) return series(2, is_wide ? 1.08F : 1.06F);
@@ -204,25 +204,25 @@ class group_choices {
 
   [[nodiscard]] real nearest_to_zero() const { return lesser(positive_part(group_.low), group_.high); }
 
-  /// The scale that just reaches `low` and `high`, over `tightness`.
-  [[nodiscard]] choice reaching_choice(real low, real high, int variant, real tightness) const {
-    const real zero = maps_ == mapping::book || call_.code.is_float ? 0 : whole_zero(low, high, variant);
+  /// The scale that just reaches `low` and `high`, over `shrink_factor`.
+  [[nodiscard]] choice reaching_choice(real low, real high, int variant, real shrink_factor) const {
+    const real zero = maps_ == mapping::book || call_.code.is_float ? 0 : integer_zero(low, high, variant);
     if (call_.made.has(option::by_peak) && variant == 1)
-      return {-stored_scale(reaching(low, high, highest_ - zero, zero - lowest_) / tightness), zero};
-    return {stored_scale(reaching(low, high, zero - lowest_, highest_ - zero) / tightness), zero};
+      return {-stored_scale(reaching(low, high, highest_ - zero, zero - lowest_) / shrink_factor), zero};
+    return {stored_scale(reaching(low, high, zero - lowest_, highest_ - zero) / shrink_factor), zero};
   }
 
-  [[nodiscard]] choice tightened(int variant, real tightness) const {
-    if (!has_float_zero()) return reaching_choice(group_.low, group_.high, variant, tightness);
+  [[nodiscard]] choice shrunk(int variant, real shrink_factor) const {
+    if (!has_float_zero()) return reaching_choice(group_.low, group_.high, variant, shrink_factor);
     const real anchor = variant == 0 ? nearest_to_zero() : group_.low * 0.5F + group_.high * 0.5F;
-    return spread_over(anchor + (group_.low - anchor) / tightness, anchor + (group_.high - anchor) / tightness);
+    return spread_over(anchor + (group_.low - anchor) / shrink_factor, anchor + (group_.high - anchor) / shrink_factor);
   }
 
   /// For the range cut off evenly around its point nearest to 0.
-  [[nodiscard]] choice cut_off(int variant, real tightness) const {
-    if (has_float_zero() && variant == 1) return tightened(variant, tightness);
+  [[nodiscard]] choice cut_off(int variant, real shrink_factor) const {
+    if (has_float_zero() && variant == 1) return shrunk(variant, shrink_factor);
     const real anchor = nearest_to_zero();
-    const real reach = greater(anchor - group_.low, group_.high - anchor) / tightness;
+    const real reach = greater(anchor - group_.low, group_.high - anchor) / shrink_factor;
     const real low = greater(group_.low, anchor - reach), high = lesser(group_.high, anchor + reach);
     return has_float_zero() ? spread_over(low, high) : reaching_choice(low, high, variant, 1);
   }
@@ -251,8 +251,8 @@ class group_choices {
     for (const real end : {group_.low, group_.high}) {
       const real rest = maps_ == mapping::offset ? end - made.zero : end;
       for (const real v : {rest / made.scale, rest * (1 / made.scale)}) {
-        for (const real nudge : {-half, half}) {
-          const real level = nearest_level(shifted(v, made) + nudge, made);
+        for (const real dither : {-half, half}) {
+          const real level = nearest_level(shifted(v, made) + dither, made);
           found = found || overflows_at(has_float_zero() ? level : level + made.zero, made);
         }
       }

@@ -26,7 +26,7 @@ struct round_trip {
   }
 
   [[nodiscard]] float most_steps(float scale, i64 zero_point) const {
-    const float ends[] = {single_from(strict::bits(group.depth) | fp32_sign), group.height};
+    const float ends[] = {single_from(strict::bits(group.neg_min) | fp32_sign), group.maximum};
     float most = 0;
     for (const float x : ends) {
       most = larger(most, steps(strict::div(x, strict::mul(tensor_scale, scale)), zero_point));
@@ -61,7 +61,7 @@ inline chosen kept_finite(chosen entry, const round_trip& trip, const scheme_arg
     return entry;
   }
   while (has_powers(scheme) && !trip.stays_finite(scale_of(entry.scale), entry.zero_point))
-    entry.zero_point = affine_zero_point(trip.group.depth, scale_of(--entry.scale), trip.rule);
+    entry.zero_point = affine_zero_point(trip.group.neg_min, scale_of(--entry.scale), trip.rule);
   const float first = scale_of(entry.scale);
   if (trip.stays_finite(first, entry.zero_point)) return entry;
   const auto lowered_for = [&](i64 zero_point) {
@@ -77,12 +77,12 @@ inline chosen kept_finite(chosen entry, const round_trip& trip, const scheme_arg
   for (u64 pattern = (strict::bits(first) >> 16) + 1; pattern <= type_of<bf16>.max_code; ++pattern) {
     scale = single_from(pattern << 16);
     if (is_below(strict::mul(first, 2.0F), scale) || overflows(number_of(scale), stored, no_draw)) break;
-    const i64 zero_point = affine_zero_point(trip.group.depth, scale, trip.rule);
+    const i64 zero_point = affine_zero_point(trip.group.neg_min, scale, trip.rule);
     if (trip.stays_finite(scale, zero_point)) return {encode(number_of(scale), stored), zero_point};
   }
   if (is_near_enough) return lowered;
-  const float half_depth = strict::mul(trip.group.depth, 0.5F);
-  const float half_width = strict::add(half_depth, strict::mul(trip.group.height, 0.5F));
+  const float half_depth = strict::mul(trip.group.neg_min, 0.5F);
+  const float half_width = strict::add(half_depth, strict::mul(trip.group.maximum, 0.5F));
   const i64 balanced = affine_zero_point(half_depth, strict::div(half_width, trip.rule.divisor), trip.rule);
   return {encode(number_of(lowered_for(balanced)), stored), balanced};
 }

@@ -8,7 +8,7 @@ namespace fewbits::detail::spec {
 namespace {
 
 inline void include(reach& group, float x) {
-  float& side = number_of(x).is_negative ? group.depth : group.height;
+  float& side = number_of(x).is_negative ? group.neg_min : group.maximum;
   side = larger(side, single_from(strict::bits(x) & fp32_magnitude));
 }
 
@@ -20,7 +20,8 @@ inline reach with_range(reach group, u64 pair) {
 }
 
 inline u64 range_pattern(const reach& group) {
-  return u64{strict::bits(group.height)} << 32 | (is_zero(group.depth) ? 0 : strict::bits(group.depth) | fp32_sign);
+  return u64{strict::bits(group.maximum)} << 32 |
+         (is_zero(group.neg_min) ? 0 : strict::bits(group.neg_min) | fp32_sign);
 }
 
 /// Checks ranges that are about to be used or added to, for values of `type`.
@@ -50,7 +51,7 @@ inline reach reach_of(const array& values, const boxes& groups, i64 group, non_f
 
 /// A call that chooses, once it is checked. Ranges are read as integers.
 struct choosing {
-  const checked_call& made;
+  const reference_call& made;
   const array& in;
   const element_type& code;
   const scheme_arguments& scheme;
@@ -59,11 +60,11 @@ struct choosing {
   checked_scheme checked;
   boxes groups;
 
-  [[nodiscard]] grading rule() const { return grading_of(code, scheme, how, *made.list); }
+  [[nodiscard]] grading rule() const { return grading_of(code, scheme, how, *made.opts); }
 
   /// The type in which a group with these ends must come back finite.
   [[nodiscard]] const element_type& values_of(float one_end, float other_end) const {
-    if (!lacks_value_type(in.type, *made.list)) return values;
+    if (!lacks_value_type(in.type, *made.opts)) return values;
     const u32 first = strict::bits(one_end) & fp32_magnitude, second = strict::bits(other_end) & fp32_magnitude;
     const auto has_digits_of = [&](const element_type& type) {
       return (first | second) % (1U << (23 - type.mantissa_bits)) == 0;
@@ -82,7 +83,7 @@ inline bool choose_by_reach(const choosing& call, i64 group, chosen& entry) {
   if (!found.is_finite) return true;
   if (decode(entry.scale, *call.scheme.scale_type).what != kind::finite) return false;
   const float outer = outer_scale(call.scheme, call.code);
-  const element_type& values = call.values_of(found.depth, found.height);
+  const element_type& values = call.values_of(found.neg_min, found.maximum);
   entry = kept_finite(entry, {found, rule, values, call.code, outer, call.how.allows_draws}, call.scheme);
   return true;
 }
@@ -92,9 +93,9 @@ struct plain_recipes {
   template <class... Options>
   explicit plain_recipes(const Options&... /*items*/) {}
 
-  static status check_options(const element_type& code, const scheme_arguments& scheme, const options& list,
+  static status check_options(const element_type& code, const scheme_arguments& scheme, const options& opts,
                               checked_recipe& how) {
-    return check_recipe(code, scheme, list, how);
+    return check_recipe(code, scheme, opts, how);
   }
 
   static bool choose(const choosing& call, i64 group, chosen& entry) { return choose_by_reach(call, group, entry); }
@@ -102,28 +103,28 @@ struct plain_recipes {
 };
 
 /// It is in reference/weights.hpp.
-class surveyed_recipes;
+class searched_recipes;
 
 template <class Scheme, class... Options>
 using recipes_for =
-    std::conditional_t<is_surveyed(mapping_of<Scheme>, option_bits<Options...>), surveyed_recipes, plain_recipes>;
+    std::conditional_t<uses_scale_search(mapping_of<Scheme>, option_bits<Options...>), searched_recipes, plain_recipes>;
 
 /// For a scheme that is to be chosen from `in`, which holds values or ranges.
-inline status check_scheme_and_ranges(const checked_call& made, const array& in, const scheme_arguments& scheme,
+inline status check_scheme_and_ranges(const reference_call& made, const array& in, const scheme_arguments& scheme,
                                       checked_scheme& checked) {
   if (in.type.is_float) return check_scheme(scheme, made, true, checked);
   FEWBITS_TRY(check_scheme_for_ranges(scheme, made, checked));
-  return check_pairs(in, made.count, value_type_for(in.type, *made.list));
+  return check_pairs(in, made.count, value_type_for(in.type, *made.opts));
 }
 
 /// Checks the scheme and fills it from the call's first tensor. `random` is null if the call only chooses.
 template <class Recipes>
-status choose_parameters(const checked_call& made, const array& in, const element_type& code,
+status choose_parameters(const reference_call& made, const array& in, const element_type& code,
                          const scheme_arguments& scheme, const random_source* random, Recipes recipes) {
-  choosing call{made, in, code, scheme, value_type_for(in.type, *made.list), {}, {}, {}};
+  choosing call{made, in, code, scheme, value_type_for(in.type, *made.opts), {}, {}, {}};
   checked_scheme& checked = call.checked;
-  FEWBITS_TRY(check_codes(code, *made.list, call.how.codes));
-  FEWBITS_TRY(recipes.check_options(code, scheme, *made.list, call.how));
+  FEWBITS_TRY(check_codes(code, *made.opts, call.how.codes));
+  FEWBITS_TRY(recipes.check_options(code, scheme, *made.opts, call.how));
   const bool has_values = in.type.is_float;
   FEWBITS_TRY(check_scheme_and_ranges(made, in, scheme, checked));
   if (random != nullptr) FEWBITS_TRY(check_noise_apart(*random, checked));
@@ -135,8 +136,8 @@ status choose_parameters(const checked_call& made, const array& in, const elemen
   for (i64 group = 0; group < checked.groups.groups; ++group) {
     chosen entry{};
     if (!recipes.choose(call, group, entry)) return {errc::scale_overflow, static_cast<u64>(group)};
-    scales_of(scheme).set(group, entry.scale);
-    if (checked.has_zero_points) zero_points.set(group, static_cast<u64>(entry.zero_point));
+    scales_of(scheme).target(group, entry.scale);
+    if (checked.has_zero_points) zero_points.target(group, static_cast<u64>(entry.zero_point));
   }
   if (checked.has_zero_points) zero_points.pad(checked.groups.groups);
   return {};
@@ -144,16 +145,16 @@ status choose_parameters(const checked_call& made, const array& in, const elemen
 
 template <class Recipes>
 status choose_only(const array& in, const element_type& code, const scheme_arguments& scheme, const Recipes& recipes,
-                   const options& list) {
-  checked_call made(list);
+                   const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.with(in, role::input).check());
   return choose_parameters(made, in, code, scheme, nullptr, recipes);
 }
 
 template <class Recipes>
 status choose_and_quantize(const array& in, const array& out, const scheme_arguments& scheme, const Recipes& recipes,
-                           const options& list) {
-  checked_call made(list);
+                           const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.check(in, out));
   coder codes(out.type, scheme);
   FEWBITS_TRY(codes.check_options(made));
@@ -164,11 +165,11 @@ status choose_and_quantize(const array& in, const array& out, const scheme_argum
   return write_all(made, out, [&](i64 i) { return codes.quantized(in.single(i), i, draw_at(made, i)); });
 }
 
-inline status measure_groups(const array& in, const array& ranges, grouping by, const options& list) {
-  checked_call made(list);
+inline status measure_groups(const array& in, const array& ranges, grouping by, const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.with(in, role::input).check());
   non_finite handling{};
-  FEWBITS_TRY(check_non_finite(list, scheme_family::affine, handling));
+  FEWBITS_TRY(check_non_finite(opts, scheme_family::affine, handling));
   grid checked{};
   layout output{};
   FEWBITS_TRY(check_range_array(ranges.source, made, by, checked, output));
@@ -177,13 +178,13 @@ inline status measure_groups(const array& in, const array& ranges, grouping by, 
   const boxes groups(by, shape_of(made));
   for (i64 group = 0; group < checked.groups; ++group) {
     const u64 held = made.has(option::adds) ? ranges.pattern(group) : 0;
-    ranges.set(group, range_pattern(with_range(reach_of(in, groups, group, handling), held)));
+    ranges.target(group, range_pattern(with_range(reach_of(in, groups, group, handling), held)));
   }
   return {};
 }
 
-inline status merge_groups(const array& from, const array& into, const options& list) {
-  checked_call made(list);
+inline status merge_groups(const array& from, const array& into, const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.with(from, role::input).with(into, role::update).check());
   FEWBITS_TRY(check_pairs(from, made.count));
   FEWBITS_TRY(check_pairs(into, made.count));
@@ -196,19 +197,19 @@ inline float tensor_scale_for(const reach& whole) {
   return is_zero(peak_of(whole)) ? 1.0F : larger(strict::div(peak_of(whole), 2688.0F), 0x1p-120F);
 }
 
-inline status choose_tensor_scale(const array& in, float& scale, const options& list) {
+inline status choose_tensor_scale(const array& in, float& scale, const options& opts) {
   range whole{};
   const view<range> output(&whole, 1);
-  FEWBITS_TRY(measure_groups(in, array_of(output), describe_grouping(by_tensor{}), list));
+  FEWBITS_TRY(measure_groups(in, array_of(output), describe_grouping(by_tensor{}), opts));
   const default_float_mode mode;
   scale = tensor_scale_for(with_range(only_zero, bit_cast<u64>(whole)));
   return {};
 }
 
 /// The tensor scale that a call which chooses is to write at `place`. `out` is null unless it quantizes too.
-inline status find_chosen_tensor_scale(const array& in, const array* out, scheme_arguments scheme, const options& list,
+inline status find_chosen_tensor_scale(const array& in, const array* out, scheme_arguments scheme, const options& opts,
                                        byte* place, float& scale) {
-  checked_call made(list);
+  reference_call made(opts);
   FEWBITS_TRY(out == nullptr ? made.with(in, role::input).check() : made.check(in, *out));
   checked_scheme checked{};
   scheme.tensor_scale = fp32_one;
@@ -228,20 +229,20 @@ inline status find_chosen_tensor_scale(const array& in, const array* out, scheme
 /// temporary.
 template <class Scheme, class Recipes>
 status choose_for(const array& in, const array* out, const element_type& code, Scheme& scheme, const Recipes& recipes,
-                  const options& list) {
+                  const options& opts) {
   const auto find = [&](byte* place, float& scale) {
-    return find_chosen_tensor_scale(in, out, describe_scheme(scheme), list, place, scale);
+    return find_chosen_tensor_scale(in, out, describe_scheme(scheme), opts, place, scale);
   };
   return choose_into<Scheme>(scheme, find, [&] {
-    return out == nullptr ? choose_only(in, code, describe_scheme(scheme), recipes, list)
-                          : choose_and_quantize(in, *out, describe_scheme(scheme), recipes, list);
+    return out == nullptr ? choose_only(in, code, describe_scheme(scheme), recipes, opts)
+                          : choose_and_quantize(in, *out, describe_scheme(scheme), recipes, opts);
   });
 }
 
 template <class Scheme, class Recipes>
 status quantize_by_choice(const array& in, const array& out, Scheme& scheme, const Recipes& recipes,
-                          const options& list) {
-  return choose_for<Scheme>(in, &out, out.type, scheme, recipes, list);
+                          const options& opts) {
+  return choose_for<Scheme>(in, &out, out.type, scheme, recipes, opts);
 }
 
 }  // namespace

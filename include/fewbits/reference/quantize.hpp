@@ -10,7 +10,7 @@ namespace {
 
 inline array scales_of(const scheme_arguments& scheme) { return {scheme.scales, *scheme.scale_type}; }
 inline array zero_points_of(const scheme_arguments& scheme) {
-  return {scheme.zero_points, scheme.maps == mapping::whole_zero ? zero_point_type(scheme) : *scheme.scale_type};
+  return {scheme.zero_points, scheme.maps == mapping::integer_zero ? zero_point_type(scheme) : *scheme.scale_type};
 }
 
 /// The code of a book's nearest level, by the bounds between them. A value on a bound goes down.
@@ -43,19 +43,19 @@ class coder {
   coder(const element_type& code, const scheme_arguments& scheme) : code_(code), scheme_(scheme) {}
 
   /// Checks the options, the draws, and the scheme with all its values.
-  status check_for_quantizing(const checked_call& made) {
+  status check_for_quantizing(const reference_call& made) {
     FEWBITS_TRY(check_options(made));
     FEWBITS_TRY(check_draws(made));
     return check_parameters(made, true);
   }
 
-  status check_options(const checked_call& made) {
-    divides_ = made.list->scaling == arithmetic::divide;
+  status check_options(const reference_call& made) {
+    divides_ = made.opts->scaling == arithmetic::divide;
     allows_zero_ = made.has(option::zero_scales) || follows_nvidia(scheme_) || scheme_.maps == mapping::book;
-    return check_codes(code_, *made.list, codes_);
+    return check_codes(code_, *made.opts, codes_);
   }
 
-  status check_parameters(const call& made, bool quantizes) {
+  status check_parameters(const checked_call& made, bool quantizes) {
     checked_scheme checked{};
     if (scheme_.maps == mapping::book) FEWBITS_TRY(check_book(scheme_, code_));
     if (is_single()) {
@@ -133,7 +133,7 @@ class coder {
   [[nodiscard]] float scale(i64 group) const { return is_single() ? single_scale_ : scales_of(scheme_).single(group); }
 
   [[nodiscard]] i64 zero_point(i64 group) const {
-    const bool has_array = !is_single() && scheme_.zero_points.bits != 0 && scheme_.maps == mapping::whole_zero;
+    const bool has_array = !is_single() && scheme_.zero_points.bits != 0 && scheme_.maps == mapping::integer_zero;
     return has_array ? zero_points_of(scheme_).integer(group) : single_zero_point_;
   }
 
@@ -145,7 +145,7 @@ class coder {
 
   /// What is rounded to a code, before any integer zero point is added.
   [[nodiscard]] float steps(float x, i64 group) const {
-    if (scheme_.maps == mapping::whole_zero) return scaled(x, group);
+    if (scheme_.maps == mapping::integer_zero) return scaled(x, group);
     const float v = scaled(scheme_.maps == mapping::offset ? strict::sub(x, float_zero(group)) : x, group);
     return strict::add(strict::is_nan(v) ? 0.0F : v, scheme_.maps == mapping::float_zero ? float_zero(group) : 0.0F);
   }
@@ -178,14 +178,14 @@ inline status check_finite(const array& values, i64 count) {
 
 /// Quantizes to `code`, and dequantizes again if `out` holds values.
 inline status quantize_values(const array& in, const array& out, const element_type& code,
-                              const scheme_arguments& scheme, const options& list) {
-  checked_call made(list);
+                              const scheme_arguments& scheme, const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.check(in, out));
   coder codes(code, scheme);
   FEWBITS_TRY(codes.check_for_quantizing(made));
   FEWBITS_TRY(first_fault(made.count, [&](i64 i) {
-    const errc found = list.on_non_finite == non_finite::error ? check_finite_at(in, i) : errc::ok;
-    const bool reports = found == errc::ok && list.on_overflow == overflow::error;
+    const errc found = opts.on_non_finite == non_finite::error ? check_finite_at(in, i) : errc::ok;
+    const bool reports = found == errc::ok && opts.on_overflow == overflow::error;
     return reports && codes.overflows_codes(in.single(i), i) ? errc::out_of_range : found;
   }));
   const bool is_fake = out.type.is_float && out.type.bits >= 16;
@@ -195,8 +195,8 @@ inline status quantize_values(const array& in, const array& out, const element_t
   });
 }
 
-inline status dequantize_codes(const array& in, const array& out, const scheme_arguments& scheme, const options& list) {
-  checked_call made(list);
+inline status dequantize_codes(const array& in, const array& out, const scheme_arguments& scheme, const options& opts) {
+  reference_call made(opts);
   const bool adds = made.has(option::adds);
   FEWBITS_TRY(made.with(in, role::input).with(out, adds ? role::update : role::output).check());
   coder codes(in.type, scheme);
@@ -210,8 +210,8 @@ inline status dequantize_codes(const array& in, const array& out, const scheme_a
 }
 
 inline status requantize_codes(const array& in, const array& out, const scheme_arguments& from,
-                               const scheme_arguments& to, const options& list) {
-  checked_call made(list);
+                               const scheme_arguments& to, const options& opts) {
+  reference_call made(opts);
   FEWBITS_TRY(made.check(in, out));
   coder source(in.type, from);
   coder target(out.type, to);

@@ -9,8 +9,8 @@ namespace {
 
 /// How far a group reaches below and above zero.
 struct reach {
-  float depth;
-  float height;
+  float neg_min;
+  float maximum;
   bool is_finite;
 };
 
@@ -18,7 +18,7 @@ struct reach {
 inline bool is_below(float a, float b) { return strict::bits(a) < strict::bits(b); }
 inline float larger(float a, float b) { return is_below(a, b) ? b : a; }
 inline bool is_zero(float value) { return strict::bits(value) == 0; }
-inline float peak_of(const reach& group) { return larger(group.depth, group.height); }
+inline float peak_of(const reach& group) { return larger(group.neg_min, group.maximum); }
 inline float single_of(i64 value) { return strict::to_single(strict::from_integer(value)); }
 
 struct chosen {
@@ -39,7 +39,7 @@ struct grading {
 };
 
 inline grading grading_of(const element_type& code, const scheme_arguments& scheme, const checked_recipe& how,
-                          const options& list) {
+                          const options& opts) {
   grading rule{how.codes.qmin,
                how.codes.qmax,
                how.method == recipe::symmetric,
@@ -47,7 +47,7 @@ inline grading grading_of(const element_type& code, const scheme_arguments& sche
                0,
                0x1p-126F,
                1,
-               must_cover(scheme, list) && how.codes.qmax - how.codes.qmin < (1 << 22)};
+               must_avoid_clipping(scheme, opts) && how.codes.qmax - how.codes.qmin < (1 << 22)};
   rule.divisor = strict::div(single_of(rule.qmax - rule.qmin), rule.is_symmetric ? 2.0F : 1.0F);
   if (code.is_float) {
     number largest = decode(code.max_code, code);
@@ -55,8 +55,8 @@ inline grading grading_of(const element_type& code, const scheme_arguments& sche
     ++largest.significand;
     rule.code_reach = single_from(encode(largest, type_of<float>));
   }
-  if (list.least_scale != nullptr) {
-    const float wanted = strict::to_single(list.least_scale->value);
+  if (opts.least_scale != nullptr) {
+    const float wanted = strict::to_single(opts.least_scale->value);
     if (!number_of(wanted).is_negative) rule.least_scale = larger(rule.least_scale, wanted);
     rule.empty_scale = rule.least_scale;
   }
@@ -78,9 +78,9 @@ inline float neighbour(float scale, const element_type& stored, int steps) {
   return single_from(recode(encode(number_of(scale), type) + static_cast<u64>(steps), type, type_of<float>));
 }
 
-inline i64 affine_zero_point(float depth, float scale, const grading& rule) {
+inline i64 affine_zero_point(float neg_min, float scale, const grading& rule) {
   if (rule.is_symmetric) return (rule.qmin + rule.qmax + 1) / 2;
-  return clamped<i64>(rule.qmin + whole_number(strict::div(depth, scale), no_draw), rule.qmin, rule.qmax);
+  return clamped<i64>(rule.qmin + whole_number(strict::div(neg_min, scale), no_draw), rule.qmin, rule.qmax);
 }
 
 /// Whether the codes come within one step of both ends of the group.
@@ -89,16 +89,16 @@ inline bool covers(float scale, i64 zero_point, const reach& group, const gradin
   const bool is_float = !is_zero(rule.code_reach);
   const float down = is_float ? rule.code_reach : strict::add(strict::sub(zero, single_of(rule.qmin)), 1.0F);
   const float up = is_float ? rule.code_reach : strict::add(strict::sub(single_of(rule.qmax), zero), 1.0F);
-  return !is_below(strict::mul(down, scale), group.depth) && !is_below(strict::mul(up, scale), group.height);
+  return !is_below(strict::mul(down, scale), group.neg_min) && !is_below(strict::mul(up, scale), group.maximum);
 }
 
 /// The nearest scale under which a peak near FLT_MAX cannot pass it.
-inline float with_headroom(float scale, float peak, const grading& rule, const element_type& stored) {
+inline float with_headroom(float scale, float absmax, const grading& rule, const element_type& stored) {
   if (!is_zero(rule.code_reach)) {
     return strict::is_finite(strict::mul(rule.divisor, scale)) ? scale : neighbour(scale, stored, -1);
   }
   while (strict::is_finite(scale)) {
-    const float steps = larger(strict::div(peak, scale), strict::mul(peak, strict::div(1.0F, scale)));
+    const float steps = larger(strict::div(absmax, scale), strict::mul(absmax, strict::div(1.0F, scale)));
     if (strict::is_finite(strict::mul(single_of(whole_number(steps, no_draw)), scale))) break;
     scale = single_from((strict::bits(scale) | 0xFFFF) + 1);
   }
@@ -109,7 +109,7 @@ inline float with_headroom(float scale, float peak, const grading& rule, const e
 inline float scale_holding(const reach& group, i64 zero_point, const grading& rule) {
   if (!is_zero(rule.code_reach)) return strict::div(peak_of(group), rule.divisor);
   const auto side = [](float end, i64 steps) { return is_zero(end) ? 0 : strict::div(end, single_of(steps)); };
-  return larger(side(group.depth, zero_point - rule.qmin), side(group.height, rule.qmax - zero_point));
+  return larger(side(group.neg_min, zero_point - rule.qmin), side(group.maximum, rule.qmax - zero_point));
 }
 
 /// If an end is clipped, takes the better zero point on either side of the exact one, and raises the scale to suit.
@@ -118,7 +118,7 @@ inline void stop_clipping(const reach& group, const grading& rule, const element
   if (!is_below(scale, scale_holding(group, zero_point, rule))) return;
   i64 best = zero_point;
   if (!rule.is_symmetric) {
-    best = lesser(rule.qmin + static_cast<i64>(strict::div(group.depth, scale)), rule.qmax - 1);
+    best = lesser(rule.qmin + static_cast<i64>(strict::div(group.neg_min, scale)), rule.qmax - 1);
     if (is_below(scale_holding(group, best + 1, rule), scale_holding(group, best, rule))) ++best;
   }
   const float needed = larger(scale, scale_holding(group, best, rule));
@@ -130,23 +130,23 @@ inline void stop_clipping(const reach& group, const grading& rule, const element
 
 /// `minmax` and `symmetric`.
 inline chosen choose_affine(const reach& group, const grading& rule, const element_type& stored) {
-  const float peak = peak_of(group);
-  const float width = rule.is_symmetric ? peak : strict::add(group.height, group.depth);
+  const float absmax = peak_of(group);
+  const float width = rule.is_symmetric ? absmax : strict::add(group.maximum, group.neg_min);
   float scale = strict::div(width, rule.divisor);
   if (!strict::is_finite(width)) {
-    const float half_width = strict::add(strict::mul(group.height, 0.5F), strict::mul(group.depth, 0.5F));
+    const float half_width = strict::add(strict::mul(group.maximum, 0.5F), strict::mul(group.neg_min, 0.5F));
     scale = strict::mul(strict::div(half_width, rule.divisor), 2.0F);
   }
-  scale = is_zero(peak) ? rule.empty_scale
-                        : larger(single_from(lesser(strict::bits(scale), fp32_largest)), rule.least_scale);
+  scale = is_zero(absmax) ? rule.empty_scale
+                          : larger(single_from(lesser(strict::bits(scale), fp32_largest)), rule.least_scale);
   scale = as_stored(scale, stored);
   if (stored.bits == 16 && strict::is_finite(scale) &&
-      !covers(scale, affine_zero_point(group.depth, scale, rule), group, rule))
+      !covers(scale, affine_zero_point(group.neg_min, scale, rule), group, rule))
     scale = neighbour(scale, stored, 1);
-  if (stored.bits > 8 && strict::is_finite(scale) && is_below(0x1p126F, peak))
-    scale = with_headroom(scale, peak, rule, stored);
-  i64 zero_point = affine_zero_point(group.depth, scale, rule);
-  if (rule.clips_nothing && !is_below(0x1p126F, peak)) stop_clipping(group, rule, stored, scale, zero_point);
+  if (stored.bits > 8 && strict::is_finite(scale) && is_below(0x1p126F, absmax))
+    scale = with_headroom(scale, absmax, rule, stored);
+  i64 zero_point = affine_zero_point(group.neg_min, scale, rule);
+  if (rule.clips_nothing && !is_below(0x1p126F, absmax)) stop_clipping(group, rule, stored, scale, zero_point);
   return {encode(number_of(scale), stored), zero_point};
 }
 
@@ -154,19 +154,19 @@ inline chosen choose_executorch(reach group, const grading& rule, const element_
   const float threshold = single_from(0x387FDA40);  // 6.1e-5f
   const double qmin = strict::from_integer(rule.qmin);
   const double qmax = strict::from_integer(rule.qmax);
-  double scale = strict::div(strict::add(strict::to_double(group.height), strict::to_double(group.depth)),
+  double scale = strict::div(strict::add(strict::to_double(group.maximum), strict::to_double(group.neg_min)),
                              strict::sub(qmax, qmin));
   if (!strict::is_finite(strict::div(1.0F, strict::to_single(scale)))) scale = 0x1.999999999999ap-4;  // 0.1
   if (strict::is_less(scale, strict::to_double(threshold))) {
     const float full = strict::mul(threshold, rule.divisor);
     const float stretch = strict::div(threshold, strict::to_single(scale));
-    group = {is_zero(group.height) ? full : strict::mul(group.depth, stretch),
-             is_zero(group.depth) ? full : strict::mul(group.height, stretch), true};
+    group = {is_zero(group.maximum) ? full : strict::mul(group.neg_min, stretch),
+             is_zero(group.neg_min) ? full : strict::mul(group.maximum, stretch), true};
     scale = strict::to_double(threshold);
   }
   if (const double least = strict::to_double(rule.least_scale); strict::is_less(scale, least)) scale = least;
-  const double below = strict::div(strict::to_double(group.depth), scale);
-  const double above = strict::div(strict::to_double(group.height), scale);
+  const double below = strict::div(strict::to_double(group.neg_min), scale);
+  const double above = strict::div(strict::to_double(group.maximum), scale);
   const auto size_of = [](i64 code) { return strict::from_integer(static_cast<i64>(absolute(code))); };
   const bool is_from_min =
       strict::is_less(strict::sub(size_of(rule.qmin), below), strict::sub(size_of(rule.qmax), above));
@@ -178,11 +178,12 @@ inline chosen choose_executorch(reach group, const grading& rule, const element_
 
 inline chosen choose_mx(const reach& group, const grading& rule, bool rounds_up) {
   if (!group.is_finite) return {type_of<e8m0fnu>.nan_code, 0};
-  const number peak = number_of(peak_of(group));
+  const number absmax = number_of(peak_of(group));
   const bool is_integer = is_zero(rule.code_reach);
   const number largest = number_of(is_integer ? 127.0F / 64 : rule.divisor);
   // Subnormal peaks are far under the least scale, so only normal ones need their exponents compared.
-  const int exponent = peak.exponent - largest.exponent + (rounds_up && peak.significand > largest.significand ? 1 : 0);
+  const int exponent =
+      absmax.exponent - largest.exponent + (rounds_up && absmax.significand > largest.significand ? 1 : 0);
   return {static_cast<u64>(clamped(exponent + 127, is_integer ? 7 : 0, 254)), 0};
 }
 

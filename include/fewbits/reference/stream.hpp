@@ -72,8 +72,8 @@ inline block ars7(u64 seed, u64 stream, u64 position) {
 }
 
 /// The row-major position in the global tensor of a checked call's element `i`.
-inline u64 global_position(const checked_call& made, i64 i) {
-  const within* const box = made.list->box;
+inline u64 global_position(const reference_call& made, i64 i) {
+  const within* const box = made.opts->box;
   if (box == nullptr) return static_cast<u64>(i);
   const std::size_t rank = box->global_shape.size();
   const dims local = box->has_shape ? box->shape : shape_of(made);
@@ -86,28 +86,28 @@ inline u64 global_position(const checked_call& made, i64 i) {
   return position;
 }
 
-inline status check_draws(const checked_call& made, random_source& checked) {
-  return made.has(option::draws) ? check_randomness<option::rounding>(*made.list, made, checked) : status{};
+inline status check_draws(const reference_call& made, random_source& checked) {
+  return made.has(option::draws) ? check_randomness<option::rounding>(*made.opts, made, checked) : status{};
 }
 
-inline status check_draws(const checked_call& made) {
+inline status check_draws(const reference_call& made) {
   random_source checked{};
   return check_draws(made, checked);
 }
 
-inline int draw_from(u64 seed, u64 stream, const checked_call& made, i64 i) {
-  const u64 g = made.list->random->offset + global_position(made, i);
-  const generator engine = made.list->engine;
+inline int draw_from(u64 seed, u64 stream, const reference_call& made, i64 i) {
+  const u64 g = made.opts->random->offset + global_position(made, i);
+  const generator engine = made.opts->engine;
   const block x = engine == generator::ars7 ? ars7(seed, stream, g / 8)
                                             : philox(seed, stream, g / 8, engine == generator::philox7 ? 7 : 10);
   return static_cast<int>(x.words[g % 8 / 2] >> (g % 2 * 16) & 0xFFFF);
 }
 
 /// Element `i`'s draw, or `no_draw`.
-inline int draw_at(const checked_call& made, i64 i) {
-  if (made.list->own_draws != nullptr) return static_cast<int>(array_of(made.list->own_draws->draws).pattern(i));
-  return made.list->random == nullptr ? no_draw
-                                      : draw_from(made.list->random->seed, made.list->random->stream, made, i);
+inline int draw_at(const reference_call& made, i64 i) {
+  if (made.opts->own_draws != nullptr) return static_cast<int>(array_of(made.opts->own_draws->draws).pattern(i));
+  return made.opts->random == nullptr ? no_draw
+                                      : draw_from(made.opts->random->seed, made.opts->random->stream, made, i);
 }
 
 }  // namespace

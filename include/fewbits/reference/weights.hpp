@@ -9,14 +9,14 @@
 namespace fewbits::detail::spec {
 namespace {
 
-class surveyed_recipes {
+class searched_recipes {
  public:
   template <class... Options>
-  explicit surveyed_recipes(const Options&... items) : weights_{importance_among(items...), type_of<float>} {}
+  explicit searched_recipes(const Options&... items) : weights_{importance_among(items...), type_of<float>} {}
 
-  static status check_options(const element_type& code, const scheme_arguments& scheme, const options& list,
+  static status check_options(const element_type& code, const scheme_arguments& scheme, const options& opts,
                               checked_recipe& how) {
-    return check_surveyed_recipe(code, scheme, list, how);
+    return check_search_recipe(code, scheme, opts, how);
   }
 
   status check_arrays(const choosing& call) {
@@ -34,7 +34,7 @@ class surveyed_recipes {
     const element_type& stored = *call.scheme.scale_type;
     const group_choices choices(call, summary_of(call, group));
     choice usual;
-    if (call.scheme.maps != mapping::whole_zero || call.made.has(option::by_peak)) {
+    if (call.scheme.maps != mapping::integer_zero || call.made.has(option::by_peak)) {
       usual = choices.usual();
       if (!group_choices::is_storable(usual)) return false;
     } else {
@@ -110,11 +110,11 @@ class surveyed_recipes {
     const real edge = choices.edge(full_size);
     real coarse = edge;
     least = single_from(fp32_infinity);
-    choices.for_each_far_candidate(closer, edge, 1.6F, edge, [&](choice made, real tightness) {
-      if (const real error = error_beside(closer, made); error < least) coarse = tightness, least = error;
+    choices.for_each_far_candidate(closer, edge, 1.6F, edge, [&](choice made, real shrink_factor) {
+      if (const real error = error_beside(closer, made); error < least) coarse = shrink_factor, least = error;
     });
     least = error_beside(closer, closer) * 0.98F;
-    choices.for_each_far_candidate(closer, coarse * 0.65F, 1.06F, edge, [&](choice made, real /*tightness*/) {
+    choices.for_each_far_candidate(closer, coarse * 0.65F, 1.06F, edge, [&](choice made, real /*shrink_factor*/) {
       if (const real error = error_beside(closer, made); error < least) best = made, least = error;
     });
     return best;

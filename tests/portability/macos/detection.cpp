@@ -31,7 +31,7 @@ int sysctlbyname(const char* name, void* value, std::size_t* size, void* /*new_v
 }
 
 int main() {
-#if FEWBITS_X86_LAYERS
+#if FEWBITS_X86_TARGETS
   constexpr system_case cases[] = {{"21.3.0", 1, true},  {"21.10.0", 1, true}, {"24.0.0", 1, true},
                                    {"21.2.0", 1, false}, {"20.6.0", 1, false}, {"24.0.0", 0, false},
                                    {nullptr, 1, false}};

@@ -39,25 +39,25 @@ template <class Other>
 void take_report(launcher& /*queue*/, const Other& /*item*/) {}
 
 /// One call's arguments, in the default floating-point mode.
-struct device_call : call {
-  options list;
+struct device_call : checked_call {
+  options opts;
   launcher queue;
   default_float_mode mode;
 
   template <class... Options>
   FEWBITS_INLINE explicit device_call(cudaStream_t stream, const Options&... items)
-      : call{}, list(gather_options(items...)), queue{stream, nullptr, stop_after::nothing, true} {
+      : checked_call{}, opts(gather_options(items...)), queue{stream, nullptr, stop_after::nothing, true} {
     (take_report(queue, items), ...);
   }
 
   /// `given` must outlive the call.
   FEWBITS_NOINLINE status check(const operand* given, int given_count) {
-    FEWBITS_TRY(check_call(*this, given, given_count, list));
+    FEWBITS_TRY(check_call(*this, given, given_count, opts));
     if (count > max_elements) return errc::size_overflow;
     for (int k = 0; k < given_count; ++k) {
       FEWBITS_TRY(check_array(layouts[k]));
       if (given[k].use != role::input && !has_rows_of_bytes(layouts[k])) return errc::not_contiguous;
-      queue.is_plain = queue.is_plain && is_plain(layouts[k]);
+      queue.is_contiguous = queue.is_contiguous && is_contiguous(layouts[k]);
     }
     // A thread may overwrite only what it has read itself.
     if (is_in_place && (layouts[0].bits != layouts[1].bits || !is_dense(layouts[0]))) return errc::overlap;
@@ -67,18 +67,18 @@ struct device_call : call {
   /// For anything that the device reads or writes.
   [[nodiscard]] status check_array(const layout& array) const {
     FEWBITS_TRY(check_aligned(array));
-    if ((list.given & option::report) == 0) return {};
+    if ((opts.given & option::report) == 0) return {};
     if (queue.report == nullptr) return errc::null_data;
     layout report;
     make_dense(report, bytes_of(queue.report), 0, 64, 1);
     return overlaps(report, array) ? errc::overlap : check_aligned(report);
   }
 
-  template <unsigned Given>
-  status check_draws(device_draws<Given>& draws) {
-    if constexpr (Given != 0) {
+  template <unsigned OptionMask>
+  status check_draws(device_draws<OptionMask>& draws) {
+    if constexpr (OptionMask != 0) {
       random_source source{};
-      FEWBITS_TRY(check_randomness<option::rounding>(list, static_cast<const call&>(*this), source));
+      FEWBITS_TRY(check_randomness<option::rounding>(opts, static_cast<const checked_call&>(*this), source));
       if (source.is_callers) FEWBITS_TRY(check_array(source.places));
       draws = {places_for(source.places), source.seed, source.stream, source.engine};
     }
@@ -88,7 +88,7 @@ struct device_call : call {
   /// For the caller's draws, or for indices in a stream, which count as aligned where a block of draws starts.
   device_layout places_for(const layout& places) {
     const bool starts_block = is_dense(places) && places.first % block_draws == 0;
-    queue.is_plain = queue.is_plain && (places.bits == 0 ? starts_block : is_plain(places));
+    queue.is_contiguous = queue.is_contiguous && (places.bits == 0 ? starts_block : is_contiguous(places));
     return for_device(places);
   }
 
@@ -103,12 +103,12 @@ struct device_call : call {
   }
 
   /// A call in place that may fail looks first, so that a fault leaves its input intact.
-  template <class Job>
-  status look_and_run(Job& job, bool may_fail) {
-    job.writes = false;
-    if (may_fail && is_in_place) FEWBITS_TRY(queue.look(job, count));
-    job.writes = true;
-    return queue.run(job, count);
+  template <class Op>
+  status look_and_run(Op& op, bool may_fail) {
+    op.writes = false;
+    if (may_fail && is_in_place) FEWBITS_TRY(queue.look(op, count));
+    op.writes = true;
+    return queue.run(op, count);
   }
 };
 

@@ -9,7 +9,7 @@ namespace {
 
 /// `HasRule` if the call may saturate or report.
 template <class In, class Out, class Draws, bool HasRule>
-struct conversion_job {
+struct conversion_op {
   static constexpr int in_bits = format<In>::bits;
   static constexpr int out_bits = format<Out>::bits;
 
@@ -39,14 +39,14 @@ struct conversion_job {
     }
   }
 
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool take(i64 position, u64& fault) const {
     u64 from = 0, to = 0, index = 0;
-    if (!locate<Count, IsPlain>(in, position, from) || !locate<Count, IsPlain>(out, position, to) ||
-        !draws.template find<Count, IsPlain>(position, index))
+    if (!locate<Count, IsContiguous>(in, position, from) || !locate<Count, IsContiguous>(out, position, to) ||
+        !draws.template find<Count, IsContiguous>(position, index))
       return false;
-    const fields<in_bits, Count> x = load<in_bits, Count, IsPlain>(in, from);
-    const several<int, Count> chances = draws.template at<Count, IsPlain>(index);
+    const fields<in_bits, Count> x = load<in_bits, Count, IsContiguous>(in, from);
+    const several<int, Count> chances = draws.template at<Count, IsContiguous>(index);
     fields<out_bits, Count> y{};
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
@@ -54,7 +54,7 @@ struct conversion_job {
       y.at[k] = one(x.at[k], chances.at[k], cause);
       if (FEWBITS_RARELY(cause != errc::ok)) note_fault(fault, cause, position + k);
     }
-    if (!HasRule || writes) store<out_bits, Count, IsPlain>(out, to, y);
+    if (!HasRule || writes) store<out_bits, Count, IsContiguous>(out, to, y);
     return true;
   }
 };

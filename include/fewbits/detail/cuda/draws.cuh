@@ -9,8 +9,8 @@
 namespace fewbits::detail::gpu {
 namespace {
 
-/// `Given` has the bits of the call's options among `option::draws` and `option::engine`.
-template <unsigned Given>
+/// `OptionMask` has the bits of the call's options among `option::draws` and `option::engine`.
+template <unsigned OptionMask>
 struct device_draws {
   device_layout places;
   u64 seed;
@@ -18,26 +18,26 @@ struct device_draws {
   generator engine;
 
   /// Draws in the stream must also follow each other.
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool find(i64 position, u64& offset) const {
-    return locate<Count, IsPlain>(places, position, offset) &&
-           (Count == 1 || IsPlain || (Given & option::own_draws) != 0 || places.strides[0] == 1);
+    return locate<Count, IsContiguous>(places, position, offset) &&
+           (Count == 1 || IsContiguous || (OptionMask & option::own_draws) != 0 || places.strides[0] == 1);
   }
 
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE several<int, Count> at(u64 offset, u64 later_streams = 0) const {
     several<int, Count> result{};
-    if constexpr ((Given & option::own_draws) != 0) {
-      const fields<16, Count> given = load<16, Count, IsPlain>(places, offset);
+    if constexpr ((OptionMask & option::own_draws) != 0) {
+      const fields<16, Count> given = load<16, Count, IsContiguous>(places, offset);
       FEWBITS_UNROLL
       for (int k = 0; k < Count; ++k) result.at[k] = static_cast<int>(given.at[k]);
     } else {
-      const generator used = (Given & option::engine) != 0 ? engine : generator::philox10;
+      const generator used = (OptionMask & option::engine) != 0 ? engine : generator::philox10;
       if constexpr (Count == 1) {
         const philox_words block = stream_block<u32>(seed, stream + later_streams, offset / block_draws, used);
         result.at[0] = draw_in(block, static_cast<int>(offset % block_draws));
       } else {
-        const u64 index = IsPlain ? offset & ~u64{block_draws - 1} : offset;  // so that the compiler knows
+        const u64 index = IsContiguous ? offset & ~u64{block_draws - 1} : offset;  // so that the compiler knows
         const philox_words block = eight_draws<u32>(seed, stream + later_streams, index, used);
         FEWBITS_UNROLL
         for (int k = 0; k < Count; ++k) result.at[k] = draw_in(block, k);
@@ -49,12 +49,12 @@ struct device_draws {
 
 template <>
 struct device_draws<0> {
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool find(i64 /*position*/, u64& /*offset*/) const {
     return true;
   }
 
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE several<int, Count> at(u64 /*offset*/, u64 /*later_streams*/ = 0) const {
     several<int, Count> result{};
     FEWBITS_UNROLL
@@ -63,8 +63,8 @@ struct device_draws<0> {
   }
 };
 
-template <unsigned Given>
-using draws_under = device_draws<Given&(option::draws | option::engine)>;
+template <unsigned OptionMask>
+using draws_under = device_draws<OptionMask&(option::draws | option::engine)>;
 
 }  // namespace
 }  // namespace fewbits::detail::gpu

@@ -10,7 +10,7 @@ namespace fewbits::detail::gpu {
 namespace {
 
 template <class Out>
-struct sampling_job {
+struct sampling_op {
   static constexpr int bits = format<Out>::bits;
 
   device_layout out;
@@ -18,17 +18,17 @@ struct sampling_job {
   sampler source;
 
   /// Eight random elements must be two whole blocks.
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool take(i64 position, u64& /*fault*/) const {
     u64 to = 0, index = 0;
-    if (!locate<Count, IsPlain>(out, position, to)) return false;
+    if (!locate<Count, IsContiguous>(out, position, to)) return false;
     fields<bits, Count> y{};
     if (!source.is_random) {
       const auto constant = static_cast<field_for<bits>>(converted<double, Out>(source.constant));
       FEWBITS_UNROLL
       for (int k = 0; k < Count; ++k) y.at[k] = constant;
-    } else if (!locate<Count, IsPlain>(places, position, index) ||
-               (Count > 1 && !IsPlain && (places.strides[0] != 1 || index % 4 != 0))) {
+    } else if (!locate<Count, IsContiguous>(places, position, index) ||
+               (Count > 1 && !IsContiguous && (places.strides[0] != 1 || index % 4 != 0))) {
       return false;
     } else if constexpr (Count == 1) {
       y.at[0] = converted<float, Out>(sampling::value(source.seed, source.stream, index, source.law));
@@ -41,30 +41,31 @@ struct sampling_job {
         for (int j = 0; j < 4; ++j) y.at[k + j] = converted<float, Out>(static_cast<u32>(pairs[j / 2] >> j % 2 * 32));
       }
     }
-    store<bits, Count, IsPlain>(out, to, y);
+    store<bits, Count, IsContiguous>(out, to, y);
     return true;
   }
 };
 
 template <class Out, class Function>
-struct indexing_job {
+struct indexing_op {
   static constexpr int bits = format<Out>::bits;
 
   device_layout out;
   device_layout places;
   Function function;
 
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool take(i64 position, u64& /*fault*/) const {
     using number = result_of_index<Function>;
     u64 to = 0, index = 0;
-    if (!locate<Count, IsPlain>(out, position, to) || !locate<Count, IsPlain>(places, position, index)) return false;
+    if (!locate<Count, IsContiguous>(out, position, to) || !locate<Count, IsContiguous>(places, position, index))
+      return false;
     fields<bits, Count> y{};
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k, index += places.strides[0]) {
       y.at[k] = static_cast<field_for<bits>>(converted<number, Out>(pattern_of(static_cast<number>(function(index)))));
     }
-    store<bits, Count, IsPlain>(out, to, y);
+    store<bits, Count, IsContiguous>(out, to, y);
     return true;
   }
 };

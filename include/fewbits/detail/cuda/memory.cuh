@@ -2,7 +2,7 @@
 // time, or all at once if they take fewer.
 #pragma once
 
-#include "../element/format.hpp"
+#include "../traits/format.hpp"
 #include "places.cuh"
 
 namespace fewbits::detail::gpu {
@@ -58,7 +58,7 @@ FEWBITS_DEVICE bool moves_whole(const device_layout& tensor, u64 offset) {
   return tensor.strides[0] == 1 && is_aligned_for_eight(tensor.data, offset, Bits);
 }
 
-inline bool is_plain(const layout& tensor) {
+inline bool is_contiguous(const layout& tensor) {
   return is_dense(tensor) && is_aligned_for_eight(tensor.data, static_cast<u64>(tensor.first), tensor.bits);
 }
 
@@ -97,10 +97,10 @@ FEWBITS_DEVICE void store_words(byte* to, const words_of_eight<Bits>& words) {
 }
 
 /// The elements of one row, from `offset` on.
-template <int Bits, int Count, bool IsPlain>
+template <int Bits, int Count, bool IsContiguous>
 FEWBITS_DEVICE fields<Bits, Count> load(const device_layout& from, u64 offset) {
   fields<Bits, Count> result{};
-  if (Count == 1 || !(IsPlain || moves_whole<Bits>(from, offset))) {
+  if (Count == 1 || !(IsContiguous || moves_whole<Bits>(from, offset))) {
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k, offset += from.strides[0]) result.at[k] = load_one<Bits>(from.data, offset);
   } else if constexpr (Count == 8) {
@@ -118,9 +118,9 @@ FEWBITS_DEVICE fields<Bits, Count> load(const device_layout& from, u64 offset) {
 }
 
 /// Each pattern is cut to `Bits`.
-template <int Bits, int Count, bool IsPlain>
+template <int Bits, int Count, bool IsContiguous>
 FEWBITS_DEVICE void store(const device_layout& to, u64 offset, const fields<Bits, Count>& patterns) {
-  if (Count == 1 || !(IsPlain || moves_whole<Bits>(to, offset))) {
+  if (Count == 1 || !(IsContiguous || moves_whole<Bits>(to, offset))) {
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k, offset += to.strides[0]) store_one<Bits>(to, offset, patterns.at[k]);
   } else if constexpr (Count == 8) {

@@ -14,12 +14,12 @@ struct parameter {
   i64 zero;
 };
 
-struct entry {
+struct qparam {
   u32 factor;
   i32 zero;
 };
 
-FEWBITS_ANYWHERE errc check_parameter(const parameter& given, const entry_rule& rule, bool has_float_zero) {
+FEWBITS_ANYWHERE errc check_parameter(const parameter& given, const qparam_rule& rule, bool has_float_zero) {
   const u32 size = given.scale & fp32_magnitude;
   const bool is_allowed = size == 0 ? rule.allows_zero : size > fp32_largest && rule.allows_nan;
   if ((size < rule.least_scale || size > fp32_largest) && !is_allowed) return errc::invalid_scale;
@@ -29,7 +29,7 @@ FEWBITS_ANYWHERE errc check_parameter(const parameter& given, const entry_rule& 
 }
 
 /// An integer zero point is cut to the codes' range, so that sums with one that was only trusted cannot overflow.
-FEWBITS_ANYWHERE entry entry_of(const parameter& given, const entry_rule& rule, bool has_integer_zero) {
+FEWBITS_ANYWHERE qparam entry_of(const parameter& given, const qparam_rule& rule, bool has_integer_zero) {
   const auto number = [](u32 pattern) FEWBITS_HOT { return from_pattern<float>(pattern); };
   const i64 zero = has_integer_zero ? clamped<i64>(given.zero, rule.lowest_zero, rule.highest_zero) : given.zero;
   if (rule.allows_zero && given.scale << 1 == 0) return {factor_for_zero(rule.inverts), static_cast<i32>(zero)};
@@ -52,19 +52,19 @@ struct array_parameters {
   device_layout scales;
   device_layout zeros;
   device_grid groups;
-  entry_rule rule;
+  qparam_rule rule;
 
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool read(i64 group, several<parameter, Count>& found) const {
     using zero = format<Zero>;
     u64 offset = 0;
-    if (!locate<Count, IsPlain>(scales, group, offset)) return false;
-    const auto sizes = load<format<Scale>::bits, Count, IsPlain>(scales, offset);
+    if (!locate<Count, IsContiguous>(scales, group, offset)) return false;
+    const auto sizes = load<format<Scale>::bits, Count, IsContiguous>(scales, offset);
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) found.at[k] = {single_pattern<Scale>(sizes.at[k]), 0};
     if constexpr (zero::is_float || zero::is_integer) {
-      if (!locate<Count, IsPlain>(zeros, group, offset)) return false;
-      const auto given = load<zero::bits, Count, IsPlain>(zeros, offset);
+      if (!locate<Count, IsContiguous>(zeros, group, offset)) return false;
+      const auto given = load<zero::bits, Count, IsContiguous>(zeros, offset);
       FEWBITS_UNROLL
       for (int k = 0; k < Count; ++k) {
         if constexpr (has_float_zero) {
@@ -78,20 +78,20 @@ struct array_parameters {
   }
 
   /// Serves elements that share a group, or that have one each.
-  template <int Count, bool IsPlain>
-  FEWBITS_DEVICE bool find(i64 position, several<entry, Count>& found) const {
-    const group_place place = group_at<IsPlain>(groups, position);
-    if (Count > 1 && !IsPlain && place.left_in_row < Count) return false;
-    if (Count == 1 || IsPlain || place.left_in_group >= Count) {
+  template <int Count, bool IsContiguous>
+  FEWBITS_DEVICE bool find(i64 position, several<qparam, Count>& found) const {
+    const group_place place = group_at<IsContiguous>(groups, position);
+    if (Count > 1 && !IsContiguous && place.left_in_row < Count) return false;
+    if (Count == 1 || IsContiguous || place.left_in_group >= Count) {
       several<parameter, 1> given{};
-      read<1, IsPlain>(place.group, given);
-      const entry shared = entry_of(given.at[0], rule, format<Zero>::is_integer);
+      read<1, IsContiguous>(place.group, given);
+      const qparam shared = entry_of(given.at[0], rule, format<Zero>::is_integer);
       FEWBITS_UNROLL
       for (int k = 0; k < Count; ++k) found.at[k] = shared;
       return true;
     }
     several<parameter, Count> given{};
-    if (groups.group_length.value != 1 || !read<Count, IsPlain>(place.group, given)) return false;
+    if (groups.group_length.value != 1 || !read<Count, IsContiguous>(place.group, given)) return false;
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) found.at[k] = entry_of(given.at[k], rule, format<Zero>::is_integer);
     return true;
@@ -126,8 +126,8 @@ struct single_parameters {
   element_type scale_type;
   bool has_signed_zero;
   bool is_known;  // to the host, which has made the entry
-  entry known;
-  entry_rule rule;
+  qparam known;
+  qparam_rule rule;
 
   [[nodiscard]] FEWBITS_ANYWHERE parameter from_patterns(u64 scale_pattern, u64 zero_pattern) const {
     return {scale.bits == 32 ? static_cast<u32>(scale_pattern)
@@ -135,15 +135,15 @@ struct single_parameters {
             zero_point_in(zero_pattern, zero.bits, has_signed_zero)};
   }
 
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool read(i64 /*group*/, several<parameter, Count>& found) const {
     found.at[0] = from_patterns(pattern_in(scale), pattern_in(zero));
     return Count == 1;
   }
 
-  template <int Count, bool IsPlain>
-  FEWBITS_DEVICE bool find(i64 /*position*/, several<entry, Count>& found) const {
-    const entry shared = is_known ? known : entry_of(from_patterns(pattern_in(scale), pattern_in(zero)), rule, true);
+  template <int Count, bool IsContiguous>
+  FEWBITS_DEVICE bool find(i64 /*position*/, several<qparam, Count>& found) const {
+    const qparam shared = is_known ? known : entry_of(from_patterns(pattern_in(scale), pattern_in(zero)), rule, true);
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) found.at[k] = shared;
     return true;
@@ -152,13 +152,13 @@ struct single_parameters {
 
 /// Its positions are groups.
 template <class Parameters>
-struct checking_job {
+struct checking_op {
   Parameters parameters;
 
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool take(i64 group, u64& fault) const {
     several<parameter, Count> given{};
-    if (!parameters.template read<Count, IsPlain>(group, given)) return false;
+    if (!parameters.template read<Count, IsContiguous>(group, given)) return false;
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
       const errc cause = check_parameter(given.at[k], parameters.rule, Parameters::has_float_zero);

@@ -65,10 +65,10 @@ inline device_layout for_device(const layout& source, bool is_whole = false) {
 }
 
 /// Sets the `offset` of the element at `position`, modulo 2^64. False unless `Count` elements from there share a row.
-template <int Count, bool IsPlain>
+template <int Count, bool IsContiguous>
 FEWBITS_DEVICE bool locate(const device_layout& source, i64 position, u64& offset) {
-  if (IsPlain || source.inner_rank == 0) {
-    offset = source.first + static_cast<u64>(position) * (IsPlain ? 1 : source.strides[0]);
+  if (IsContiguous || source.inner_rank == 0) {
+    offset = source.first + static_cast<u64>(position) * (IsContiguous ? 1 : source.strides[0]);
     return true;
   }
   offset = source.first;
@@ -107,11 +107,11 @@ struct group_place {
   i64 left_in_row;
 };
 
-template <bool IsPlain>
+template <bool IsContiguous>
 FEWBITS_DEVICE group_place group_at(const device_grid& groups, i64 position) {
   i64 column = position;
   i64 first_group = 0;
-  if (!IsPlain && position >= groups.row_length.value) {
+  if (!IsContiguous && position >= groups.row_length.value) {
     const division row = divide(position, groups.row_length);
     const division plane = divide(row.quotient, groups.plane_rows);
     const i64 band = plane.quotient * groups.plane_bands + divide(plane.rest, groups.group_rows).quotient;

@@ -17,15 +17,15 @@ status convert(const In& in, const Out& out, cudaStream_t stream, const Options&
   const operand operands[] = {input_operand(in), output_operand(out)};
   device_call made(stream, items...);
   FEWBITS_TRY(made.check(operands, 2));
-  conversion_job<element_t<In>, element_t<Out>, draws_under<given>, has_rule> job{};
-  job.in = made.tensor_at(0);
-  job.out = made.tensor_at(1);
-  job.on_overflow = IsStrict && (given & option::on_overflow) == 0 ? overflow::error : made.list.on_overflow;
-  job.reports_non_finite = made.list.on_non_finite == non_finite::error;
-  FEWBITS_TRY(made.check_draws(job.draws));
-  const bool may_fail = job.on_overflow == overflow::error || job.reports_non_finite;
+  conversion_op<element_t<In>, element_t<Out>, draws_under<given>, has_rule> op{};
+  op.in = made.tensor_at(0);
+  op.out = made.tensor_at(1);
+  op.on_overflow = IsStrict && (given & option::on_overflow) == 0 ? overflow::error : made.opts.on_overflow;
+  op.reports_non_finite = made.opts.on_non_finite == non_finite::error;
+  FEWBITS_TRY(made.check_draws(op.draws));
+  const bool may_fail = op.on_overflow == overflow::error || op.reports_non_finite;
   FEWBITS_TRY(made.begin(may_fail));
-  return made.look_and_run(job, may_fail);
+  return made.look_and_run(op, may_fail);
 }
 
 template <class In, class Out, class Scheme, class... Options>
@@ -37,15 +37,15 @@ status quantize(const In& in, const Out& out, const Scheme& scheme, cudaStream_t
   const operand operands[] = {input_operand(in), output_operand(out)};
   device_call made(stream, items...);
   FEWBITS_TRY(made.check(operands, 2));
-  quantizing_job<element_t<In>, code, mapping_of<Scheme>, parameters_for<Scheme>, compiled> job{};
+  quantizing_op<element_t<In>, code, mapping_of<Scheme>, parameters_for<Scheme>, compiled> op{};
   qrange codes{};
-  FEWBITS_TRY(check_codes(type_of<code>, made.list, codes));
-  job.in = made.tensor_at(0);
-  job.out = made.tensor_at(1);
-  job.rule = code_rule_for(type_of<code>, codes, made.list);
-  FEWBITS_TRY(made.check_draws(job.draws));
-  FEWBITS_TRY(begin_coding<code, given>(made, scheme, true, job.parameters, job.bounds));
-  return made.look_and_run(job, job.rule.reports_non_finite || job.rule.reports_overflow);
+  FEWBITS_TRY(check_codes(type_of<code>, made.opts, codes));
+  op.in = made.tensor_at(0);
+  op.out = made.tensor_at(1);
+  op.rule = code_rule_for(type_of<code>, codes, made.opts);
+  FEWBITS_TRY(made.check_draws(op.draws));
+  FEWBITS_TRY(begin_coding<code, given>(made, scheme, true, op.parameters, op.bounds));
+  return made.look_and_run(op, op.rule.reports_non_finite || op.rule.reports_overflow);
 }
 
 template <class In, class Out, class Scheme, class... Options>
@@ -54,26 +54,26 @@ status dequantize(const In& in, const Out& out, const Scheme& scheme, cudaStream
   const operand operands[] = {input_operand(in), output_operand(out, adds)};
   device_call made(stream, items...);
   FEWBITS_TRY(made.check(operands, 2));
-  dequantizing_job<element_t<In>, element_t<Out>, mapping_of<Scheme>, parameters_for<Scheme>, adds> job{};
-  job.in = made.tensor_at(0);
-  job.out = made.tensor_at(1);
-  FEWBITS_TRY(begin_coding<element_t<In>, option_bits<Options...>>(made, scheme, false, job.parameters, job.levels));
-  return made.queue.run(job, made.count);
+  dequantizing_op<element_t<In>, element_t<Out>, mapping_of<Scheme>, parameters_for<Scheme>, adds> op{};
+  op.in = made.tensor_at(0);
+  op.out = made.tensor_at(1);
+  FEWBITS_TRY(begin_coding<element_t<In>, option_bits<Options...>>(made, scheme, false, op.parameters, op.levels));
+  return made.queue.run(op, made.count);
 }
 
 template <class Out>
 status fill(device_call& made, const deferred& tensor, const layout& places) {
-  sampling_job<Out> job{made.tensor_at(0), made.places_for(places), {}};
-  FEWBITS_TRY(check_sampler(tensor, job.source));
+  sampling_op<Out> op{made.tensor_at(0), made.places_for(places), {}};
+  FEWBITS_TRY(check_sampler(tensor, op.source));
   FEWBITS_TRY(made.begin(false));
-  return made.queue.run(job, made.count);
+  return made.queue.run(op, made.count);
 }
 
 template <class Out, class Function>
 status fill(device_call& made, const deferred_function<Function>& tensor, const layout& places) {
-  const indexing_job<Out, Function> job{made.tensor_at(0), made.places_for(places), tensor.function};
+  const indexing_op<Out, Function> op{made.tensor_at(0), made.places_for(places), tensor.function};
   FEWBITS_TRY(made.begin(false));
-  return made.queue.run(job, made.count);
+  return made.queue.run(op, made.count);
 }
 
 template <class Deferred, class Out, class... Options>
@@ -82,7 +82,7 @@ status materialize(const Deferred& tensor, const Out& out, cudaStream_t stream, 
   device_call made(stream, items...);
   FEWBITS_TRY(made.check(operands, 1));
   layout places{};
-  FEWBITS_TRY(check_deferred_box(tensor.shape, made.list, made, places));
+  FEWBITS_TRY(check_deferred_box(tensor.shape, made.opts, made, places));
   return gpu::fill<element_t<Out>>(made, tensor, places);
 }
 
@@ -97,23 +97,23 @@ status adam_step(const Gradients& gradients, const Parameters& parameters, const
   FEWBITS_TRY(made.check(operands, 4));
   draws_under<given> draws{};
   FEWBITS_TRY(made.check_draws(draws));
-  FEWBITS_TRY(check_adam(optimizer, made.list));
+  FEWBITS_TRY(check_adam(optimizer, made.opts));
   FEWBITS_TRY(made.queue.refuse_capture());
-  if constexpr ((given & option::random) != 0) use_noise_of_step(draws, made.list.step_number->number, parameter_slot);
-  const adam_job<gradient, element_t<Parameters>, element_t<First>, element_t<Second>, draws_under<given>> job{
+  if constexpr ((given & option::random) != 0) use_noise_of_step(draws, made.opts.step_number->number, parameter_slot);
+  const adam_op<gradient, element_t<Parameters>, element_t<First>, element_t<Second>, draws_under<given>> op{
       made.tensor_at(0),
       made.tensor_at(1),
       made.tensor_at(2),
       made.tensor_at(3),
       draws,
-      constants_of(optimizer, made.list)};
-  const bool may_fail = made.list.on_non_finite == non_finite::error;
+      constants_of(optimizer, made.opts)};
+  const bool may_fail = made.opts.on_non_finite == non_finite::error;
   FEWBITS_TRY(made.begin(may_fail));
   if constexpr ((given & option::on_non_finite) != 0) {
-    const gradient_job<gradient> check{job.gradients, job.constants.gradient_factor};
+    const gradient_op<gradient> check{op.gradients, op.constants.gradient_factor};
     if (may_fail) FEWBITS_TRY(made.queue.look(check, made.count));
   }
-  return made.queue.run(job, made.count);
+  return made.queue.run(op, made.count);
 }
 
 }  // namespace

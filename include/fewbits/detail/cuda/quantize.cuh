@@ -11,15 +11,15 @@ namespace {
 template <mapping Maps>
 using book_for = several<u32, Maps == mapping::book ? 16 : 1>;
 
-/// `Given` has the bits of the call's options that change an element's work.
-template <class In, class Code, mapping Maps, class Parameters, unsigned Given>
-struct quantizing_job {
+/// `OptionMask` has the bits of the call's options that change an element's work.
+template <class In, class Code, mapping Maps, class Parameters, unsigned OptionMask>
+struct quantizing_op {
   static constexpr int in_bits = format<In>::bits;
-  static constexpr bool may_report = (Given & (option::on_non_finite | option::on_overflow)) != 0;
+  static constexpr bool may_report = (OptionMask & (option::on_non_finite | option::on_overflow)) != 0;
 
   device_layout in;
   device_layout out;
-  draws_under<Given> draws;
+  draws_under<OptionMask> draws;
   Parameters parameters;
   code_rule rule;
   book_for<Maps> bounds;
@@ -27,12 +27,12 @@ struct quantizing_job {
 
   /// What is rounded to a code, before any integer zero point is added.
   template <bool Divides>
-  static FEWBITS_DEVICE u32 steps_of(u32 x, const entry& by) {
+  static FEWBITS_DEVICE u32 steps_of(u32 x, const qparam& by) {
     const auto zero = from_pattern<float>(by.zero);
     const auto factor = from_pattern<float>(by.factor);
     const float value = Maps == mapping::offset ? strict::sub(from_pattern<float>(x), zero) : from_pattern<float>(x);
     u32 v = strict::bits(Divides ? strict::div(value, factor) : strict::mul(value, factor));
-    if (Maps != mapping::whole_zero && (v & fp32_magnitude) > fp32_infinity) v = 0;
+    if (Maps != mapping::integer_zero && (v & fp32_magnitude) > fp32_infinity) v = 0;
     return Maps == mapping::float_zero ? strict::bits(strict::add(from_pattern<float>(v), zero)) : v;
   }
 
@@ -46,39 +46,40 @@ struct quantizing_job {
     return code_for<Code>(v, x, zero_point, rule, draw);
   }
 
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool take(i64 position, u64& fault) const {
     u64 from = 0, to = 0, index = 0;
-    if (!locate<Count, IsPlain>(in, position, from) || !locate<Count, IsPlain>(out, position, to) ||
-        !draws.template find<Count, IsPlain>(position, index))
+    if (!locate<Count, IsContiguous>(in, position, from) || !locate<Count, IsContiguous>(out, position, to) ||
+        !draws.template find<Count, IsContiguous>(position, index))
       return false;
-    const fields<in_bits, Count> given = load<in_bits, Count, IsPlain>(in, from);
-    several<entry, Count> entries{};
-    if (!parameters.template find<Count, IsPlain>(position, entries)) return false;
-    const several<int, Count> chances = draws.template at<Count, IsPlain>(index);
+    const fields<in_bits, Count> given = load<in_bits, Count, IsContiguous>(in, from);
+    several<qparam, Count> qparams{};
+    if (!parameters.template find<Count, IsContiguous>(position, qparams)) return false;
+    const several<int, Count> chances = draws.template at<Count, IsContiguous>(index);
     several<u32, Count> codes{};
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
       const u32 x = single_pattern<In>(given.at[k]);
-      const entry& by = entries.at[k];
-      const u32 v = (Given & option::scaling) != 0 && rule.divides ? steps_of<true>(x, by) : steps_of<false>(x, by);
-      const i32 zero_point = Maps == mapping::whole_zero ? by.zero : 0;
+      const qparam& by = qparams.at[k];
+      const u32 v =
+          (OptionMask & option::scaling) != 0 && rule.divides ? steps_of<true>(x, by) : steps_of<false>(x, by);
+      const i32 zero_point = Maps == mapping::integer_zero ? by.zero : 0;
       if (may_report && rule.reports_non_finite && FEWBITS_RARELY((x & fp32_magnitude) > fp32_largest)) {
         const bool is_finite = in_bits == 64 && (~u64{given.at[k]} & fp64_infinity) != 0;
         note_fault(fault, is_finite ? errc::out_of_range : errc::non_finite, position + k);
-      } else if ((Given & option::on_overflow) != 0 && rule.reports_overflow && (x & fp32_magnitude) <= fp32_infinity &&
-                 FEWBITS_RARELY(overflows_codes<Code>(v, zero_point, rule))) {
+      } else if ((OptionMask & option::on_overflow) != 0 && rule.reports_overflow &&
+                 (x & fp32_magnitude) <= fp32_infinity && FEWBITS_RARELY(overflows_codes<Code>(v, zero_point, rule))) {
         note_fault(fault, errc::out_of_range, position + k);
       }
       codes.at[k] = code_of(v, x, zero_point, chances.at[k]);
     }
-    if (!may_report || writes) store<format<Code>::bits, Count, IsPlain>(out, to, codes);
+    if (!may_report || writes) store<format<Code>::bits, Count, IsContiguous>(out, to, codes);
     return true;
   }
 };
 
 template <class Code, class Out, mapping Maps, class Parameters, bool Adds>
-struct dequantizing_job {
+struct dequantizing_op {
   static constexpr int out_bits = format<Out>::bits;
 
   device_layout in;
@@ -86,11 +87,11 @@ struct dequantizing_job {
   Parameters parameters;
   book_for<Maps> levels;
 
-  FEWBITS_DEVICE float one(u32 code, const entry& by) const {
+  FEWBITS_DEVICE float one(u32 code, const qparam& by) const {
     const auto zero = from_pattern<float>(by.zero);
     const auto level =
         from_pattern<float>(Maps == mapping::book ? levels.at[lesser(code, 15U)]
-                                                  : level_of<Code>(code, Maps == mapping::whole_zero ? by.zero : 0));
+                                                  : level_of<Code>(code, Maps == mapping::integer_zero ? by.zero : 0));
     const float x =
         strict::mul(Maps == mapping::float_zero ? strict::sub(level, zero) : level, from_pattern<float>(by.factor));
     return Maps == mapping::offset ? strict::add(x, zero) : x;
@@ -106,18 +107,19 @@ struct dequantizing_job {
     }
   }
 
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool take(i64 position, u64& /*fault*/) const {
     u64 from = 0, to = 0;
-    if (!locate<Count, IsPlain>(in, position, from) || !locate<Count, IsPlain>(out, position, to)) return false;
-    const several<u32, Count> codes = load<format<Code>::bits, Count, IsPlain>(in, from);
+    if (!locate<Count, IsContiguous>(in, position, from) || !locate<Count, IsContiguous>(out, position, to))
+      return false;
+    const several<u32, Count> codes = load<format<Code>::bits, Count, IsContiguous>(in, from);
     fields<out_bits, Count> y{};
-    if constexpr (Adds) y = load<out_bits, Count, IsPlain>(out, to);
-    several<entry, Count> entries{};
-    if (!parameters.template find<Count, IsPlain>(position, entries)) return false;
+    if constexpr (Adds) y = load<out_bits, Count, IsContiguous>(out, to);
+    several<qparam, Count> qparams{};
+    if (!parameters.template find<Count, IsContiguous>(position, qparams)) return false;
     FEWBITS_UNROLL
-    for (int k = 0; k < Count; ++k) y.at[k] = stored(one(codes.at[k], entries.at[k]), y.at[k]);
-    store<out_bits, Count, IsPlain>(out, to, y);
+    for (int k = 0; k < Count; ++k) y.at[k] = stored(one(codes.at[k], qparams.at[k]), y.at[k]);
+    store<out_bits, Count, IsContiguous>(out, to, y);
     return true;
   }
 };

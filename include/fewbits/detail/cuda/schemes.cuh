@@ -12,9 +12,9 @@ using parameters_for = std::conditional_t<is_per_tensor<Scheme>, single_paramete
                                           array_parameters<scale_of<Scheme>, zero_point_of<Scheme>>>;
 
 /// e8m0's least scale is subnormal, but valid.
-inline entry_rule rule_for(const element_type& code, bool quantizes, const options& list,
-                           const scheme_arguments& scheme) {
-  entry_rule rule = entry_rule_for(code, quantizes, list, scheme);
+inline qparam_rule rule_for(const element_type& code, bool quantizes, const options& opts,
+                            const scheme_arguments& scheme) {
+  qparam_rule rule = qparam_rule_for(code, quantizes, opts, scheme);
   if (!scheme.scale_type->is_signed) rule.least_scale = 0;
   rule.allows_zero = rule.allows_zero || (quantizes && scheme.maps == mapping::book);
   return rule;
@@ -60,19 +60,19 @@ status check_parameters(device_call& made, const Scheme& /*given*/, const scheme
   FEWBITS_TRY(made.check_array(checked.scales));
   result.scales = for_device(checked.scales);
   result.groups = for_device(checked.groups);
-  made.queue.is_plain = made.queue.is_plain && is_flat(checked.groups) &&
-                        checked.groups.group_length % thread_elements == 0 && is_dense(checked.scales) &&
-                        (!checked.has_zero_points || is_dense(checked.zero_points));
+  made.queue.is_contiguous = made.queue.is_contiguous && is_flat(checked.groups) &&
+                             checked.groups.group_length % thread_elements == 0 && is_dense(checked.scales) &&
+                             (!checked.has_zero_points || is_dense(checked.zero_points));
   if (!checked.has_zero_points) return {};
   result.zeros = for_device(checked.zero_points);
   return made.check_array(checked.zero_points);
 }
 
-/// Ends the call's checks, and begins its work with that of the parameters. `Given` has the bits of its options.
-template <class Code, unsigned Given, class Scheme, class Parameters, class Book>
+/// Ends the call's checks, and begins its work with that of the parameters. `OptionMask` has the bits of its options.
+template <class Code, unsigned OptionMask, class Scheme, class Parameters, class Book>
 status begin_coding(device_call& made, const Scheme& given, bool quantizes, Parameters& parameters, Book& book) {
   constexpr bool has_views = is_per_tensor<Scheme> || scheme_traits<Scheme>::has_only_views;
-  constexpr bool is_answered = is_per_tensor<Scheme> || (Given & (option::report | option::trusted)) != 0;
+  constexpr bool is_answered = is_per_tensor<Scheme> || (OptionMask & (option::report | option::trusted)) != 0;
   constexpr bool has_number = !is_tensor<tensor_scale_of<Scheme>>;
   static_assert(has_number, "fewbits: on a GPU, NVFP4's tensor scale is a number");
   static_assert(!has_number || has_views, "fewbits: on a GPU, tensors are views of device memory");
@@ -85,14 +85,14 @@ status begin_coding(device_call& made, const Scheme& given, bool quantizes, Para
                              : strict::bits(scheme.book[k]);
     }
   }
-  parameters.rule = rule_for(type_of<Code>, quantizes, made.list, scheme);
+  parameters.rule = rule_for(type_of<Code>, quantizes, made.opts, scheme);
   i64 unchecked = 0;
   FEWBITS_TRY(check_parameters(made, given, scheme, parameters, unchecked));
-  if ((Given & option::trusted) != 0) unchecked = 0;
-  FEWBITS_TRY(made.begin(unchecked != 0 || made.list.on_non_finite == non_finite::error ||
-                         made.list.on_overflow == overflow::error));
-  if constexpr ((Given & option::report) != 0 && (Given & option::trusted) == 0) {
-    FEWBITS_TRY(made.queue.launch<false>(checking_job<Parameters>{parameters}, 0, unchecked));
+  if ((OptionMask & option::trusted) != 0) unchecked = 0;
+  FEWBITS_TRY(made.begin(unchecked != 0 || made.opts.on_non_finite == non_finite::error ||
+                         made.opts.on_overflow == overflow::error));
+  if constexpr ((OptionMask & option::report) != 0 && (OptionMask & option::trusted) == 0) {
+    FEWBITS_TRY(made.queue.launch<false>(checking_op<Parameters>{parameters}, 0, unchecked));
     if (unchecked != 0) made.queue.stop = stop_after::bad_parameter;
   }
   return {};

@@ -19,15 +19,15 @@ FEWBITS_DEVICE float gradient_in(u32 pattern, u32 factor) {
 }
 
 template <class Gradient>
-struct gradient_job {
+struct gradient_op {
   device_layout gradients;
   u32 factor;
 
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool take(i64 position, u64& fault) const {
     u64 from = 0;
-    if (!locate<Count, IsPlain>(gradients, position, from)) return false;
-    const several<u32, Count> g = load<format<Gradient>::bits, Count, IsPlain>(gradients, from);
+    if (!locate<Count, IsContiguous>(gradients, position, from)) return false;
+    const several<u32, Count> g = load<format<Gradient>::bits, Count, IsContiguous>(gradients, from);
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
       if (FEWBITS_RARELY((strict::bits(gradient_in<Gradient>(g.at[k], factor)) & fp32_magnitude) > fp32_largest))
@@ -38,7 +38,7 @@ struct gradient_job {
 };
 
 template <class Gradient, class Parameter, class First, class Second, class Draws>
-struct adam_job {
+struct adam_op {
   device_layout gradients;
   device_layout parameters;
   device_layout first_moments;
@@ -46,10 +46,10 @@ struct adam_job {
   Draws draws;  // of the parameters
   adam_constants constants;
 
-  template <class T, noise_slot Slot, bool IsPlain, int Count>
+  template <class T, noise_slot Slot, bool IsContiguous, int Count>
   FEWBITS_DEVICE void store_state(const device_layout& to, u64 offset, several<u32, Count> x, u64 index) const {
-    several<int, Count> chances = device_draws<0>{}.at<Count, IsPlain>(index);
-    if constexpr (format<T>::bits == 16) chances = draws.template at<Count, IsPlain>(index, Slot - parameter_slot);
+    several<int, Count> chances = device_draws<0>{}.at<Count, IsContiguous>(index);
+    if constexpr (format<T>::bits == 16) chances = draws.template at<Count, IsContiguous>(index, Slot - parameter_slot);
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
       const u32 size = x.at[k] & fp32_magnitude;
@@ -59,21 +59,22 @@ struct adam_job {
       const bool is_lost = Slot == second_moment_slot && std::is_same_v<T, f16> && rounded == 0 && x.at[k] != 0;
       x.at[k] = is_lost ? 1 : rounded;
     }
-    store<format<T>::bits, Count, IsPlain>(to, offset, x);
+    store<format<T>::bits, Count, IsContiguous>(to, offset, x);
   }
 
-  template <int Count, bool IsPlain>
+  template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool take(i64 position, u64& /*fault*/) const {
     u64 g_at = 0, p_at = 0, m_at = 0, v_at = 0, index = 0;
-    if (!locate<Count, IsPlain>(gradients, position, g_at) || !locate<Count, IsPlain>(parameters, position, p_at) ||
-        !locate<Count, IsPlain>(first_moments, position, m_at) ||
-        !locate<Count, IsPlain>(second_moments, position, v_at) ||
-        !draws.template find<Count, IsPlain>(position, index))
+    if (!locate<Count, IsContiguous>(gradients, position, g_at) ||
+        !locate<Count, IsContiguous>(parameters, position, p_at) ||
+        !locate<Count, IsContiguous>(first_moments, position, m_at) ||
+        !locate<Count, IsContiguous>(second_moments, position, v_at) ||
+        !draws.template find<Count, IsContiguous>(position, index))
       return false;
-    const several<u32, Count> g = load<format<Gradient>::bits, Count, IsPlain>(gradients, g_at);
-    several<u32, Count> p = load<format<Parameter>::bits, Count, IsPlain>(parameters, p_at);
-    several<u32, Count> m = load<format<First>::bits, Count, IsPlain>(first_moments, m_at);
-    several<u32, Count> v = load<format<Second>::bits, Count, IsPlain>(second_moments, v_at);
+    const several<u32, Count> g = load<format<Gradient>::bits, Count, IsContiguous>(gradients, g_at);
+    several<u32, Count> p = load<format<Parameter>::bits, Count, IsContiguous>(parameters, p_at);
+    several<u32, Count> m = load<format<First>::bits, Count, IsContiguous>(first_moments, m_at);
+    several<u32, Count> v = load<format<Second>::bits, Count, IsContiguous>(second_moments, v_at);
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
       const adam_state old{number_in<Parameter>(p.at[k]), number_in<First>(m.at[k]), number_in<Second>(v.at[k])};
@@ -83,9 +84,9 @@ struct adam_job {
       m.at[k] = strict::bits(next.first);
       v.at[k] = strict::bits(next.second);
     }
-    store_state<Parameter, parameter_slot, IsPlain>(parameters, p_at, p, index);
-    store_state<First, first_moment_slot, IsPlain>(first_moments, m_at, m, index);
-    store_state<Second, second_moment_slot, IsPlain>(second_moments, v_at, v, index);
+    store_state<Parameter, parameter_slot, IsContiguous>(parameters, p_at, p, index);
+    store_state<First, first_moment_slot, IsContiguous>(first_moments, m_at, m, index);
+    store_state<Second, second_moment_slot, IsContiguous>(second_moments, v_at, v, index);
     return true;
   }
 };

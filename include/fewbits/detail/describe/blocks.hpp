@@ -29,23 +29,23 @@ constexpr bool accepts_blocks() {
 }
 
 /// Checks blocks of `length` against a call whose one tensor is their values.
-inline status check_blocks(const tensor& blocks, i64 length, const call& made, layout& result) {
-  const bool is_written = made.operands[0].use == role::input;
+inline status check_blocks(const tensor& blocks, i64 length, const checked_call& call, layout& result) {
+  const bool is_written = call.operands[0].use == role::input;
   FEWBITS_TRY(check_tensor(blocks, is_written, result));
-  if (columns_of(made) % length != 0) return errc::partial_block;
-  const auto last_axis = static_cast<i64>(shape_of(made).size()) - 1;
-  if (result.count != made.count / length ||
-      !suits_grid(blocks, result.count, describe_grouping(by_block{last_axis, length}), made))
+  if (columns_of(call) % length != 0) return errc::partial_block;
+  const auto last_axis = static_cast<i64>(shape_of(call).size()) - 1;
+  if (result.count != call.count / length ||
+      !suits_grid(blocks, result.count, describe_grouping(by_block{last_axis, length}), call))
     return errc::shape_mismatch;
-  return check_apart(made, result, is_written);
+  return check_apart(call, result, is_written);
 }
 
 /// The same for `encode`, which may have importance.
-inline status check_encoding(const tensor& blocks, i64 length, const tensor& weights, const call& made,
+inline status check_encoding(const tensor& blocks, i64 length, const tensor& weights, const checked_call& call,
                              layout& checked_blocks, layout& checked_weights) {
-  FEWBITS_TRY(check_blocks(blocks, length, made, checked_blocks));
+  FEWBITS_TRY(check_blocks(blocks, length, call, checked_blocks));
   if (weights.bits == 0) return {};
-  FEWBITS_TRY(check_importance(weights, made, checked_weights));
+  FEWBITS_TRY(check_importance(weights, call, checked_weights));
   return overlaps(checked_blocks, checked_weights) ? errc::overlap : errc::ok;
 }
 

@@ -30,69 +30,69 @@ struct call_size {
   const dims* shape;  // null if every tensor is flat
 };
 
-FEWBITS_INLINE dims shape_of(call_size made) { return made.shape == nullptr ? dims(made.count) : *made.shape; }
+FEWBITS_INLINE dims shape_of(call_size call) { return call.shape == nullptr ? dims(call.count) : *call.shape; }
 
 /// Whether a tensor of this shape, and of the right size, suits the call.
-FEWBITS_INLINE bool suits_call(const dims& shape, call_size made) {
-  return shape.size() == 1 || made.shape == nullptr || shape == *made.shape;
+FEWBITS_INLINE bool suits_call(const dims& shape, call_size call) {
+  return shape.size() == 1 || call.shape == nullptr || shape == *call.shape;
 }
 
 /// The same for an operand, whose shape then becomes the call's.
-FEWBITS_INLINE bool take_shape(const tensor& source, call_size& made) {
+FEWBITS_INLINE bool take_shape(const tensor& source, call_size& call) {
   if (source.shape == nullptr || source.shape->size() == 1) return true;
-  const bool suits = suits_call(*source.shape, made);
-  made.shape = source.shape;
+  const bool suits = suits_call(*source.shape, call);
+  call.shape = source.shape;
   return suits;
 }
 
 constexpr int max_operands = 4;
 
 /// Checked tensors with the same number of elements. If there is an input it is first; the main output is last.
-struct call : call_size {
+struct checked_call : call_size {
   const operand* operands;
   int operand_count;
   bool is_in_place;
   layout layouts[max_operands];
 };
 
-/// Fills a new `made`, which then points at `operands`.
-FEWBITS_NOINLINE inline status check_call(call& made, const operand* operands, int count, const options& list) {
-  FEWBITS_TRY(check_values(list));
+/// Fills a new `call`, which then points at `operands`.
+FEWBITS_NOINLINE inline status check_call(checked_call& call, const operand* operands, int count, const options& opts) {
+  FEWBITS_TRY(check_values(opts));
   for (int k = 0; k < count; ++k) {
-    FEWBITS_TRY(check_tensor(operands[k].source, operands[k].use != role::input, made.layouts[k]));
+    FEWBITS_TRY(check_tensor(operands[k].source, operands[k].use != role::input, call.layouts[k]));
   }
-  made.operands = operands;
-  made.operand_count = count;
-  made.is_in_place = false;
-  made.count = made.layouts[0].count;
-  made.shape = nullptr;
+  call.operands = operands;
+  call.operand_count = count;
+  call.is_in_place = false;
+  call.count = call.layouts[0].count;
+  call.shape = nullptr;
   bool is_exact = false;
   for (int k = 0; k < count; ++k) {
     const bool may_have_spare = operands[k].source.shape == nullptr && operands[k].source.bits < 8;
-    if (!is_exact) made.count = may_have_spare ? lesser(made.count, made.layouts[k].count) : made.layouts[k].count;
+    if (!is_exact) call.count = may_have_spare ? lesser(call.count, call.layouts[k].count) : call.layouts[k].count;
     is_exact = is_exact || !may_have_spare;
-    if (!take_shape(operands[k].source, made)) return errc::shape_mismatch;
+    if (!take_shape(operands[k].source, call)) return errc::shape_mismatch;
   }
   for (int k = 0; k < count; ++k) {
-    if (!fit_count(operands[k].source, made.count, made.layouts[k])) return errc::shape_mismatch;
+    if (!fit_count(operands[k].source, call.count, call.layouts[k])) return errc::shape_mismatch;
   }
   for (int k = 1; k < count; ++k) {
     for (int other = 0; other < k && operands[k].use != role::input; ++other) {
-      const layout& in = made.layouts[other];
-      const layout& out = made.layouts[k];
+      const layout& in = call.layouts[other];
+      const layout& out = call.layouts[k];
       if (!overlaps(in, out)) continue;
       const bool keeps_output = operands[k].use == role::output || (is_dense(in) && in.bits == out.bits);
       if (count != 2 || !keeps_output || !can_overwrite(in, out)) return errc::overlap;
-      made.is_in_place = true;
+      call.is_in_place = true;
     }
   }
   return {};
 }
 
 /// Checks an array of parameters or draws against the tensors. Either must be apart from what the other writes.
-FEWBITS_NOINLINE inline status check_apart(const call& made, const layout& array, bool is_written) {
-  for (int k = 0; k < made.operand_count; ++k) {
-    if ((is_written || made.operands[k].use != role::input) && overlaps(made.layouts[k], array)) return errc::overlap;
+FEWBITS_NOINLINE inline status check_apart(const checked_call& call, const layout& array, bool is_written) {
+  for (int k = 0; k < call.operand_count; ++k) {
+    if ((is_written || call.operands[k].use != role::input) && overlaps(call.layouts[k], array)) return errc::overlap;
   }
   return {};
 }

@@ -8,11 +8,11 @@
 namespace fewbits::detail {
 namespace {
 
-FEWBITS_INLINE status check_codes(const element_type& code, const options& list, qrange& codes) {
+FEWBITS_INLINE status check_codes(const element_type& code, const options& opts, qrange& codes) {
   codes = {code.lowest, code.highest};
-  if ((list.given & option::on_overflow) != 0 && list.on_overflow == overflow::unchecked) return errc::invalid_option;
-  if (list.codes == nullptr) return {};
-  codes = *list.codes;
+  if ((opts.given & option::on_overflow) != 0 && opts.on_overflow == overflow::unchecked) return errc::invalid_option;
+  if (opts.codes == nullptr) return {};
+  codes = *opts.codes;
   if (codes.qmin >= codes.qmax) return codes.qmin == codes.qmax ? errc::empty_range : errc::reversed_range;
   return codes.qmin < code.lowest || codes.qmax > code.highest ? errc::range_outside_type : errc::ok;
 }
@@ -22,32 +22,32 @@ FEWBITS_INLINE u32 largest_before_overflow(const element_type& code) {
   return fp32_pattern_of(code, code.max_code) + (1U << (22 - code.mantissa_bits)) - static_cast<u32>(code.max_code % 2);
 }
 
-FEWBITS_INLINE code_rule code_rule_for(const element_type& code, qrange codes, const options& list) {
-  const bool reports_overflow = list.on_overflow == overflow::error;
+FEWBITS_INLINE code_rule code_rule_for(const element_type& code, qrange codes, const options& opts) {
+  const bool reports_overflow = opts.on_overflow == overflow::error;
   return {static_cast<i32>(codes.qmin),
           static_cast<i32>(codes.qmax),
-          list.scaling == arithmetic::divide,
-          list.on_non_finite == non_finite::error,
+          opts.scaling == arithmetic::divide,
+          opts.on_non_finite == non_finite::error,
           reports_overflow,
           reports_overflow && code.is_float ? largest_before_overflow(code) : 0};
 }
 
 /// For a scheme that is only scales and zero points.
-FEWBITS_INLINE entry_rule entry_rule_for(const element_type& code, bool quantizes, const options& list) {
+FEWBITS_INLINE qparam_rule qparam_rule_for(const element_type& code, bool quantizes, const options& opts) {
   return {quantizes ? power_of_two<-126> : 0,
           fp32_one,
           fp32_one,
           static_cast<i32>(code.lowest),
           static_cast<i32>(code.highest),
           quantizes && !code.is_float && code.bits <= 16 ? integer_magic : 0,
-          quantizes && list.scaling != arithmetic::divide,
-          quantizes && (list.given & option::zero_scales) != 0,
+          quantizes && opts.scaling != arithmetic::divide,
+          quantizes && (opts.given & option::zero_scales) != 0,
           false};
 }
 
-FEWBITS_INLINE entry_rule entry_rule_for(const element_type& code, bool quantizes, const options& list,
-                                         const scheme_arguments& scheme) {
-  entry_rule rule = entry_rule_for(code, quantizes, list);
+FEWBITS_INLINE qparam_rule qparam_rule_for(const element_type& code, bool quantizes, const options& opts,
+                                           const scheme_arguments& scheme) {
+  qparam_rule rule = qparam_rule_for(code, quantizes, opts);
   if (scheme.family == scheme_family::affine) return rule;
   rule.least_scale = quantizes ? 1 : 0;
   rule.allows_zero = rule.allows_zero || (quantizes && follows_nvidia(scheme));
@@ -64,9 +64,9 @@ FEWBITS_INLINE entry_rule entry_rule_for(const element_type& code, bool quantize
 }
 
 /// What measuring does with NaN and infinities. Only block formats have a scale that can stand for them.
-FEWBITS_INLINE status check_non_finite(const options& list, scheme_family family, non_finite& result) {
+FEWBITS_INLINE status check_non_finite(const options& opts, scheme_family family, non_finite& result) {
   result = family == scheme_family::mx ? non_finite::allow : non_finite::error;
-  if ((list.given & option::on_non_finite) != 0) result = list.on_non_finite;
+  if ((opts.given & option::on_non_finite) != 0) result = opts.on_non_finite;
   return result == non_finite::allow && family == scheme_family::affine ? errc::invalid_option : errc::ok;
 }
 
@@ -79,23 +79,23 @@ struct checked_recipe {
 };
 
 /// Whether to choose so that no value is clipped, which would bias stochastic rounding. A named recipe or rule stands.
-FEWBITS_INLINE bool must_cover(const scheme_arguments& scheme, const options& list) {
-  return (list.given & option::draws) != 0 && (list.given & (option::rule | option::by_peak | option::searched)) == 0 &&
+FEWBITS_INLINE bool must_avoid_clipping(const scheme_arguments& scheme, const options& opts) {
+  return (opts.given & option::draws) != 0 && (opts.given & (option::rule | option::by_peak | option::searched)) == 0 &&
          (scheme.family == scheme_family::affine || scheme.rule == unnamed_rule);
 }
 
 /// Whether ranges came without their values' type.
-FEWBITS_INLINE bool lacks_value_type(const element_type& in, const options& list) {
-  return !in.is_float && (list.given & option::origin) == 0;
+FEWBITS_INLINE bool lacks_value_type(const element_type& in, const options& opts) {
+  return !in.is_float && (opts.given & option::origin) == 0;
 }
 
 /// Completes `result`, whose codes are checked.
-FEWBITS_INLINE status check_recipe(const element_type& code, const scheme_arguments& scheme, const options& list,
+FEWBITS_INLINE status check_recipe(const element_type& code, const scheme_arguments& scheme, const options& opts,
                                    checked_recipe& result) {
   // The other mappings choose no integers, so any would do.
-  const element_type zero_points = scheme.maps == mapping::whole_zero ? zero_point_type(scheme) : type_of<i64>;
+  const element_type zero_points = scheme.maps == mapping::integer_zero ? zero_point_type(scheme) : type_of<i64>;
   result.method = code.is_float || zero_points.bits == 0 ? recipe::symmetric : recipe::minmax;
-  if ((list.given & option::rule) != 0) result.method = list.rule;
+  if ((opts.given & option::rule) != 0) result.method = opts.rule;
   const bool is_symmetric = result.method == recipe::symmetric;
   if ((code.is_float && !is_symmetric) || (result.method == recipe::executorch && has_powers(scheme)))
     return errc::invalid_option;
@@ -104,17 +104,17 @@ FEWBITS_INLINE status check_recipe(const element_type& code, const scheme_argume
   if (chosen.qmin < zero_points.lowest || chosen.qmax > zero_points.highest) {
     return zero_points.bits == 0 ? errc::missing_zero_points : errc::zero_point_type;
   }
-  if (list.least_scale != nullptr) {
-    const double given = list.least_scale->value;
+  if (opts.least_scale != nullptr) {
+    const double given = opts.least_scale->value;
     if (strict::bits(strict::to_single(given)) > fp32_largest && strict::bits(given) << 1 != 0)
       return errc::invalid_min_scale;
   }
-  return check_non_finite(list, scheme.family, result.on_non_finite);
+  return check_non_finite(opts, scheme.family, result.on_non_finite);
 }
 
 /// The type in which chosen groups must come back finite. `in` is no float type for ranges.
-FEWBITS_INLINE const element_type& value_type_for(const element_type& in, const options& list) {
-  return in.is_float ? in : value_type_with(list.origin_mantissa_bits);
+FEWBITS_INLINE const element_type& value_type_for(const element_type& in, const options& opts) {
+  return in.is_float ? in : value_type_with(opts.origin_mantissa_bits);
 }
 
 /// The caller's draws must survive the writing of chosen parameters.

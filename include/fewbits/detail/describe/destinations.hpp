@@ -20,10 +20,10 @@ FEWBITS_INLINE status choose_through_temporary(per_tensor& scheme, const Choose&
 }
 
 /// For the tensor scale at `place`, which is about to be chosen with the `scheme`.
-inline status check_tensor_scale(byte* place, const call& made, const checked_scheme& scheme) {
+inline status check_tensor_scale(byte* place, const checked_call& call, const checked_scheme& scheme) {
   layout element;
   make_dense(element, place, 0, 32, 1);
-  return overlaps(element, scheme.scales) ? errc::overlap : check_apart(made, element, true);
+  return overlaps(element, scheme.scales) ? errc::overlap : check_apart(call, element, true);
 }
 
 /// Has `find(place, scale)` give NVFP4's tensor scale, and chooses the rest under it. A failure restores `place`.

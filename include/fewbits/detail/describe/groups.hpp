@@ -55,8 +55,8 @@ FEWBITS_NOINLINE inline grid make_grid(i64 planes, i64 rows, i64 length, i64 gro
 }
 
 /// Makes the axis positive. Of an empty tensor's grid, only `groups` means anything.
-FEWBITS_INLINE status check_grouping(grouping& by, call_size made, grid& result) {
-  const dims* const shape = made.shape;
+FEWBITS_INLINE status check_grouping(grouping& by, call_size call, grid& result) {
+  const dims* const shape = call.shape;
   const auto rank = shape == nullptr ? 1 : static_cast<i64>(shape->size());
   const bool has_axis = by.kind == grouping_kind::channel || by.kind == grouping_kind::block;
   if (has_axis ? by.axis < -rank || by.axis >= rank : by.kind == grouping_kind::tile && rank < 2) {
@@ -65,13 +65,13 @@ FEWBITS_INLINE status check_grouping(grouping& by, call_size made, grid& result)
   if (by.rows < 1 || by.columns < 1) return errc::invalid_block_size;
   if (by.axis < 0) by.axis += rank;
   const i64 axis = has_axis ? by.axis : rank - (by.kind == grouping_kind::tile ? 2 : 1);
-  const i64 length = shape == nullptr || rank == 0 ? made.count : (*shape)[axis];
+  const i64 length = shape == nullptr || rank == 0 ? call.count : (*shape)[axis];
   i64 outer = 1;
   i64 inner = 1;
   for (i64 d = 0; d < axis; ++d) outer *= (*shape)[d];
   for (i64 d = axis + 1; d < rank; ++d) inner *= (*shape)[d];
   if (by.kind == grouping_kind::tensor) {
-    result = flat_grid(1, made.count);
+    result = flat_grid(1, call.count);
   } else if (by.kind == grouping_kind::token) {
     result = flat_grid(outer, length);
   } else if (by.kind == grouping_kind::channel) {
@@ -113,9 +113,9 @@ FEWBITS_NOINLINE inline bool is_shaped_as_grid(dims array, grouping by, dims sha
 }
 
 /// The same for an argument, which may be flat or empty.
-FEWBITS_INLINE bool suits_grid(const tensor& array, i64 groups, const grouping& by, call_size made) {
+FEWBITS_INLINE bool suits_grid(const tensor& array, i64 groups, const grouping& by, call_size call) {
   return array.shape == nullptr || array.shape->size() < 2 || groups == 0 ||
-         is_shaped_as_grid(*array.shape, by, shape_of(made));
+         is_shaped_as_grid(*array.shape, by, shape_of(call));
 }
 
 /// Where an element lies in a grid.

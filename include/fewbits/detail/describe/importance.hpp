@@ -24,14 +24,14 @@ FEWBITS_INLINE tensor importance_among(const Options&... items) {
 }
 
 /// The length of the last axis.
-FEWBITS_INLINE i64 columns_of(call_size made) {
-  return made.shape == nullptr || made.shape->size() == 0 ? made.count : (*made.shape)[made.shape->size() - 1];
+FEWBITS_INLINE i64 columns_of(call_size call) {
+  return call.shape == nullptr || call.shape->size() == 0 ? call.count : (*call.shape)[call.shape->size() - 1];
 }
 
 /// Checks all but the weights' values.
-inline status check_importance(const tensor& weights, const call& made, layout& result) {
+inline status check_importance(const tensor& weights, const checked_call& call, layout& result) {
   FEWBITS_TRY(check_tensor(weights, false, result));
-  return result.count != columns_of(made) ? errc::importance_count : check_apart(made, result, false);
+  return result.count != columns_of(call) ? errc::importance_count : check_apart(call, result, false);
 }
 
 }  // namespace

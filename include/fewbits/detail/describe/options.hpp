@@ -3,7 +3,7 @@
 
 #include "../../isa.hpp"
 #include "../../options.hpp"
-#include "option_bits.hpp"
+#include "../traits/option_bits.hpp"
 
 namespace fewbits::detail {
 
@@ -16,7 +16,7 @@ struct executor {
 /// Pointers are null for absent options, and otherwise point at the call's arguments.
 struct options {
   unsigned given;
-  isa set;  // `perform` fills it in if it is not given
+  isa target;  // `perform` fills it in if it is not given
   overflow on_overflow;
   non_finite on_non_finite;
   arithmetic scaling;
@@ -33,13 +33,10 @@ struct options {
   const gradient_factor* factor;
 };
 
-template <class T>
-inline constexpr unsigned option_bit = option::unknown;
-
 // Each plain option's type, its name in `option` and `options`, and what that field takes.
 // clang-format off
 #define FEWBITS_OPTIONS(row)           \
-  row(isa, set, item)                  \
+  row(isa, target, item)                  \
   row(overflow, on_overflow, item)     \
   row(non_finite, on_non_finite, item) \
   row(arithmetic, scaling, item)       \
@@ -57,14 +54,14 @@ inline constexpr unsigned option_bit = option::unknown;
 #define FEWBITS_ROW(type, field, value)                       \
   template <>                                                 \
   inline constexpr unsigned option_bit<type> = option::field; \
-  static FEWBITS_INLINE void take(options& list, const type& item) { list.field = value; }
+  static FEWBITS_INLINE void take(options& opts, const type& item) { opts.field = value; }
 FEWBITS_OPTIONS(FEWBITS_ROW)
 #undef FEWBITS_ROW
 #undef FEWBITS_OPTIONS
 
 /// The rest leave only their bit.
 template <class Other>
-static FEWBITS_INLINE void take(options& /*list*/, const Other& /*item*/) {}
+static FEWBITS_INLINE void take(options& /*opts*/, const Other& /*item*/) {}
 
 template <>
 inline constexpr unsigned option_bit<accumulate_t> = option::adds;
@@ -76,21 +73,21 @@ template <class Value>
 inline constexpr unsigned option_bit<measured_from<Value>> = option::origin;
 
 template <class Value>
-static FEWBITS_INLINE void take(options& list, measured_from<Value> /*item*/) {
+static FEWBITS_INLINE void take(options& opts, measured_from<Value> /*item*/) {
   constexpr bool is_value = is_value_type<storage_t<Value>>;
   static_assert(is_value, "fewbits: values are fp64, fp32, bf16 or f16");
-  if constexpr (is_value) list.origin_mantissa_bits = format<storage_t<Value>>::mantissa_bits;
+  if constexpr (is_value) opts.origin_mantissa_bits = format<storage_t<Value>>::mantissa_bits;
 }
 
 template <class ParallelFor>
 inline constexpr unsigned option_bit<parallel<ParallelFor>> = option::threads;
 
 template <class ParallelFor>
-static void take(options& list, const parallel<ParallelFor>& item) {
+static void take(options& opts, const parallel<ParallelFor>& item) {
   const auto forward = [](const void* context, std::size_t count, task work) {
     static_cast<const parallel<ParallelFor>*>(context)->for_each(count, work);
   };
-  list.threads = {forward, &item};
+  opts.threads = {forward, &item};
 }
 
 template <class... Options>
@@ -137,33 +134,33 @@ static constexpr bool check_options() {
 
 template <class... Options>
 static FEWBITS_INLINE options gather_options(const Options&... items) {
-  options list;  // With braces, g++ would clear it by `rep stos`, which is slow to start.
-  list.given = option_bits<Options...>;
-  list.set = {};
-  list.on_overflow = overflow::unchecked;
-  list.on_non_finite = non_finite::allow;
-  list.scaling = {};
-  list.rule = {};
-  list.engine = {};
-  list.origin_mantissa_bits = 0;
-  list.threads = {};
-  list.random = nullptr;
-  list.own_draws = nullptr;
-  list.box = nullptr;
-  list.codes = nullptr;
-  list.least_scale = nullptr;
-  list.step_number = nullptr;
-  list.factor = nullptr;
-  (take(list, items), ...);
-  return list;
+  options opts;  // With braces, g++ would clear it by `rep stos`, which is slow to start.
+  opts.given = option_bits<Options...>;
+  opts.target = {};
+  opts.on_overflow = overflow::unchecked;
+  opts.on_non_finite = non_finite::allow;
+  opts.scaling = {};
+  opts.rule = {};
+  opts.engine = {};
+  opts.origin_mantissa_bits = 0;
+  opts.threads = {};
+  opts.random = nullptr;
+  opts.own_draws = nullptr;
+  opts.box = nullptr;
+  opts.codes = nullptr;
+  opts.least_scale = nullptr;
+  opts.step_number = nullptr;
+  opts.factor = nullptr;
+  (take(opts, items), ...);
+  return opts;
 }
 
 /// Options that are enumerations can hold any number.
-static FEWBITS_INLINE status check_values(const options& list) {
-  if ((list.given & option::set) != 0 && !supported(list.set)) return errc::unsupported_isa;
-  const bool known = static_cast<unsigned>(list.on_overflow) < 3 && static_cast<unsigned>(list.on_non_finite) < 3 &&
-                     static_cast<unsigned>(list.scaling) < 2 && static_cast<unsigned>(list.rule) < 3 &&
-                     static_cast<unsigned>(list.engine) < 3;
+static FEWBITS_INLINE status check_values(const options& opts) {
+  if ((opts.given & option::target) != 0 && !supported(opts.target)) return errc::unsupported_isa;
+  const bool known = static_cast<unsigned>(opts.on_overflow) < 3 && static_cast<unsigned>(opts.on_non_finite) < 3 &&
+                     static_cast<unsigned>(opts.scaling) < 2 && static_cast<unsigned>(opts.rule) < 3 &&
+                     static_cast<unsigned>(opts.engine) < 3;
   return known ? errc::ok : errc::invalid_option;
 }
 

@@ -9,8 +9,8 @@
 namespace fewbits::detail {
 namespace {
 
-template <class Code, class Scheme, unsigned Given>
-struct survey_signature {
+template <class Code, class Scheme, unsigned OptionMask>
+struct mapped_signature {
   static constexpr mapping maps = mapping_of<Scheme>;
 
   /// For a scheme with a mapping.
@@ -19,7 +19,7 @@ struct survey_signature {
     constexpr bool codes = suits_mapping(kind_of<Code>, maps);
     constexpr bool scales =
         is_value_type<scale_of<Scheme>> && (is_book || std::is_same_v<scale_of<Scheme>, zero_point_of<Scheme>>);
-    constexpr bool usable = (Given & options_barred_by(maps)) == 0;
+    constexpr bool usable = (OptionMask & options_barred_by(maps)) == 0;
     static_assert(codes || is_book, "fewbits: float zero points and offsets take integer codes of up to 16 bits");
     static_assert(codes || !is_book, "fewbits: a code book takes uint2x4, uint4x2 or uint8 codes");
     static_assert(!codes || scales || is_book, "fewbits: float zero points and offsets have the type of their scales");
@@ -30,22 +30,23 @@ struct survey_signature {
 };
 
 /// `check_recipe`, for a call that is surveyed.
-inline status check_surveyed_recipe(const element_type& code, const scheme_arguments& scheme, options list,
-                                    checked_recipe& result) {
-  const bool is_by_peak = (list.given & option::by_peak) != 0;
+inline status check_search_recipe(const element_type& code, const scheme_arguments& scheme, options opts,
+                                  checked_recipe& result) {
+  const bool is_by_peak = (opts.given & option::by_peak) != 0;
   if (is_by_peak) {
-    list.given |= option::rule;
-    list.rule = recipe::symmetric;
+    opts.given |= option::rule;
+    opts.rule = recipe::symmetric;
   }
-  FEWBITS_TRY(check_recipe(code, scheme, list, result));
+  FEWBITS_TRY(check_recipe(code, scheme, opts, result));
   if (result.method == recipe::executorch || (is_by_peak && has_powers(scheme))) return errc::invalid_option;
   return scheme.maps == mapping::book ? check_book(scheme, code) : errc::ok;
 }
 
 /// Importance must survive the writing of chosen parameters.
-inline status check_importance(const tensor& weights, const call& made, const checked_scheme& scheme, layout& result) {
+inline status check_importance(const tensor& weights, const checked_call& call, const checked_scheme& scheme,
+                               layout& result) {
   if (weights.bits == 0) return {};
-  FEWBITS_TRY(check_importance(weights, made, result));
+  FEWBITS_TRY(check_importance(weights, call, result));
   const bool is_overwritten =
       overlaps(result, scheme.scales) || (scheme.has_zero_points && overlaps(result, scheme.zero_points));
   return is_overwritten ? errc::overlap : errc::ok;

@@ -9,7 +9,7 @@ namespace fewbits::detail {
 namespace {
 
 /// What a planner returns for a call that the direct route does not take.
-constexpr errc declined = errc::not_contiguous;
+constexpr errc needs_general_path = errc::not_contiguous;
 
 /// Whole bytes from `start` up to the address `end`, which skip `gap` of them after every `length` elements.
 struct rows {
@@ -87,15 +87,15 @@ FEWBITS_INLINE bool are_apart(const rows& a, const rows& b) {
 }
 
 /// A call with an input and an output. With only an input, that is both.
-struct plain_call : call_size {
+struct contiguous_call : call_size {
   rows in;
   rows out;
 };
 
 /// Whether an array of parameters or draws has `count` contiguous elements, and is apart from the tensors.
-FEWBITS_INLINE bool is_plain_array(const plain_call& made, const rows& array, i64 count, layout& result) {
+FEWBITS_INLINE bool is_contiguous_array(const contiguous_call& call, const rows& array, i64 count, layout& result) {
   make_dense(result, array.start, 0, array.bits, count);
-  return array.count == count && array.length == 0 && are_apart(array, made.in) && are_apart(array, made.out);
+  return array.count == count && array.length == 0 && are_apart(array, call.in) && are_apart(array, call.out);
 }
 
 }  // namespace

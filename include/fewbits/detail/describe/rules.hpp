@@ -25,7 +25,7 @@ struct scheme_kind {
   bool has_value_scales;
 };
 
-constexpr bool halves(type_kind wide, type_kind narrow) {
+constexpr bool narrows_to(type_kind wide, type_kind narrow) {
   return wide.bits == 64 && narrow.bits == 32 && wide.is_signed == narrow.is_signed &&
          ((wide.is_float && narrow.is_float) || (wide.is_integer && narrow.is_integer));
 }
@@ -38,13 +38,13 @@ constexpr bool suits_family(type_kind code, scheme_family family) {
 constexpr bool has_few_levels(type_kind code) { return code.is_integer && code.bits <= 16; }
 
 constexpr bool suits_mapping(type_kind code, mapping maps) {
-  return maps == mapping::whole_zero ||
+  return maps == mapping::integer_zero ||
          (has_few_levels(code) && (maps != mapping::book || (!code.is_signed && code.bits <= 8)));
 }
 
 /// Whether choosing needs more of each group than how far it reaches from zero.
-constexpr bool is_surveyed(mapping maps, unsigned given) {
-  return maps != mapping::whole_zero || (given & (option::by_peak | option::searched)) != 0;
+constexpr bool uses_scale_search(mapping maps, unsigned given) {
+  return maps != mapping::integer_zero || (given & (option::by_peak | option::searched)) != 0;
 }
 
 constexpr unsigned converting_options(type_kind in, type_kind out) {
@@ -63,7 +63,7 @@ constexpr unsigned options_barred_by(mapping maps) {
 
 constexpr unsigned choosing_options(type_kind code, scheme_kind scheme, unsigned given, bool from_ranges) {
   const bool is_affine = scheme.family == scheme_family::affine;
-  const bool is_plain = is_affine && scheme.maps == mapping::whole_zero;
+  const bool is_plain = is_affine && scheme.maps == mapping::integer_zero;
   const unsigned peak =
       is_plain && has_few_levels(code) && scheme.has_value_scales && !from_ranges ? option::by_peak : 0;
   const unsigned search = code.bits <= 16 && !from_ranges ? option::searched : 0;

@@ -85,7 +85,7 @@ describe_scheme(const grouped_scheme<Grouping, Scales, ZeroPoints, Family, Tenso
   if constexpr (maps == mapping::book) {
     book = scheme.zero_points.held.levels;
     book_size = scheme.zero_points.held.count;
-  } else if constexpr (maps != mapping::whole_zero) {
+  } else if constexpr (maps != mapping::integer_zero) {
     zero_points = describe(scheme.zero_points.held);
   } else if constexpr (is_tensor<ZeroPoints>) {
     zero_points = describe(scheme.zero_points);
@@ -141,7 +141,7 @@ inline scheme_arguments describe_scheme(const per_tensor& scheme) {
           &scale_type_of(scale),
           holds_signed(zero_point),
           true,
-          mapping::whole_zero,
+          mapping::integer_zero,
           nullptr,
           0};
 }
@@ -183,54 +183,55 @@ inline status check_book(const scheme_arguments& scheme, const element_type& cod
 }
 
 /// Checks the arrays, once `result.by` and `result.groups` are known.
-FEWBITS_NOINLINE inline status check_arrays(const scheme_arguments& scheme, const call& made, bool is_chosen,
+FEWBITS_NOINLINE inline status check_arrays(const scheme_arguments& scheme, const checked_call& call, bool is_chosen,
                                             checked_scheme& result) {
   FEWBITS_TRY(check_tensor(scheme.scales, is_chosen, result.scales));
-  if (made.count == 0 && result.scales.count == 0 && result.by.kind != grouping_kind::tensor) result.groups.groups = 0;
+  if (call.count == 0 && result.scales.count == 0 && result.by.kind != grouping_kind::tensor) result.groups.groups = 0;
   if (result.scales.count != result.groups.groups) return errc::scale_count;
-  if (!suits_grid(scheme.scales, result.groups.groups, result.by, made)) return errc::scale_shape;
-  FEWBITS_TRY(check_apart(made, result.scales, is_chosen));
+  if (!suits_grid(scheme.scales, result.groups.groups, result.by, call)) return errc::scale_shape;
+  FEWBITS_TRY(check_apart(call, result.scales, is_chosen));
   result.has_zero_points = scheme.zero_points.bits != 0;
   if (scheme.zero_points.bits != 0) {
     FEWBITS_TRY(check_tensor(scheme.zero_points, is_chosen, result.zero_points));
     if (!fit_count(scheme.zero_points, result.groups.groups, result.zero_points)) return errc::zero_point_count;
-    if (!suits_grid(scheme.zero_points, result.groups.groups, result.by, made)) return errc::zero_point_shape;
-    FEWBITS_TRY(check_apart(made, result.zero_points, is_chosen));
+    if (!suits_grid(scheme.zero_points, result.groups.groups, result.by, call)) return errc::zero_point_shape;
+    FEWBITS_TRY(check_apart(call, result.zero_points, is_chosen));
     if (is_chosen && overlaps(result.scales, result.zero_points)) return errc::overlap;
   }
   return check_settings(scheme, is_chosen);
 }
 
-FEWBITS_NOINLINE inline status check_scheme(const scheme_arguments& scheme, const call& made, bool is_chosen,
+FEWBITS_NOINLINE inline status check_scheme(const scheme_arguments& scheme, const checked_call& call, bool is_chosen,
                                             checked_scheme& result) {
   result.by = scheme.by;
-  FEWBITS_TRY(check_grouping(result.by, made, result.groups));
-  return check_arrays(scheme, made, is_chosen, result);
+  FEWBITS_TRY(check_grouping(result.by, call, result.groups));
+  return check_arrays(scheme, call, is_chosen, result);
 }
 
-FEWBITS_INLINE status check_scheme(const scheme_arguments& scheme, const plain_call& made, bool is_chosen,
+FEWBITS_INLINE status check_scheme(const scheme_arguments& scheme, const contiguous_call& call, bool is_chosen,
                                    checked_scheme& result) {
   grouping by = scheme.by;
-  FEWBITS_TRY(check_grouping(by, made, result.groups));
+  FEWBITS_TRY(check_grouping(by, call, result.groups));
   const i64 groups = result.groups.groups;
   const rows scales = rows_of(scheme.scales, is_chosen);
-  if (!is_plain_array(made, scales, groups, result.scales) || !suits_grid(scheme.scales, groups, by, made))
-    return declined;
+  if (!is_contiguous_array(call, scales, groups, result.scales) || !suits_grid(scheme.scales, groups, by, call))
+    return needs_general_path;
   result.has_zero_points = scheme.zero_points.bits != 0;
   make_dense(result.zero_points, nullptr, 0, 0, 0);
   if (scheme.zero_points.bits == 0) return check_settings(scheme, is_chosen);
   const rows zero_points = rows_of(scheme.zero_points, is_chosen);
-  const bool is_plain = is_plain_array(made, zero_points, groups, result.zero_points) &&
-                        suits_grid(scheme.zero_points, groups, by, made) && are_apart(scales, zero_points);
-  return is_plain ? check_settings(scheme, is_chosen) : declined;
+  const bool is_contiguous = is_contiguous_array(call, zero_points, groups, result.zero_points) &&
+                             suits_grid(scheme.zero_points, groups, by, call) && are_apart(scales, zero_points);
+  return is_contiguous ? check_settings(scheme, is_chosen) : needs_general_path;
 }
 
 /// Checks a scheme that is chosen from the call's one input, which is ranges.
-inline status check_scheme_for_ranges(const scheme_arguments& scheme, const call& made, checked_scheme& result) {
+inline status check_scheme_for_ranges(const scheme_arguments& scheme, const checked_call& call,
+                                      checked_scheme& result) {
   // Each range is a group of two floats, so the grid has their shape.
   result.by = scheme.by.kind == grouping_kind::tensor ? scheme.by : describe_grouping(by_block{0, 1});
-  result.groups = flat_grid(made.count, 2);
-  const status arrays = check_arrays(scheme, made, true, result);
+  result.groups = flat_grid(call.count, 2);
+  const status arrays = check_arrays(scheme, call, true, result);
   return arrays.code == errc::scale_count ? errc::range_count : arrays;
 }
 
@@ -244,13 +245,14 @@ inline status check_slots(const tensor& scale, const tensor& zero_point) {
 }
 
 /// Checks `measure_ranges`' grouping and output, and that the call's one input is apart from it.
-inline status check_range_array(const tensor& ranges, const call& made, grouping& by, grid& groups, layout& result) {
-  FEWBITS_TRY(check_grouping(by, made, groups));
+inline status check_range_array(const tensor& ranges, const checked_call& call, grouping& by, grid& groups,
+                                layout& result) {
+  FEWBITS_TRY(check_grouping(by, call, groups));
   FEWBITS_TRY(check_tensor(ranges, true, result));
-  if (made.count == 0 && result.count == 0) groups.groups = 0;
+  if (call.count == 0 && result.count == 0) groups.groups = 0;
   if (result.count != groups.groups) return errc::range_count;
-  if (!suits_grid(ranges, groups.groups, by, made)) return errc::range_shape;
-  return check_apart(made, result, true);
+  if (!suits_grid(ranges, groups.groups, by, call)) return errc::range_shape;
+  return check_apart(call, result, true);
 }
 
 }  // namespace

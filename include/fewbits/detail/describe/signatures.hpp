@@ -23,7 +23,7 @@ struct scheme_traits {
   static constexpr bool is_scheme = std::is_same_v<Scheme, per_tensor>;
   static constexpr scheme_family family = scheme_family::affine;
   static constexpr bool has_writable_arrays = true;
-  static constexpr mapping maps = mapping::whole_zero;
+  static constexpr mapping maps = mapping::integer_zero;
   using scale = double;
   using zero_point = i64;
   static constexpr bool has_only_views = false;
@@ -60,11 +60,11 @@ using tensor_scale_of = typename scheme_traits<bare_t<Scheme>>::tensor_scale;
 /// The code type as kernels take it.
 template <class Code, class Scheme>
 using code_under =
-    std::conditional_t<mapping_of<Scheme> == mapping::whole_zero, Code, mapped_code<Code, mapping_of<Scheme>>>;
+    std::conditional_t<mapping_of<Scheme> == mapping::integer_zero, Code, mapped_code<Code, mapping_of<Scheme>>>;
 
 /// The checks of weights.hpp's schemes. They are in recipes.hpp, which comes with it.
-template <class Code, class Scheme, unsigned Given>
-struct survey_signature;
+template <class Code, class Scheme, unsigned OptionMask>
+struct mapped_signature;
 
 template <class Scheme>
 using scale_of = typename scheme_traits<Scheme>::scale;
@@ -126,14 +126,14 @@ struct signature {
 
   template <class In, class Out>
   static constexpr bool narrow() {
-    constexpr bool typed = unless_tensors<In, Out> || halves(kind_in<In>, kind_in<Out>);
+    constexpr bool typed = unless_tensors<In, Out> || narrows_to(kind_in<In>, kind_in<Out>);
     FEWBITS_REQUIRE(typed, "narrow takes int64 to int32, uint64 to uint32 or fp64 to fp32",
                     tensors<In, Out, true, option::on_overflow>())
   }
 
   template <class In, class Out>
   static constexpr bool widen() {
-    constexpr bool typed = unless_tensors<In, Out> || halves(kind_in<Out>, kind_in<In>);
+    constexpr bool typed = unless_tensors<In, Out> || narrows_to(kind_in<Out>, kind_in<In>);
     FEWBITS_REQUIRE(typed, "widen takes int32 to int64, uint32 to uint64 or fp32 to fp64", tensors<In, Out, true, 0>())
   }
 
@@ -155,7 +155,7 @@ struct signature {
     static_assert(!values || !code || scheme, "fewbits: a scheme, such as per_tensor, follows the tensors");
     static_assert(!values || !code || suits, "fewbits: MX takes fp8, fp6, fp4 or int8 codes, and NVFP4 takes e2m1x2");
     if constexpr (values && code && is_mapped<code_under<Code, Scheme>> && !std::is_same_v<Code, not_a_tensor>) {
-      return survey_signature<Code, bare_t<Scheme>, option_bits<Options...>>::suits_codes();
+      return mapped_signature<Code, bare_t<Scheme>, option_bits<Options...>>::suits_codes();
     } else {
       return values && code && scheme && suits;
     }
@@ -204,8 +204,8 @@ struct signature {
     constexpr bool typed =
         unless_tensors<In, Out> || (row_of<In>::is_integer && is_code_type<element_t<In>> && row_of<Out>::is_integer &&
                                     scheme_traits<From>::is_scheme && family_of<From> == scheme_family::affine);
-    if constexpr (typed && !unless_tensors<In, Out> && mapping_of<From> != mapping::whole_zero) {
-      if (!survey_signature<element_t<In>, From, 0>::suits_codes()) return false;
+    if constexpr (typed && !unless_tensors<In, Out> && mapping_of<From> != mapping::integer_zero) {
+      if (!mapped_signature<element_t<In>, From, 0>::suits_codes()) return false;
     }
     FEWBITS_REQUIRE(
         typed, "requantize takes two tensors of integer codes, then their two schemes",

@@ -21,8 +21,8 @@ void use_noise_of_step(Source& source, u64 step_number, noise_slot slot) {
 }
 
 template <class Optimizer>
-adam_constants constants_of(const Optimizer& given, const options& list) {
-  const u64 step_number = list.step_number->number;
+adam_constants constants_of(const Optimizer& given, const options& opts) {
+  const u64 step_number = opts.step_number->number;
   constexpr bool is_decoupled = std::is_same_v<Optimizer, adamw>;
   const float rate = strict::to_single(given.lr);
   const float decay = strict::to_single(given.weight_decay);
@@ -30,7 +30,7 @@ adam_constants constants_of(const Optimizer& given, const options& list) {
   const auto correction = [&](double beta) {
     return strict::sub(1.0F, strict::to_single(strict::power(strict::to_double(strict::to_single(beta)), step_number)));
   };
-  return {list.factor == nullptr ? fp32_one : strict::bits(strict::to_single(list.factor->value)),
+  return {opts.factor == nullptr ? fp32_one : strict::bits(strict::to_single(opts.factor->value)),
           strict::bits(rate),
           strict::bits(is_decoupled ? strict::mul(rate, decay) : decay),
           weight(given.beta1),

@@ -27,17 +27,17 @@ struct scale_stack {
 };
 
 /// Checks `tiles` against a call whose one tensor is the matrices.
-inline status check_swizzle(const tensor& tiles, const call& made, scale_stack& result) {
-  const bool is_written = made.operands[0].use == role::input;
+inline status check_swizzle(const tensor& tiles, const checked_call& call, scale_stack& result) {
+  const bool is_written = call.operands[0].use == role::input;
   FEWBITS_TRY(check_tensor(tiles, is_written, result.tiles));
-  const dims shape = shape_of(made);
+  const dims shape = shape_of(call);
   if (shape.size() < 2) return errc::invalid_axis;
   result.rows = shape[shape.size() - 2];
   result.columns = shape[shape.size() - 1];
-  result.matrices = made.count == 0 ? 0 : made.count / result.rows / result.columns;
+  result.matrices = call.count == 0 ? 0 : call.count / result.rows / result.columns;
   const i64 wanted = result.matrices * divide_up(result.rows, 128) * divide_up(result.columns, 4);
   if (result.tiles.count % 512 != 0 || result.tiles.count / 512 != wanted) return errc::shape_mismatch;
-  return is_dense(result.tiles) ? check_apart(made, result.tiles, is_written) : errc::not_contiguous;
+  return is_dense(result.tiles) ? check_apart(call, result.tiles, is_written) : errc::not_contiguous;
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "../../status.hpp"
+#include "../traits/tensor_traits.hpp"
 #include "layout.hpp"
-#include "tensor_traits.hpp"
 
 namespace fewbits::detail {
 namespace {

@@ -13,10 +13,10 @@ inline status check_factor(double given) {
 }
 
 template <class Optimizer>
-status check_adam(const Optimizer& given, const options& list) {
+status check_adam(const Optimizer& given, const options& opts) {
   // It would read as skipping the step, which only the caller can do for a whole model.
-  if (list.on_non_finite == non_finite::skip) return errc::invalid_option;
-  if (list.factor != nullptr) FEWBITS_TRY(check_factor(list.factor->value));
+  if (opts.on_non_finite == non_finite::skip) return errc::invalid_option;
+  if (opts.factor != nullptr) FEWBITS_TRY(check_factor(opts.factor->value));
   const double numbers[] = {given.lr, given.beta1, given.beta2, given.eps, given.weight_decay};
   for (const double number : numbers) {
     if (!check_factor(number).ok() || strict::is_less(number, 0.0)) return errc::invalid_hyperparameter;
@@ -25,7 +25,7 @@ status check_adam(const Optimizer& given, const options& list) {
     return strict::is_less(strict::to_double(strict::to_single(beta)), 1.0);
   };
   if (!is_under_one(given.beta1) || !is_under_one(given.beta2)) return errc::invalid_hyperparameter;
-  const u64 step_number = list.step_number->number;
+  const u64 step_number = opts.step_number->number;
   return step_number == 0 || step_number > INT64_MAX ? errc::invalid_step : errc::ok;
 }
 

@@ -65,27 +65,27 @@ FEWBITS_ANYWHERE constexpr i32 cut_to_codes(i64 number) {
 }
 
 template <class Code, class Option>
-FEWBITS_ANYWHERE constexpr void take_value_option(value_options& list, Option item) {
+FEWBITS_ANYWHERE constexpr void take_value_option(value_options& opts, Option item) {
   if constexpr (std::is_same_v<Option, draw>) {
-    list.chance = item.bits;
+    opts.chance = item.bits;
   } else if constexpr (std::is_same_v<Option, arithmetic>) {
-    list.rule.divides = item == arithmetic::divide;
+    opts.rule.divides = item == arithmetic::divide;
   } else if constexpr (std::is_same_v<Option, qrange>) {
-    list.rule.qmin = cut_to_codes<Code>(item.qmin);
-    list.rule.qmax = cut_to_codes<Code>(item.qmax);
+    opts.rule.qmin = cut_to_codes<Code>(item.qmin);
+    opts.rule.qmax = cut_to_codes<Code>(item.qmax);
   } else if constexpr (std::is_signed_v<Option>) {
-    list.zero_point = cut_to_codes<Code>(item);
+    opts.zero_point = cut_to_codes<Code>(item);
   } else {
-    list.zero_point = cut_to_codes<Code>(static_cast<i64>(lesser<u64>(item, INT64_MAX)));
+    opts.zero_point = cut_to_codes<Code>(static_cast<i64>(lesser<u64>(item, INT64_MAX)));
   }
 }
 
 template <class Code, class... Options>
 FEWBITS_ANYWHERE constexpr value_options gather_value_options(Options... items) {
-  value_options list{
+  value_options opts{
       {cut_to_codes<Code>(INT64_MIN), cut_to_codes<Code>(INT64_MAX), false, false, false, 0}, 0, no_draw};
-  (take_value_option<Code>(list, items), ...);
-  return list;
+  (take_value_option<Code>(opts, items), ...);
+  return opts;
 }
 
 }  // namespace

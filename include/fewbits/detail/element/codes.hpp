@@ -16,7 +16,7 @@ struct code_rule {
 };
 
 /// How scales and zero points become entries.
-struct entry_rule {
+struct qparam_rule {
   u32 least_scale;   // the smallest valid magnitude
   u32 tensor_scale;  // multiplies every scale
   u32 tensor_inverse;

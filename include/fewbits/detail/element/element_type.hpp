@@ -1,7 +1,7 @@
 // A format's row as run-time data, for code that is written once for all element types and need not be quick.
 #pragma once
 
-#include "format.hpp"
+#include "../traits/format.hpp"
 
 namespace fewbits::detail {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../platform/strict.hpp"
-#include "format.hpp"
+#include "../traits/format.hpp"
 
 namespace fewbits::detail {
 namespace {

@@ -2,7 +2,7 @@
 // eight at a time in a 64-bit word.
 #pragma once
 
-#include "format.hpp"
+#include "../traits/format.hpp"
 
 namespace fewbits::detail {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "distributions.hpp"
+#include "../traits/distributions.hpp"
 #include "patterns.hpp"
 #include "philox.hpp"
 

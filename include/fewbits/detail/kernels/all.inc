@@ -1,14 +1,14 @@
 // Every kernel, written once over the layer that was included just before. Each file may use the ones above it.
 
 // clang-format off
-#include "tiles.inc"
+#include "loops.inc"
 #include "ars.inc"
 #include "decode.inc"
 #include "encode.inc"
 #include "ars_to_bf16.inc"
 #include "convert.inc"
 #include "narrow.inc"
-#include "entries.inc"
+#include "qparams.inc"
 #include "quantize.inc"
 #include "recode.inc"
 #include "ranges.inc"

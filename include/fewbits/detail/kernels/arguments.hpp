@@ -10,9 +10,9 @@
 namespace fewbits::detail {
 namespace {
 
-/// The widest layer's vector and tile. Runs are multiples of `max_tile`, so they are whole tiles on every layer.
+/// The widest layer's vector and tile. Runs are multiples of `max_step`, so they are whole tiles on every layer.
 constexpr i64 max_lanes = 16;
-constexpr i64 max_tile = 4 * max_lanes;
+constexpr i64 max_step = 4 * max_lanes;
 
 /// What a kernel found in its data, as a set of bits.
 using faults = unsigned;
@@ -20,7 +20,7 @@ constexpr faults found_overflow = 1;
 constexpr faults found_non_finite = 2;
 
 /// The draws of consecutive positions. Either they are `made`, or the kernel makes them in its registers with ARS.
-struct run_draws {
+struct span_draws {
   const u16* made;
   const ars_keys* keys;  // which flip every bit, and so give nudges
   u32 first_block;
@@ -30,18 +30,18 @@ struct run_draws {
 
 /// Consecutive positions, for an element-wise kernel. In memory they follow each other, except that two tensors may
 /// skip `gaps` bytes at the end of each row.
-struct run {
+struct span {
   byte* at[4];  // in the order of the call's tensors
   i64 count;
-  run_draws draws[3];  // for each output, if it is rounded stochastically
+  span_draws draws[3];  // for each output, if it is rounded stochastically
   i64 position;
-  i64 horizon;          // where the pass ends: nothing past it is worth preparing
-  byte bits[4];         // of each tensor's elements; 0 past the last
-  byte padding;         // how many of the last elements are zeros that stand for nothing
-  bool is_uncached;     // the tensors are too large for the cache
-  bool reads_halves;    // and their elements may be taken in any order
-  bool bypasses_cache;  // the output is aligned to a cache line, and is stored past the caches
-  bool has_gaps;        // without which the rest is unset
+  i64 pass_end;              // where the pass ends: nothing past it is worth preparing
+  byte bits[4];              // of each tensor's elements; 0 past the last
+  byte padding;              // how many of the last elements are zeros that stand for nothing
+  bool exceeds_cache;        // the tensors are too large for the cache
+  bool reads_two_streams;    // and their elements may be taken in any order
+  bool stores_non_temporal;  // the output is aligned to a cache line, and is stored past the caches
+  bool has_gaps;             // without which the rest is unset
   i64 left_in_row;
   i64 row_length;
   i64 gaps[2];
@@ -49,24 +49,24 @@ struct run {
 };
 
 /// For a stage that needs consecutive positions.
-FEWBITS_INLINE void stay_consecutive(run& part) {
+FEWBITS_INLINE void stay_consecutive(span& part) {
   if (FEWBITS_RARELY(part.has_gaps && part.skipped != 0)) part.count = lesser(part.count, part.left_in_row);
 }
 
-FEWBITS_INLINE void start_run(run& part, const void* in, void* out, i64 count) {
+FEWBITS_INLINE void start_span(span& part, const void* in, void* out, i64 count) {
   part.at[0] = bytes_of(in);
   part.at[1] = bytes_of(out);
   part.count = count;
   part.bits[0] = part.bits[1] = part.bits[2] = part.bits[3] = part.padding = 0;
-  part.is_uncached = part.reads_halves = part.bypasses_cache = part.has_gaps = false;
+  part.exceeds_cache = part.reads_two_streams = part.stores_non_temporal = part.has_gaps = false;
 }
 
 /// The elements read from one half before the other. Turns of one tile run at a third of the speed on Zen 5.
-constexpr i64 turn_length = 4 * max_tile;
+constexpr i64 turn_length = 4 * max_step;
 
 /// Memory serves two distant places by turns faster than one. This is the length of each half, or 0.
-FEWBITS_INLINE i64 half_length(i64 count) {
-  return count < least.halved_run ? 0 : align_down((count >> 1) - least.halves_skew, turn_length);
+FEWBITS_INLINE i64 stream_length(i64 count) {
+  return count < thresholds.two_stream_span ? 0 : align_down((count >> 1) - thresholds.two_stream_skew, turn_length);
 }
 
 struct conversion {
@@ -75,16 +75,16 @@ struct conversion {
   bool reports_non_finite;
 };
 
-using conversion_kernel = faults(const run&, const conversion&);
+using conversion_kernel = faults(const span&, const conversion&);
 using transpose_kernel = void(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns, i64 size,
-                              bool is_uncached);
+                              bool exceeds_cache);
 
 using column_kernel = u32(const byte* in, i64 pitch, u32* out);
 
 // Quantizing and dequantizing.
 
 /// How the elements of a run share entries.
-enum class spread {
+enum class broadcast {
   each,     // an entry for each element
   aligned,  // groups of whole vectors
   ragged,   // groups of `shortest_ragged_group` elements or more
@@ -99,51 +99,51 @@ constexpr i64 shortest_ragged_group = 5;
 /// which is exact while the count times the period is under 2^32.
 struct cycle {
   u32 start;
-  u32 step;
+  u32 increment;
   u32 period;
 
   [[nodiscard]] FEWBITS_INLINE i64 at(i64 i) const {
-    return static_cast<i64>(u64{start + static_cast<u32>(i) * step} * period >> 32);
+    return static_cast<i64>(u64{start + static_cast<u32>(i) * increment} * period >> 32);
   }
 };
 
 FEWBITS_INLINE cycle cycle_of(i64 offset, i64 period) {
-  const u32 step = UINT32_MAX / static_cast<u32>(period) + 1;
-  return {static_cast<u32>(offset) * step, step, static_cast<u32>(period)};
+  const u32 increment = UINT32_MAX / static_cast<u32>(period) + 1;
+  return {static_cast<u32>(offset) * increment, increment, static_cast<u32>(period)};
 }
 
-/// Parameters as the kernels read them. Element `i` of a run uses entry `(start + i * step) >> 32`. If it has its
+/// Parameters as the kernels read them. Element `i` of a run uses entry `(start + i * increment) >> 32`. If it has its
 /// own, the tile's first is at `columns.at(i)`, so rows that share their entries are one run.
-struct entries {
+struct span_qparams {
   const u32* factors;  // scales, or their reciprocals
   const u32* zeros;    // zero points, less the rule's bias
   u64 start;
-  u64 step;
-  spread kind;
-  bool is_by_tile;  // no tile holds two groups
+  u64 increment;
+  broadcast kind;
+  bool is_constant_in_step;  // no tile holds two groups
   cycle columns;
 };
 
 // A step is 2^32 / length rounded up, so it gains under 1 an element. Over 2^18 elements that is under half of a step
 // for these lengths, and the fixed point stays in the right group.
-constexpr i64 longest_stepped_group = 8192;
-constexpr i64 longest_stepped_run = i64{1} << 18;
+constexpr i64 longest_indexed_group = 8192;
+constexpr i64 longest_indexed_span = i64{1} << 18;
 
 /// 0 for a longer group, whose runs must end with it.
-FEWBITS_INLINE u64 step_for(i64 length) {
-  return length > longest_stepped_group ? 0 : u64{UINT32_MAX / static_cast<u32>(length)} + 1;
+FEWBITS_INLINE u64 increment_for(i64 length) {
+  return length > longest_indexed_group ? 0 : u64{UINT32_MAX / static_cast<u32>(length)} + 1;
 }
 
-using coding_kernel = faults(const run&, const entries&, const code_rule&);
+using coding_kernel = faults(const span&, const span_qparams&, const code_rule&);
 
 /// Dequantizes and then quantizes, or the other way round, each with its own entries.
-using recoding_kernel = faults(const run&, const entries& first, const entries& second, const code_rule&);
+using recoding_kernel = faults(const span&, const span_qparams& first, const span_qparams& second, const code_rule&);
 
 struct coding_kernels {
-  coding_kernel* by_spread[3];
+  coding_kernel* by_broadcast[3];
 
-  FEWBITS_INLINE faults operator()(const run& part, const entries& found, const code_rule& rule) const {
-    return by_spread[static_cast<int>(found.kind)](part, found, rule);
+  FEWBITS_INLINE faults operator()(const span& part, const span_qparams& found, const code_rule& rule) const {
+    return by_broadcast[static_cast<int>(found.kind)](part, found, rule);
   }
 };
 
@@ -157,32 +157,32 @@ constexpr unsigned ars = 16;  // draws that the kernel makes
 constexpr unsigned overflow = 32;
 // Only the fused kernels do without the rest.
 constexpr unsigned zero_points = 64;
-constexpr unsigned both_ends = 128;      // of a group, and not just its peak
+constexpr unsigned minmax = 128;         // of a group, and not just its peak
 constexpr unsigned narrow_scales = 256;  // of 16 bits, or e8m0 under a recipe
 constexpr unsigned large_codes = 512;    // of 32 bits
 constexpr unsigned all = ~0U;
 }  // namespace feature
 
 /// Fills `count` entries, rounded up to whole tiles at most. Returns the position of the first invalid one, if less.
-using loading_kernel = i64(const byte* in, u32* out, i64 count, const entry_rule&);
+using loading_kernel = i64(const byte* in, u32* out, i64 count, const qparam_rule&);
 
 // Measuring and choosing.
 
 /// How far each group reaches below and above zero. Magnitudes compare as integers, and then NaN and infinity win.
-struct extremes {
-  u32* depths;
-  u32* heights;
+struct minmax_arrays {
+  u32* neg_minima;
+  u32* maxima;
 };
 
 enum class reading { all, finite, magnitudes };
 
-using measure_kernel = void(const byte* in, i64 groups, i64 length, extremes out);
+using measure_kernel = void(const byte* in, i64 groups, i64 length, minmax_arrays out);
 
 /// `affine` is minmax and symmetric, and `any_affine` is also executorch.
 enum class recipe_kind { affine, any_affine, mx, nvfp4 };
 
 struct recipe_constants {
-  entry_rule to_entries;
+  qparam_rule to_qparams;
   i32 qmin;
   i32 qmax;
   i32 middle;       // the symmetric zero point
@@ -195,12 +195,12 @@ struct recipe_constants {
   u32 stored_unit;  // the last place of the type that stores scales: 1 for fp32 and fp64
   u32 stored_largest;
   u32 largest_value;  // of the type in which the groups must come back finite
-  u32 safe_peak;      // up to which they certainly do
+  u32 safe_absmax;    // up to which they certainly do
   bool stores_f16;
   bool is_symmetric;
   bool is_executorch;
   bool rounds_up;          // the scales of MX and NVFP4
-  bool covers;             // no value may be clipped
+  bool avoids_clipping;    // no value may be clipped
   bool allows_draws;       // a value may go to the farther of its two codes
   bool infers_value_type;  // from each group's ends
   bool reports_non_finite;
@@ -214,15 +214,15 @@ struct parameters {
 };
 
 /// Returns `count`, the position of the first scale that is too large to store, or `recipe_saw_non_finite`.
-using recipe_kernel = i64(extremes, i64 count, const recipe_constants&, const parameters&);
+using recipe_kernel = i64(minmax_arrays, i64 count, const recipe_constants&, const parameters&);
 constexpr i64 recipe_saw_non_finite = -1;
 
 /// The draws of the positions from `begin` to `end`.
-struct draw_window {
-  run_draws draws;
+struct buffered_draws {
+  span_draws draws;
   i64 begin;
   i64 end;
-  void (*move_to)(draw_window&, i64 position);
+  void (*move_to)(buffered_draws&, i64 position);
 
   /// Whether it had to move, to hold `count` draws from `position`.
   FEWBITS_INLINE bool moves_for(i64 position, i64 count) {
@@ -235,16 +235,16 @@ struct draw_window {
 };
 
 /// Groups for a fused kernel.
-struct group_run {
+struct group_span {
   const byte* in;
   byte* out;
   i64 groups;
   i64 length;
   i64 pitches[2];  // in bytes, from one group to the next
   i64 position;
-  draw_window* draws;
-  bool is_uncached;
-  bool bypasses_cache;  // every group's codes start on a multiple of 16 bytes
+  buffered_draws* draws;
+  bool exceeds_cache;
+  bool stores_non_temporal;  // every group's codes start on a multiple of 16 bytes
 };
 
 /// Each array has room for a vector past the last group.
@@ -254,7 +254,7 @@ struct fused_parameters {
 };
 
 /// Measures, chooses and quantizes. It gives up, and returns false, at a group that needs `keep_finite`.
-using fused_kernel = bool(const group_run&, const recipe_constants&, const fused_parameters&);
+using fused_kernel = bool(const group_span&, const recipe_constants&, const fused_parameters&);
 
 /// Element `i` adds to slot `i % max_lanes`, which fixes the order of the sums on every layer. Sums are fp64 patterns.
 struct error_sums {
@@ -268,8 +268,8 @@ struct error_sums {
 /// Adds the errors of quantizing `count` elements, which are whole tiles. If a sum is not finite, it changes nothing
 /// and returns false. Given room for `restored` values it writes those instead, of any count, and adds only to
 /// `clipped`.
-using round_trip_kernel = bool(const byte* in, i64 count, const entries& there, const entries& back, const code_rule&,
-                               error_sums&, byte* restored);
+using round_trip_kernel = bool(const byte* in, i64 count, const span_qparams& there, const span_qparams& back,
+                               const code_rule&, error_sums&, byte* restored);
 
 // Random numbers and training.
 
@@ -299,8 +299,8 @@ using block_kernel = void(const block_input&, const block_range* ranges, int ran
 constexpr i64 max_blocks = 304;
 constexpr i64 spare_blocks = 32;
 
-using adam_kernel = void(const run&, const adam_constants&);
-using factor_kernel = faults(const run&, const u32& factor);
+using adam_kernel = void(const span&, const adam_constants&);
+using factor_kernel = faults(const span&, const u32& factor);
 
 }  // namespace
 }  // namespace fewbits::detail

@@ -51,7 +51,7 @@ void ars(const block_input& given, const block_range* ranges, int range_count, W
   }
 }
 
-FEWBITS_INLINE wide no_nudges() { return {splat(0), splat(0)}; }
+FEWBITS_INLINE wide no_dither() { return {splat(0), splat(0)}; }
 
 /// AES's chain of rounds lasts longer than a tile's work, so the tile before applies this many of the keys.
 constexpr int early_keys = ars_key_count / 2;
@@ -62,36 +62,36 @@ FEWBITS_INLINE wide finish_ars_blocks(const Keys& keys, const wide& begun) {
   return encrypt<true, early_keys, ars_key_count>(begun, keys);
 }
 
-struct nudges_ahead {
-  i64 element;   // where the last `seek_nudges` ended, or -1
+struct dither_ahead {
+  i64 element;   // where the last `seek_dither` ended, or -1
   wide begun;    // the next tile's blocks, from `ars_blocks<early_keys>`
   vec counters;  // of the tile after it
 };
 
 /// Gives a kernel its nudges.
-struct nudger {
-  run_draws draws;
+struct dither_source {
+  span_draws draws;
   const ars_keys* wide_keys;  // null unless it makes them with wide AES, so that a tile needs only one test
-  nudges_ahead next;
-  nudges_ahead parked;  // for the other half of a run that is read by turns
+  dither_ahead next;
+  dither_ahead parked;  // for the other half of a run that is read by turns
 };
 
 template <unsigned Features>
-FEWBITS_INLINE nudger nudger_of(const run_draws& draws) {
-  const nudges_ahead none{-1, no_nudges(), splat(0)};
+FEWBITS_INLINE dither_source dither_source_of(const span_draws& draws) {
+  const dither_ahead none{-1, no_dither(), splat(0)};
   const bool is_wide = (Features & feature::ars) != 0 && draws.made == nullptr && draws.has_wide_aes;
-  return nudger{(Features & feature::draws) != 0 ? draws : run_draws{},
-                (Features & feature::ars) != 0 ? settled(is_wide ? draws.keys : nullptr) : nullptr, none, none};
+  return dither_source{(Features & feature::draws) != 0 ? draws : span_draws{},
+                       (Features & feature::ars) != 0 ? opaque(is_wide ? draws.keys : nullptr) : nullptr, none, none};
 }
 
 /// Says that the tiles from element `begin` to `end` will be taken next, in order.
 template <unsigned Features>
-FEWBITS_INLINE void seek_nudges(nudger& state, i64 begin, i64 end) {
+FEWBITS_INLINE void seek_dither(dither_source& state, i64 begin, i64 end) {
   if constexpr ((Features & feature::ars) != 0 && lanes > 1) {
-    const run_draws& draws = state.draws;
-    nudges_ahead& next = state.next;
+    const span_draws& draws = state.draws;
+    dither_ahead& next = state.next;
     if (FEWBITS_RARELY(next.element != begin) && draws.made == nullptr) {
-      const nudges_ahead left = next;
+      const dither_ahead left = next;
       next = state.parked;
       state.parked = left;
       if (FEWBITS_RARELY(next.element != begin)) {
@@ -106,45 +106,45 @@ FEWBITS_INLINE void seek_nudges(nudger& state, i64 begin, i64 end) {
 
 /// The 16-bit nudges of the tile at element `i`. Without `feature::draws` they mean nothing, and cost nothing.
 template <unsigned Features>
-FEWBITS_INLINE wide take_nudges(nudger& state, i64 i) {
+FEWBITS_INLINE wide take_dither(dither_source& state, i64 i) {
   if constexpr ((Features & feature::ars) != 0 && lanes > 1) {
-    nudges_ahead& next = state.next;
+    dither_ahead& next = state.next;
     const wide begun = next.begun;
     if (FEWBITS_RARELY(state.wide_keys == nullptr)) {
-      if (lanes == 4 || state.draws.made != nullptr) return take_nudges<feature::draws>(state, i);
+      if (lanes == 4 || state.draws.made != nullptr) return take_dither<feature::draws>(state, i);
       next.begun = ars_blocks<early_keys>(*state.draws.keys, next.counters, false);
       return begun;
     }
-    const wide nudges = finish_ars_blocks(*state.wide_keys, begun);
+    const wide dithers = finish_ars_blocks(*state.wide_keys, begun);
     next.begun = ars_blocks<early_keys>(*state.wide_keys, next.counters, true);
-    return nudges;
+    return dithers;
   } else if constexpr ((Features & feature::draws) != 0) {
     const wide made = load_wide(state.draws.made + i);
     return wide{~made.first, ~made.second};
   } else {
-    return no_nudges();
+    return no_dither();
   }
 }
 
 /// For tiles in any order.
 template <unsigned Features>
-FEWBITS_INLINE wide nudges_at(nudger& state, i64 i) {
-  seek_nudges<Features>(state, i, i + tile);
-  return take_nudges<Features>(state, i);
+FEWBITS_INLINE wide dither_at(dither_source& state, i64 i) {
+  seek_dither<Features>(state, i, i + quad_size);
+  return take_dither<Features>(state, i);
 }
 
-/// As `for_each_tile`, with the tile's nudges as the step's last argument.
+/// As `for_each_quad`, with the tile's nudges as the step's last argument.
 template <class In, class Out, unsigned Features, class Step>
-FEWBITS_INLINE void for_each_nudged_tile(const run& work, Step step) {
-  nudger draws = nudger_of<Features>(work.draws[0]);
+FEWBITS_INLINE void for_each_dithered_quad(const span& work, Step step) {
+  dither_source draws = dither_source_of<Features>(work.draws[0]);
   // g++ would optimise the whole step once more for a lambda around it.
-  for_each_tile<In, Out, tile, (Features & feature::draws) != 0>(
-      work, step, [&](i64 begin, i64 end) FEWBITS_HOT { seek_nudges<Features>(draws, begin, end); },
-      [&](i64 i) FEWBITS_HOT { return take_nudges<Features>(draws, i); });
+  for_each_quad<In, Out, quad_size, (Features & feature::draws) != 0>(
+      work, step, [&](i64 begin, i64 end) FEWBITS_HOT { seek_dither<Features>(draws, begin, end); },
+      [&](i64 i) FEWBITS_HOT { return take_dither<Features>(draws, i); });
 }
 
-FEWBITS_INLINE quad one_to_a_lane(const wide& nudges) {
-  const wide front = widen_halves(nudges.first);
-  const wide back = widen_halves(nudges.second);
+FEWBITS_INLINE quad one_to_a_lane(const wide& dithers) {
+  const wide front = widen_halves(dithers.first);
+  const wide back = widen_halves(dithers.second);
   return {front.first, front.second, back.first, back.second};
 }

@@ -20,7 +20,7 @@ template <bool IsWide>
 FEWBITS_INLINE void fill_ars_table(const ars_keys& keys, ars_table& table) {
   const vec of_block_0 = encrypt<IsWide, 0, tabled_keys>({splat(0), splat(0)}, keys).first;
   vec counters = ars_counters(0);
-  for (i64 i = 0; i < lap_length; i += tile) {
+  for (i64 i = 0; i < lap_length; i += quad_size) {
     const wide states = encrypt<IsWide, 0, tabled_keys>(take_ars_counters(counters), keys);
     store_wide(table.entries + i, {states.first ^ of_block_0, states.second ^ of_block_0});
   }
@@ -35,24 +35,24 @@ struct lap {
 /// The states after two rounds for the tile at element `i`, which follows the last one that `current` gave.
 template <bool IsWide>
 FEWBITS_INLINE wide tabled_states(const ars_keys& keys, const ars_table& table, u32 first_block, i64 i, lap& current) {
-  if (!FEWBITS_RARELY(current.used > lap_length - tile)) {
+  if (!FEWBITS_RARELY(current.used > lap_length - quad_size)) {
     const wide entries = load_wide(table.entries + current.used);
-    current.used += tile;
+    current.used += quad_size;
     return {entries.first ^ current.base, entries.second ^ current.base};
   }
   // This tile may lie in two laps, so it is computed, and the table serves from the next one.
   vec counters = ars_counters(first_block + static_cast<u32>(i >> 3));
   const wide states = encrypt<IsWide, 0, tabled_keys>(take_ars_counters(counters), keys);
-  const u32 next_block = first_block + static_cast<u32>((i + tile) >> 3);
+  const u32 next_block = first_block + static_cast<u32>((i + quad_size) >> 3);
   const vec start = splat(next_block - next_block % lap_blocks) & low_words_of_blocks();
   current = {encrypt<IsWide, 0, tabled_keys>({start, start}, keys).first, next_block % lap_blocks * block_draws};
   return states;
 }
 
-/// Takes the tiles of a run without gaps in the order of `for_each_tile`. That loop cannot say which tile comes next,
+/// Takes the tiles of a run without gaps in the order of `for_each_quad`. That loop cannot say which tile comes next,
 /// and it tests for each tile what is a template parameter here.
-template <bool IsWide, bool Bypasses>
-FEWBITS_NOINLINE void round_with_ars_table(const run& work) {
+template <bool IsWide, bool IsNonTemporal>
+FEWBITS_NOINLINE void round_with_ars_table(const span& work) {
   // The tile before applies the keys up to here. Without wide AES that is all, so that vectors are split only once.
   constexpr int begun_keys = IsWide ? ars_key_count - 2 : ars_key_count;
   constexpr u64 distance = bytes_under_way * 5 / 8;
@@ -65,7 +65,7 @@ FEWBITS_NOINLINE void round_with_ars_table(const run& work) {
   const byte* const from = work.at[0];
   byte* const to = work.at[1];
   const i64 count = work.count;
-  const i64 half = work.reads_halves ? half_length(count) : 0;
+  const i64 half = work.reads_two_streams ? stream_length(count) : 0;
   i64 end_of_turn = half != 0 ? turn_length : -1;
   lap current{splat(0), lap_length};
   lap of_other_half = current;
@@ -76,15 +76,15 @@ FEWBITS_NOINLINE void round_with_ars_table(const run& work) {
   for (i64 i = 0, next = 0; i != count; i = next) {
     // Half a tile at a time and at two places in the loop, since memory answers an even trickle best.
     const byte* const in = from + bytes_for<float>(i);
-    if (Bypasses) prefetch_elements<float, tile / 2>(in, distance);
-    wide nudges = begun;
-    if constexpr (IsWide) nudges = encrypt<true, begun_keys, ars_key_count>(begun, keys);
-    next = i + tile;
+    if (IsNonTemporal) prefetch_elements<float, quad_size / 2>(in, distance);
+    wide dithers = begun;
+    if constexpr (IsWide) dithers = encrypt<true, begun_keys, ars_key_count>(begun, keys);
+    next = i + quad_size;
     if (FEWBITS_RARELY(next == end_of_turn) && next != 2 * half) {
       next += next <= half ? half - turn_length : -half;
       end_of_turn = next + turn_length;
       // Kept in registers, clang would move the other lap about for every tile.
-      lap& parked = *settled(&of_other_half);
+      lap& parked = *opaque(&of_other_half);
       const lap left = current;
       current = {load(&parked.base), parked.used};
       store(&parked.base, left.base);
@@ -95,24 +95,24 @@ FEWBITS_NOINLINE void round_with_ars_table(const run& work) {
     const wide front = load_in_packing_order(in);
     const wide back = load_in_packing_order(in + 2 * sizeof(vec));
     quad x{front.first, front.second, back.first, back.second};
-    if (Bypasses) prefetch_elements<float, tile / 2>(in, distance + 2 * sizeof(vec));
+    if (IsNonTemporal) prefetch_elements<float, quad_size / 2>(in, distance + 2 * sizeof(vec));
     if (FEWBITS_RARELY(any_nan(x))) x = quiet_for_bf16(x);
-    put(to + bytes_for<bf16>(i), Bypasses, pack_nudged({x.a, x.b}, nudges.first),
-        pack_nudged({x.c, x.d}, nudges.second));
+    put(to + bytes_for<bf16>(i), IsNonTemporal, pack_nudged({x.a, x.b}, dithers.first),
+        pack_nudged({x.c, x.d}, dithers.second));
   }
 }
 
 /// Rounds the run and says so, if the kernel makes its draws and it is long enough to pay for the table.
 template <unsigned Features>
-FEWBITS_INLINE bool try_ars_table(const run& work) {
+FEWBITS_INLINE bool try_ars_table(const span& work) {
   if constexpr ((Features & feature::ars) != 0 && lanes > 1) {
-    if (work.count >= least.tabled_run && work.draws[0].made == nullptr && !work.has_gaps) {
+    if (work.count >= thresholds.ars_table_span && work.draws[0].made == nullptr && !work.has_gaps) {
       constexpr bool is_one_block = lanes == 4;  // and so all AES is wide
       if (work.draws[0].has_wide_aes) {
-        (work.bypasses_cache ? round_with_ars_table<true, true> : round_with_ars_table<true, false>)(work);
+        (work.stores_non_temporal ? round_with_ars_table<true, true> : round_with_ars_table<true, false>)(work);
       } else {
-        (work.bypasses_cache ? round_with_ars_table<is_one_block, true>
-                             : round_with_ars_table<is_one_block, false>)(work);
+        (work.stores_non_temporal ? round_with_ars_table<is_one_block, true>
+                                  : round_with_ars_table<is_one_block, false>)(work);
       }
       return true;
     }

@@ -2,17 +2,17 @@
 
 /// Converts a tile by the whole rule, through fp64.
 template <class In, class Out>
-FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, const u32* nudges, conversion rule) {
+FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, const u32* dithers, conversion rule) {
   align_spills();
   faults found = 0;
-  u64 values[tile];
-  u32 codes[tile];
+  u64 values[quad_size];
+  u32 codes[quad_size];
   if constexpr (std::is_same_v<In, double>) {
     copy_bytes(values, in, sizeof values);
   } else {
     put(bytes_of(values), false, to_doubles(load_floats<In>(in)));
   }
-  for (int start = 0; start < tile; start += lanes) {
+  for (int start = 0; start < quad_size; start += lanes) {
     const wide x = load_wide(values + start);
     const vec key = sticky_high(low_words(x), high_words(x));
     if (rule.reports_non_finite && any(above(key, splat(fp64_infinity_high - 1)))) found |= found_non_finite;
@@ -20,7 +20,7 @@ FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, const u32* nudges
       const vec quiet = select(above(key, splat(fp64_infinity_high)), splat(fp64_quiet_high), splat(0));
       store_wide(out + bytes_for<Out>(start), join(low_words(x), high_words(x) | quiet));
     } else {
-      store(codes + start, encode_any<Out>(x, nudges == nullptr ? nullptr : nudges + start, rule, found));
+      store(codes + start, encode_any<Out>(x, dithers == nullptr ? nullptr : dithers + start, rule, found));
     }
   }
   if constexpr (!std::is_same_v<Out, double>) store_codes<Out>(out, load_codes<u32>(bytes_of(codes)), false);
@@ -47,7 +47,7 @@ FEWBITS_INLINE quad load_for_narrowing(const byte* in) {
 
 /// `MayCheck` says that the call has an option which concerns large or non-finite values.
 template <class In, class Out, unsigned Features, bool MayCheck>
-faults convert(const run& work, const conversion& given) {
+faults convert(const span& work, const conversion& given) {
   const conversion rule = given;
   if constexpr (std::is_same_v<In, float> && std::is_same_v<Out, bf16>) {
     const bool checks = MayCheck && (rule.saturates || rule.reports_overflow || rule.reports_non_finite);
@@ -59,14 +59,14 @@ faults convert(const run& work, const conversion& given) {
   constexpr bool needs_double =
       from_double && (std::is_same_v<Out, double> || (stochastic && !std::is_same_v<Out, bf16>));
   faults found = 0;
-  const auto by_whole_rule = [&](const byte* in, byte* out, const wide& nudges) FEWBITS_HOT {
-    u32 words[tile];
-    if (stochastic) store_codes<u32>(bytes_of(words), one_to_a_lane(nudges), false);
+  const auto by_whole_rule = [&](const byte* in, byte* out, const wide& dithers) FEWBITS_HOT {
+    u32 words[quad_size];
+    if (stochastic) store_codes<u32>(bytes_of(words), one_to_a_lane(dithers), false);
     found |= convert_any<In, Out>(in, out, stochastic ? words : nullptr, rule);
   };
   if constexpr (needs_double || !format<Out>::is_signed) {
-    for_each_nudged_tile<In, Out, Features>(
-        work, [&](const byte* in, byte* out, i64 /*i*/, wide nudges) FEWBITS_HOT { by_whole_rule(in, out, nudges); });
+    for_each_dithered_quad<In, Out, Features>(
+        work, [&](const byte* in, byte* out, i64 /*i*/, wide dithers) FEWBITS_HOT { by_whole_rule(in, out, dithers); });
   } else {
     constexpr bool rounds_twice = from_double && !stochastic && format<Out>::bits < 32;
     constexpr bool loads_quiet_nan = !std::is_same_v<In, float> && !std::is_same_v<In, bf16>;
@@ -78,18 +78,19 @@ faults convert(const run& work, const conversion& given) {
     const bool saturates = MayCheck && rule.saturates;
     const bool checks_size =
         MayCheck && (rule.reports_overflow || rule.reports_non_finite || (saturates && format<Out>::bits >= 16));
-    const bool bypasses = work.bypasses_cache;
-    for_each_nudged_tile<In, Out, Features>(work, [&](const byte* in, byte* out, i64 /*i*/, wide nudges) FEWBITS_HOT {
-      const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
-      if constexpr (!MayCheck && std::is_same_v<Out, bf16>) {
-        if (FEWBITS_RARELY(any_nan(x)))
-          return store_floats<Out, stochastic, false>(out, quiet_for_bf16(x), nudges, false, bypasses);
-      } else if constexpr (MayCheck || (!keeps_nan && !overflows_to_nan)) {
-        if (FEWBITS_RARELY(checks_size ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && any_nan(x)))
-          return by_whole_rule(in, out, nudges);
-      }
-      store_floats<Out, stochastic, false>(out, x, nudges, saturates, bypasses);
-    });
+    const bool non_temporal = work.stores_non_temporal;
+    for_each_dithered_quad<In, Out, Features>(
+        work, [&](const byte* in, byte* out, i64 /*i*/, wide dithers) FEWBITS_HOT {
+          const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
+          if constexpr (!MayCheck && std::is_same_v<Out, bf16>) {
+            if (FEWBITS_RARELY(any_nan(x)))
+              return store_floats<Out, stochastic, false>(out, quiet_for_bf16(x), dithers, false, non_temporal);
+          } else if constexpr (MayCheck || (!keeps_nan && !overflows_to_nan)) {
+            if (FEWBITS_RARELY(checks_size ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && any_nan(x)))
+              return by_whole_rule(in, out, dithers);
+          }
+          store_floats<Out, stochastic, false>(out, x, dithers, saturates, non_temporal);
+        });
   }
   return found;
 }

@@ -76,10 +76,10 @@ inline void distribute(u32* words, i64 count, const distribution& given) {
   align_spills();
   distribution law = given;
   if (law.kind == distribution_kind::normal) {
-    for (i64 i = 0; i < count; i += 2 * tile)
+    for (i64 i = 0; i < count; i += 2 * quad_size)
       put(bytes_of(words + i), false, normal_pairs(load_wides(bytes_of(words + i)), law));
   } else if (law.kind == distribution_kind::truncated_normal) {
-    for (i64 i = 0; i < count; i += tile) {
+    for (i64 i = 0; i < count; i += quad_size) {
       store_codes<u32>(bytes_of(words + i), truncated_normals(load_codes<u32>(bytes_of(words + i)), law), false);
     }
   } else {

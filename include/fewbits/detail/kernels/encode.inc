@@ -4,16 +4,16 @@
 // low bits count gaps, for subnormal results too. For stochastic rounding they count 65536ths of a gap.
 
 /// Stores a tile of elements of up to 8 bits, given as bytes with no other bit set.
-template <int Bits, class Bypass>
-FEWBITS_INLINE void store_bytes(byte* to, vec bytes, Bypass bypasses) {
+template <int Bits, class NonTemporal>
+FEWBITS_INLINE void store_bytes(byte* to, vec bytes, NonTemporal non_temporal) {
   if constexpr (Bits == 8) {
-    put(to, bypasses, bytes);
+    put(to, non_temporal, bytes);
   } else {
-    store_fields<Bits>(to, bytes, static_cast<bool>(bypasses));
+    store_fields<Bits>(to, bytes, static_cast<bool>(non_temporal));
   }
 }
 
-/// In place of `bypasses`, this keeps the bytes for a caller who stores several tiles at once.
+/// In place of `non_temporal`, this keeps the bytes for a caller who stores several tiles at once.
 template <int Bits>
 FEWBITS_INLINE void store_bytes(byte* /*to*/, vec bytes, vec* kept) {
   *kept = bytes;
@@ -25,20 +25,20 @@ FEWBITS_INLINE vec low_bits_of_bytes(vec bytes) {
 }
 
 /// Stores a tile of integers or patterns. 8-bit and 16-bit integers saturate; everything else must already fit.
-template <class T, class Bypass>
-FEWBITS_INLINE void store_codes(byte* to, const quad& codes, Bypass bypasses) {
+template <class T, class NonTemporal>
+FEWBITS_INLINE void store_codes(byte* to, const quad& codes, NonTemporal non_temporal) {
   using row = format<T>;
   using lane = std::conditional_t<row::is_integer && row::is_signed, std::make_signed_t<unsigned_of<row::bits>>,
                                   unsigned_of<row::bits>>;
   if constexpr (row::bits == 64) {
     const auto extend = [](vec v) FEWBITS_HOT { return join(v, row::is_signed ? shift_signed(v, 31) : splat(0)); };
-    put(to, bypasses, each(extend, codes));
+    put(to, non_temporal, each(extend, codes));
   } else if constexpr (row::bits == 32) {
-    put(to, bypasses, codes.a, codes.b, codes.c, codes.d);
+    put(to, non_temporal, codes.a, codes.b, codes.c, codes.d);
   } else if constexpr (row::bits == 16) {
-    put(to, bypasses, pack<lane>(codes.a, codes.b), pack<lane>(codes.c, codes.d));
+    put(to, non_temporal, pack<lane>(codes.a, codes.b), pack<lane>(codes.c, codes.d));
   } else {
-    store_bytes<row::bits>(to, low_bits_of_bytes<row::bits>(pack<lane>(codes)), bypasses);
+    store_bytes<row::bits>(to, low_bits_of_bytes<row::bits>(pack<lane>(codes)), non_temporal);
   }
 }
 
@@ -85,7 +85,7 @@ FEWBITS_INLINE vec nearest_sizes(const quad& x, bool saturates) {
 
 /// The magnitude's pattern for each fp32 number.
 template <class T, bool Stochastic>
-FEWBITS_INLINE vec encode_size(vec x, vec nudge, bool saturates) {
+FEWBITS_INLINE vec encode_size(vec x, vec dither, bool saturates) {
   constexpr int mantissa = format<T>::mantissa_bits;
   constexpr u32 least = power_of_two<format<T>::min_exponent>;
   const vec size = size_in<T>(x, saturates);
@@ -101,19 +101,19 @@ FEWBITS_INLINE vec encode_size(vec x, vec nudge, bool saturates) {
     const vec fine_magic = magic - splat((16U << 23) - (1U << 22));
     gaps = (gaps << 16) + (fadd(fsub(size, fsub(sum, magic)), fine_magic) - fine_magic);
   }
-  if constexpr (Stochastic) gaps = (gaps + nudge) >> 16;
+  if constexpr (Stochastic) gaps = (gaps + dither) >> 16;
   return gaps + ((exponent - splat(least)) >> (23 - mantissa));
 }
 
 /// Stores magnitudes' patterns of up to a byte with the signs of `x`, which cost less to add once both are bytes.
-template <class T, class Bypass>
-FEWBITS_INLINE void store_signed(byte* to, vec codes, const quad& x, Bypass bypasses) {
+template <class T, class NonTemporal>
+FEWBITS_INLINE void store_signed(byte* to, vec codes, const quad& x, NonTemporal non_temporal) {
   using row = format<T>;
   constexpr u32 each_byte = 0x01010101;
   vec signs = pack<std::int8_t>(x);
   if constexpr (row::magnitude_bits < 7) signs = signs >> (7 - row::magnitude_bits);
   if constexpr (!row::has_negative_zero) signs = signs & (codes + splat(each_byte * row::magnitude_mask));
-  store_bytes<row::bits>(to, codes | (signs & splat(each_byte << row::magnitude_bits)), bypasses);
+  store_bytes<row::bits>(to, codes | (signs & splat(each_byte << row::magnitude_bits)), non_temporal);
 }
 
 /// The pattern for a NaN with the sign of `x` and no payload.
@@ -123,33 +123,34 @@ FEWBITS_INLINE vec encode_nan(vec x) {
 }
 
 /// Rounds and stores a tile. It may hold NaNs only if `HasNaN`, and then only ones without a payload.
-template <class T, bool Stochastic, bool HasNaN, class Bypass>
-FEWBITS_INLINE void store_floats(byte* to, const quad& x, const wide& nudges, bool saturates, Bypass bypasses) {
+template <class T, bool Stochastic, bool HasNaN, class NonTemporal>
+FEWBITS_INLINE void store_floats(byte* to, const quad& x, const wide& dithers, bool saturates,
+                                 NonTemporal non_temporal) {
   if constexpr (std::is_same_v<T, double>) {
-    put(to, bypasses, to_doubles(x));
+    put(to, non_temporal, to_doubles(x));
   } else if constexpr (std::is_same_v<T, float>) {
-    put(to, bypasses, x.a, x.b, x.c, x.d);
+    put(to, non_temporal, x.a, x.b, x.c, x.d);
   } else if constexpr (std::is_same_v<T, bf16> && Stochastic) {
-    put(to, bypasses, pack_nudged(in_packing_order(x.a, x.b), nudges.first),
-        pack_nudged(in_packing_order(x.c, x.d), nudges.second));
+    put(to, non_temporal, pack_nudged(in_packing_order(x.a, x.b), dithers.first),
+        pack_nudged(in_packing_order(x.c, x.d), dithers.second));
   } else if constexpr (std::is_same_v<T, bf16>) {
     // A tie carries only from an odd last place.
     const quad rounded = each([](vec v) FEWBITS_HOT { return v + splat(0x7FFF) + ((v >> 16) & splat(1)); }, x);
-    put(to, bypasses, pack_high_halves(rounded.a, rounded.b), pack_high_halves(rounded.c, rounded.d));
+    put(to, non_temporal, pack_high_halves(rounded.a, rounded.b), pack_high_halves(rounded.c, rounded.d));
   } else if constexpr (is_native<T> && !Stochastic) {
-    put(to, bypasses, pack_native<T>(x.a, x.b), pack_native<T>(x.c, x.d));
+    put(to, non_temporal, pack_native<T>(x.a, x.b), pack_native<T>(x.c, x.d));
   } else if constexpr (format<T>::bits <= 8 && !Stochastic && !HasNaN) {
-    store_signed<T>(to, nearest_sizes<T>(x, saturates), x, bypasses);
+    store_signed<T>(to, nearest_sizes<T>(x, saturates), x, non_temporal);
   } else {
-    const auto round = [&](vec v, vec nudge) FEWBITS_HOT { return encode_size<T, Stochastic>(v, nudge, saturates); };
-    const quad sizes = each(round, x, Stochastic ? one_to_a_lane(nudges) : x);
+    const auto round = [&](vec v, vec dither) FEWBITS_HOT { return encode_size<T, Stochastic>(v, dither, saturates); };
+    const quad sizes = each(round, x, Stochastic ? one_to_a_lane(dithers) : x);
     if constexpr (format<T>::bits <= 8 && !HasNaN) {
-      store_signed<T>(to, pack<std::uint8_t>(sizes), x, bypasses);
+      store_signed<T>(to, pack<std::uint8_t>(sizes), x, non_temporal);
     } else {
       const auto finish = [](vec size, vec v) FEWBITS_HOT {
         return HasNaN ? select(is_nan(v), encode_nan<T>(v), with_sign<T>(size, v)) : with_sign<T>(size, v);
       };
-      store_codes<T>(to, each(finish, sizes, x), bypasses);
+      store_codes<T>(to, each(finish, sizes, x), non_temporal);
     }
   }
 }
@@ -161,11 +162,11 @@ FEWBITS_INLINE quad quiet_for_bf16(const quad& x) {
 
 /// Stores the results of arithmetic. CPUs disagree about which NaN it gives, so every NaN becomes the positive one.
 template <class T, bool Stochastic>
-FEWBITS_INLINE void store_results(byte* to, quad x, const wide& nudges, bool bypasses) {
+FEWBITS_INLINE void store_results(byte* to, quad x, const wide& dithers, bool non_temporal) {
   if (FEWBITS_RARELY(any_nan(x))) {
     x = each([](vec v) FEWBITS_HOT { return select(is_nan(v), splat(fp32_nan), v); }, x);
   }
-  store_floats<T, Stochastic, true>(to, x, nudges, false, bypasses);
+  store_floats<T, Stochastic, true>(to, x, dithers, false, non_temporal);
 }
 
 constexpr u32 fp64_infinity_high = 0x7FF00000;
@@ -179,17 +180,17 @@ FEWBITS_INLINE vec sticky_high(vec low, vec high) { return magnitude(high) | min
 
 /// The magnitude's pattern for each fp64 number, or `max_code + 1` where that would be too large.
 template <class T>
-FEWBITS_INLINE vec encode_magnitude(vec low, vec high, const u32* nudges) {
+FEWBITS_INLINE vec encode_magnitude(vec low, vec high, const u32* dithers) {
   using row = format<T>;
   constexpr u32 least = fp64_power_high<row::min_exponent>;
   constexpr u32 cap = fp64_power_high<row::max_exponent + 1>;
   const vec size = min_signed(magnitude(high), splat(cap));
   const vec exponent = max_signed(size & splat(fp64_infinity_high), splat(least));
-  const vec magic = exponent + splat(static_cast<u32>(52 - row::mantissa_bits - (nudges != nullptr ? 16 : 0)) << 20);
+  const vec magic = exponent + splat(static_cast<u32>(52 - row::mantissa_bits - (dithers != nullptr ? 16 : 0)) << 20);
   const wide sum = fadd(join(select(equal(size, splat(cap)), splat(0), low), size), join(splat(0), magic));
   vec gaps = low_words(sum);
-  if (nudges != nullptr) {
-    const vec carry = ((gaps & splat(0xFFFF)) + load(nudges)) >> 16;
+  if (dithers != nullptr) {
+    const vec carry = ((gaps & splat(0xFFFF)) + load(dithers)) >> 16;
     gaps = ((high_words(sum) << 16) | (gaps >> 16)) + carry;
   }
   vec code = gaps + (((exponent - splat(least)) >> 20) << row::mantissa_bits);
@@ -199,14 +200,14 @@ FEWBITS_INLINE vec encode_magnitude(vec low, vec high, const u32* nudges) {
 
 /// The whole conversion rule, for any value and any options.
 template <class T>
-FEWBITS_INLINE vec encode_any(wide x, const u32* nudges, conversion rule, faults& found) {
+FEWBITS_INLINE vec encode_any(wide x, const u32* dithers, conversion rule, faults& found) {
   using row = format<T>;
   const vec low = low_words(x);
   const vec high = high_words(x);
   const vec key = sticky_high(low, high);
   const mask nan = above(key, splat(fp64_infinity_high));
   const mask finite = above(splat(fp64_infinity_high), key);
-  vec code = encode_magnitude<T>(low, high, nudges);
+  vec code = encode_magnitude<T>(low, high, dithers);
   if (rule.reports_overflow) {
     const vec counted = row::has_infinity ? select(finite, code, splat(0)) : select(nan, splat(0), code);
     if (any(above(counted, splat(row::max_code)))) found |= found_overflow;

@@ -71,10 +71,10 @@ void add_errors(const byte* exact, const byte* approximate, i64 count, error_sum
 }
 
 template <class In, class Code, unsigned Features, bool IsUniform>
-bool measure_error(const byte* in, i64 count, const entries& there, const entries& back, const code_rule& given,
-                   error_sums& sums, byte* restored_values) {
+bool measure_error(const byte* in, i64 count, const span_qparams& there, const span_qparams& back,
+                   const code_rule& given, error_sums& sums, byte* restored_values) {
   align_spills();
-  constexpr spread kind = compiled<spread::any, IsUniform>;
+  constexpr broadcast kind = compiled<broadcast::any, IsUniform>;
   constexpr int vectors = max_lanes / lanes;
   const code_rule rule = given;
   round_trip trip = round_trip_of<kind>(there, back);
@@ -84,10 +84,10 @@ bool measure_error(const byte* in, i64 count, const entries& there, const entrie
   vec clipped = splat(0);
   const auto count_in = [&](const quad& flags)
                             FEWBITS_HOT { clipped = clipped + (flags.a + flags.b) + (flags.c + flags.d); };
-  for (i64 i = 0; i < count; i += tile, in += bytes_for<In>(tile)) {
+  for (i64 i = 0; i < count; i += quad_size, in += bytes_for<In>(quad_size)) {
     prefetch_elements<In>(in);
     quad flags;
-    const quad y = restored<Code, kind, Features>(load_floats<In>(in), trip, i, no_nudges(), rule, flags);
+    const quad y = restored<Code, kind, Features>(load_floats<In>(in), trip, i, no_dither(), rule, flags);
     if (FEWBITS_RARELY(restored_values != nullptr)) {
       store_codes<u32>(restored_values + 4 * i, y, false);
       const auto real = [&](vec flag, int start)
@@ -95,7 +95,7 @@ bool measure_error(const byte* in, i64 count, const entries& there, const entrie
       count_in(each(real, flags, starts));
     } else {
       const auto add = [&](vec value, int start) FEWBITS_HOT {
-        slot_sums& own = held[((tile < max_lanes ? i : 0) + start) / lanes % vectors];
+        slot_sums& own = held[((quad_size < max_lanes ? i : 0) + start) / lanes % vectors];
         const wide x = load_double<In>(in + bytes_for<In>(start));
         own = with_error(own, x, distance(x, to_double(value)));
         return 0;

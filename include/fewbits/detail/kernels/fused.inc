@@ -2,50 +2,50 @@
 // so the divisions overlap the writing, and memory is asked for all the time. Without a `Code` they only choose.
 
 template <unsigned Features>
-constexpr reading reading_for = (Features & feature::both_ends) != 0 ? reading::all : reading::magnitudes;
+constexpr reading reading_for = (Features & feature::minmax) != 0 ? reading::all : reading::magnitudes;
 
 /// Chooses for the vector of groups from `first`. Returns false if one is unusual.
 template <unsigned Features, recipe_kind Kind>
 FEWBITS_INLINE bool choose_groups(bounds b, i64 first, const recipe_constants& rule, const fused_parameters& out) {
-  constexpr bool has_both_ends = (Features & feature::both_ends) != 0;
-  const vec height = has_both_ends ? max_signed(b.high, splat(0)) : b.high;
-  const vec depth = has_both_ends ? max_signed(b.low ^ splat(fp32_sign), splat(0)) : height;
+  constexpr bool has_minmax = (Features & feature::minmax) != 0;
+  const vec maximum = has_minmax ? max_signed(b.high, splat(0)) : b.high;
+  const vec neg_min = has_minmax ? max_signed(b.low ^ splat(fp32_sign), splat(0)) : maximum;
   vec scale;
-  const mask unusual = choose_lanes<Kind, Features>(depth, height, first, rule, out.chosen, scale);
+  const mask unusual = choose_lanes<Kind, Features>(neg_min, maximum, first, rule, out.chosen, scale);
   const bool may_divide = (Features & feature::division) != 0;
-  vec factor = may_divide ? factor_of(scale, rule.to_entries) : fdiv(splat(rule.to_entries.tensor_inverse), scale);
-  if (Kind == recipe_kind::nvfp4 && FEWBITS_RARELY(rule.to_entries.allows_zero))
-    factor = with_zero_scales(factor, scale, rule.to_entries);
+  vec factor = may_divide ? factor_of(scale, rule.to_qparams) : fdiv(splat(rule.to_qparams.tensor_inverse), scale);
+  if (Kind == recipe_kind::nvfp4 && FEWBITS_RARELY(rule.to_qparams.allows_zero))
+    factor = with_zero_scales(factor, scale, rule.to_qparams);
   store(out.factors + first, factor);
   return !any(unusual);
 }
 
 /// What writing needs besides the entries.
-struct stride_writer {
+struct step_writer {
   code_rule rule;
-  bool is_uncached;
-  in_blocks bypasses;
-  draw_window* window;
-  nudger draws;
+  bool exceeds_cache;
+  non_temporal_blocks non_temporal;
+  buffered_draws* window;
+  dither_source draws;
 };
 
 template <unsigned Features>
-FEWBITS_INLINE stride_writer writer_of(const group_run& work, const recipe_constants& rule) {
-  return stride_writer{{rule.qmin, rule.qmax, !rule.to_entries.inverts, false, false, 0},
-                       work.is_uncached,
-                       {work.bypasses_cache},
-                       work.draws,
-                       nudger_of<Features>((Features & feature::draws) != 0 ? work.draws->draws : run_draws{})};
+FEWBITS_INLINE step_writer writer_of(const group_span& work, const recipe_constants& rule) {
+  return step_writer{{rule.qmin, rule.qmax, !rule.to_qparams.inverts, false, false, 0},
+                     work.exceeds_cache,
+                     {work.stores_non_temporal},
+                     work.draws,
+                     dither_source_of<Features>((Features & feature::draws) != 0 ? work.draws->draws : span_draws{})};
 }
 
 template <unsigned Features>
-FEWBITS_INLINE wide next_nudges(stride_writer& writer, i64 position) {
+FEWBITS_INLINE wide next_dither(step_writer& writer, i64 position) {
   if constexpr ((Features & feature::draws) != 0) {
-    if (FEWBITS_RARELY(writer.window->moves_for(position, tile)))
-      writer.draws = nudger_of<Features>(writer.window->draws);
-    return nudges_at<Features>(writer.draws, position - writer.window->begin);
+    if (FEWBITS_RARELY(writer.window->moves_for(position, quad_size)))
+      writer.draws = dither_source_of<Features>(writer.window->draws);
+    return dither_at<Features>(writer.draws, position - writer.window->begin);
   } else {
-    return no_nudges();
+    return no_dither();
   }
 }
 
@@ -54,57 +54,57 @@ FEWBITS_INLINE vec zero_point_at(const fused_parameters& arrays, i64 group) {
   return splat((Features & feature::zero_points) != 0 ? arrays.chosen.zero_points[group] : 0);
 }
 
-/// Quantizes `stride_length` elements. `factor_at` and `zero_at` give the entries of the vector from an element.
+/// Quantizes `step_size` elements. `factor_at` and `zero_at` give the entries of the vector from an element.
 /// `ask_memory` runs if the tensors are too large for the cache, under the test that the stores need anyway.
 template <class In, class Code, unsigned Features, class Factor, class Zero, class Ask = do_nothing>
-FEWBITS_INLINE void write_stride(stride_writer& writer, const byte* in, byte* out, i64 position,
-                                 const Factor& factor_at, const Zero& zero_at, const Ask& ask_memory = {}) {
+FEWBITS_INLINE void write_step(step_writer& writer, const byte* in, byte* out, i64 position, const Factor& factor_at,
+                               const Zero& zero_at, const Ask& ask_memory = {}) {
   constexpr int bits = format<Code>::bits;
-  constexpr int tiles = stride_length / tile;
-  const auto write = [&](int at, auto bypasses) FEWBITS_HOT {
-    const wide nudges = next_nudges<Features>(writer, position + at);
+  constexpr int quads = step_size / quad_size;
+  const auto write = [&](int at, auto non_temporal) FEWBITS_HOT {
+    const wide dithers = next_dither<Features>(writer, position + at);
     const four<int> own = {at, at + lanes, at + 2 * lanes, at + 3 * lanes};
-    quantize_tile<Code, Features, true>(out + bytes_for<Code>(at), load_floats<In>(in + bytes_for<In>(at)),
-                                        each(factor_at, own), each(zero_at, own), nudges, writer.rule, bypasses);
+    quantize_quad<Code, Features, true>(out + bytes_for<Code>(at), load_floats<In>(in + bytes_for<In>(at)),
+                                        each(factor_at, own), each(zero_at, own), dithers, writer.rule, non_temporal);
   };
-  if constexpr (bits <= 8 && tiles > 1) {
+  if constexpr (bits <= 8 && quads > 1) {
     // Kept until the end, the tiles share one test, and their nibbles one vector.
-    vec bytes[tiles];
+    vec bytes[quads];
     FEWBITS_UNROLL
-    for (int k = 0; k < tiles; ++k) write(k * tile, &bytes[k]);
-    const auto store_all = [&](auto bypasses) FEWBITS_HOT {
+    for (int k = 0; k < quads; ++k) write(k * quad_size, &bytes[k]);
+    const auto store_all = [&](auto non_temporal) FEWBITS_HOT {
       FEWBITS_UNROLL
-      for (int k = 0; k < tiles; k += bits == 4 ? 2 : 1) {
+      for (int k = 0; k < quads; k += bits == 4 ? 2 : 1) {
         if constexpr (bits == 4) {
-          put(out + bytes_for<Code>(k * tile), bypasses, pack_nibbles(bytes[k], bytes[k + 1]));
+          put(out + bytes_for<Code>(k * quad_size), non_temporal, pack_nibbles(bytes[k], bytes[k + 1]));
         } else {
-          store_bytes<bits>(out + bytes_for<Code>(k * tile), bytes[k], bypasses);
+          store_bytes<bits>(out + bytes_for<Code>(k * quad_size), bytes[k], non_temporal);
         }
       }
     };
-    if (!FEWBITS_RARELY(writer.is_uncached)) return store_all(false);
+    if (!FEWBITS_RARELY(writer.exceeds_cache)) return store_all(false);
     ask_memory();
-    store_all(writer.bypasses);
+    store_all(writer.non_temporal);
   } else {
-    if (FEWBITS_RARELY(writer.is_uncached)) ask_memory();
+    if (FEWBITS_RARELY(writer.exceeds_cache)) ask_memory();
     FEWBITS_UNROLL
-    for (int k = 0; k < tiles; ++k) write(k * tile, writer.bypasses);
+    for (int k = 0; k < quads; ++k) write(k * quad_size, writer.non_temporal);
   }
 }
 
-/// For groups of `Length`, 16 or 32, that follow each other and fill `max_tile`s.
+/// For groups of `Length`, 16 or 32, that follow each other and fill `max_step`s.
 template <class In, class Code, unsigned Features, recipe_kind Kind, i64 Length>
-bool fuse_blocks(const group_run& given, const recipe_constants& rule, const fused_parameters& arrays) {
+bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fused_parameters& arrays) {
   constexpr reading reads = reading_for<Features>;
   constexpr bool pairs = is_paired<In, reads, Length>;
   constexpr i64 step = 32 * lanes;
   // Writing one step does not outlast the folds and the divisions.
   constexpr i64 lead = 2 * step;
-  const group_run work = given;
+  const group_span work = given;
   const fused_parameters out = arrays;
   const i64 count = work.groups * Length;
-  FEWBITS_ASSERT(work.length == Length && count % max_tile == 0);
-  [[maybe_unused]] stride_writer writer = writer_of<Features>(work, rule);
+  FEWBITS_ASSERT(work.length == Length && count % max_step == 0);
+  [[maybe_unused]] step_writer writer = writer_of<Features>(work, rule);
   [[maybe_unused]] pointer_to<In> values = {work.in};
   [[maybe_unused]] pointer_to<Code, byte> codes = {work.out};
   [[maybe_unused]] const u32* factors = out.factors;
@@ -132,36 +132,36 @@ bool fuse_blocks(const group_run& given, const recipe_constants& rule, const fus
       if (FEWBITS_RARELY(begin < lead)) continue;
       const i64 ready = lesser(begin + step - lead, count);
       for (const u32* const end = out.factors + static_cast<u64>(ready) / Length; factors < end;
-           factors = settled(factors + max_tile / Length)) {
+           factors = opaque(factors + max_step / Length)) {
         const i64 first = factors - out.factors;
-        write_stride<In, Code, Features>(
+        write_step<In, Code, Features>(
             writer, values.at, codes.at, work.position + first * Length,
             [&](int k) FEWBITS_HOT { return splat(factors[k / Length]); },
             [&](int k) FEWBITS_HOT { return zero_point_at<Features>(out, first + k / Length); });
         // Also in cache, since the folds read faster than the outer caches deliver.
-        prefetch_elements<In, max_tile>(values.at, bytes_for<In>(lead) + bytes_under_way * 3 / 2);
-        values.advance(max_tile);
-        codes.advance(max_tile);
+        prefetch_elements<In, max_step>(values.at, bytes_for<In>(lead) + bytes_under_way * 3 / 2);
+        values.advance(max_step);
+        codes.advance(max_step);
       }
     }
   }
   return true;
 }
 
-/// For groups of `max_tile` or more, and on the scalar layer for any whole tiles. The loop that writes one group
+/// For groups of `max_step` or more, and on the scalar layer for any whole tiles. The loop that writes one group
 /// measures a later one.
 template <class In, class Code, unsigned Features, recipe_kind Kind>
-bool fuse_rows(const group_run& given, const recipe_constants& rule, const fused_parameters& arrays) {
+bool fuse_rows(const group_span& given, const recipe_constants& rule, const fused_parameters& arrays) {
   constexpr reading reads = reading_for<Features>;
   constexpr bool pairs = is_paired<In, reads>;
-  const group_run work = given;
+  const group_span work = given;
   const fused_parameters out = arrays;
   // `most` groups are chosen together. Short ones are measured two such steps ahead, which hides the divisions; long
   // ones hardly notice those, and would leave the first cache.
   const i64 most = work.length > 1024 || work.groups == 1 ? 1 : lesser<i64>(lanes, work.length > 256 ? 2 : 8);
   const i64 lead = work.length > 1024 || work.groups <= most ? most : 2 * most;
-  const i64 half = std::is_void_v<Code> ? half_length(work.length) : 0;
-  [[maybe_unused]] stride_writer writer = writer_of<Features>(work, rule);
+  const i64 half = std::is_void_v<Code> ? stream_length(work.length) : 0;
+  [[maybe_unused]] step_writer writer = writer_of<Features>(work, rule);
   // As words, since g++ copies an array's vectors by halves and then waits to read them whole.
   alignas(cache_line) u32 lows[lanes][lanes];
   alignas(cache_line) u32 highs[lanes][lanes];
@@ -191,45 +191,45 @@ bool fuse_rows(const group_run& given, const recipe_constants& rule, const fused
       vec factor = splat(out.factors[k]);
       vec zero = zero_point_at<Features>(out, k);
       const auto step = [&](i64 i, const byte* from, byte* to, const byte* ahead) FEWBITS_HOT {
-        if (!FEWBITS_RARELY(!measures)) total = with_stride<In, reads>(total, ahead);
-        write_stride<In, Code, Features>(
+        if (!FEWBITS_RARELY(!measures)) total = with_step<In, reads>(total, ahead);
+        write_step<In, Code, Features>(
             writer, from, to, work.position + k * work.length + i, [&](int /*element*/) FEWBITS_HOT { return factor; },
             [&](int /*element*/) FEWBITS_HOT { return zero; },
-            [&]() FEWBITS_HOT { prefetch_in_order<In, stride_length>(ahead); });
+            [&]() FEWBITS_HOT { prefetch_in_order<In, step_size>(ahead); });
       };
-      for_each_stride(0, work.length, step, pointer_to<In>{in}, pointer_to<Code, byte>{codes}, pointer_to<In>{later});
+      for_each_step(0, work.length, step, pointer_to<In>{in}, pointer_to<Code, byte>{codes}, pointer_to<In>{later});
       if (k + 1 == work.groups) break;
-      in = settled(in + work.pitches[0]);
-      codes = settled(codes + work.pitches[1]);
+      in = opaque(in + work.pitches[0]);
+      codes = opaque(codes + work.pitches[1]);
     }
     if (!measures) continue;
     if (reads == reading::all) store(lows[slot], total.low);
     store(highs[slot], total.high);
-    if (k + lead + 1 < work.groups) later = settled(later + work.pitches[0]);
+    if (k + lead + 1 < work.groups) later = opaque(later + work.pitches[0]);
   }
   return true;
 }
 
-/// For one group of `max_tile` or more that is in cache. In a decode step, `fuse_rows` would spend as much on its
+/// For one group of `max_step` or more that is in cache. In a decode step, `fuse_rows` would spend as much on its
 /// pipeline as on the token.
 template <class In, class Code, unsigned Features, recipe_kind Kind>
-bool fuse_one(const group_run& given, const recipe_constants& rule, const fused_parameters& arrays) {
+bool fuse_one(const group_span& given, const recipe_constants& rule, const fused_parameters& arrays) {
   align_spills();
   constexpr reading reads = reading_for<Features>;
-  const group_run work = given;
-  FEWBITS_ASSERT(work.groups == 1 && !work.is_uncached);
+  const group_span work = given;
+  FEWBITS_ASSERT(work.groups == 1 && !work.exceeds_cache);
   const bounds b = across_lanes<In, reads>(long_group<In, reads>(work.in, work.length, 0));
   if (FEWBITS_RARELY((!choose_groups<Features, Kind>(b, 0, rule, arrays)))) return false;
-  stride_writer writer = writer_of<Features>(work, rule);
-  writer.is_uncached = writer.bypasses.bypasses = false;
+  step_writer writer = writer_of<Features>(work, rule);
+  writer.exceeds_cache = writer.non_temporal.non_temporal = false;
   const vec factor = load(arrays.factors);
   const vec zero = zero_point_at<Features>(arrays, 0);
   const auto step = [&](i64 i, const byte* from, byte* to) FEWBITS_HOT {
-    write_stride<In, Code, Features>(
+    write_step<In, Code, Features>(
         writer, from, to, i, [&](int /*element*/) FEWBITS_HOT { return factor; },
         [&](int /*element*/) FEWBITS_HOT { return zero; });
   };
-  for_each_stride(0, work.length, step, pointer_to<In>{work.in}, pointer_to<Code, byte>{work.out});
+  for_each_step(0, work.length, step, pointer_to<In>{work.in}, pointer_to<Code, byte>{work.out});
   return true;
 }
 

@@ -5,22 +5,25 @@
 /// One group. Numbers are fp32 patterns of magnitudes, so they compare as integers.
 class group_ends {
  public:
-  group_ends(const recipe_constants& rule, u32 depth, u32 height)
-      : rule_(rule), depth_(depth), height_(height), largest_(largest_value_for({depth}, {height}, rule).raw) {}
+  group_ends(const recipe_constants& rule, u32 neg_min, u32 maximum)
+      : rule_(rule),
+        neg_min_(neg_min),
+        maximum_(maximum),
+        largest_(largest_value_for({neg_min}, {maximum}, rule).raw) {}
 
-  [[nodiscard]] u32 zero_for(u32 scale) const { return zero_point_for({depth_}, {scale}, rule_).raw; }
+  [[nodiscard]] u32 zero_for(u32 scale) const { return zero_point_for({neg_min_}, {scale}, rule_).raw; }
 
   /// The scale of `minmax` and `symmetric` for a peak over 2^126: the width may overflow, and so may the peak's code.
   [[nodiscard]] u32 scale_with_headroom(u32 scale) const {
-    const u32 peak = greater(depth_, height_);
-    if (!rule_.is_symmetric && fadd(vec{depth_}, vec{height_}).raw == fp32_infinity) {
+    const u32 absmax = greater(neg_min_, maximum_);
+    if (!rule_.is_symmetric && fadd(vec{neg_min_}, vec{maximum_}).raw == fp32_infinity) {
       const u32 doubled = product(quotient(half_width(), rule_.divisor), power_of_two<1>);
-      scale = affine_scale({doubled}, {depth_}, {height_}, rule_).raw;
+      scale = affine_scale({doubled}, {neg_min_}, {maximum_}, rule_).raw;
     }
     if (scale > rule_.stored_largest || rule_.stored_unit == power_unit) return scale;
     if (rule_.code_reach != 0)
       return product(rule_.divisor, scale) == fp32_infinity ? scale - rule_.stored_unit : scale;
-    const auto steps = [&] { return greater(quotient(peak, scale), product(peak, quotient(fp32_one, scale))); };
+    const auto steps = [&] { return greater(quotient(absmax, scale), product(absmax, quotient(fp32_one, scale))); };
     while (product(rounded(steps(), false), scale) == fp32_infinity) scale = next_bf16(scale);
     return scale;
   }
@@ -32,7 +35,7 @@ class group_ends {
       return;
     }
     const u32 lower = lowered(scale, zero);
-    const bool clips = lower != scale && falls_short({lower}, {zero}, {depth_}, {height_}, rule_).raw;
+    const bool clips = lower != scale && falls_short({lower}, {zero}, {neg_min_}, {maximum_}, rule_).raw;
     if (clips || (lower != scale && lower < rule_.least_scale)) {
       const u32 limit = lesser(scale + (1U << 23), rule_.stored_largest);
       for (u32 higher = next_bf16(scale); higher <= limit; higher = next_bf16(higher)) {
@@ -43,7 +46,7 @@ class group_ends {
       }
     }
     // The zero point suited a larger scale. One that shares out the codes as the ends do clips less.
-    if (clips) zero = zero_point_for({halved(depth_)}, {quotient(half_width(), rule_.divisor)}, rule_).raw;
+    if (clips) zero = zero_point_for({halved(neg_min_)}, {quotient(half_width(), rule_.divisor)}, rule_).raw;
     scale = clips ? lowered(scale, zero) : lower;
   }
 
@@ -51,7 +54,7 @@ class group_ends {
   void keep_block_finite(u32& scale) const {
     if (scale == fp32_infinity) scale = power_of_two<127>;  // MXINT8's, rounded up
     while (scale > rule_.least_scale && overflows(scale, 0)) {
-      const bool is_subnormal = rule_.to_entries.allows_zero && scale <= e4m3_normal;
+      const bool is_subnormal = rule_.to_qparams.allows_zero && scale <= e4m3_normal;
       scale = is_subnormal ? fsub(vec{scale}, vec{e4m3_smallest}).raw : scale - rule_.stored_unit;
     }
   }
@@ -60,7 +63,7 @@ class group_ends {
   static u32 product(u32 a, u32 b) { return fmul(vec{a}, vec{b}).raw; }
   static u32 quotient(u32 a, u32 b) { return fdiv(vec{a}, vec{b}).raw; }
   static u32 halved(u32 a) { return product(a, power_of_two<-1>); }
-  [[nodiscard]] u32 half_width() const { return fadd(vec{halved(depth_)}, vec{halved(height_)}).raw; }
+  [[nodiscard]] u32 half_width() const { return fadd(vec{halved(neg_min_)}, vec{halved(maximum_)}).raw; }
 
   /// Every type of scale holds bf16's numbers at these sizes.
   static u32 next_bf16(u32 scale) { return (scale | 0xFFFF) + 1; }
@@ -75,21 +78,21 @@ class group_ends {
 
   /// The most steps from the zero point that either end takes, under either `arithmetic`.
   [[nodiscard]] u32 farthest_code(u32 scale, u32 zero) const {
-    const u32 reciprocal = quotient(rule_.to_entries.tensor_inverse, scale);
+    const u32 reciprocal = quotient(rule_.to_qparams.tensor_inverse, scale);
     const auto steps = [&](u32 end, i64 room) {
-      const u32 v = greater(quotient(end, product(rule_.to_entries.tensor_scale, scale)), product(end, reciprocal));
+      const u32 v = greater(quotient(end, product(rule_.to_qparams.tensor_scale, scale)), product(end, reciprocal));
       const u32 limit =
           rule_.code_reach != 0 ? rule_.divisor : strict::bits(strict::to_single(strict::from_integer(room)));
       return rounded(lesser(v, limit), rule_.allows_draws);
     };
     const i64 middle = static_cast<i32>(zero);
-    return greater(steps(depth_, middle - rule_.qmin), steps(height_, rule_.qmax - middle));
+    return greater(steps(neg_min_, middle - rule_.qmin), steps(maximum_, rule_.qmax - middle));
   }
 
   [[nodiscard]] bool overflows(u32 scale, u32 zero) const {
     // Rounding gives infinity from half a last place past the largest value, whose lowest set bit is that place.
     const u32 threshold = largest_ + ((largest_ & (0 - largest_)) + 1) / 2;
-    return product(farthest_code(scale, zero), product(rule_.to_entries.tensor_scale, scale)) >= threshold;
+    return product(farthest_code(scale, zero), product(rule_.to_qparams.tensor_scale, scale)) >= threshold;
   }
 
   /// The largest scale, as stored, under which `code` is at most the largest value.
@@ -106,23 +109,23 @@ class group_ends {
   }
 
   const recipe_constants& rule_;
-  u32 depth_;
-  u32 height_;
+  u32 neg_min_;
+  u32 maximum_;
   u32 largest_;
 };
 
 /// Corrects what the kernel of `kind` chose, and returns what that kernel should.
-inline i64 keep_finite(recipe_kind kind, extremes ranges, i64 count, const recipe_constants& rule,
+inline i64 keep_finite(recipe_kind kind, minmax_arrays ranges, i64 count, const recipe_constants& rule,
                        const parameters& out) {
   i64 first_too_large = count;
   for (i64 i = 0; i < count; ++i) {
-    const u32 peak = greater(ranges.depths[i], ranges.heights[i]);
-    if (peak > fp32_largest && rule.reports_non_finite) return recipe_saw_non_finite;
-    if (peak > fp32_largest || (peak <= rule.safe_peak && out.scales[i] <= rule.stored_largest)) continue;
-    const group_ends group(rule, ranges.depths[i], ranges.heights[i]);
+    const u32 absmax = greater(ranges.neg_minima[i], ranges.maxima[i]);
+    if (absmax > fp32_largest && rule.reports_non_finite) return recipe_saw_non_finite;
+    if (absmax > fp32_largest || (absmax <= rule.safe_absmax && out.scales[i] <= rule.stored_largest)) continue;
+    const group_ends group(rule, ranges.neg_minima[i], ranges.maxima[i]);
     // A mask's groups are mostly alike.
     const bool is_repeated =
-        i > 0 && ranges.depths[i] == ranges.depths[i - 1] && ranges.heights[i] == ranges.heights[i - 1];
+        i > 0 && ranges.neg_minima[i] == ranges.neg_minima[i - 1] && ranges.maxima[i] == ranges.maxima[i - 1];
     u32 scale = out.scales[i];
     u32 zero = out.zero_points[i];
     if (is_repeated) {
@@ -131,7 +134,7 @@ inline i64 keep_finite(recipe_kind kind, extremes ranges, i64 count, const recip
     } else if (kind == recipe_kind::mx || kind == recipe_kind::nvfp4) {
       group.keep_block_finite(scale);
     } else {
-      if (!rule.is_executorch && peak > power_of_two<126>)
+      if (!rule.is_executorch && absmax > power_of_two<126>)
         zero = group.zero_for(scale = group.scale_with_headroom(scale));
       if (scale <= rule.stored_largest) group.keep_finite(scale, zero);
     }

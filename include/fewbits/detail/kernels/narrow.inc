@@ -13,11 +13,11 @@ FEWBITS_INLINE vec saturate_to_32(vec low, vec high) {
 }
 
 template <bool Signed>
-faults narrow(const run& work, const conversion& given) {
+faults narrow(const span& work, const conversion& given) {
   const conversion rule = given;
-  const bool bypasses = work.bypasses_cache;
+  const bool non_temporal = work.stores_non_temporal;
   vec lost = splat(0);
-  for_each_tile<u64, u32>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
+  for_each_quad<u64, u32>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
     const four<wide> x = load_wides(in);
     quad low = {low_words(x.a), low_words(x.b), low_words(x.c), low_words(x.d)};
     if (rule.saturates) {
@@ -26,16 +26,16 @@ faults narrow(const run& work, const conversion& given) {
       const quad over = each([](vec v, wide w) FEWBITS_HOT { return excess<Signed>(v, high_words(w)); }, low, x);
       lost = lost | (over.a | over.b) | (over.c | over.d);
     }
-    store_codes<u32>(out, low, bypasses);
+    store_codes<u32>(out, low, non_temporal);
   });
   return any_bit(lost) ? found_overflow : 0;
 }
 
 /// Stores 32-bit integers as `Out`, which must hold them.
 template <class Out>
-faults resize_integers(const run& work, const conversion& /*rule*/) {
-  const bool bypasses = work.bypasses_cache;
-  for_each_tile<u32, Out>(work, [&](const byte* in, byte* out, i64 /*i*/)
-                                    FEWBITS_HOT { store_codes<Out>(out, load_codes<u32>(in), bypasses); });
+faults resize_integers(const span& work, const conversion& /*rule*/) {
+  const bool non_temporal = work.stores_non_temporal;
+  for_each_quad<u32, Out>(work, [&](const byte* in, byte* out, i64 /*i*/)
+                                    FEWBITS_HOT { store_codes<Out>(out, load_codes<u32>(in), non_temporal); });
   return 0;
 }

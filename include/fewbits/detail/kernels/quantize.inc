@@ -6,17 +6,17 @@ FEWBITS_INLINE quad scaled(const quad& x, const quad& factors, bool divides) {
 }
 
 /// The whole number that stochastic rounding picks.
-FEWBITS_INLINE vec round_by_draw(vec v, vec nudge) {
+FEWBITS_INLINE vec round_by_draw(vec v, vec dither) {
   const vec whole = ftrunc(v);
   const vec magic = splat(power_of_two<7>);  // its last place is 2^-16
-  const vec nudged = fadd(magnitude(fsub(v, whole)), magic) + nudge;
-  return select(above(nudged, splat(power_of_two<7> + 0xFFFF)), fadd(whole, sign_of(v) | splat(fp32_one)), whole);
+  const vec dithered = fadd(magnitude(fsub(v, whole)), magic) + dither;
+  return select(above(dithered, splat(power_of_two<7> + 0xFFFF)), fadd(whole, sign_of(v) | splat(fp32_one)), whole);
 }
 
 template <unsigned Features>
-FEWBITS_INLINE quad rounded_by_draws(const quad& v, const wide& nudges) {
+FEWBITS_INLINE quad rounded_by_draws(const quad& v, const wide& dithers) {
   if constexpr ((Features & feature::draws) == 0) return v;
-  return each([](vec a, vec nudge) FEWBITS_HOT { return round_by_draw(a, nudge); }, v, one_to_a_lane(nudges));
+  return each([](vec a, vec dither) FEWBITS_HOT { return round_by_draw(a, dither); }, v, one_to_a_lane(dithers));
 }
 
 /// `integer_magic + rne(v)`, exact for 16-bit codes and otherwise far out on the right side. NaN counts as 0.
@@ -66,8 +66,8 @@ FEWBITS_INLINE quad steps_of(const quad& x, const quad& factors, code_rule rule)
 /// Integer codes for a tile of steps. Those of up to 16 bits are still to be clamped. The tile `IsBounded` if no step
 /// is NaN or huge, as under scales that were chosen from it, and then its zeros have no bias.
 template <class Code, unsigned Features, bool IsBounded = false>
-FEWBITS_INLINE quad integer_codes(quad v, const quad& zeros, const wide& nudges, code_rule rule) {
-  v = rounded_by_draws<Features>(v, nudges);
+FEWBITS_INLINE quad integer_codes(quad v, const quad& zeros, const wide& dithers, code_rule rule) {
+  v = rounded_by_draws<Features>(v, dithers);
   if constexpr (!is_small_integer<Code>) {
     return each([&](vec a, vec zero) FEWBITS_HOT { return large_code(a, zero, rule.qmin, rule.qmax); }, v, zeros);
   } else if constexpr (IsBounded && (Features & feature::zero_points) == 0) {
@@ -84,50 +84,50 @@ template <class Code>
 struct mapper;
 
 /// What quantizing reads beside the factors.
-template <class Code, spread Spread>
-FEWBITS_INLINE auto zeros_at(const entry_reader& zeros, i64 i) {
+template <class Code, broadcast Broadcast>
+FEWBITS_INLINE auto zeros_at(const qparam_reader& zeros, i64 i) {
   if constexpr (is_mapped<Code>) {
-    return mapper<Code>::template zeros_at<Spread>(zeros, i);
+    return mapper<Code>::template zeros_at<Broadcast>(zeros, i);
   } else {
     return format<Code>::is_float ? quad{zeros.first, zeros.first, zeros.first, zeros.first}
-                                  : entries_at<Spread>(zeros, i);
+                                  : qparams_at<Broadcast>(zeros, i);
   }
 }
 
 /// Quantizes and stores a tile.
-template <class Code, unsigned Features, bool IsBounded, class Zeros, class Bypass>
-FEWBITS_INLINE void quantize_tile(byte* out, const quad& x, const quad& factors, const Zeros& zeros, const wide& nudges,
-                                  code_rule rule, Bypass bypasses) {
+template <class Code, unsigned Features, bool IsBounded, class Zeros, class NonTemporal>
+FEWBITS_INLINE void quantize_quad(byte* out, const quad& x, const quad& factors, const Zeros& zeros,
+                                  const wide& dithers, code_rule rule, NonTemporal non_temporal) {
   constexpr bool stochastic = (Features & feature::draws) != 0;
   constexpr int bits = format<Code>::bits;
   if constexpr (is_mapped<Code>) {
     quad unused;
     store_codes<typename mapper<Code>::code>(
-        out, mapper<Code>::template codes<Features>(x, factors, zeros, nudges, rule, unused), bypasses);
+        out, mapper<Code>::template codes<Features>(x, factors, zeros, dithers, rule, unused), non_temporal);
   } else if constexpr (format<Code>::is_float) {
     const quad v = steps_of<Features>(x, factors, rule);
     if constexpr (!IsBounded) {
       const auto signed_nan = [](vec a, vec b)
                                   FEWBITS_HOT { return select(is_nan(a), sign_of(b) | splat(fp32_nan), a); };
       if (FEWBITS_RARELY(any_nan(v)))
-        return store_floats<Code, stochastic, true>(out, each(signed_nan, v, x), nudges, true, bypasses);
+        return store_floats<Code, stochastic, true>(out, each(signed_nan, v, x), dithers, true, non_temporal);
     }
-    store_floats<Code, stochastic, false>(out, v, nudges, true, bypasses);
+    store_floats<Code, stochastic, false>(out, v, dithers, true, non_temporal);
   } else {
     const quad codes =
-        integer_codes<Code, Features, IsBounded>(steps_of<Features>(x, factors, rule), zeros, nudges, rule);
+        integer_codes<Code, Features, IsBounded>(steps_of<Features>(x, factors, rule), zeros, dithers, rule);
     if constexpr (bits < 8 && lanes > 1) {
       // Packing saturates, so a quarter as many vectors need clamping after it.
       vec bytes = min_bytes<std::int8_t>(pack<std::int8_t>(codes), splat_byte(rule.qmax));
       // An exact symmetric scale takes the lowest value half a step short of the lowest code.
       constexpr unsigned reaching_lower = feature::zero_points | feature::narrow_scales | feature::clamping;
       if (!IsBounded || (Features & reaching_lower) != 0) bytes = max_bytes(bytes, splat_byte(rule.qmin));
-      store_bytes<bits>(out, low_bits_of_bytes<bits>(bytes), bypasses);
+      store_bytes<bits>(out, low_bits_of_bytes<bits>(bytes), non_temporal);
     } else {
       const auto clamp = [&](vec a)
                              FEWBITS_HOT { return clamp_signed(a, splat_signed(rule.qmin), splat_signed(rule.qmax)); };
       constexpr bool clamps = bits < 8 || (is_small_integer<Code> && (Features & feature::clamping) != 0);
-      store_codes<Code>(out, clamps ? each(clamp, codes) : codes, bypasses);
+      store_codes<Code>(out, clamps ? each(clamp, codes) : codes, non_temporal);
     }
   }
 }
@@ -137,7 +137,7 @@ template <class Code, class Zeros>
 FEWBITS_INLINE quad overflows_in(const quad& x, const quad& factors, const Zeros& zeros, code_rule rule) {
   if constexpr (is_mapped<Code>) {
     quad clipped;
-    mapper<Code>::template codes<feature::division>(x, factors, zeros, no_nudges(), rule, clipped);
+    mapper<Code>::template codes<feature::division>(x, factors, zeros, no_dither(), rule, clipped);
     return clipped;
   } else if constexpr (format<Code>::is_float) {
     const auto beyond = [&](vec v) FEWBITS_HOT {
@@ -146,7 +146,7 @@ FEWBITS_INLINE quad overflows_in(const quad& x, const quad& factors, const Zeros
     return each(beyond, steps_of<feature::division>(x, factors, rule));
   } else {
     const quad v = steps_of<feature::division>(x, factors, rule);
-    const quad codes = integer_codes<Code, 0>(v, zeros, no_nudges(), rule);
+    const quad codes = integer_codes<Code, 0>(v, zeros, no_dither(), rule);
     if constexpr (!is_small_integer<Code>) return clipped_large_codes(v, zeros, codes);
     const vec qmin = splat_signed(rule.qmin), qmax = splat_signed(rule.qmax);
     return each([&](vec code) FEWBITS_HOT { return code ^ clamp_signed(code, qmin, qmax); }, codes);
@@ -154,15 +154,15 @@ FEWBITS_INLINE quad overflows_in(const quad& x, const quad& factors, const Zeros
 }
 
 /// A pass of its own, so that the loop which writes is the same with and without `overflow::error`.
-template <class In, class Code, class Out, spread Spread>
-FEWBITS_NOINLINE faults look_for_overflow(const run& work, const entries& table, code_rule rule) {
-  entry_reader factors = reader_of(table.factors, table, Spread);
-  entry_reader zero_points = reader_of(table.zeros, table, Spread);
+template <class In, class Code, class Out, broadcast Broadcast>
+FEWBITS_NOINLINE faults look_for_overflow(const span& work, const span_qparams& qparams, code_rule rule) {
+  qparam_reader factors = reader_of(qparams.factors, qparams, Broadcast);
+  qparam_reader zero_points = reader_of(qparams.zeros, qparams, Broadcast);
   vec found = splat(0);
-  for_each_tile<In, Out>(work, [&](const byte* in, byte* /*out*/, i64 i) FEWBITS_HOT {
+  for_each_quad<In, Out>(work, [&](const byte* in, byte* /*out*/, i64 i) FEWBITS_HOT {
     const quad x = load_floats<In>(in);
     const quad flags =
-        overflows_in<Code>(x, entries_at<Spread>(factors, i), zeros_at<Code, Spread>(zero_points, i), rule);
+        overflows_in<Code>(x, qparams_at<Broadcast>(factors, i), zeros_at<Code, Broadcast>(zero_points, i), rule);
     // NaN and the padding come out as 0 does, which may lie outside the range too.
     const i64 left = work.count - work.padding - i;
     const auto note = [&](vec value, vec flag, int k) FEWBITS_HOT {
@@ -176,27 +176,27 @@ FEWBITS_NOINLINE faults look_for_overflow(const run& work, const entries& table,
   return any_bit(found) ? found_overflow : 0;
 }
 
-template <class In, class Code, class Out, spread Spread, unsigned Features>
-FEWBITS_INLINE faults overflow_if_asked(const run& work, const entries& table, code_rule rule) {
+template <class In, class Code, class Out, broadcast Broadcast, unsigned Features>
+FEWBITS_INLINE faults overflow_if_asked(const span& work, const span_qparams& qparams, code_rule rule) {
   if constexpr ((Features & feature::overflow) != 0) {
-    if (rule.reports_overflow) return look_for_overflow<In, Code, Out, Spread>(work, table, rule);
+    if (rule.reports_overflow) return look_for_overflow<In, Code, Out, Broadcast>(work, qparams, rule);
   }
   return 0;
 }
 
-template <class In, class Code, spread Spread, unsigned Features>
-faults quantize(const run& work, const entries& table, const code_rule& given) {
+template <class In, class Code, broadcast Broadcast, unsigned Features>
+faults quantize(const span& work, const span_qparams& qparams, const code_rule& given) {
   const code_rule rule = given;
   const bool reports = (Features & feature::reporting) != 0 && rule.reports_non_finite;
-  entry_reader factors = reader_of(table.factors, table, Spread);
-  entry_reader zero_points = reader_of(table.zeros, table, Spread);
-  const bool bypasses = work.bypasses_cache;
-  faults found = overflow_if_asked<In, Code, Code, Spread, Features>(work, table, rule);
-  for_each_nudged_tile<In, Code, Features>(work, [&](const byte* in, byte* out, i64 i, wide nudges) FEWBITS_HOT {
+  qparam_reader factors = reader_of(qparams.factors, qparams, Broadcast);
+  qparam_reader zero_points = reader_of(qparams.zeros, qparams, Broadcast);
+  const bool non_temporal = work.stores_non_temporal;
+  faults found = overflow_if_asked<In, Code, Code, Broadcast, Features>(work, qparams, rule);
+  for_each_dithered_quad<In, Code, Features>(work, [&](const byte* in, byte* out, i64 i, wide dithers) FEWBITS_HOT {
     const quad x = load_floats<In>(in);
     if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;
-    quantize_tile<Code, Features, false>(out, x, entries_at<Spread>(factors, i), zeros_at<Code, Spread>(zero_points, i),
-                                         nudges, rule, bypasses);
+    quantize_quad<Code, Features, false>(out, x, qparams_at<Broadcast>(factors, i),
+                                         zeros_at<Code, Broadcast>(zero_points, i), dithers, rule, non_temporal);
   });
   return found;
 }
@@ -211,29 +211,29 @@ FEWBITS_INLINE quad differences(const quad& codes, const quad& zeros) {
   return each(difference, codes, zeros);
 }
 
-template <class Code, spread Spread>
-FEWBITS_INLINE quad load_dequantized(const byte* in, const entry_reader& scales, const entry_reader& zero_points,
+template <class Code, broadcast Broadcast>
+FEWBITS_INLINE quad load_dequantized(const byte* in, const qparam_reader& scales, const qparam_reader& zero_points,
                                      i64 i) {
   if constexpr (is_mapped<Code>) {
-    return mapper<Code>::values(load_codes<typename mapper<Code>::code>(in), entries_at<Spread>(scales, i),
-                                zeros_at<Code, Spread>(zero_points, i));
+    return mapper<Code>::values(load_codes<typename mapper<Code>::code>(in), qparams_at<Broadcast>(scales, i),
+                                zeros_at<Code, Broadcast>(zero_points, i));
   } else if constexpr (format<Code>::is_float) {
-    return scaled(load_floats<Code>(in), entries_at<Spread>(scales, i), false);
+    return scaled(load_floats<Code>(in), qparams_at<Broadcast>(scales, i), false);
   } else {
-    return scaled(differences<Code>(load_codes<Code>(in), entries_at<Spread>(zero_points, i)),
-                  entries_at<Spread>(scales, i), false);
+    return scaled(differences<Code>(load_codes<Code>(in), qparams_at<Broadcast>(zero_points, i)),
+                  qparams_at<Broadcast>(scales, i), false);
   }
 }
 
 /// Integer codes give NaN only under MX's scale for it, which is the positive one and needs no care but in software.
-template <class Code, class Out, spread Spread>
-FEWBITS_INLINE void store_dequantized(byte* out, const quad& x, bool bypasses) {
+template <class Code, class Out, broadcast Broadcast>
+FEWBITS_INLINE void store_dequantized(byte* out, const quad& x, bool non_temporal) {
   constexpr bool may_be_mx =
-      (std::is_same_v<Code, std::int8_t> || std::is_same_v<Code, lane_code>)&&Spread != spread::uniform;
+      (std::is_same_v<Code, std::int8_t> || std::is_same_v<Code, lane_code>)&&Broadcast != broadcast::uniform;
   if constexpr (format<Code>::is_float || (may_be_mx && lanes == 1)) {
-    store_results<Out, false>(out, x, no_nudges(), bypasses);
+    store_results<Out, false>(out, x, no_dither(), non_temporal);
   } else {
-    store_floats<Out, false, false>(out, x, no_nudges(), false, bypasses);
+    store_floats<Out, false, false>(out, x, no_dither(), false, non_temporal);
   }
 }
 
@@ -245,39 +245,39 @@ FEWBITS_INLINE wide add_to_double(wide held, vec x) {
 }
 
 template <class Out>
-FEWBITS_INLINE void add_tile(byte* out, const quad& x) {
+FEWBITS_INLINE void add_quad(byte* out, const quad& x) {
   // What is added to is the larger stream, and is read too.
   prefetch_elements<Out>(out, bytes_under_way / 2);
   if constexpr (std::is_same_v<Out, double>) {
     put(out, false, each([](wide held, vec v) FEWBITS_HOT { return add_to_double(held, v); }, load_wides(out), x));
   } else {
     const auto add = [](vec held, vec v) FEWBITS_HOT { return fadd(held, v); };
-    store_results<Out, false>(out, each(add, load_floats<Out>(out), x), no_nudges(), false);
+    store_results<Out, false>(out, each(add, load_floats<Out>(out), x), no_dither(), false);
   }
 }
 
-template <class Code, class Out, spread Spread, bool Adds>
-faults dequantize(const run& work, const entries& table, const code_rule& /*rule*/) {
-  entry_reader factors = reader_of(table.factors, table, Spread);
-  entry_reader zero_points = reader_of(table.zeros, table, Spread);
-  const bool bypasses = work.bypasses_cache;
-  for_each_tile<Code, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
-    const quad x = load_dequantized<Code, Spread>(in, factors, zero_points, i);
+template <class Code, class Out, broadcast Broadcast, bool Adds>
+faults dequantize(const span& work, const span_qparams& qparams, const code_rule& /*rule*/) {
+  qparam_reader factors = reader_of(qparams.factors, qparams, Broadcast);
+  qparam_reader zero_points = reader_of(qparams.zeros, qparams, Broadcast);
+  const bool non_temporal = work.stores_non_temporal;
+  for_each_quad<Code, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
+    const quad x = load_dequantized<Code, Broadcast>(in, factors, zero_points, i);
     if constexpr (Adds) {
-      add_tile<Out>(out, x);
+      add_quad<Out>(out, x);
     } else {
-      store_dequantized<Code, Out, Spread>(out, x, bypasses);
+      store_dequantized<Code, Out, Broadcast>(out, x, non_temporal);
     }
   });
   return 0;
 }
 
 template <class In, class Code, unsigned Features, bool IsUniform>
-constexpr coding_kernels quantizers = {{quantize<In, Code, compiled<spread::each, IsUniform>, Features>,
-                                        quantize<In, Code, compiled<spread::aligned, IsUniform>, Features>,
-                                        quantize<In, Code, compiled<spread::ragged, IsUniform>, Features>}};
+constexpr coding_kernels quantizers = {{quantize<In, Code, compiled<broadcast::each, IsUniform>, Features>,
+                                        quantize<In, Code, compiled<broadcast::aligned, IsUniform>, Features>,
+                                        quantize<In, Code, compiled<broadcast::ragged, IsUniform>, Features>}};
 
 template <class Code, class Out, bool Adds, bool IsUniform>
-constexpr coding_kernels dequantizers = {{dequantize<Code, Out, compiled<spread::each, IsUniform>, Adds>,
-                                          dequantize<Code, Out, compiled<spread::aligned, IsUniform>, Adds>,
-                                          dequantize<Code, Out, compiled<spread::ragged, IsUniform>, Adds>}};
+constexpr coding_kernels dequantizers = {{dequantize<Code, Out, compiled<broadcast::each, IsUniform>, Adds>,
+                                          dequantize<Code, Out, compiled<broadcast::aligned, IsUniform>, Adds>,
+                                          dequantize<Code, Out, compiled<broadcast::ragged, IsUniform>, Adds>}};

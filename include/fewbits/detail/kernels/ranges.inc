@@ -8,7 +8,7 @@ struct bounds {
 };
 
 /// 16-bit floats are compared as they lie, two to a lane, wherever `Length` of them fill a vector.
-template <class In, reading Reads, i64 Length = tile>
+template <class In, reading Reads, i64 Length = quad_size>
 constexpr bool is_paired = format<In>::bits == 16 && Reads != reading::finite&& lanes > 1 && Length >= 2 * lanes;
 
 template <bool IsPaired = false>
@@ -75,21 +75,21 @@ FEWBITS_INLINE bounds only_first(bounds b, i64 count) {
 }
 
 /// Flipping the sign leaves a negative number's magnitude, and makes any other number lose to 0.
-FEWBITS_INLINE void merge_into(extremes out, i64 i, bounds b) {
-  store(out.depths + i, max_signed(load(out.depths + i), b.low ^ splat(fp32_sign)));
-  store(out.heights + i, max_signed(load(out.heights + i), b.high));
+FEWBITS_INLINE void merge_into(minmax_arrays out, i64 i, bounds b) {
+  store(out.neg_minima + i, max_signed(load(out.neg_minima + i), b.low ^ splat(fp32_sign)));
+  store(out.maxima + i, max_signed(load(out.maxima + i), b.high));
 }
 
 /// Element `i` belongs to group `i`.
 template <class In, reading Reads>
-FEWBITS_INLINE void measure_each(const byte* in, i64 count, extremes out) {
+FEWBITS_INLINE void measure_each(const byte* in, i64 count, minmax_arrays out) {
   if (count < lanes) return merge_into(out, 0, only_first(bounds_at<In, Reads>(in, 0), count));
   i64 i = 0;
-  for (; i + tile <= count; i += tile) {
+  for (; i + quad_size <= count; i += quad_size) {
     // The extremes' loads and stores leave the CPU little room to read ahead by itself.
     prefetch_elements<In>(in + bytes_for<In>(i), bytes_under_way / 2);
     FEWBITS_UNROLL
-    for (int k = 0; k < tile; k += lanes) merge_into(out, i + k, bounds_at<In, Reads>(in, i + k));
+    for (int k = 0; k < quad_size; k += lanes) merge_into(out, i + k, bounds_at<In, Reads>(in, i + k));
   }
   // The last vector may overlap the one before.
   FEWBITS_NO_UNROLL
@@ -100,20 +100,20 @@ FEWBITS_INLINE void measure_each(const byte* in, i64 count, extremes out) {
 }
 
 template <class In, reading Reads>
-FEWBITS_INLINE bounds with_stride(bounds total, const byte* in) {
-  return merged<is_paired<In, Reads>>(total, bounds_over<In, Reads, stride_length>(in));
+FEWBITS_INLINE bounds with_step(bounds total, const byte* in) {
+  return merged<is_paired<In, Reads>>(total, bounds_over<In, Reads, step_size>(in));
 }
 
-/// Each lane's bounds over a group of at least `max_tile`. It starts with two halves of `half` by turns.
+/// Each lane's bounds over a group of at least `max_step`. It starts with two halves of `half` by turns.
 template <class In, reading Reads>
 FEWBITS_INLINE bounds long_group(const byte* in, i64 length, i64 half) {
   bounds total = {splat(0), splat(0)};
-  for (i64 i = 0; i < half; i += stride_length) {
-    total = with_stride<In, Reads>(total, in + bytes_for<In>(i));
-    total = with_stride<In, Reads>(total, in + bytes_for<In>(half + i));
+  for (i64 i = 0; i < half; i += step_size) {
+    total = with_step<In, Reads>(total, in + bytes_for<In>(i));
+    total = with_step<In, Reads>(total, in + bytes_for<In>(half + i));
   }
-  const auto take = [&](i64 /*element*/, const byte* from) FEWBITS_HOT { total = with_stride<In, Reads>(total, from); };
-  for_each_stride(2 * half, length, take, pointer_to<In>{in + bytes_for<In>(2 * half)});
+  const auto take = [&](i64 /*element*/, const byte* from) FEWBITS_HOT { total = with_step<In, Reads>(total, from); };
+  for_each_step(2 * half, length, take, pointer_to<In>{in + bytes_for<In>(2 * half)});
   return total;
 }
 
@@ -168,17 +168,17 @@ FEWBITS_INLINE bounds folded_groups(const byte* in, i64 first, i64 last, i64 len
 /// `groups` consecutive groups of `length` elements. Folding a vector of short groups together costs far less than
 /// reducing each alone.
 template <class In, reading Reads>
-void measure(const byte* in, i64 groups, i64 length, extremes out) {
+void measure(const byte* in, i64 groups, i64 length, minmax_arrays out) {
   if (length == 1) return measure_each<In, Reads>(in, groups, out);
   for (i64 first = 0; first < groups; first += lanes) {
     const i64 count = lesser<i64>(groups - first, lanes);
     bounds found = {splat(0), splat(0)};
-    if (length < (count > 2 ? 4 * max_tile : max_tile)) {
+    if (length < (count > 2 ? 4 * max_step : max_step)) {
       found = folded_groups<In, Reads, lanes>(in, first, groups - 1, length);
     } else {
       for (i64 k = 0; k < count; ++k) {
         const bounds total =
-            long_group<In, Reads>(in + bytes_for<In>((first + k) * length), length, half_length(length));
+            long_group<In, Reads>(in + bytes_for<In>((first + k) * length), length, stream_length(length));
         found = with_group(found, k, across_lanes<In, Reads>(total));
       }
     }
@@ -187,19 +187,19 @@ void measure(const byte* in, i64 groups, i64 length, extremes out) {
 }
 
 /// Writes `range`s, with +0 for an absent end, and reports any that is not finite.
-inline faults store_ranges(extremes ranges, i64 count, u32* pairs) {
-  vec peak = splat(0);
+inline faults store_ranges(minmax_arrays ranges, i64 count, u32* pairs) {
+  vec absmax = splat(0);
   for (i64 i = 0; i < count; i += lanes) {
-    const vec depth = load(ranges.depths + i);
-    const vec height = load(ranges.heights + i);
-    peak = max_signed(peak, max_signed(depth, height));
-    store_wide(pairs + 2 * i, join(select(equal(depth, splat(0)), depth, depth | splat(fp32_sign)), height));
+    const vec neg_min = load(ranges.neg_minima + i);
+    const vec maximum = load(ranges.maxima + i);
+    absmax = max_signed(absmax, max_signed(neg_min, maximum));
+    store_wide(pairs + 2 * i, join(select(equal(neg_min, splat(0)), neg_min, neg_min | splat(fp32_sign)), maximum));
   }
-  return any(is_non_finite(peak)) ? found_non_finite : 0;
+  return any(is_non_finite(absmax)) ? found_non_finite : 0;
 }
 
 /// Widens the output's `range`s to cover zero and the input's.
-inline faults merge_pairs(const run& work, const conversion& /*rule*/) {
+inline faults merge_pairs(const span& work, const conversion& /*rule*/) {
   for (i64 i = 0; i < work.count; i += lanes) {
     const wide from = load_wide(work.at[0] + 8 * i);
     const wide into = load_wide(work.at[1] + 8 * i);

@@ -30,18 +30,18 @@ FEWBITS_INLINE vec rounded_up(vec scale, const recipe_constants& rule) {
 
 /// The largest number of the type in which a group must come back finite. Where ranges do not name that, it is the
 /// narrowest one that could have held both ends.
-FEWBITS_INLINE vec largest_value_for(vec depth, vec height, const recipe_constants& rule) {
+FEWBITS_INLINE vec largest_value_for(vec neg_min, vec maximum, const recipe_constants& rule) {
   const vec largest = splat(rule.largest_value);
   if (!rule.infers_value_type) return largest;
-  const auto ends_have = [&](u32 zeros) FEWBITS_HOT { return equal((depth | height) & splat(zeros), splat(0)); };
-  const mask is_f16 = both(ends_have(0x1FFF), above(splat(largest_pattern<f16> + 1), max_signed(depth, height)));
+  const auto ends_have = [&](u32 zeros) FEWBITS_HOT { return equal((neg_min | maximum) & splat(zeros), splat(0)); };
+  const mask is_f16 = both(ends_have(0x1FFF), above(splat(largest_pattern<f16> + 1), max_signed(neg_min, maximum)));
   return select(is_f16, splat(largest_pattern<f16>), select(ends_have(0xFFFF), splat(largest_pattern<bf16>), largest));
 }
 
 template <unsigned Features = feature::all>
-FEWBITS_INLINE vec zero_point_for(vec depth, vec scale, const recipe_constants& rule) {
+FEWBITS_INLINE vec zero_point_for(vec neg_min, vec scale, const recipe_constants& rule) {
   if ((Features & feature::zero_points) == 0 || rule.is_symmetric) return splat_signed(rule.middle);
-  const vec steps = fdiv(depth, scale);
+  const vec steps = fdiv(neg_min, scale);
   if constexpr ((Features & feature::large_codes) != 0) {
     if (rule.divisor >= power_of_two<22>) return large_code(steps, splat_signed(rule.qmin), rule.qmin, rule.qmax);
   }
@@ -50,7 +50,7 @@ FEWBITS_INLINE vec zero_point_for(vec depth, vec scale, const recipe_constants& 
 }
 
 /// Whether the codes leave more than a step of the range uncovered.
-FEWBITS_INLINE mask falls_short(vec scale, vec zero_point, vec depth, vec height, const recipe_constants& rule) {
+FEWBITS_INLINE mask falls_short(vec scale, vec zero_point, vec neg_min, vec maximum, const recipe_constants& rule) {
   vec steps_down = splat(rule.code_reach);
   vec steps_up = steps_down;
   if (rule.code_reach == 0) {
@@ -58,20 +58,20 @@ FEWBITS_INLINE mask falls_short(vec scale, vec zero_point, vec depth, vec height
     steps_down = fadd(fsub(zero, to_float(splat_signed(rule.qmin))), splat(fp32_one));
     steps_up = fadd(fsub(to_float(splat_signed(rule.qmax)), zero), splat(fp32_one));
   }
-  return above(max_signed(depth - fmul(steps_down, scale), height - fmul(steps_up, scale)), splat(0));
+  return above(max_signed(neg_min - fmul(steps_down, scale), maximum - fmul(steps_up, scale)), splat(0));
 }
 
 /// The scale of `minmax` and `symmetric`, from the group's width over the divisor.
 template <unsigned Features = feature::all>
-FEWBITS_INLINE vec affine_scale(vec quotient, vec depth, vec height, const recipe_constants& rule) {
+FEWBITS_INLINE vec affine_scale(vec quotient, vec neg_min, vec maximum, const recipe_constants& rule) {
   const vec bounded = clamp_signed(quotient, splat(rule.least_scale), splat(fp32_largest));
-  const vec exact = select(equal(depth | height, splat(0)), splat(rule.empty_scale), bounded);
+  const vec exact = select(equal(neg_min | maximum, splat(0)), splat(rule.empty_scale), bounded);
   if constexpr ((Features & feature::narrow_scales) != 0) {
     if (rule.stored_unit == 1) return exact;
     if (rule.stored_unit == power_unit) return (exact + splat(power_unit - 1)) & splat(fp32_infinity);
     // Rounding to a 16-bit type may make the codes fall short.
     const vec scale = as_stored(exact, rule);
-    const mask is_short = falls_short(scale, zero_point_for<Features>(depth, scale, rule), depth, height, rule);
+    const mask is_short = falls_short(scale, zero_point_for<Features>(neg_min, scale, rule), neg_min, maximum, rule);
     return select(is_non_finite(scale), scale, select(is_short, next_stored(scale, rule), scale));
   } else {
     return exact;
@@ -80,19 +80,20 @@ FEWBITS_INLINE vec affine_scale(vec quotient, vec depth, vec height, const recip
 
 /// Moves the parameters of each group that they clip, by the least that brings both ends within the codes.
 template <unsigned Features>
-FEWBITS_INLINE void cover_ends(vec depth, vec height, const recipe_constants& rule, vec& scale, vec& zero_point) {
+FEWBITS_INLINE void avoid_clipping(vec neg_min, vec maximum, const recipe_constants& rule, vec& scale,
+                                   vec& zero_point) {
   const vec steps = to_float(splat_signed(rule.qmax - rule.qmin));
   // With the zero point `down` steps above the lowest code. It is infinite if an end has no step on its side.
   const auto needed_with = [&](vec down) FEWBITS_HOT {
     const auto side = [](vec end, vec room) FEWBITS_HOT { return select(equal(end, splat(0)), end, fdiv(end, room)); };
-    return max_signed(side(depth, down), side(height, fsub(steps, down)));
+    return max_signed(side(neg_min, down), side(maximum, fsub(steps, down)));
   };
-  const vec peak = max_signed(depth, height);
+  const vec absmax = max_signed(neg_min, maximum);
   vec down = to_float(zero_point - splat_signed(rule.qmin));
-  vec needed = rule.code_reach != 0 ? fdiv(peak, splat(rule.divisor)) : needed_with(down);
-  const mask clips = both(above(needed, scale), above(splat(power_of_two<126> + 1), peak));
+  vec needed = rule.code_reach != 0 ? fdiv(absmax, splat(rule.divisor)) : needed_with(down);
+  const mask clips = both(above(needed, scale), above(splat(power_of_two<126> + 1), absmax));
   if ((Features & feature::zero_points) != 0 && !rule.is_symmetric) {
-    const vec lower = min_signed(ftrunc(fdiv(depth, scale)), fsub(steps, splat(fp32_one)));
+    const vec lower = min_signed(ftrunc(fdiv(neg_min, scale)), fsub(steps, splat(fp32_one)));
     const vec upper = fadd(lower, splat(fp32_one));
     const vec with_lower = needed_with(lower), with_upper = needed_with(upper);
     down = select(above(with_lower, with_upper), upper, lower);
@@ -106,27 +107,27 @@ FEWBITS_INLINE void cover_ends(vec depth, vec height, const recipe_constants& ru
 FEWBITS_INLINE wide splat_integer(i64 value) { return splat_wide(bit_cast<u64>(strict::from_integer(value))); }
 
 /// ExecuTorch's `calculate_scale_and_zero_point`, with its constants. Returns the scale, and sets the zero point.
-FEWBITS_INLINE wide executorch_scale(vec depth, vec height, const recipe_constants& rule, vec& zero_point) {
+FEWBITS_INLINE wide executorch_scale(vec neg_min, vec maximum, const recipe_constants& rule, vec& zero_point) {
   constexpr u64 tenth = 0x3FB999999999999A;
   const vec threshold = splat(0x387FDA40);  // 6.1e-5f, just under f16's least normal number
   const wide qmin = splat_integer(rule.qmin);
   const wide qmax = splat_integer(rule.qmax);
   const wide lowest = to_double(splat(rule.least_scale));
-  wide scale = fdiv(fadd(to_double(height), to_double(depth)), fsub(qmax, qmin));
+  wide scale = fdiv(fadd(to_double(maximum), to_double(neg_min)), fsub(qmax, qmin));
   const vec single = to_single(scale);
   scale = select(is_non_finite(fdiv(splat(fp32_one), single)), splat_wide(tenth), scale);
   const mask is_small = is_less(scale, to_double(threshold));
   if (any(is_small)) {
     const vec full = fmul(threshold, splat(rule.divisor));
     const vec stretch = fdiv(threshold, single);
-    const vec new_depth = select(equal(height, splat(0)), full, fmul(depth, stretch));
-    height = select(is_small, select(equal(depth, splat(0)), full, fmul(height, stretch)), height);
-    depth = select(is_small, new_depth, depth);
+    const vec new_neg_min = select(equal(maximum, splat(0)), full, fmul(neg_min, stretch));
+    maximum = select(is_small, select(equal(neg_min, splat(0)), full, fmul(maximum, stretch)), maximum);
+    neg_min = select(is_small, new_neg_min, neg_min);
     scale = select(is_small, to_double(threshold), scale);
   }
   scale = select(is_less(scale, lowest), lowest, scale);
-  const wide below = fdiv(to_double(depth), scale);
-  const wide over = fdiv(to_double(height), scale);
+  const wide below = fdiv(to_double(neg_min), scale);
+  const wide over = fdiv(to_double(maximum), scale);
   const auto size_of = [](i32 code) FEWBITS_HOT { return splat_integer(static_cast<i64>(absolute(code))); };
   const mask is_from_min = is_less(fsub(size_of(rule.qmin), below), fsub(size_of(rule.qmax), over));
   zero_point =
@@ -135,62 +136,62 @@ FEWBITS_INLINE wide executorch_scale(vec depth, vec height, const recipe_constan
 }
 
 /// The peak's power of two over that of the largest code.
-FEWBITS_INLINE vec mx_scale(vec peak, const recipe_constants& rule) {
+FEWBITS_INLINE vec mx_scale(vec absmax, const recipe_constants& rule) {
   // Carries into the exponent exactly when the peak's mantissa is above that of the largest code.
   const vec carry = splat(rule.rounds_up ? ~rule.divisor & 0x007FFFFF : 0);
-  const vec power = ((peak + carry) & splat(fp32_infinity)) - splat((rule.divisor & fp32_infinity) - fp32_one);
+  const vec power = ((absmax + carry) & splat(fp32_infinity)) - splat((rule.divisor & fp32_infinity) - fp32_one);
   return max_signed(power, splat(rule.empty_scale));
 }
 
 template <unsigned Features>
-FEWBITS_INLINE vec nvfp4_scale(vec peak, const recipe_constants& rule) {
-  const vec quotient = fdiv(fdiv(peak, splat(rule.divisor)), splat(rule.to_entries.tensor_scale));
+FEWBITS_INLINE vec nvfp4_scale(vec absmax, const recipe_constants& rule) {
+  const vec quotient = fdiv(fdiv(absmax, splat(rule.divisor)), splat(rule.to_qparams.tensor_scale));
   const vec bounded = clamp_signed(quotient, splat(e4m3_normal), splat(largest_pattern<e4m3fn>));
   const vec normal =
       (Features & feature::draws) != 0 && rule.rounds_up ? rounded_up(bounded, rule) : as_stored(bounded, rule);
-  if (!FEWBITS_RARELY(rule.to_entries.allows_zero)) return normal;
+  if (!FEWBITS_RARELY(rule.to_qparams.allows_zero)) return normal;
   const vec magic = splat(e4m3_smallest + (23U << 23));  // its last place is that
   const vec subnormal = fsub(fadd(quotient, magic), magic);
   // Under the least tensor scales, its reciprocal would overflow.
-  const mask is_lost = above(splat(power_of_two<-126>), fmul(subnormal, splat(rule.to_entries.tensor_scale)));
+  const mask is_lost = above(splat(power_of_two<-126>), fmul(subnormal, splat(rule.to_qparams.tensor_scale)));
   return select(above(splat(e4m3_normal), quotient), select(is_lost, splat(0), subnormal), normal);
 }
 
 /// Chooses for the vector of groups from `i`. Returns those that need `keep_finite`.
 template <recipe_kind Kind, unsigned Features = feature::all>
-FEWBITS_INLINE mask choose_lanes(vec depth, vec height, i64 i, const recipe_constants& rule, const parameters& out,
+FEWBITS_INLINE mask choose_lanes(vec neg_min, vec maximum, i64 i, const recipe_constants& rule, const parameters& out,
                                  vec& scale) {
   constexpr bool has_zero_points = (Features & feature::zero_points) != 0;
-  const vec peak = max_signed(depth, height);
+  const vec absmax = max_signed(neg_min, maximum);
   vec zero_point = splat(0);
   if constexpr (Kind == recipe_kind::mx || Kind == recipe_kind::nvfp4) {
-    scale = select(is_non_finite(peak), splat(fp32_nan),
-                   Kind == recipe_kind::mx ? mx_scale(peak, rule) : nvfp4_scale<Features>(peak, rule));
+    scale = select(is_non_finite(absmax), splat(fp32_nan),
+                   Kind == recipe_kind::mx ? mx_scale(absmax, rule) : nvfp4_scale<Features>(absmax, rule));
   } else if (Kind == recipe_kind::any_affine && has_zero_points && rule.is_executorch) {
-    const wide exact = executorch_scale(depth, height, rule, zero_point);
+    const wide exact = executorch_scale(neg_min, maximum, rule, zero_point);
     store_wide(out.exact_scales + i, exact);
     scale = as_stored(to_single(exact), rule);
   } else {
     scale = affine_scale<Features>(
-        fdiv(!has_zero_points || rule.is_symmetric ? peak : fadd(height, depth), splat(rule.divisor)), depth, height,
-        rule);
-    if (has_zero_points) zero_point = zero_point_for<Features>(depth, scale, rule);
+        fdiv(!has_zero_points || rule.is_symmetric ? absmax : fadd(maximum, neg_min), splat(rule.divisor)), neg_min,
+        maximum, rule);
+    if (has_zero_points) zero_point = zero_point_for<Features>(neg_min, scale, rule);
     if constexpr ((Features & feature::draws) != 0) {
-      if (rule.covers) cover_ends<Features>(depth, height, rule, scale, zero_point);
+      if (rule.avoids_clipping) avoid_clipping<Features>(neg_min, maximum, rule, scale, zero_point);
     }
   }
   store(out.scales + i, scale);
   if (has_zero_points) store(out.zero_points + i, zero_point);
-  return above(max_signed(peak - splat(rule.safe_peak), scale - splat(rule.stored_largest)), splat(0));
+  return above(max_signed(absmax - splat(rule.safe_absmax), scale - splat(rule.stored_largest)), splat(0));
 }
 
 template <recipe_kind Kind>
-i64 choose(extremes ranges, i64 count, const recipe_constants& rule, const parameters& out) {
+i64 choose(minmax_arrays ranges, i64 count, const recipe_constants& rule, const parameters& out) {
   align_spills();
   bool is_unusual = false;
   for (i64 i = 0; i < count; i += lanes) {
     vec scale;
-    is_unusual |= any(choose_lanes<Kind>(load(ranges.depths + i), load(ranges.heights + i), i, rule, out, scale));
+    is_unusual |= any(choose_lanes<Kind>(load(ranges.neg_minima + i), load(ranges.maxima + i), i, rule, out, scale));
   }
   return FEWBITS_RARELY(is_unusual) ? scalar::keep_finite(Kind, ranges, count, rule, out) : count;
 }

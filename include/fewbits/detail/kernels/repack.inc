@@ -9,21 +9,21 @@ FEWBITS_INLINE vec swap_fields(vec word, u32 fields) {
 
 /// Reverses the order of the fields in each byte. The run counts bytes.
 template <int Bits>
-faults reverse_fields(const run& work, const conversion& /*rule*/) {
-  const bool bypasses = work.bypasses_cache;
+faults reverse_fields(const span& work, const conversion& /*rule*/) {
+  const bool non_temporal = work.stores_non_temporal;
   // A tile of bytes is one vector, which is less work than the loop around it.
-  for_each_tile<byte, byte, stride_length>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
+  for_each_quad<byte, byte, step_size>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
     FEWBITS_UNROLL
-    for (int at = 0; at < stride_length; at += tile) {
+    for (int at = 0; at < step_size; at += quad_size) {
       const vec swapped = swap_fields<4>(load(in + at), 0x0F0F0F0F);
-      put(out + at, bypasses, Bits == 2 ? swap_fields<2>(swapped, 0x33333333) : swapped);
+      put(out + at, non_temporal, Bits == 2 ? swap_fields<2>(swapped, 0x33333333) : swapped);
     }
   });
   return 0;
 }
 
 /// For a repacking that keeps the order. The run counts bytes.
-inline faults copy_run(const run& work, const conversion& /*rule*/) {
+inline faults copy_span(const span& work, const conversion& /*rule*/) {
   std::memmove(work.at[1], work.at[0], static_cast<std::size_t>(work.count));
   return 0;
 }
@@ -50,7 +50,7 @@ FEWBITS_INLINE void swap_halves(vec& a, vec& b) {
 /// Moves blocks of 32 nibbles to or from the order that puts element j beside j + 16. The run counts blocks, and
 /// `HighFirst` describes the other side.
 template <bool ToSplit, bool HighFirst>
-faults split_blocks(const run& work, const conversion& /*rule*/) {
+faults split_blocks(const span& work, const conversion& /*rule*/) {
   const auto flip = [](vec word) FEWBITS_HOT { return HighFirst ? swap_fields<4>(word, 0x0F0F0F0F) : word; };
   // These interleave the nibbles of a word's two halves, and take them apart.
   const auto zip = [](vec word) FEWBITS_HOT { return swap_fields<4>(swap_fields<8>(word, 0x0000FF00), 0x00F000F0); };
@@ -61,7 +61,7 @@ faults split_blocks(const run& work, const conversion& /*rule*/) {
     swap_halves(words.a, words.c);
     swap_halves(words.b, words.d);
     words = ToSplit ? each(zip, quad{words.a, words.c, words.b, words.d}) : each(flip, words);
-    store_codes<u32>(work.at[1] + 16 * block, by_block(words), work.bypasses_cache);
+    store_codes<u32>(work.at[1] + 16 * block, by_block(words), work.stores_non_temporal);
   }
   return 0;
 }

@@ -4,4 +4,4 @@
 #include "dispatch.hpp"
 
 #define FEWBITS_FAMILY "swizzle.inc"
-#include "each_layer.inc"
+#include "each_target.inc"

@@ -4,7 +4,7 @@
 template <class Step>
 FEWBITS_INLINE void for_each_row(byte* first, i64 pitch, Step step) {
   FEWBITS_UNROLL
-  for (int k = 0; k < lanes; ++k, first = settled(first + pitch)) step(k, first);
+  for (int k = 0; k < lanes; ++k, first = opaque(first + pitch)) step(k, first);
 }
 
 FEWBITS_INLINE void transpose_square(vec (&square)[lanes]) {
@@ -24,14 +24,14 @@ FEWBITS_INLINE void transpose_square(vec (&square)[lanes]) {
 /// Writes the transpose of `rows` x `columns` elements of 1, 2 or 4 bytes. Both are multiples of `lanes`, and the
 /// distances between rows are in bytes. One kernel serves all sizes, since every call on a view compiles it.
 inline void transpose(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns, i64 size,
-                      bool is_uncached) {
+                      bool exceeds_cache) {
   align_spills();
   for (i64 row = 0; row < rows; row += lanes) {
     for (i64 column = 0; column < columns; column += lanes) {
       vec square[lanes];
       byte* const source = bytes_of(from + row * from_pitch + column * size);
       // The CPU finds no pattern in so many rows.
-      if (is_uncached && column * size % cache_line == 0)
+      if (exceeds_cache && column * size % cache_line == 0)
         for_each_row(source, from_pitch, [&](int /*k*/, const byte* at) FEWBITS_HOT {
           prefetch(address_of(at) + static_cast<u64>(max_lanes * from_pitch));
         });

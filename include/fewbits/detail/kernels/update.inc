@@ -1,12 +1,12 @@
 // Training updates: computed in fp32, and each output rounded once.
 
 template <class X, class Y, unsigned Features>
-faults add_scaled(const run& work, const u32& given) {
+faults add_scaled(const span& work, const u32& given) {
   const u32 factor = given;
-  for_each_nudged_tile<X, Y, Features>(work, [&](const byte* in, byte* out, i64 /*i*/, wide nudges) FEWBITS_HOT {
+  for_each_dithered_quad<X, Y, Features>(work, [&](const byte* in, byte* out, i64 /*i*/, wide dithers) FEWBITS_HOT {
     const auto update = [&](vec y, vec x) FEWBITS_HOT { return fadd(y, fmul(splat(factor), x)); };
     const quad sums = each(update, load_floats<Y>(out), load_floats<X>(in));
-    store_results<Y, Features != 0>(out, sums, nudges, false);
+    store_results<Y, Features != 0>(out, sums, dithers, false);
   });
   return 0;
 }
@@ -47,14 +47,14 @@ template <class T, unsigned Features>
 constexpr unsigned draws_of = sizeof(T) == 2 ? Features : 0;
 
 template <class T, unsigned Features>
-FEWBITS_INLINE void store_state(byte* to, const quad& x, nudger& draws, i64 i) {
-  store_results<T, Features != 0>(to, x, take_nudges<draws_of<T, Features>>(draws, i), false);
+FEWBITS_INLINE void store_state(byte* to, const quad& x, dither_source& draws, i64 i) {
+  store_results<T, Features != 0>(to, x, take_dither<draws_of<T, Features>>(draws, i), false);
 }
 
 template <class T, unsigned Features>
-FEWBITS_INLINE nudger nudger_for_run(const run& work, int output) {
-  nudger draws = nudger_of<draws_of<T, Features>>(work.draws[output]);
-  seek_nudges<draws_of<T, Features>>(draws, 0, work.count);
+FEWBITS_INLINE dither_source dither_source_for(const span& work, int output) {
+  dither_source draws = dither_source_of<draws_of<T, Features>>(work.draws[output]);
+  seek_dither<draws_of<T, Features>>(draws, 0, work.count);
   return draws;
 }
 
@@ -64,8 +64,8 @@ FEWBITS_INLINE quad load_gradients(const byte* from, u32 factor) {
 }
 
 template <class Gradient>
-faults check_gradients(const run& work, const u32& factor) {
-  for (i64 i = 0; i < work.count; i += tile) {
+faults check_gradients(const span& work, const u32& factor) {
+  for (i64 i = 0; i < work.count; i += quad_size) {
     if (any_beyond(load_gradients<Gradient>(work.at[0] + bytes_for<Gradient>(i), factor), fp32_largest))
       return found_non_finite;
   }
@@ -81,13 +81,13 @@ struct pending_step {
 
 /// Updates and stores the moments of the tile at element `i`.
 template <class Gradient, class Parameter, class First, class Second, unsigned Features>
-FEWBITS_INLINE pending_step update_moments(const run& work, const adam_constants& c, i64 i, nudger& first_draws,
-                                           nudger& second_draws) {
+FEWBITS_INLINE pending_step update_moments(const span& work, const adam_constants& c, i64 i, dither_source& first_draws,
+                                           dither_source& second_draws) {
   const byte* const gradients = work.at[0] + bytes_for<Gradient>(i);
   const byte* const parameters = work.at[1] + bytes_for<Parameter>(i);
   byte* const first_moments = work.at[2] + bytes_for<First>(i);
   byte* const second_moments = work.at[3] + bytes_for<Second>(i);
-  if (lanes > 1 && work.is_uncached) {
+  if (lanes > 1 && work.exceeds_cache) {
     prefetch_elements<Gradient>(gradients, bytes_under_way / 2);
     prefetch_elements<Parameter>(parameters, bytes_under_way / 2);
     prefetch_elements<First>(first_moments, bytes_under_way / 2);
@@ -124,26 +124,26 @@ FEWBITS_INLINE pending_step update_moments(const run& work, const adam_constants
 }
 
 template <class Gradient, class Parameter, class First, class Second, unsigned Features>
-void adam(const run& given, const adam_constants& constants) {
+void adam(const span& given, const adam_constants& constants) {
   align_spills();
   // Copies, since any store might be thought to change the originals.
-  const run work = given;
+  const span work = given;
   const adam_constants c = constants;
-  nudger parameter_draws = nudger_for_run<Parameter, Features>(work, 0);
-  nudger first_draws = nudger_for_run<First, Features>(work, 1);
-  nudger second_draws = nudger_for_run<Second, Features>(work, 2);
+  dither_source parameter_draws = dither_source_for<Parameter, Features>(work, 0);
+  dither_source first_draws = dither_source_for<First, Features>(work, 1);
+  dither_source second_draws = dither_source_for<Second, Features>(work, 2);
   // A root and two divisions in a row outlast what the CPU can look ahead, so the last overlaps the next tile.
   const quad ones = {splat(fp32_one), splat(fp32_one), splat(fp32_one), splat(fp32_one)};
   pending_step pending{ones, ones, ones};
-  for (i64 i = 0; i <= work.count; i += tile) {
+  for (i64 i = 0; i <= work.count; i += quad_size) {
     const quad start = pending.start;
     const quad steps =
         each([](vec a, vec b) FEWBITS_HOT { return fdiv(a, b); }, pending.numerators, pending.denominators);
     if (!FEWBITS_RARELY(i == work.count))
       pending = update_moments<Gradient, Parameter, First, Second, Features>(work, c, i, first_draws, second_draws);
     if (FEWBITS_RARELY(i == 0)) continue;
-    store_state<Parameter, Features>(work.at[1] + bytes_for<Parameter>(i - tile),
+    store_state<Parameter, Features>(work.at[1] + bytes_for<Parameter>(i - quad_size),
                                      each([](vec x, vec step) FEWBITS_HOT { return fsub(x, step); }, start, steps),
-                                     parameter_draws, i - tile);
+                                     parameter_draws, i - quad_size);
   }
 }

@@ -1,4 +1,5 @@
-// Compiles the file `FEWBITS_FAMILY` in the namespace `FEWBITS_LAYER`, with the instructions of `FEWBITS_FEATURES`.
+// Compiles the file `FEWBITS_FAMILY` in the namespace `FEWBITS_TARGET_NAME`, with the instructions of
+// `FEWBITS_FEATURES`.
 
 #if defined(__clang__)
 FEWBITS_PRAGMA(clang attribute push(FEWBITS_TARGET(FEWBITS_FEATURES), apply_to = function))
@@ -24,11 +25,11 @@ FEWBITS_PRAGMA(GCC target(FEWBITS_FEATURES))
 #pragma fp_contract(off)
 #endif
 
-namespace fewbits::detail::FEWBITS_LAYER {
+namespace fewbits::detail::FEWBITS_TARGET_NAME {
 namespace {
 #include FEWBITS_FAMILY
 }  // namespace
-}  // namespace fewbits::detail::FEWBITS_LAYER
+}  // namespace fewbits::detail::FEWBITS_TARGET_NAME
 
 #if defined(__clang__)
 #if !FEWBITS_GNU
@@ -48,4 +49,4 @@ namespace {
 #undef FEWBITS_LAMBDA_TARGET
 #define FEWBITS_LAMBDA_TARGET
 #undef FEWBITS_FEATURES
-#undef FEWBITS_LAYER
+#undef FEWBITS_TARGET_NAME

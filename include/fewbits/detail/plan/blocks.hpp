@@ -10,37 +10,37 @@ namespace fewbits::detail {
 namespace {
 
 /// `plan` lacks only its layouts.
-inline status encode_by(job& work, encoding& plan, const tensor& blocks, const tensor& weights) {
-  FEWBITS_TRY(check_encoding(blocks, plan.type.length, weights, work, plan.blocks, plan.weights));
+inline status encode_by(general_path& path, encoding& plan, const tensor& blocks, const tensor& weights) {
+  FEWBITS_TRY(check_encoding(blocks, plan.type.length, weights, path, plan.blocks, plan.weights));
   u32 largest = 0;
   if (weights.bits != 0) FEWBITS_TRY(check_weights(plan.weights, largest));
-  return run_encoding(work, plan);
+  return run_encoding(path, plan);
 }
 
 template <class In, class Block, bool IsWeighted>
-status plan_encode(job& work, const options& list, const tensor& blocks, const tensor& weights) {
+status plan_encode(general_path& path, const options& opts, const tensor& blocks, const tensor& weights) {
   using row = block_format<Block>;
   encoding plan;
   plan.type = block_type_of<row>;
   plan.values = &type_of<In>;
-  plan.load_values = FEWBITS_KERNEL(list.set, load_columns<In, row::group_length>);
+  plan.load_values = FEWBITS_KERNEL(opts.target, load_columns<In, row::group_length>);
   plan.load_weights = nullptr;
   if constexpr (IsWeighted && row::has_search)
-    plan.load_weights = FEWBITS_KERNEL(list.set, load_columns<float, row::group_length>);
-  plan.encode = FEWBITS_KERNEL(list.set, encoder<row, IsWeighted>);
-  return encode_by(work, plan, blocks, weights);
+    plan.load_weights = FEWBITS_KERNEL(opts.target, load_columns<float, row::group_length>);
+  plan.encode = FEWBITS_KERNEL(opts.target, encoder<row, IsWeighted>);
+  return encode_by(path, plan, blocks, weights);
 }
 
-inline status decode_by(job& work, const block_type& type, decoder decode, const tensor& blocks) {
+inline status decode_by(general_path& path, const block_type& type, decoder decode, const tensor& blocks) {
   decoding plan{type, decode, {}};
-  FEWBITS_TRY(check_blocks(blocks, type.length, work, plan.blocks));
-  return run_decoding(work, plan);
+  FEWBITS_TRY(check_blocks(blocks, type.length, path, plan.blocks));
+  return run_decoding(path, plan);
 }
 
 template <class Block, class Out>
-status plan_decode(job& work, const options& list, const tensor& blocks) {
+status plan_decode(general_path& path, const options& opts, const tensor& blocks) {
   using row = block_format<Block>;
-  return decode_by(work, block_type_of<row>, FEWBITS_KERNEL(list.set, decode_blocks<row, Out>), blocks);
+  return decode_by(path, block_type_of<row>, FEWBITS_KERNEL(opts.target, decode_blocks<row, Out>), blocks);
 }
 
 }  // namespace

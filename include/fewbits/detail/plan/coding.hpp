@@ -3,7 +3,7 @@
 
 #include "../describe/codes.hpp"
 #include "../element/convert.hpp"
-#include "../run/table.hpp"
+#include "../run/qparam_cache.hpp"
 #include "perform.hpp"
 
 namespace fewbits::detail {
@@ -18,7 +18,7 @@ struct array_request {
 
 template <class Source>
 struct coding_request {
-  std::conditional_t<std::is_same_v<Source, single_source>, const per_tensor*, array_request> scheme;
+  std::conditional_t<std::is_same_v<Source, per_tensor_source>, const per_tensor*, array_request> scheme;
   const element_type* code;
   const coding_kernels* kernels;  // null for one side of a kernel that does both
   bool quantizes;
@@ -26,43 +26,45 @@ struct coding_request {
 
 template <class Scheme>
 using source_for =
-    std::conditional_t<is_per_tensor<Scheme>, single_source,
+    std::conditional_t<is_per_tensor<Scheme>, per_tensor_source,
                        std::conditional_t<mapping_of<Scheme> == mapping::book, book_source, array_source>>;
 
 template <class Scheme>
-FEWBITS_INLINE auto request_scheme(isa set, const Scheme& scheme) {
+FEWBITS_INLINE auto request_scheme(isa target, const Scheme& scheme) {
   if constexpr (is_per_tensor<Scheme>) {
     return &scheme;
   } else {
-    array_request request{describe_scheme(scheme), FEWBITS_KERNEL(set, load_scales<scale_of<Scheme>>), nullptr};
+    array_request request{describe_scheme(scheme), FEWBITS_KERNEL(target, load_scales<scale_of<Scheme>>), nullptr};
     if constexpr (has_zero_points<Scheme> || format<zero_point_of<Scheme>>::is_float)
-      request.load_zero_points = FEWBITS_KERNEL(set, load_zero_points<zero_point_of<Scheme>>);
+      request.load_zero_points = FEWBITS_KERNEL(target, load_zero_points<zero_point_of<Scheme>>);
     return request;
   }
 }
 
-template <unsigned Given>
-constexpr unsigned features_for = drawing<Given> | ((Given & option::scaling) != 0 ? feature::division : 0) |
-                                  ((Given & option::codes) != 0 ? feature::clamping : 0) |
-                                  ((Given & option::on_non_finite) != 0 ? feature::reporting : 0) |
-                                  ((Given & option::on_overflow) != 0 ? feature::overflow : 0);
+template <unsigned OptionMask>
+constexpr unsigned features_for = draw_features<OptionMask> |
+                                  ((OptionMask & option::scaling) != 0 ? feature::division : 0) |
+                                  ((OptionMask & option::codes) != 0 ? feature::clamping : 0) |
+                                  ((OptionMask & option::on_non_finite) != 0 ? feature::reporting : 0) |
+                                  ((OptionMask & option::on_overflow) != 0 ? feature::overflow : 0);
 
-template <class In, class Code, unsigned Given, class Scheme>
-FEWBITS_INLINE coding_request<source_for<Scheme>> request_quantizing(isa set, const Scheme& scheme) {
-  return {request_scheme(set, scheme), &type_of<Code>,
-          FEWBITS_KERNEL(set, quantizers<In, code_under<Code, Scheme>, features_for<Given>, is_per_tensor<Scheme>>),
-          true};
+template <class In, class Code, unsigned OptionMask, class Scheme>
+FEWBITS_INLINE coding_request<source_for<Scheme>> request_quantizing(isa target, const Scheme& scheme) {
+  return {
+      request_scheme(target, scheme), &type_of<Code>,
+      FEWBITS_KERNEL(target, quantizers<In, code_under<Code, Scheme>, features_for<OptionMask>, is_per_tensor<Scheme>>),
+      true};
 }
 
 template <class Code, class Scheme>
-FEWBITS_INLINE coding_request<source_for<Scheme>> request_side(isa set, const Scheme& scheme, bool quantizes) {
-  return {request_scheme(set, scheme), &type_of<Code>, nullptr, quantizes};
+FEWBITS_INLINE coding_request<source_for<Scheme>> request_side(isa target, const Scheme& scheme, bool quantizes) {
+  return {request_scheme(target, scheme), &type_of<Code>, nullptr, quantizes};
 }
 
 template <class Code, class Out, bool Adds, class Scheme>
-FEWBITS_INLINE coding_request<source_for<Scheme>> request_dequantizing(isa set, const Scheme& scheme) {
-  return {request_scheme(set, scheme), &type_of<Code>,
-          FEWBITS_KERNEL(set, dequantizers<code_under<Code, Scheme>, Out, Adds, is_per_tensor<Scheme>>), false};
+FEWBITS_INLINE coding_request<source_for<Scheme>> request_dequantizing(isa target, const Scheme& scheme) {
+  return {request_scheme(target, scheme), &type_of<Code>,
+          FEWBITS_KERNEL(target, dequantizers<code_under<Code, Scheme>, Out, Adds, is_per_tensor<Scheme>>), false};
 }
 
 struct slot_values {
@@ -95,19 +97,19 @@ struct coding {
 };
 
 /// Checks a scheme's arrays; the table checks their values. `codes` are checked, and matter only to quantizing.
-template <class Route, class Source>
-FEWBITS_INLINE status plan_coding(Route& work, const options& list, const coding_request<Source>& request, qrange codes,
+template <class Path, class Source>
+FEWBITS_INLINE status plan_coding(Path& path, const options& opts, const coding_request<Source>& request, qrange codes,
                                   coding<Source>& plan) {
   plan.kernels = request.kernels;
-  plan.rule = code_rule_for(*request.code, codes, list);
-  work.may_fail = plan.rule.reports_non_finite || plan.rule.reports_overflow;
-  if constexpr (std::is_same_v<Source, single_source>) {
+  plan.rule = code_rule_for(*request.code, codes, opts);
+  path.may_fail = plan.rule.reports_non_finite || plan.rule.reports_overflow;
+  if constexpr (std::is_same_v<Source, per_tensor_source>) {
     const per_tensor& scheme = *request.scheme;
-    plan.source = {entry_rule_for(*request.code, request.quantizes, list), strict::to_single(scheme.scale),
+    plan.source = {qparam_rule_for(*request.code, request.quantizes, opts), strict::to_single(scheme.scale),
                    scheme.zero_point};
     if (per_tensor_access::scale(scheme).bits == 0) return {};
     // A direct call that fails is made again, and by then it might have written over a scale's tensor.
-    if (std::is_same_v<Route, direct> && work.may_fail) return declined;
+    if (std::is_same_v<Path, fast_path> && path.may_fail) return needs_general_path;
     const slot_values read = read_slots(scheme);
     if (per_tensor_access::scale(scheme).bits == 8) plan.source.rule.least_scale = 0;  // as `load_scales` has it
     plan.source.scale = read.scale;
@@ -115,15 +117,15 @@ FEWBITS_INLINE status plan_coding(Route& work, const options& list, const coding
     return read.outcome;
   } else {
     const scheme_arguments& arrays = request.scheme.arrays;
-    plan.source.rule = entry_rule_for(*request.code, request.quantizes, list, arrays);
+    plan.source.rule = qparam_rule_for(*request.code, request.quantizes, opts, arrays);
     plan.source.load_scales = request.scheme.load_scales;
     plan.source.load_zero_points = request.scheme.load_zero_points;
     const element_type zeros = zero_point_type(arrays);
-    plan.source.may_hold_bad_zeros = arrays.maps != mapping::whole_zero || zeros.lowest < request.code->lowest ||
+    plan.source.may_hold_bad_zeros = arrays.maps != mapping::integer_zero || zeros.lowest < request.code->lowest ||
                                      zeros.highest > request.code->highest;
     if constexpr (std::is_same_v<Source, book_source>)
       FEWBITS_TRY(plan.source.take_book(arrays, *request.code, request.quantizes));
-    return check_scheme(arrays, work, false, plan.source.scheme);
+    return check_scheme(arrays, path, false, plan.source.scheme);
   }
 }
 

@@ -9,12 +9,12 @@ namespace fewbits::detail {
 namespace {
 
 template <bool ToTiles>
-status plan_swizzle(job& work, const options& list, const tensor& tiles) {
+status plan_swizzle(general_path& path, const options& opts, const tensor& tiles) {
   scale_stack stack;
-  FEWBITS_TRY(check_swizzle(tiles, work, stack));
-  if (work.count == 0) return {};
-  const auto kernel = FEWBITS_KERNEL(list.set, swizzle<ToTiles>);
-  const layout& scales = work.layouts[0];
+  FEWBITS_TRY(check_swizzle(tiles, path, stack));
+  if (path.count == 0) return {};
+  const auto kernel = FEWBITS_KERNEL(opts.target, swizzle<ToTiles>);
+  const layout& scales = path.layouts[0];
   const i64 bands = divide_up(stack.rows, 128), across = divide_up(stack.columns, 4);
   const auto move_bands = [&](i64 begin, i64 end) {
     constexpr i64 width = 4 * max_lanes;
@@ -40,7 +40,7 @@ status plan_swizzle(job& work, const options& list, const tensor& tiles) {
     return no_fault;
   };
   const i64 count = stack.matrices * bands;
-  run_tasks(work.threads, work.count, 0, count, divide_up(count, max_tasks), move_bands);
+  run_tasks(path.threads, path.count, 0, count, divide_up(count, max_tasks), move_bands);
   return {};
 }
 

@@ -7,49 +7,49 @@
 namespace fewbits::detail {
 namespace {
 
-template <unsigned Given>
+template <unsigned OptionMask>
 struct sum_planner {
   static constexpr bool is_quick = false;
   factor_kernel* kernel;
   double factor;
 
-  template <class Route>
-  status operator()(Route& work, const options& list) const {
+  template <class Path>
+  status operator()(Path& path, const options& opts) const {
     draw_source random;
-    FEWBITS_TRY(plan_draws<Given>(work, list, random));
+    FEWBITS_TRY(plan_draws<OptionMask>(path, opts, random));
     FEWBITS_TRY(check_factor(factor));
-    if constexpr (is_stochastic<Given>) use_noise_of_step(random, list.step_number->number, sum_slot);
-    return run_kernel<drawing<Given>>(work, random, kernel, strict::bits(strict::to_single(factor)));
+    if constexpr (is_stochastic<OptionMask>) use_noise_of_step(random, opts.step_number->number, sum_slot);
+    return run_kernel<draw_features<OptionMask>>(path, random, kernel, strict::bits(strict::to_single(factor)));
   }
 };
 
-template <class X, class Y, unsigned Given>
-FEWBITS_INLINE sum_planner<planned<Given>> plan_add_scaled(isa set, const double& factor) {
-  return {FEWBITS_KERNEL(set, add_scaled<element_t<X>, element_t<Y>, drawing<Given>>), factor};
+template <class X, class Y, unsigned OptionMask>
+FEWBITS_INLINE sum_planner<planner_options<OptionMask>> plan_add_scaled(isa target, const double& factor) {
+  return {FEWBITS_KERNEL(target, add_scaled<element_t<X>, element_t<Y>, draw_features<OptionMask>>), factor};
 }
 
 /// A pass over the gradients alone, so that a fault leaves nothing written.
-FEWBITS_NOINLINE inline status look_at_gradients(job work, factor_kernel* check, u32 factor) {
-  work.operand_count = 1;
-  return execute_stage(work, [&](run& part) { return check(part, factor); });
+FEWBITS_NOINLINE inline status look_at_gradients(general_path path, factor_kernel* check, u32 factor) {
+  path.operand_count = 1;
+  return execute_stage(path, [&](span& part) { return check(part, factor); });
 }
 
 /// The job's tensors are the gradients, the parameters and the two moments.
 template <unsigned Draws>
-FEWBITS_NOINLINE status run_adam(job& work, u64 step_number, draw_source (&random)[3], const adam_constants& constants,
-                                 adam_kernel* kernel) {
+FEWBITS_NOINLINE status run_adam(general_path& path, u64 step_number, draw_source (&random)[3],
+                                 const adam_constants& constants, adam_kernel* kernel) {
   if constexpr (Draws != 0) {
     use_noise_of_step(random[0], step_number, parameter_slot);
     random[2] = random[1] = random[0];
     random[1].stream += first_moment_slot - parameter_slot;
     random[2].stream += second_moment_slot - parameter_slot;
   }
-  arrange(work, Draws == 0);
-  return execute(work, [&](const pass& over) {
+  choose_order(path, Draws == 0);
+  return execute(path, [&](const pass& over) {
     draws_for<Draws> draws[] = {{random[0], over.end, 1}, {random[1], over.end, 2}, {random[2], over.end, 3}};
-    return cover(work, over, [&](run& part) {
+    return for_each_span(path, over, [&](span& part) {
       for (int k = 0; k < 3; ++k) {
-        if (work.layouts[k + 1].bits == 16) draws[k].serve(part, k);
+        if (path.layouts[k + 1].bits == 16) draws[k].fill(part, k);
       }
       kernel(part, constants);
       return faults{};
@@ -57,26 +57,28 @@ FEWBITS_NOINLINE status run_adam(job& work, u64 step_number, draw_source (&rando
   });
 }
 
-/// `check` is needed only if `Given` has `option::on_non_finite`.
-template <unsigned Given, class Optimizer>
-FEWBITS_INLINE status take_adam_step(job& work, const options& list, const Optimizer& optimizer, adam_kernel* kernel,
-                                     factor_kernel* check) {
+/// `check` is needed only if `OptionMask` has `option::on_non_finite`.
+template <unsigned OptionMask, class Optimizer>
+FEWBITS_INLINE status take_adam_step(general_path& path, const options& opts, const Optimizer& optimizer,
+                                     adam_kernel* kernel, factor_kernel* check) {
   draw_source random[3];
-  FEWBITS_TRY(plan_draws<Given>(work, list, random[0]));
-  FEWBITS_TRY(check_adam(optimizer, list));
-  const adam_constants constants = constants_of(optimizer, list);
-  if constexpr ((Given & option::on_non_finite) != 0) {
-    if (list.on_non_finite == non_finite::error) FEWBITS_TRY(look_at_gradients(work, check, constants.gradient_factor));
+  FEWBITS_TRY(plan_draws<OptionMask>(path, opts, random[0]));
+  FEWBITS_TRY(check_adam(optimizer, opts));
+  const adam_constants constants = constants_of(optimizer, opts);
+  if constexpr ((OptionMask & option::on_non_finite) != 0) {
+    if (opts.on_non_finite == non_finite::error) FEWBITS_TRY(look_at_gradients(path, check, constants.gradient_factor));
   }
-  return run_adam<drawing<Given>>(work, list.step_number->number, random, constants, kernel);
+  return run_adam<draw_features<OptionMask>>(path, opts.step_number->number, random, constants, kernel);
 }
 
-template <class Gradient, class Parameter, class First, class Second, class Optimizer, unsigned Given>
-status plan_adam(job& work, const options& list, const Optimizer& optimizer) {
+template <class Gradient, class Parameter, class First, class Second, class Optimizer, unsigned OptionMask>
+status plan_adam(general_path& path, const options& opts, const Optimizer& optimizer) {
   factor_kernel* check = nullptr;
-  if constexpr ((Given & option::on_non_finite) != 0) check = FEWBITS_KERNEL(list.set, check_gradients<Gradient>);
-  return take_adam_step<Given>(
-      work, list, optimizer, FEWBITS_KERNEL(list.set, adam<Gradient, Parameter, First, Second, drawing<Given>>), check);
+  if constexpr ((OptionMask & option::on_non_finite) != 0)
+    check = FEWBITS_KERNEL(opts.target, check_gradients<Gradient>);
+  return take_adam_step<OptionMask>(
+      path, opts, optimizer,
+      FEWBITS_KERNEL(opts.target, adam<Gradient, Parameter, First, Second, draw_features<OptionMask>>), check);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 #if !FEWBITS_GNU
 #include <atomic>
-#if FEWBITS_X86_LAYERS
+#if FEWBITS_X86_TARGETS
 #include <xmmintrin.h>
 #endif
 #endif
@@ -38,10 +38,10 @@ inline bool replace_shared(byte& target, byte expected, byte desired) {
 #endif
 
 /// Makes stores that bypassed the cache visible to other threads.
-FEWBITS_INLINE void finish_bypassing() {
-#if FEWBITS_X86_LAYERS && FEWBITS_GNU
+FEWBITS_INLINE void fence_non_temporal() {
+#if FEWBITS_X86_TARGETS && FEWBITS_GNU
   __asm__ volatile("sfence" : : : "memory");
-#elif FEWBITS_X86_LAYERS
+#elif FEWBITS_X86_TARGETS
   _mm_sfence();
 #endif
 }

@@ -91,7 +91,7 @@ FEWBITS_ANYWHERE u64 address_of(const void* pointer) { return reinterpret_cast<s
 
 /// Hides where a pointer came from. Compilers otherwise keep a register for each of its terms, or for each offset.
 template <class T>
-FEWBITS_INLINE T* settled(T* pointer) {
+FEWBITS_INLINE T* opaque(T* pointer) {
 #if FEWBITS_GNU
   __asm__("" : "+r"(pointer));
 #endif

@@ -15,15 +15,15 @@
 // ARM64EC claims to be x86-64, but is Arm's.
 #if !defined(FEWBITS_PORTABLE) && (defined(__x86_64__) || defined(_M_X64)) && !defined(_M_ARM64EC) && \
     !defined(__arm64ec__)
-#define FEWBITS_X86_LAYERS 1
+#define FEWBITS_X86_TARGETS 1
 #else
-#define FEWBITS_X86_LAYERS 0
+#define FEWBITS_X86_TARGETS 0
 #endif
 
 #if FEWBITS_GNU && defined(__aarch64__) && defined(__ARM_NEON)
-#define FEWBITS_NEON_LAYER 1
+#define FEWBITS_NEON_TARGET 1
 #else
-#define FEWBITS_NEON_LAYER 0
+#define FEWBITS_NEON_TARGET 0
 #endif
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__

@@ -3,14 +3,14 @@
 
 #include "basics.hpp"
 
-#if FEWBITS_X86_LAYERS && defined(__APPLE__)
+#if FEWBITS_X86_TARGETS && defined(__APPLE__)
 #include <sys/sysctl.h>
-#elif FEWBITS_NEON_LAYER && defined(__linux__)
+#elif FEWBITS_NEON_TARGET && defined(__linux__)
 // Declared here, because <sys/auxv.h> would bring all of ELF's macros into users' files.
 extern "C" unsigned long fewbits_auxiliary_value(unsigned long) __asm__("getauxval");
 #endif
 
-#if FEWBITS_X86_LAYERS && !FEWBITS_GNU
+#if FEWBITS_X86_TARGETS && !FEWBITS_GNU
 #include <immintrin.h>
 #ifdef _MSC_VER
 #include <intrin.h>
@@ -30,7 +30,7 @@ struct cpu_features {
   bool wide_aes;  // on whole vectors
 };
 
-#if FEWBITS_X86_LAYERS
+#if FEWBITS_X86_TARGETS
 
 struct cpuid_leaf {
   u32 eax, ebx, ecx, edx;
@@ -120,7 +120,7 @@ inline cpu_features detect_cpu() {
           has_aes && has_all(extensions.ecx, vaes)};
 }
 
-#elif FEWBITS_NEON_LAYER
+#elif FEWBITS_NEON_TARGET
 
 inline cpu_features detect_cpu() {
 #ifdef __linux__

@@ -4,16 +4,16 @@
 
 #include "compiler.hpp"
 
-#if FEWBITS_X86_LAYERS && !FEWBITS_GNU
+#if FEWBITS_X86_TARGETS && !FEWBITS_GNU
 #include <xmmintrin.h>
-#elif !FEWBITS_X86_LAYERS && !(FEWBITS_GNU && defined(__aarch64__))
+#elif !FEWBITS_X86_TARGETS && !(FEWBITS_GNU && defined(__aarch64__))
 #include <cfenv>
 #endif
 
 namespace fewbits::detail {
 namespace {
 
-#if FEWBITS_X86_LAYERS
+#if FEWBITS_X86_TARGETS
 
 struct float_state {
   u32 mxcsr;

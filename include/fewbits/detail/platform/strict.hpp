@@ -18,7 +18,7 @@ namespace {
 /// Returns `value`, about which the compiler then knows nothing.
 template <class T>
 FEWBITS_INLINE T opaque(T value) {
-#if FEWBITS_GNU && FEWBITS_X86_LAYERS
+#if FEWBITS_GNU && FEWBITS_X86_TARGETS
   __asm__ volatile("" : "+x"(value));
   return value;
 #elif FEWBITS_GNU && defined(__aarch64__)
@@ -65,7 +65,7 @@ FEWBITS_INLINE double from_integer(i64 value) {
 }
 
 FEWBITS_INLINE double sqrt(double value) {
-#if FEWBITS_GNU && FEWBITS_X86_LAYERS
+#if FEWBITS_GNU && FEWBITS_X86_TARGETS
   // Unoptimised builds call the C library for the builtin, and MinGW's uses the x87, whose mode is not ours.
 #ifdef __AVX__
   __asm__ volatile("vsqrtsd %0, %0, %0" : "+x"(value));

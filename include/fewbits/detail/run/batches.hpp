@@ -17,9 +17,9 @@ class batching {
     const i64 length = grid_.group_length;
     // Rows of a batch are at least a sixteenth of it, so that tall groups do not make them short.
     const i64 wanted =
-        greater(least.batch_length / (grid_.group_rows * length), divide_up(least.batch_length / 16, length));
+        greater(thresholds.batch_length / (grid_.group_rows * length), divide_up(thresholds.batch_length / 16, length));
     // With a multiple of four, packed zero points start on a byte.
-    size_ = lesser(align_up(wanted, wanted >= max_tile ? max_tile : 4), max_batch_groups);
+    size_ = lesser(align_up(wanted, wanted >= max_step ? max_step : 4), max_batch_groups);
     per_band_ = divide_up(grid_.row_groups, size_);
     bands_ = per_band_ == 1 ? size_ / grid_.row_groups : 1;
   }
@@ -64,8 +64,8 @@ class batching {
 };
 
 /// Receives each batch's extremes, perhaps on several threads at once.
-using batch_sink = function_ref<verdict, const batch&, extremes>;
-constexpr verdict saw_non_finite = 0;
+using batch_sink = function_ref<task_result, const batch&, minmax_arrays>;
+constexpr task_result saw_non_finite = 0;
 
 /// Receives positions while they are still in the cache, once the sink has had their groups, which end at the number.
 using follower = function_ref<void, const pass&, i64>;
@@ -73,32 +73,32 @@ using follower = function_ref<void, const pass&, i64>;
 /// Threads take whole batches only if there are enough to keep them all busy.
 constexpr i64 least_shared_batches = 16;
 
-FEWBITS_NOINLINE inline void measure_on_threads(const measurement& input, const batch& part, extremes out) {
+FEWBITS_NOINLINE inline void measure_on_threads(const measurement& input, const batch& part, minmax_arrays out) {
   byte lock = 0;
   const i64 count = part.rows * part.width;
-  run_tasks(input.threads, count, 0, count, task_length(count, max_tile), [&](i64 begin, i64 end) {
-    extremes_buffer<max_batch_groups> own(part.groups);
+  run_tasks(input.threads, count, 0, count, task_length(count, max_step), [&](i64 begin, i64 end) {
+    minmax_buffer<max_batch_groups> own(part.groups);
     measure_part(input, part, begin, end, own.all());
     while (!replace_shared(lock, 0, 1)) {
     }
-    merge_extremes(own.all(), part.groups, out);
+    merge_minmax(own.all(), part.groups, out);
     while (!replace_shared(lock, 1, 0)) {
     }
     return no_fault;
   });
 }
 
-FEWBITS_NOINLINE inline verdict for_each_batch(const measurement& input, batch_sink sink,
-                                               const follower* follow = nullptr) {
+FEWBITS_NOINLINE inline task_result for_each_batch(const measurement& input, batch_sink sink,
+                                                   const follower* follow = nullptr) {
   const batching batches(input.groups, input.values.count);
   const i64 count = batches.count();
   const i64 period = follow == nullptr ? 1 : batches.period();
   const bool shares_batches = count >= least_shared_batches;
   const auto measure_some = [&](i64 begin, i64 end) {
-    verdict first = no_fault;
+    task_result first = no_fault;
     for (i64 index = begin; index < end && first != saw_non_finite; ++index) {
       const batch part = batches[index];
-      extremes_buffer<max_batch_groups> ranges(part.groups);
+      minmax_buffer<max_batch_groups> ranges(part.groups);
       if (!shares_batches && uses_threads(input.threads, part.rows * part.width)) {
         measure_on_threads(input, part, ranges.all());
       } else {
@@ -115,14 +115,14 @@ FEWBITS_NOINLINE inline verdict for_each_batch(const measurement& input, batch_s
 }
 
 /// Measures the job's input in whatever order suits its memory.
-FEWBITS_NOINLINE inline verdict measure_input(const job& work, const grouping& by, grid groups, measure_kernel* kernel,
-                                              batch_sink sink) {
-  if (work.slices.arrange == nullptr) return for_each_batch({work.layouts[0], groups, kernel, work.threads}, sink);
-  job alone = work;
+FEWBITS_NOINLINE inline task_result measure_input(const general_path& path, const grouping& by, grid groups,
+                                                  measure_kernel* kernel, batch_sink sink) {
+  if (path.slices.choose_order == nullptr) return for_each_batch({path.layouts[0], groups, kernel, path.threads}, sink);
+  general_path alone = path;
   alone.operand_count = 1;
   alone.is_in_place = false;
-  arrange(alone, true, &by, &groups);
-  return for_each_batch({alone.layouts[0], groups, kernel, work.threads}, sink);
+  choose_order(alone, true, &by, &groups);
+  return for_each_batch({alone.layouts[0], groups, kernel, path.threads}, sink);
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 
 #include "../element/convert.hpp"
 #include "../kernels/blocks/arguments.hpp"
+#include "general_path.hpp"
 #include "importance.hpp"
-#include "job.hpp"
 #include "threads.hpp"
 
 namespace fewbits::detail {
@@ -43,8 +43,8 @@ FEWBITS_NOINLINE inline void transfer_blocks(const layout& blocks, i64 first, i6
 }
 
 /// Calls `body(begin, end)` for whole chunks of the job, on its threads. Returns the least verdict.
-FEWBITS_INLINE verdict over_chunks(const job& work, function_ref<verdict, i64, i64> body) {
-  return run_tasks(work.threads, work.count, 0, work.count, task_length(work.count, chunk_length), body);
+FEWBITS_INLINE task_result over_chunks(const general_path& path, function_ref<task_result, i64, i64> body) {
+  return run_tasks(path.threads, path.count, 0, path.count, task_length(path.count, chunk_length), body);
 }
 
 struct encoding {
@@ -58,7 +58,8 @@ struct encoding {
 };
 
 /// Twice the position of a NaN or an infinity, or one more than twice the first position of a block that overflows.
-FEWBITS_COLD inline verdict fault_in_chunk(const encoding& plan, const byte* values, const byte* blocks, i64 position) {
+FEWBITS_COLD inline task_result fault_in_chunk(const encoding& plan, const byte* values, const byte* blocks,
+                                               i64 position) {
   const int size = plan.values->bits / 8;
   for (;; position += plan.type.length, blocks += plan.type.size) {
     bool overflows = !has_finite_units(plan.type, blocks);
@@ -79,7 +80,7 @@ FEWBITS_INLINE u32 load_chunk(column_kernel* load, int group_length, const byte*
   return largest;
 }
 
-FEWBITS_NOINLINE inline verdict encode_range(const layout& values, const encoding& plan, i64 begin, i64 end) {
+FEWBITS_NOINLINE inline task_result encode_range(const layout& values, const encoding& plan, i64 begin, i64 end) {
   alignas(cache_line) u32 columns[2][chunk_length];
   alignas(cache_line) byte copy[4 * chunk_length];
   byte packed[max_chunk_bytes];
@@ -106,9 +107,9 @@ FEWBITS_NOINLINE inline verdict encode_range(const layout& values, const encodin
   return no_fault;
 }
 
-inline status run_encoding(const job& work, const encoding& plan) {
-  const verdict found =
-      over_chunks(work, [&](i64 begin, i64 end) { return encode_range(work.layouts[0], plan, begin, end); });
+inline status run_encoding(const general_path& path, const encoding& plan) {
+  const task_result found =
+      over_chunks(path, [&](i64 begin, i64 end) { return encode_range(path.layouts[0], plan, begin, end); });
   if (found == no_fault) return {};
   if (found % 2 == 0) return {errc::non_finite, found / 2};
   return {errc::scale_overflow, found / 2 / static_cast<u64>(plan.type.length)};
@@ -124,10 +125,10 @@ struct decoding {
 };
 
 /// The verdict is the first position in a block with a scale that is not finite.
-FEWBITS_NOINLINE inline verdict decode_range(const layout& values, const decoding& plan, i64 begin, i64 end) {
+FEWBITS_NOINLINE inline task_result decode_range(const layout& values, const decoding& plan, i64 begin, i64 end) {
   alignas(cache_line) byte copy[4 * chunk_length];
   byte packed[max_chunk_bytes];
-  const bool is_large = is_uncached(values.count, values.bits);
+  const bool is_large = exceeds_cache(values.count, values.bits);
   for (i64 position = begin, count = 0; position < end; position += count) {
     const i64 first = position / plan.type.length;
     contiguous in = contiguous_at(plan.blocks, first);
@@ -141,9 +142,9 @@ FEWBITS_NOINLINE inline verdict decode_range(const layout& values, const decodin
       in.start = packed;
       out.start = copy;
     }
-    const bool bypasses = is_large && !is_copied && address_of(out.start) % 16 == 0;
-    const bool is_valid = plan.decode(in.start, align_up(count, longest_block), out.start, bypasses);
-    if (bypasses) finish_bypassing();
+    const bool non_temporal = is_large && !is_copied && address_of(out.start) % 16 == 0;
+    const bool is_valid = plan.decode(in.start, align_up(count, longest_block), out.start, non_temporal);
+    if (non_temporal) fence_non_temporal();
     for (i64 k = 0; FEWBITS_RARELY(!is_valid); ++k) {
       if (!has_finite_units(plan.type, in.start + k * plan.type.size))
         return static_cast<u64>(position + k * plan.type.length);
@@ -153,9 +154,9 @@ FEWBITS_NOINLINE inline verdict decode_range(const layout& values, const decodin
   return no_fault;
 }
 
-inline status run_decoding(const job& work, const decoding& plan) {
-  const verdict found =
-      over_chunks(work, [&](i64 begin, i64 end) { return decode_range(work.layouts[0], plan, begin, end); });
+inline status run_decoding(const general_path& path, const decoding& plan) {
+  const task_result found =
+      over_chunks(path, [&](i64 begin, i64 end) { return decode_range(path.layouts[0], plan, begin, end); });
   return found == no_fault ? status{} : status{errc::non_finite, found};
 }
 

@@ -9,23 +9,23 @@ namespace fewbits::detail {
 namespace {
 
 /// Whether quantizing each batch as soon as it is chosen is safe, and saves a trip to memory.
-FEWBITS_NOINLINE inline bool can_follow(const job& work, const checked_scheme& scheme) {
-  const layout& in = work.layouts[0];
-  const layout& out = work.layouts[1];
-  if (!is_uncached(work.count, in.bits + out.bits) || work.is_in_place || row_stride(in) != 1 || row_stride(out) != 1)
+FEWBITS_NOINLINE inline bool can_follow(const general_path& path, const checked_scheme& scheme) {
+  const layout& in = path.layouts[0];
+  const layout& out = path.layouts[1];
+  if (!exceeds_cache(path.count, in.bits + out.bits) || path.is_in_place || row_stride(in) != 1 || row_stride(out) != 1)
     return false;
-  const batching batches(scheme.groups, work.count);
+  const batching batches(scheme.groups, path.count);
   // Threads could share a byte of packed zero points while they read them back.
   const bool is_packed = scheme.has_zero_points && scheme.zero_points.bits < 8;
-  return !uses_threads(work.threads, work.count) ||
+  return !uses_threads(path.threads, path.count) ||
          (!is_packed && batches.count() / batches.period() >= least_shared_batches);
 }
 
-FEWBITS_NOINLINE inline status choose_all(const job& work, const checked_scheme& scheme, measure_kernel* measure,
-                                          recipe_kernel* choose, const recipe_constants& rule, const storing& how,
-                                          const follower* follow = nullptr) {
+FEWBITS_NOINLINE inline status choose_all(const general_path& path, const checked_scheme& scheme,
+                                          measure_kernel* measure, recipe_kernel* choose, const recipe_constants& rule,
+                                          const storing& how, const follower* follow = nullptr) {
   // The verdict for a scale that is too large to store is one more than its index.
-  const auto sink = [&](const batch& part, extremes ranges) {
+  const auto sink = [&](const batch& part, minmax_arrays ranges) {
     alignas(cache_line) u32 words[2][max_batch_groups];
     alignas(cache_line) u64 wide[max_batch_groups];
     const parameters chosen{words[0], words[1], wide};
@@ -37,11 +37,11 @@ FEWBITS_NOINLINE inline status choose_all(const job& work, const checked_scheme&
     });
     return no_fault;
   };
-  const verdict outcome = follow == nullptr
-                              ? measure_input(work, scheme.by, scheme.groups, measure, sink)
-                              : for_each_batch({work.layouts[0], scheme.groups, measure, work.threads}, sink, follow);
+  const task_result outcome =
+      follow == nullptr ? measure_input(path, scheme.by, scheme.groups, measure, sink)
+                        : for_each_batch({path.layouts[0], scheme.groups, measure, path.threads}, sink, follow);
   if (outcome == no_fault) return {};
-  return outcome == saw_non_finite ? find_non_finite(work, measure) : status{errc::scale_overflow, outcome - 1};
+  return outcome == saw_non_finite ? find_non_finite(path, measure) : status{errc::scale_overflow, outcome - 1};
 }
 
 }  // namespace

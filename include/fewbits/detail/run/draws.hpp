@@ -109,21 +109,21 @@ struct keep_words {
 
 /// 16-bit draws, from the stream or from the caller. `Features` has `feature::ars` if kernels may make them.
 template <unsigned Features>
-class draw_buffer : public draw_window {
+class draw_buffer : public buffered_draws {
  public:
   /// Tensor `k` is fetched while the draws are made, if it is too large for the cache.
-  FEWBITS_INLINE draw_buffer(const draw_source& source, i64 horizon, int k = 0)
-      : draw_window{{}, 0, 0, refill}, reader_(source), source_(source), horizon_(horizon), tensor_(k) {}
+  FEWBITS_INLINE draw_buffer(const draw_source& source, i64 pass_end, int k = 0)
+      : buffered_draws{{}, 0, 0, refill}, reader_(source), source_(source), pass_end_(pass_end), tensor_(k) {}
 
   /// Gives the run the draws of its `output`, and lowers its count to those at hand.
-  FEWBITS_INLINE void serve(run& part, int output = 0) {
+  FEWBITS_INLINE void fill(span& part, int output = 0) {
     // A block has 8 draws, so its elements take as many bytes as one has bits.
-    ahead_ = {part.at[tensor_], part.is_uncached ? part.bits[tensor_] : 0};
+    ahead_ = {part.at[tensor_], part.exceeds_cache ? part.bits[tensor_] : 0};
     stay_consecutive(part);
-    horizon_ = part.horizon;
-    moves_for(part.position, max_tile);
+    pass_end_ = part.pass_end;
+    moves_for(part.position, max_step);
     const i64 index = part.position - begin;
-    part.count = lesser(part.count, greater(max_tile, align_down(end - part.position, max_tile)));
+    part.count = lesser(part.count, greater(max_step, align_down(end - part.position, max_step)));
     // ARS is done before memory has answered.
     const bool fetched = !source_.is_callers && source_.engine != generator::ars7;
     part.draws[output] = {draws.made == nullptr ? nullptr : draws.made + index, &keys_,
@@ -137,23 +137,23 @@ class draw_buffer : public draw_window {
   FEWBITS_INLINE bool leave_to_kernel(i64 position) {
     const row_cursor row(source_.places, position);
     const auto index = static_cast<u64>(row.offset());
-    const auto count = static_cast<i64>(consecutive_numbers(source_.places, row, horizon_ - position, block_draws));
-    if (index % block_draws != 0 || count < lesser(shortest_own_draws, horizon_ - position)) return false;
+    const auto count = static_cast<i64>(consecutive_numbers(source_.places, row, pass_end_ - position, block_draws));
+    if (index % block_draws != 0 || count < lesser(shortest_own_draws, pass_end_ - position)) return false;
     make_ars_keys(source_.seed, source_.stream, static_cast<u32>(index / block_draws >> 32), UINT64_MAX, keys_);
     draws = {nullptr, &keys_, static_cast<u32>(index / block_draws), source_.has_wide_aes, false};
     end = position + count;
     return true;
   }
 
-  FEWBITS_NOINLINE static void refill(draw_window& window, i64 position) {
+  FEWBITS_NOINLINE static void refill(buffered_draws& window, i64 position) {
     auto& self = static_cast<draw_buffer&>(window);
     self.begin = position;
     if constexpr ((Features & feature::ars) != 0) {
       if (self.source_.is_made_by_kernels && self.leave_to_kernel(position)) return;
     }
-    contiguous fresh{nullptr, lesser(self.horizon_ - position, stream_reader<2>::capacity)};
+    contiguous fresh{nullptr, lesser(self.pass_end_ - position, stream_reader<2>::capacity)};
     if (self.source_.is_callers) {
-      fresh = read_some(self.source_.places, position, self.horizon_ - position, max_tile, self.reader_.buffer());
+      fresh = read_some(self.source_.places, position, self.pass_end_ - position, max_step, self.reader_.buffer());
     } else {
       fresh.start = self.reader_.read(position, fresh.length, keep_words{}, self.ahead_);
     }
@@ -164,15 +164,15 @@ class draw_buffer : public draw_window {
   alignas(block_bytes) ars_keys keys_;
   stream_reader<2> reader_;
   const draw_source& source_;
-  i64 horizon_;
+  i64 pass_end_;
   int tensor_;
   contiguous ahead_{};
 };
 
 /// Stands in for `draw_buffer` under nearest rounding.
 struct no_draws {
-  FEWBITS_INLINE no_draws(const draw_source& /*source*/, i64 /*horizon*/, int /*k*/ = 0) {}
-  FEWBITS_INLINE static void serve(run& /*part*/, int /*output*/ = 0) {}
+  FEWBITS_INLINE no_draws(const draw_source& /*source*/, i64 /*pass_end*/, int /*k*/ = 0) {}
+  FEWBITS_INLINE static void fill(span& /*part*/, int /*output*/ = 0) {}
 };
 
 template <unsigned Features>

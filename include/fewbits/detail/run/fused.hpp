@@ -2,8 +2,8 @@
 #pragma once
 
 #include "../describe/schemes.hpp"
-#include "direct.hpp"
 #include "draws.hpp"
+#include "fast_path.hpp"
 #include "storing.hpp"
 
 namespace fewbits::detail {
@@ -17,7 +17,7 @@ struct fused_call {
   int bits[2];
 };
 
-/// The kernels for groups of 16, of 32, of `max_tile` or more, and for one of the last. Those that a scheme seldom
+/// The kernels for groups of 16, of 32, of `max_step` or more, and for one of the last. Those that a scheme seldom
 /// needs are null.
 struct fused_kernels {
   fused_kernel* for_16;
@@ -26,7 +26,7 @@ struct fused_kernels {
   fused_kernel* for_one;
 
   [[nodiscard]] FEWBITS_INLINE fused_kernel* for_groups(i64 groups, i64 length) const {
-    if (length >= max_tile) return groups == 1 && for_one != nullptr ? for_one : for_long;
+    if (length >= max_step) return groups == 1 && for_one != nullptr ? for_one : for_long;
     return length == 32 ? for_32 : length == 16 ? for_16 : nullptr;
   }
 };
@@ -36,11 +36,11 @@ constexpr i64 most_fused_groups = 512;
 
 /// Runs the kernel on up to `Capacity` groups, and stores what it chose as the groups from `first`.
 template <i64 Capacity>
-FEWBITS_INLINE bool run_fused(const fused_call& call, const recipe_constants& rule, const group_run& part, i64 first) {
+FEWBITS_INLINE bool run_fused(const fused_call& call, const recipe_constants& rule, const group_span& part, i64 first) {
   const i64 groups = part.groups;
   FEWBITS_ASSERT(groups <= Capacity);
   // Aligning a short call's frame would cost more than it gains.
-  alignas(Capacity > max_tile ? cache_line : 8) u32 words[3][Capacity + max_lanes];
+  alignas(Capacity > max_step ? cache_line : 8) u32 words[3][Capacity + max_lanes];
   u64 exact_scales[Capacity + max_lanes];
   const parameters chosen{words[0], words[1], exact_scales};
   if (!call.kernel(part, rule, {chosen, words[2]})) return false;
@@ -61,11 +61,11 @@ struct group_rows {
 };
 
 template <unsigned Draws>
-FEWBITS_NOINLINE bool run_all_fused(fused_call call, const recipe_constants& rule, const group_run& all, group_rows by,
+FEWBITS_NOINLINE bool run_all_fused(fused_call call, const recipe_constants& rule, const group_span& all, group_rows by,
                                     const draw_source& random, executor threads) {
   const auto run_some = [&](i64 begin, i64 end) {
     draws_for<Draws> draws(random, end * all.length);
-    group_run part = all;
+    group_span part = all;
     if constexpr (Draws != 0) part.draws = &draws;
     bool is_usual = true;
     for (i64 first = begin; first < end && is_usual; first += part.groups) {
@@ -76,7 +76,7 @@ FEWBITS_NOINLINE bool run_all_fused(fused_call call, const recipe_constants& rul
       part.position = first * all.length;
       is_usual = run_fused<most_fused_groups>(call, rule, part, first);
     }
-    if (all.bypasses_cache) finish_bypassing();
+    if (all.stores_non_temporal) fence_non_temporal();
     return is_usual ? no_fault : 0;
   };
   // Four groups are whole tiles if they are short, and whole bytes of packed zero points.
@@ -85,39 +85,43 @@ FEWBITS_NOINLINE bool run_all_fused(fused_call call, const recipe_constants& rul
 }
 
 template <unsigned Draws>
-FEWBITS_INLINE status choose_directly(const direct& work, const checked_scheme& scheme, const fused_kernels& kernels,
-                                      const recipe_constants& rule, const storing& how, const draw_source& random) {
+FEWBITS_INLINE status run_fused_choosing(const fast_path& path, const checked_scheme& scheme,
+                                         const fused_kernels& kernels, const recipe_constants& rule, const storing& how,
+                                         const draw_source& random) {
   const i64 groups = scheme.groups.groups;
   const i64 length = scheme.groups.group_length;
-  const i64 row = work.in.length | work.out.length;
-  const bool is_long = length >= max_tile;
+  const i64 row = path.in.length | path.out.length;
+  const bool is_long = length >= max_step;
   const bool has_own_rows = row == 0 || row == length;
-  const bool is_threaded = uses_threads(work.threads, work.count);
-  const bool is_large = is_uncached(work.count, work.in.bits + work.out.bits);
+  const bool is_threaded = uses_threads(path.threads, path.count);
+  const bool is_large = exceeds_cache(path.count, path.in.bits + path.out.bits);
   // Too few groups would leave threads idle; the general route shares out each of them.
-  if (!is_flat(scheme.groups) || groups * length != work.count || (is_threaded && groups < max_tasks)) return declined;
+  if (!is_flat(scheme.groups) || groups * length != path.count || (is_threaded && groups < max_tasks))
+    return needs_general_path;
   // A group that is larger than the cache comes from memory twice, which the general route does faster.
-  if (is_uncached(length, work.in.bits + work.out.bits)) return declined;
+  if (exceeds_cache(length, path.in.bits + path.out.bits)) return needs_general_path;
   fused_kernel* const kernel = kernels.for_groups(groups, length);
-  if (kernel == nullptr || (is_long ? length * work.out.bits % 8 : work.count % max_tile) != 0) return declined;
-  if (!has_own_rows && (row % length != 0 || row / length * scheme.zero_points.bits % 8 != 0)) return declined;
+  if (kernel == nullptr || (is_long ? length * path.out.bits % 8 : path.count % max_step) != 0)
+    return needs_general_path;
+  if (!has_own_rows && (row % length != 0 || row / length * scheme.zero_points.bits % 8 != 0))
+    return needs_general_path;
   const auto pitch = [&](const rows& tensor)
                          FEWBITS_HOT { return (length * tensor.bits >> 3) + (has_own_rows ? tensor.gap : 0); };
-  group_run all{work.in.start, work.out.start, groups, length, {pitch(work.in), pitch(work.out)}, 0,
-                nullptr,       false,          false};
+  group_span all{path.in.start, path.out.start, groups, length, {pitch(path.in), pitch(path.out)}, 0,
+                 nullptr,       false,          false};
   // Made on each branch, so that one run keeps it in registers.
   const auto call = [&]() FEWBITS_HOT {
     return fused_call{
         kernel, how, {scheme.scales.data, scheme.zero_points.data}, {scheme.scales.bits, scheme.zero_points.bits}};
   };
-  if (Draws == 0 && !is_threaded && has_own_rows && groups <= max_tile && !is_large)
-    return run_fused<max_tile>(call(), rule, all, 0) ? errc::ok : declined;
-  all.is_uncached = is_large;
+  if (Draws == 0 && !is_threaded && has_own_rows && groups <= max_step && !is_large)
+    return run_fused<max_step>(call(), rule, all, 0) ? errc::ok : needs_general_path;
+  all.exceeds_cache = is_large;
   // A tail would store part of a line twice.
-  all.bypasses_cache =
-      is_large && work.out.gap == 0 && address_of(work.out.start) % 16 == 0 && (!is_long || length % max_tile == 0);
-  const group_rows by{has_own_rows ? groups : row / length, {work.in.gap, work.out.gap}};
-  return run_all_fused<Draws>(call(), rule, all, by, random, work.threads) ? errc::ok : declined;
+  all.stores_non_temporal =
+      is_large && path.out.gap == 0 && address_of(path.out.start) % 16 == 0 && (!is_long || length % max_step == 0);
+  const group_rows by{has_own_rows ? groups : row / length, {path.in.gap, path.out.gap}};
+  return run_all_fused<Draws>(call(), rule, all, by, random, path.threads) ? errc::ok : needs_general_path;
 }
 
 }  // namespace

@@ -19,16 +19,16 @@ struct transposition {
   i64 length;
 };
 
-FEWBITS_NOINLINE inline transposition find_transposed(const job& work) {
-  for (int k = 0; k < work.operand_count; ++k) {
-    const layout& tensor = work.layouts[k];
+FEWBITS_NOINLINE inline transposition find_transposed(const general_path& path) {
+  for (int k = 0; k < path.operand_count; ++k) {
+    const layout& tensor = path.layouts[k];
     i64 length = 1;
     for (int d = tensor.rank - 2; d >= 0 && row_stride(tensor) != 1; --d) {
       length *= tensor.shape[d + 1];
       if (tensor.strides[d] == 1 && (d == tensor.rank - 2 || tensor.shape[d] >= 4)) return {k, tensor.shape[d], length};
     }
   }
-  return {-1, panel_rows, work.strip_row};
+  return {-1, panel_rows, path.strip_row};
 }
 
 /// `tall` rows of a transposed operand, `wide` elements of each from `position`, as they lie in `bytes`.
@@ -64,7 +64,8 @@ FEWBITS_INLINE void fill_panel_by_columns(const layout& tensor, const panel& par
   }
 }
 
-FEWBITS_NOINLINE inline void move_panel(const job& work, const layout& tensor, const panel& part, bool to_panel) {
+FEWBITS_NOINLINE inline void move_panel(const general_path& path, const layout& tensor, const panel& part,
+                                        bool to_panel) {
   if (to_panel && row_length(tensor) < max_lanes && part.tall >= 4) {
     if (tensor.bits == 32) return fill_panel_by_columns<u32>(tensor, part);
     if (tensor.bits == 16) return fill_panel_by_columns<u16>(tensor, part);
@@ -74,102 +75,102 @@ FEWBITS_NOINLINE inline void move_panel(const job& work, const layout& tensor, c
     count = lesser(part.wide - done, column.left());
     const spaced own{part.bytes, done, part.wide, true};
     const spaced users{tensor.data, column.offset(), row_stride(tensor), false};
-    transpose_rectangle(work, to_panel ? own : users, to_panel ? users : own, to_panel ? count : part.tall,
+    transpose_rectangle(path, to_panel ? own : users, to_panel ? users : own, to_panel ? count : part.tall,
                         to_panel ? part.tall : count, tensor.bits);
   }
 }
 
 /// Makes the panel's rows one run, if the only other tensor has them contiguous and evenly spaced.
-FEWBITS_INLINE bool join_rows(const job& work, const transposition& turned, const panel& part, run& rows) {
+FEWBITS_INLINE bool join_rows(const general_path& path, const transposition& turned, const panel& part, span& rows) {
   const int k = turned.operand;
-  if (work.operand_count != 2 || part.wide % max_tile != 0) return false;
-  const layout& other = work.layouts[1 - k];
+  if (path.operand_count != 2 || part.wide % max_step != 0) return false;
+  const layout& other = path.layouts[1 - k];
   const bool is_even = is_dense(other) || (other.rank == 2 && row_length(other) == turned.length);
   const i64 pitch = other.rank == 1 ? turned.length : other.strides[0];
   const contiguous there = contiguous_at(other, part.position);
   if (!is_even || there.length < part.wide || (pitch * other.bits & 7) != 0) return false;
-  start_run(rows, k == 0 ? part.bytes : there.start, k == 0 ? there.start : part.bytes, part.tall * part.wide);
+  start_span(rows, k == 0 ? part.bytes : there.start, k == 0 ? there.start : part.bytes, part.tall * part.wide);
   for (int i = 0; i < 2; ++i) {
-    rows.bits[i] = static_cast<byte>(work.layouts[i].bits);
+    rows.bits[i] = static_cast<byte>(path.layouts[i].bits);
     rows.gaps[i] = i == k ? 0 : (pitch - part.wide) * other.bits >> 3;
   }
   rows.position = part.position;
-  rows.horizon = part.position + part.wide;
+  rows.pass_end = part.position + part.wide;
   rows.has_gaps = true;
   rows.left_in_row = rows.row_length = part.wide;
   rows.skipped = turned.length - part.wide;
-  rows.bypasses_cache =
-      work.bypasses_cache && k == 0 && (address_of(there.start) | static_cast<u64>(rows.gaps[1])) % cache_line == 0;
+  rows.stores_non_temporal = path.stores_non_temporal && k == 0 &&
+                             (address_of(there.start) | static_cast<u64>(rows.gaps[1])) % cache_line == 0;
   return true;
 }
 
 /// Walks whole rows, of one matrix of a transposed operand, a panel at a time.
-FEWBITS_NOINLINE inline faults walk_transposed(const job& work, const transposition& turned, stage process, i64 begin,
-                                               i64 rows) {
+FEWBITS_NOINLINE inline faults walk_transposed(const general_path& path, const transposition& turned,
+                                               span_function process, i64 begin, i64 rows) {
   alignas(cache_line) byte bytes[panel_bytes];
   const int k = turned.operand;
-  const layout& tensor = work.layouts[k];
-  const role use = work.operands[k].use;
+  const layout& tensor = path.layouts[k];
+  const role use = path.operands[k].use;
   const i64 length = turned.length;
   const i64 capacity = 8 * panel_bytes / tensor.bits;
   // Memory needs four lines from each place. In the cache, a wider panel saves calls.
-  const i64 least_rows = greater<i64>(panel_rows, 8 * cache_line * (work.is_uncached ? 4 : 2) / tensor.bits);
-  const i64 width = lesser(length, greater(max_tile, align_down(capacity / lesser(rows, least_rows), max_tile)));
+  const i64 least_rows = greater<i64>(panel_rows, 8 * cache_line * (path.exceeds_cache ? 4 : 2) / tensor.bits);
+  const i64 width = lesser(length, greater(max_step, align_down(capacity / lesser(rows, least_rows), max_step)));
   const i64 height = capacity / width < panel_rows ? capacity / width : align_down(capacity / width, panel_rows);
-  job inner = work;
-  if (use != role::input) inner.bypasses_cache = false;
+  general_path inner = path;
+  if (use != role::input) inner.stores_non_temporal = false;
   for (i64 top = 0; top < rows; top += height) {
     for (i64 left = 0; left < length; left += width) {
       const panel part{bytes, begin + top * length + left, lesser(height, rows - top), lesser(width, length - left)};
-      if (use != role::output) move_panel(work, tensor, part, true);
-      if (run all; part.wide != length && join_rows(work, turned, part, all)) {
-        if (const faults found = feed(process, all)) return found;
+      if (use != role::output) move_panel(path, tensor, part, true);
+      if (span all; part.wide != length && join_rows(path, turned, part, all)) {
+        if (const faults found = process_span(process, all)) return found;
       } else {
         // Whole rows follow each other, and make one range.
         const i64 joined = part.wide == length ? part.tall : 1;
         for (i64 row = 0; row < part.tall; row += joined) {
           const i64 position = part.position + row * length;
-          make_dense(inner.layouts[k], bytes, row * part.wide - position, tensor.bits, work.count);
+          make_dense(inner.layouts[k], bytes, row * part.wide - position, tensor.bits, path.count);
           if (const faults found = walk(inner, {position, position + joined * part.wide}, process)) return found;
         }
       }
-      if (use != role::input) move_panel(work, tensor, part, false);
+      if (use != role::input) move_panel(path, tensor, part, false);
     }
   }
   return 0;
 }
 
 /// Walks whole rows a strip of columns at a time, so that one window of entries serves many.
-FEWBITS_INLINE faults walk_strips(const job& work, stage process, i64 begin, i64 rows) {
-  for (i64 left = 0; left < work.strip_row; left += work.strip_width) {
-    const i64 wide = lesser(work.strip_width, work.strip_row - left);
+FEWBITS_INLINE faults walk_strips(const general_path& path, span_function process, i64 begin, i64 rows) {
+  for (i64 left = 0; left < path.strip_row; left += path.strip_width) {
+    const i64 wide = lesser(path.strip_width, path.strip_row - left);
     for (i64 row = 0; row < rows; ++row) {
-      const i64 position = begin + row * work.strip_row + left;
-      if (const faults found = walk(work, {position, position + wide}, process)) return found;
+      const i64 position = begin + row * path.strip_row + left;
+      if (const faults found = walk(path, {position, position + wide}, process)) return found;
     }
   }
   return 0;
 }
 
-FEWBITS_NOINLINE inline faults walk_panels(const job& work, const pass& over, stage process) {
-  if (over.kind != pass_kind::writing || work.is_in_place) return walk(work, over, process);
-  const transposition turned = find_transposed(work);
+FEWBITS_NOINLINE inline faults walk_panels(const general_path& path, const pass& over, span_function process) {
+  if (over.kind != pass_kind::writing || path.is_in_place) return walk(path, over, process);
+  const transposition turned = find_transposed(path);
   const i64 length = turned.length;
   i64 begin = lesser(over.end, round_up(over.begin, length));
-  faults found = walk(work, {over.begin, begin}, process);
+  faults found = walk(path, {over.begin, begin}, process);
   while (found == 0 && over.end - begin >= length) {
     const i64 rows = lesser((over.end - begin) / length, turned.rows - begin / length % turned.rows);
-    found = turned.operand < 0 ? walk_strips(work, process, begin, rows)
-                               : walk_transposed(work, turned, process, begin, rows);
+    found = turned.operand < 0 ? walk_strips(path, process, begin, rows)
+                               : walk_transposed(path, turned, process, begin, rows);
     begin += rows * length;
   }
-  return found != 0 ? found : walk(work, {begin, over.end}, process);
+  return found != 0 ? found : walk(path, {begin, over.end}, process);
 }
 
 /// For a transposed operand, or strips, with rows of `length`.
-FEWBITS_INLINE void use_panels(job& work, i64 length) {
-  work.traverse = walk_panels;
-  work.task_unit = length * (length < max_tile ? max_tile : max_lanes);
+FEWBITS_INLINE void use_panels(general_path& path, i64 length) {
+  path.traverse = walk_panels;
+  path.task_unit = length * (length < max_step ? max_step : max_lanes);
 }
 
 }  // namespace

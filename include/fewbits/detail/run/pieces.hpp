@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../describe/groups.hpp"
-#include "../kernels/survey/arguments.hpp"
+#include "../kernels/search/arguments.hpp"
 #include "importance.hpp"
 
 namespace fewbits::detail {

@@ -7,20 +7,20 @@ namespace fewbits::detail {
 namespace {
 
 /// Lays the job out in its output's order in memory, if every tensor is a slice of the full rank.
-FEWBITS_NOINLINE inline void use_memory_order(job& work, const grouping* by, grid* groups) {
-  const dims shape = shape_of(work);
+FEWBITS_NOINLINE inline void use_memory_order(general_path& path, const grouping* by, grid* groups) {
+  const dims shape = shape_of(path);
   const std::size_t rank = shape.size();
-  for (int k = 0; k < work.operand_count; ++k) {
-    const dims* strides = work.operands[k].source.strides;
+  for (int k = 0; k < path.operand_count; ++k) {
+    const dims* strides = path.operands[k].source.strides;
     if (strides == nullptr || strides->size() != rank) return;
   }
   grouping before = by == nullptr ? describe_grouping(by_tensor{}) : *by;
   if (before.kind == grouping_kind::token && rank == 2) before = describe_grouping(by_channel{0});
   if (before.kind != grouping_kind::channel && before.kind != grouping_kind::tensor) return;
-  const dims& key = *work.operands[work.operand_count - 1].source.strides;
-  for (int k = 0; k < work.operand_count; ++k) {
-    const tensor& source = work.operands[k].source;
-    make_dense(work.layouts[k], source.data, source.first, source.bits, 1);
+  const dims& key = *path.operands[path.operand_count - 1].source.strides;
+  for (int k = 0; k < path.operand_count; ++k) {
+    const tensor& source = path.operands[k].source;
+    make_dense(path.layouts[k], source.data, source.first, source.bits, 1);
   }
   grouping after = before;
   dims permuted;
@@ -32,17 +32,17 @@ FEWBITS_NOINLINE inline void use_memory_order(job& work, const grouping* by, gri
     placed |= 1U << next;
     if (static_cast<i64>(next) == before.axis) after.axis = static_cast<i64>(permuted.size());
     permuted.push_back(shape[next]);
-    for (int k = 0; k < work.operand_count; ++k) {
-      add_dimension(work.layouts[k], shape[next], (*work.operands[k].source.strides)[next]);
+    for (int k = 0; k < path.operand_count; ++k) {
+      add_dimension(path.layouts[k], shape[next], (*path.operands[k].source.strides)[next]);
     }
   }
-  if (groups != nullptr) static_cast<void>(check_grouping(after, {work.count, &permuted}, *groups));
+  if (groups != nullptr) static_cast<void>(check_grouping(after, {path.count, &permuted}, *groups));
 }
 
-inline void arrange_slices(job& work, bool may_permute, const grouping* by, grid* groups) {
-  if (work.count == 0) return;
-  if (may_permute && !work.is_in_place) use_memory_order(work, by, groups);
-  if (const transposition turned = find_transposed(work); turned.operand >= 0) use_panels(work, turned.length);
+inline void arrange_slices(general_path& path, bool may_permute, const grouping* by, grid* groups) {
+  if (path.count == 0) return;
+  if (may_permute && !path.is_in_place) use_memory_order(path, by, groups);
+  if (const transposition turned = find_transposed(path); turned.operand >= 0) use_panels(path, turned.length);
 }
 
 }  // namespace

@@ -18,8 +18,8 @@ struct storing {
 /// Converts lanes, which have room for a whole tile, to the type that stores them.
 FEWBITS_INLINE const void* converted(conversion_kernel* kernel, u32* lanes, i64 count, void* buffer) {
   if (kernel == nullptr) return lanes;
-  run all;
-  start_run(all, lanes, buffer, align_up(count, max_tile));
+  span all;
+  start_span(all, lanes, buffer, align_up(count, max_step));
   clear_bytes(lanes + count, 4 * (all.count - count));
   kernel(all, {});
   return buffer;

@@ -79,7 +79,7 @@ FEWBITS_NOINLINE inline void transfer(const layout& tensor, i64 position, i64 co
 }
 
 /// Fills `buffer`, and pads it with zeros to a multiple of `unit` elements.
-FEWBITS_NOINLINE inline void gather(const layout& from, i64 position, i64 count, byte* buffer, i64 unit = max_tile) {
+FEWBITS_NOINLINE inline void gather(const layout& from, i64 position, i64 count, byte* buffer, i64 unit = max_step) {
   const i64 whole = from.bits < 8 ? 0 : count * from.bits >> 3;
   const i64 padded = align_up(count, unit) * from.bits >> 3;
   if (padded > whole) clear_bytes(buffer + whole, padded - whole);

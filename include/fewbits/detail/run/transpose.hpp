@@ -1,7 +1,7 @@
 // Transposes a rectangle of elements of any size.
 #pragma once
 
-#include "job.hpp"
+#include "general_path.hpp"
 #include "transfer.hpp"
 
 namespace fewbits::detail {
@@ -45,8 +45,8 @@ FEWBITS_NOINLINE inline void transpose_edge(const spaced& to, const spaced& from
 }
 
 /// Writes the transpose of `rows` x `columns` elements: whole squares at once, and the edges one by one.
-FEWBITS_INLINE void transpose_rectangle(const job& work, const spaced& to, const spaced& from, i64 rows, i64 columns,
-                                        int bits) {
+FEWBITS_INLINE void transpose_rectangle(const general_path& path, const spaced& to, const spaced& from, i64 rows,
+                                        i64 columns, int bits) {
   const bool has_squares = rows >= max_lanes && columns >= max_lanes && bits <= 32 &&
                            ((to.first | to.step | from.first | from.step) * bits & 7) == 0;
   const i64 whole_rows = has_squares ? align_down(rows, max_lanes) : 0;
@@ -59,8 +59,8 @@ FEWBITS_INLINE void transpose_rectangle(const job& work, const spaced& to, const
       // The user's rows are taken a few at a time, since many of them may share one set of the cache.
       const i64 strip = to.is_private ? whole_columns : max_lanes;
       for (i64 column = 0; column < whole_columns; column += strip) {
-        work.slices.transpose(source + bytes(column), bytes(from.step), target + bytes(column * to.step),
-                              bytes(to.step), whole_rows, strip, bits / 8, work.is_uncached && to.is_private);
+        path.slices.transpose(source + bytes(column), bytes(from.step), target + bytes(column * to.step),
+                              bytes(to.step), whole_rows, strip, bits / 8, path.exceeds_cache && to.is_private);
       }
     } else {
       for (i64 row = 0; row < whole_rows; row += max_lanes) {

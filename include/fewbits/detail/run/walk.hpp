@@ -2,7 +2,7 @@
 // starts inside a byte goes through a padded copy, so no kernel has a second formula.
 #pragma once
 
-#include "job.hpp"
+#include "general_path.hpp"
 #include "transfer.hpp"
 
 namespace fewbits::detail {
@@ -12,60 +12,61 @@ namespace {
 constexpr i64 shortest_own_row = 128;
 
 /// How many elements to take first, so that the tensor that matters most is aligned afterwards.
-FEWBITS_INLINE i64 head_length(const job& work, i64 position) {
-  const layout* key = &work.layouts[work.operand_count - 1];
-  i64 quantum = work.bypasses_cache ? 1 : work.quantum;
-  for (int k = 0; k < work.operand_count; ++k) {
-    const layout& tensor = work.layouts[k];
-    if (!work.bypasses_cache && tensor.bits > key->bits) key = &tensor;
-    if (tensor.bits < 8) quantum = greater<i64>(quantum, 4);
+FEWBITS_INLINE i64 head_length(const general_path& path, i64 position) {
+  const layout* key = &path.layouts[path.operand_count - 1];
+  i64 head_multiple = path.stores_non_temporal ? 1 : path.head_multiple;
+  for (int k = 0; k < path.operand_count; ++k) {
+    const layout& tensor = path.layouts[k];
+    if (!path.stores_non_temporal && tensor.bits > key->bits) key = &tensor;
+    if (tensor.bits < 8) head_multiple = greater<i64>(head_multiple, 4);
   }
-  return is_dense(*key) ? head_at(byte_at(*key, key->first + position), key->bits, quantum) : 0;
+  return is_dense(*key) ? head_at(byte_at(*key, key->first + position), key->bits, head_multiple) : 0;
 }
 
-FEWBITS_NOINLINE inline faults walk(const job& work, const pass& over, stage process) {
+FEWBITS_NOINLINE inline faults walk(const general_path& path, const pass& over, span_function process) {
   constexpr i64 room = 4096;
   alignas(cache_line) byte copies[room];
-  const i64 room_each = work.operand_count > 2 ? room / max_operands : room / 2;
-  const int last = work.operand_count - 1;
-  i64 head = over.end - over.begin >= least.aligned_pass ? head_length(work, over.begin) : 0;
+  const i64 room_each = path.operand_count > 2 ? room / max_operands : room / 2;
+  const int last = path.operand_count - 1;
+  i64 head = over.end - over.begin >= thresholds.aligned_pass ? head_length(path, over.begin) : 0;
   for (i64 position = over.begin; position < over.end; head = 0) {
     i64 count = head != 0 ? head : over.end - position;
-    if (count > max_tile) count = align_down(count, max_tile);
-    run part;
-    start_run(part, nullptr, nullptr, 0);
+    if (count > max_step) count = align_down(count, max_step);
+    span part;
+    start_span(part, nullptr, nullptr, 0);
     unsigned copied = 0;
     for (int k = 0; k <= last; ++k) {
-      const layout& tensor = work.layouts[k];
+      const layout& tensor = path.layouts[k];
       part.bits[k] = static_cast<byte>(tensor.bits);
       const bool is_diverted =
-          over.kind == pass_kind::copying || (over.kind == pass_kind::dry && work.operands[k].use != role::input);
+          over.kind == pass_kind::copying || (over.kind == pass_kind::dry && path.operands[k].use != role::input);
       const contiguous there = is_diverted ? contiguous{nullptr, 0} : contiguous_at(tensor, position);
       const bool has_long_rows = row_length(tensor) >= shortest_own_row;
-      if (lesser(count, there.length) >= max_tile && (has_long_rows || there.length >= count)) {
+      if (lesser(count, there.length) >= max_step && (has_long_rows || there.length >= count)) {
         part.at[k] = there.start;
-        count = lesser(count, align_down(there.length, max_tile));
+        count = lesser(count, align_down(there.length, max_step));
       } else {
         part.at[k] = copies + k * room_each;
         copied |= 1U << k;
-        count = lesser(count, has_long_rows && there.length > 0 ? max_tile : room_each / greater(tensor.bits / 8, 1));
+        count = lesser(count, has_long_rows && there.length > 0 ? max_step : room_each / greater(tensor.bits / 8, 1));
       }
     }
     for (int k = 0; copied >> k != 0; ++k) {
-      if ((copied >> k & 1U) != 0 && work.operands[k].use != role::output)
-        gather(work.layouts[k], position, count, part.at[k]);
+      if ((copied >> k & 1U) != 0 && path.operands[k].use != role::output)
+        gather(path.layouts[k], position, count, part.at[k]);
     }
     part.position = position;
-    part.horizon = over.end;
-    part.count = align_up(count, max_tile);
+    part.pass_end = over.end;
+    part.count = align_up(count, max_step);
     part.padding = static_cast<byte>(part.count - count);
-    part.bypasses_cache = work.bypasses_cache && copied >> last == 0 && address_of(part.at[last]) % cache_line == 0;
-    part.is_uncached = work.is_uncached;
-    part.reads_halves = work.is_uncached && !work.is_in_place;
-    if (const faults found = feed(process, part); FEWBITS_RARELY(found != 0)) return found;
+    part.stores_non_temporal =
+        path.stores_non_temporal && copied >> last == 0 && address_of(part.at[last]) % cache_line == 0;
+    part.exceeds_cache = path.exceeds_cache;
+    part.reads_two_streams = path.exceeds_cache && !path.is_in_place;
+    if (const faults found = process_span(process, part); FEWBITS_RARELY(found != 0)) return found;
     for (int k = 0; copied >> k != 0 && over.kind != pass_kind::dry; ++k) {
-      if ((copied >> k & 1U) != 0 && work.operands[k].use != role::input)
-        scatter(work.layouts[k], position, count, copies + k * room_each);
+      if ((copied >> k & 1U) != 0 && path.operands[k].use != role::input)
+        scatter(path.layouts[k], position, count, copies + k * room_each);
     }
     position += count;
   }

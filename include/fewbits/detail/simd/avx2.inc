@@ -66,9 +66,9 @@ FEWBITS_INLINE vec splat(u32 word) {
 #define FEWBITS_SI(name) _mm256_##name##_si256
 #include "x86.inc"
 
-FEWBITS_INLINE void store_blocks_past_cache(void* to, vec v) {
-  store_block_past_cache(to, low_half(v));
-  store_block_past_cache(static_cast<byte*>(to) + 16, high_half(v));
+FEWBITS_INLINE void store_blocks_non_temporal(void* to, vec v) {
+  store_block_non_temporal(to, low_half(v));
+  store_block_non_temporal(static_cast<byte*>(to) + 16, high_half(v));
 }
 
 /// Loading into both halves is free, so one shuffle does the work of extending and shifting.
@@ -86,7 +86,7 @@ FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
 }
 
 template <int Bits>
-FEWBITS_INLINE void store_fields(void* to, vec bytes, bool /*bypasses*/) {
+FEWBITS_INLINE void store_fields(void* to, vec bytes, bool /*non_temporal*/) {
   const __m256i pairs = _mm256_maddubs_epi16(bytes.raw, _mm256_set1_epi16(1 | 0x100 << Bits));
   __m128i packed = _mm_packus_epi16(_mm256_castsi256_si128(pairs), _mm256_extracti128_si256(pairs, 1));
   if constexpr (Bits == 2) {

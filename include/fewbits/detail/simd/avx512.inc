@@ -77,14 +77,14 @@ FEWBITS_INLINE vec pairs_in_order(__m512i v) {
 #define FEWBITS_SI(name) _mm512_##name##_si512
 #include "x86.inc"
 
-FEWBITS_INLINE void store_half_past_cache(byte* to, __m256i half) {
-  store_block_past_cache(to, _mm256_castsi256_si128(half));
-  store_block_past_cache(to + 16, _mm256_extracti128_si256(half, 1));
+FEWBITS_INLINE void store_half_non_temporal(byte* to, __m256i half) {
+  store_block_non_temporal(to, _mm256_castsi256_si128(half));
+  store_block_non_temporal(to + 16, _mm256_extracti128_si256(half, 1));
 }
 
-FEWBITS_INLINE void store_blocks_past_cache(void* to, vec v) {
-  store_half_past_cache(static_cast<byte*>(to), low_half(v));
-  store_half_past_cache(static_cast<byte*>(to) + 32, high_half(v));
+FEWBITS_INLINE void store_blocks_non_temporal(void* to, vec v) {
+  store_half_non_temporal(static_cast<byte*>(to), low_half(v));
+  store_half_non_temporal(static_cast<byte*>(to) + 32, high_half(v));
 }
 
 FEWBITS_INLINE vec load_high_halves(const void* from) { return load_extended<u16>(from) << 16; }
@@ -100,12 +100,12 @@ FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
 }
 
 template <int Bits>
-FEWBITS_INLINE void store_fields(void* to, vec bytes, bool bypasses) {
+FEWBITS_INLINE void store_fields(void* to, vec bytes, bool non_temporal) {
   const __m512i pairs = _mm512_maddubs_epi16(bytes.raw, _mm512_set1_epi16(1 | 0x100 << Bits));
   if constexpr (Bits == 4) {
     const __m256i packed = _mm512_cvtepi16_epi8(pairs);
-    bypasses ? store_half_past_cache(static_cast<byte*>(to), packed)
-             : _mm256_storeu_si256(static_cast<unaligned_256*>(to), packed);
+    non_temporal ? store_half_non_temporal(static_cast<byte*>(to), packed)
+                 : _mm256_storeu_si256(static_cast<unaligned_256*>(to), packed);
   } else {
     const __m512i fours = _mm512_madd_epi16(pairs, _mm512_set1_epi32(0x00100001));
     _mm_storeu_si128(static_cast<unaligned_128*>(to), _mm512_cvtepi32_epi8(fours));
@@ -160,8 +160,8 @@ FEWBITS_INLINE wide in_packing_order(vec a, vec b) { return {a, b}; }
 FEWBITS_INLINE wide load_in_packing_order(const byte* from) { return {load(from), load(from + sizeof(vec))}; }
 
 FEWBITS_INLINE vec pack_nudged(const wide& ordered, vec halves) {
-  const wide nudges = widen_halves(halves);
-  return pack_high_halves(ordered.first + nudges.first, ordered.second + nudges.second);
+  const wide dithers = widen_halves(halves);
+  return pack_high_halves(ordered.first + dithers.first, ordered.second + dithers.second);
 }
 
 #if FEWBITS_GNU

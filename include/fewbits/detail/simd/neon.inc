@@ -24,9 +24,9 @@ FEWBITS_INLINE vec load(const void* from) { return words(vld1q_u8(static_cast<co
 FEWBITS_INLINE void store(void* to, vec v) { vst1q_u8(static_cast<byte*>(to), bytes_in(v)); }
 
 // Arm cores notice runs of whole-line stores and bypass the cache themselves.
-constexpr bool has_stores_past_cache = false;
-FEWBITS_INLINE void store_past_cache(void* to, vec v) { store(to, v); }
-FEWBITS_INLINE void store_blocks_past_cache(void* to, vec v) { store(to, v); }
+constexpr bool has_non_temporal_stores = false;
+FEWBITS_INLINE void store_non_temporal(void* to, vec v) { store(to, v); }
+FEWBITS_INLINE void store_blocks_non_temporal(void* to, vec v) { store(to, v); }
 FEWBITS_INLINE void prefetch(u64 address) { __asm__ volatile("prfm pldl1keep, [%0]" : : "r"(address)); }
 
 template <class T>
@@ -54,7 +54,7 @@ FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
 }
 
 template <int Bits>
-FEWBITS_INLINE void store_fields(void* to, vec bytes, bool /*bypasses*/) {
+FEWBITS_INLINE void store_fields(void* to, vec bytes, bool /*non_temporal*/) {
   uint8x8_t packed = vmovn_u16(vsraq_n_u16(halves(bytes), halves(bytes), 8 - Bits));
   if constexpr (Bits == 2) {
     const uint16x4_t pairs = vreinterpret_u16_u8(packed);
@@ -139,9 +139,9 @@ FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return words(vuzp2q_u16(halv
 FEWBITS_INLINE wide in_packing_order(vec a, vec b) { return {a, b}; }
 FEWBITS_INLINE wide load_in_packing_order(const byte* from) { return {load(from), load(from + sizeof(vec))}; }
 
-FEWBITS_INLINE vec pack_nudged(const wide& ordered, vec nudges) {
-  return pack_high_halves({vaddw_u16(ordered.first.raw, vget_low_u16(halves(nudges)))},
-                          {vaddw_high_u16(ordered.second.raw, halves(nudges))});
+FEWBITS_INLINE vec pack_nudged(const wide& ordered, vec dithers) {
+  return pack_high_halves({vaddw_u16(ordered.first.raw, vget_low_u16(halves(dithers)))},
+                          {vaddw_high_u16(ordered.second.raw, halves(dithers))});
 }
 
 FEWBITS_INLINE int16x8_t saturated_halves(vec a, vec b) { return vqmovn_high_s32(vqmovn_s32(ints(a)), ints(b)); }

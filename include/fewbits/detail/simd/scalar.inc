@@ -22,13 +22,13 @@ FEWBITS_INLINE vec load(const void* from) { return {read_as<u32>(from)}; }
 FEWBITS_INLINE void store(void* to, vec v) { copy_bytes(to, &v.raw, 4); }
 
 /// Whether the next two differ from `store`.
-constexpr bool has_stores_past_cache = false;
+constexpr bool has_non_temporal_stores = false;
 
-/// To an address that is a multiple of the vector's size. `finish_bypassing` must follow the last one.
-FEWBITS_INLINE void store_past_cache(void* to, vec v) { store(to, v); }
+/// To an address that is a multiple of the vector's size. `fence_non_temporal` must follow the last one.
+FEWBITS_INLINE void store_non_temporal(void* to, vec v) { store(to, v); }
 
 /// The same to a multiple of 16 bytes.
-FEWBITS_INLINE void store_blocks_past_cache(void* to, vec v) { store(to, v); }
+FEWBITS_INLINE void store_blocks_non_temporal(void* to, vec v) { store(to, v); }
 
 /// A hint. The address need not be valid.
 FEWBITS_INLINE void prefetch(u64 /*address*/) {}
@@ -49,9 +49,9 @@ FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
 }
 
 /// Stores a tile of fields, the first in the low bits, from `4 * lanes` bytes that are each under 2^`Bits`.
-/// It may go past the cache if it `bypasses`, and then the address is a multiple of its size or of 16.
+/// It may go past the cache if it `non_temporal`, and then the address is a multiple of its size or of 16.
 template <int Bits>
-FEWBITS_INLINE void store_fields(void* to, vec bytes, bool /*bypasses*/) {
+FEWBITS_INLINE void store_fields(void* to, vec bytes, bool /*non_temporal*/) {
   const u32 pairs = (bytes.raw | bytes.raw >> (8 - Bits)) & 0x00FF00FF;
   const u32 word = pairs | pairs >> (16 - 2 * Bits);
   copy_bytes(to, &word, Bits / 2);
@@ -153,8 +153,8 @@ FEWBITS_INLINE wide load_in_packing_order(const byte* from) { return {load(from)
 
 /// As `pack_high_halves` of those two vectors, after each lane has gained one of `halves`.
 FEWBITS_INLINE vec pack_nudged(const wide& ordered, vec halves) {
-  const wide nudges = widen_halves(halves);
-  return pack_high_halves(ordered.first + nudges.first, ordered.second + nudges.second);
+  const wide dithers = widen_halves(halves);
+  return pack_high_halves(ordered.first + dithers.first, ordered.second + dithers.second);
 }
 
 template <class T>

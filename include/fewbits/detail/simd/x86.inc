@@ -6,7 +6,7 @@ FEWBITS_INLINE vec words(decltype(floats(vec{})) v) { return {FEWBITS_SI(castps)
 FEWBITS_INLINE vec load(const void* from) { return {FEWBITS_SI(loadu)(static_cast<const raw_vector*>(from))}; }
 FEWBITS_INLINE void store(void* to, vec v) { FEWBITS_SI(storeu)(static_cast<raw_vector*>(to), v.raw); }
 
-constexpr bool has_stores_past_cache = true;
+constexpr bool has_non_temporal_stores = true;
 
 FEWBITS_INLINE void prefetch(u64 address) {
   _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T0);  // NOLINT(performance-no-int-to-ptr)

@@ -1,11 +1,11 @@
 // The operations of both x86 layers that g++ and clang cannot be trusted with as intrinsics.
 
 // As an intrinsic, clang merges this with an ordinary store in the other branch and drops the hint.
-FEWBITS_INLINE void store_past_cache(void* to, vec v) {
+FEWBITS_INLINE void store_non_temporal(void* to, vec v) {
   __asm__("vmovntdq {%1, %0|%0, %1}" : "=m"(*static_cast<raw_vector*>(to)) : "v"(v.raw));
 }
 
-FEWBITS_INLINE void store_block_past_cache(void* to, __m128i block) {
+FEWBITS_INLINE void store_block_non_temporal(void* to, __m128i block) {
   __asm__("vmovntdq {%1, %0|%0, %1}" : "=m"(*static_cast<__m128i*>(to)) : "v"(block));
 }
 

@@ -1,7 +1,7 @@
 // x86_assembly.inc for compilers without GNU assembly. The pragmas of x86_region.inc keep this arithmetic strict.
 
-FEWBITS_INLINE void store_past_cache(void* to, vec v) { FEWBITS_SI(stream)(static_cast<raw_vector*>(to), v.raw); }
-FEWBITS_INLINE void store_block_past_cache(void* to, __m128i block) {
+FEWBITS_INLINE void store_non_temporal(void* to, vec v) { FEWBITS_SI(stream)(static_cast<raw_vector*>(to), v.raw); }
+FEWBITS_INLINE void store_block_non_temporal(void* to, __m128i block) {
   _mm_stream_si128(static_cast<__m128i*>(to), block);
 }
 

@@ -22,7 +22,7 @@ constexpr int max_chunk_bytes = chunk_length / 32 * sizeof(ggml::q8_0);
 using encoding_kernel = bool(const u32* values, u32* weights, int count, byte* blocks);
 
 /// Decodes a multiple of `longest_block` elements. Returns whether every scale is finite.
-using decoding_kernel = bool(const byte* blocks, i64 count, byte* out, bool bypasses_cache);
+using decoding_kernel = bool(const byte* blocks, i64 count, byte* out, bool stores_non_temporal);
 
 /// A chunk on its way to blocks. The arrays of pairs have a group's scale first, and then its offset.
 struct chunk {

@@ -104,9 +104,9 @@ FEWBITS_INLINE vec saturated_to_f16(vec x) {
 
 /// `count` is a multiple of `longest_block`. Returns whether every unit is finite.
 template <class Format, class Out>
-bool decode_blocks(const byte* blocks, i64 count, byte* out, bool bypasses) {
+bool decode_blocks(const byte* blocks, i64 count, byte* out, bool non_temporal) {
   // Unrolled, every place in a block is a constant.
-  constexpr int span = greater<int>(Format::length, max_tile);
+  constexpr int span = greater<int>(Format::length, max_step);
   constexpr int span_bytes = span / Format::length * Format::size;
   constexpr int batch = groups_at_once * Format::group_length;
   u32 largest_unit = 0;
@@ -121,7 +121,7 @@ bool decode_blocks(const byte* blocks, i64 count, byte* out, bool bypasses) {
     for (int first = 0; first < length; first += span, blocks += span_bytes) {
       // `read_fits` would otherwise wait for all of a batch's lines at once.
       prefetch_elements<byte, span_bytes>(blocks, 2 * batch / span * span_bytes);
-      const u32* const scales = settled(fits + first / Format::group_length);
+      const u32* const scales = opaque(fits + first / Format::group_length);
       const auto value_at = [&](int i) FEWBITS_HOT {
         const vec level = levels_at<Format>(blocks + i / Format::length * Format::size, i % Format::length);
         const vec scale = splat(scales[i / Format::group_length]);
@@ -133,9 +133,9 @@ bool decode_blocks(const byte* blocks, i64 count, byte* out, bool bypasses) {
         return std::is_same_v<Out, f16> ? saturated_to_f16<Format>(x) : x;
       };
       FEWBITS_UNROLL
-      for (int i = 0; i < span; i += tile, out += bytes_for<Out>(tile)) {
+      for (int i = 0; i < span; i += quad_size, out += bytes_for<Out>(quad_size)) {
         const quad x = each([&](int start) FEWBITS_HOT { return value_at(i + start); }, starts);
-        store_floats<Out, false, false>(out, x, no_nudges(), false, in_blocks{bypasses});
+        store_floats<Out, false, false>(out, x, no_dither(), false, non_temporal_blocks{non_temporal});
       }
     }
   }

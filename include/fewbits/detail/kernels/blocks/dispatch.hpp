@@ -5,4 +5,4 @@
 #include "arguments.hpp"
 
 #define FEWBITS_FAMILY "blocks/all.inc"
-#include "../each_layer.inc"
+#include "../each_target.inc"

@@ -1,8 +1,8 @@
 // The kernels and the bridges of either direction under a scheme, by dtype.
 #pragma once
 
-#include "../../kernels/survey/dispatch.hpp"
-#include "../../run/book_table.hpp"
+#include "../../kernels/search/dispatch.hpp"
+#include "../../run/book_cache.hpp"
 #include "../coding.hpp"
 #include "perform.hpp"
 
@@ -10,7 +10,7 @@ namespace fewbits::detail {
 namespace {
 
 constexpr unsigned any_rule = feature::division | feature::clamping | feature::reporting;
-constexpr unsigned carrying_rule = any_rule | feature::overflow;
+constexpr unsigned staged_rule = any_rule | feature::overflow;
 
 using array_floats = type_list<true, double, float, bf16, f16>;
 using scale_types = type_list<true, double, float, bf16, f16, e8m0fnu, e4m3fn>;
@@ -19,18 +19,19 @@ using scale_types = type_list<true, double, float, bf16, f16, e8m0fnu, e4m3fn>;
 using common_values = types<float, bf16>;
 using common_codes = types<std::int8_t, std::uint8_t, int4x2, uint4x2, e4m3fn, e2m1x2>;
 
-FEWBITS_NOINLINE inline array_request request_arrays(isa set, const typed_scheme& scheme) {
+FEWBITS_NOINLINE inline array_request request_arrays(isa target, const typed_scheme& scheme) {
   const dtype zeros = scheme.zero_points;
   return {scheme.arrays,
-          FEWBITS_PICK(loading_kernel*, T, scheme.scales, scale_types, FEWBITS_KERNEL(set, load_scales<T>)),
+          FEWBITS_PICK(loading_kernel*, T, scheme.scales, scale_types, FEWBITS_KERNEL(target, load_scales<T>)),
           has_weights && row_for(zeros).is_float
-              ? FEWBITS_PICK(loading_kernel*, T, zeros, array_floats, FEWBITS_KERNEL(set, load_zero_points<T>))
-              : FEWBITS_PICK(loading_kernel*, T, zeros, integer_types, FEWBITS_KERNEL(set, load_zero_points<T>))};
+              ? FEWBITS_PICK(loading_kernel*, T, zeros, array_floats, FEWBITS_KERNEL(target, load_zero_points<T>))
+              : FEWBITS_PICK(loading_kernel*, T, zeros, integer_types, FEWBITS_KERNEL(target, load_zero_points<T>))};
 }
 
 template <class Source>
-coding_request<Source> request_any(isa set, const typed_scheme& scheme, const coding_kernels* kernels, bool quantizes) {
-  return {request_arrays(set, scheme), row_for(scheme.code).element, kernels, quantizes};
+coding_request<Source> request_any(isa target, const typed_scheme& scheme, const coding_kernels* kernels,
+                                   bool quantizes) {
+  return {request_arrays(target, scheme), row_for(scheme.code).element, kernels, quantizes};
 }
 
 /// `action(tag<Source>)` for the scheme's source of entries.
@@ -44,7 +45,7 @@ FEWBITS_INLINE status with_source(const typed_scheme& scheme, Action action) {
 
 /// `make(tag<Carrier>)`, for the 32-bit type that kernels take in place of the scheme's integer codes.
 template <class Make>
-FEWBITS_INLINE auto with_integer_carrier(const typed_scheme& scheme, Make make) {
+FEWBITS_INLINE auto with_integer_compute_type(const typed_scheme& scheme, Make make) {
   if constexpr (has_weights) {
     const mapping maps = scheme.arrays.maps;
     if (maps == mapping::float_zero) return make(tag<mapped_code<i32, mapping::float_zero>>{});
@@ -60,78 +61,79 @@ FEWBITS_INLINE auto with_integer_carrier(const typed_scheme& scheme, Make make) 
 /// One direction's kernels, and the bridges of their values and their codes.
 struct coder {
   const coding_kernels* kernels;
-  bridge values;
-  bridge codes;
+  staging_cast values;
+  staging_cast codes;
 };
 
 /// From fp32 to a carrier. Float codes are carried as the quotients, which their bridge rounds.
-FEWBITS_NOINLINE inline coder carrying_quantizer(isa set, const typed_scheme& scheme, bool draws) {
+FEWBITS_NOINLINE inline coder staged_quantizer(isa target, const typed_scheme& scheme, bool draws) {
   if (row_for(scheme.code).is_float) {
-    return {FEWBITS_KERNEL(set, any_quantizers<float, float, carrying_rule>),
+    return {FEWBITS_KERNEL(target, any_quantizers<float, float, staged_rule>),
             {},
-            {nullptr, from_fp32(set, scheme.code, draws), {true, false, false}}};
+            {nullptr, from_fp32(target, scheme.code, draws), {true, false, false}}};
   }
-  const auto kernels = [&](auto carrier) {
-    using code = typename decltype(carrier)::type;
+  const auto kernels = [&](auto compute_type) {
+    using code = typename decltype(compute_type)::type;
     if constexpr (!std::is_same_v<code, mapped_code<i32, mapping::book>>) {
-      if (draws) return FEWBITS_KERNEL(set, any_quantizers<float, code, carrying_rule | any_draws>);
+      if (draws) return FEWBITS_KERNEL(target, any_quantizers<float, code, staged_rule | any_draws>);
     }
-    return FEWBITS_KERNEL(set, any_quantizers<float, code, carrying_rule>);
+    return FEWBITS_KERNEL(target, any_quantizers<float, code, staged_rule>);
   };
-  return {with_integer_carrier(scheme, kernels), {}, {nullptr, from_lanes(set, scheme.code), {}}};
+  return {with_integer_compute_type(scheme, kernels), {}, {nullptr, from_lanes(target, scheme.code), {}}};
 }
 
 /// From a carrier to fp32.
-FEWBITS_NOINLINE inline coder carrying_dequantizer(isa set, const typed_scheme& scheme) {
+FEWBITS_NOINLINE inline coder staged_dequantizer(isa target, const typed_scheme& scheme) {
   if (row_for(scheme.code).is_float)
-    return {FEWBITS_KERNEL(set, any_dequantizers<float, float>), {}, loading(set, scheme.code)};
-  const auto kernels = [&](auto carrier) {
-    return FEWBITS_KERNEL(set, any_dequantizers<typename decltype(carrier)::type, float>);
+    return {FEWBITS_KERNEL(target, any_dequantizers<float, float>), {}, loading(target, scheme.code)};
+  const auto kernels = [&](auto compute_type) {
+    return FEWBITS_KERNEL(target, any_dequantizers<typename decltype(compute_type)::type, float>);
   };
-  return {with_integer_carrier(scheme, kernels),
+  return {with_integer_compute_type(scheme, kernels),
           {},
-          {FEWBITS_PICK(conversion_kernel*, T, scheme.code, small_integers, FEWBITS_KERNEL(set, widen_codes<T>)),
+          {FEWBITS_PICK(conversion_kernel*, T, scheme.code, small_integers, FEWBITS_KERNEL(target, widen_codes<T>)),
            nullptr,
            {}}};
 }
 
 template <class Value>
-const coding_kernels* own_quantizers(isa set, dtype code) {
+const coding_kernels* own_quantizers(isa target, dtype code) {
   return FEWBITS_PICK(const coding_kernels*, T, code, common_codes,
-                      FEWBITS_VECTOR_KERNEL(set, any_quantizers<Value, T, any_rule>));
+                      FEWBITS_VECTOR_KERNEL(target, any_quantizers<Value, T, any_rule>));
 }
 
 template <class Value>
-const coding_kernels* own_dequantizers(isa set, dtype code) {
+const coding_kernels* own_dequantizers(isa target, dtype code) {
   return FEWBITS_PICK(const coding_kernels*, T, code, common_codes,
-                      FEWBITS_VECTOR_KERNEL(set, any_dequantizers<T, Value>));
+                      FEWBITS_VECTOR_KERNEL(target, any_dequantizers<T, Value>));
 }
 
-FEWBITS_NOINLINE inline coder quantizer_for(dtype values, const typed_scheme& scheme, const options& list) {
-  const isa set = list.set;
-  const bool draws = has(list, option::draws);
+FEWBITS_NOINLINE inline coder quantizer_for(dtype values, const typed_scheme& scheme, const options& opts) {
+  const isa target = opts.target;
+  const bool draws = has(opts, option::draws);
   const coding_kernels* kernels = nullptr;
-  if (!draws && list.on_overflow != overflow::error && scheme.arrays.maps == mapping::whole_zero) {
-    kernels = FEWBITS_PICK(const coding_kernels*, T, values, common_values, own_quantizers<T>(set, scheme.code));
+  if (!draws && opts.on_overflow != overflow::error && scheme.arrays.maps == mapping::integer_zero) {
+    kernels = FEWBITS_PICK(const coding_kernels*, T, values, common_values, own_quantizers<T>(target, scheme.code));
     if (kernels != nullptr) return {kernels, {}, {}};
-    kernels = own_quantizers<float>(set, scheme.code);
+    kernels = own_quantizers<float>(target, scheme.code);
   }
-  coder found = kernels != nullptr ? coder{kernels, {}, {}} : carrying_quantizer(set, scheme, draws);
-  found.values = loading(set, values);
+  coder found = kernels != nullptr ? coder{kernels, {}, {}} : staged_quantizer(target, scheme, draws);
+  found.values = loading(target, values);
   return found;
 }
 
-FEWBITS_NOINLINE inline coder dequantizer_for(isa set, const typed_scheme& scheme, dtype values, bool adds) {
+FEWBITS_NOINLINE inline coder dequantizer_for(isa target, const typed_scheme& scheme, dtype values, bool adds) {
   const coding_kernels* kernels = nullptr;
-  if (scheme.arrays.maps == mapping::whole_zero) {
-    kernels = FEWBITS_PICK(const coding_kernels*, T, values, common_values, own_dequantizers<T>(set, scheme.code));
+  if (scheme.arrays.maps == mapping::integer_zero) {
+    kernels = FEWBITS_PICK(const coding_kernels*, T, values, common_values, own_dequantizers<T>(target, scheme.code));
     if (kernels != nullptr && !adds) return {kernels, {}, {}};
-    kernels = own_dequantizers<float>(set, scheme.code);
+    kernels = own_dequantizers<float>(target, scheme.code);
   }
-  coder found = kernels != nullptr ? coder{kernels, {}, {}} : carrying_dequantizer(set, scheme);
-  found.values = storing_values(set, values);
+  coder found = kernels != nullptr ? coder{kernels, {}, {}} : staged_dequantizer(target, scheme);
+  found.values = storing_values(target, values);
   if (adds)
-    found.values.store = FEWBITS_PICK(conversion_kernel*, T, values, value_types, FEWBITS_KERNEL(set, add_floats<T>));
+    found.values.store =
+        FEWBITS_PICK(conversion_kernel*, T, values, value_types, FEWBITS_KERNEL(target, add_floats<T>));
   return found;
 }
 

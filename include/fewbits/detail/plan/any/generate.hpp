@@ -7,37 +7,38 @@
 namespace fewbits::detail {
 namespace {
 
-inline status check_materializing(const any_view& out, options& list) {
+inline status check_materializing(const any_view& out, options& opts) {
   FEWBITS_TRY(check_output(out, row_for(out).is_value));
-  return admit_options(list, option::box);
+  return check_any_options(opts, option::box);
 }
 
-inline conversion_kernel* storer_of_fp64(isa set, dtype type) {
-  return FEWBITS_PICK(conversion_kernel*, T, type, value_types, FEWBITS_KERNEL(set, convert<double, T, 0, true>));
+inline conversion_kernel* storer_of_fp64(isa target, dtype type) {
+  return FEWBITS_PICK(conversion_kernel*, T, type, value_types, FEWBITS_KERNEL(target, convert<double, T, 0, true>));
 }
 
 }  // namespace
 
-status linked::draws(const any_view& out, erased_options list) {
+status linked::draws(const any_view& out, erased_options opts) {
   FEWBITS_TRY(check_output(out, out.type() == dtype::uint16));
-  FEWBITS_TRY(admit_options(list, option::stream, option::random));
-  return perform_any(call_on(out, role::output), list,
-                     [](job& work, const options& same) { return plan_write_draws<option::stream>(work, same); });
+  FEWBITS_TRY(check_any_options(opts, option::stream, option::random));
+  return perform_any(call_on(out, role::output), opts, [](general_path& path, const options& same) {
+    return plan_write_draws<option::stream>(path, same);
+  });
 }
 
-status linked::materialize(const deferred& source, const any_view& out, erased_options list) {
-  FEWBITS_TRY(check_materializing(out, list));
-  conversion_kernel* const single = from_fp32(list.set, out.type());
+status linked::materialize(const deferred& source, const any_view& out, erased_options opts) {
+  FEWBITS_TRY(check_materializing(out, opts));
+  conversion_kernel* const single = from_fp32(opts.target, out.type());
   const fill_kernels stores{row_for(out).element, single,
-                            out.type() == dtype::fp64 ? storer_of_fp64(list.set, dtype::fp64) : single};
-  return perform_any(call_on(out, role::output), list,
-                     [&](job& work, const options& same) { return fill(work, same, source, stores); });
+                            out.type() == dtype::fp64 ? storer_of_fp64(opts.target, dtype::fp64) : single};
+  return perform_any(call_on(out, role::output), opts,
+                     [&](general_path& path, const options& same) { return fill(path, same, source, stores); });
 }
 
-status linked::materialize(const deferred_function<index_function>& source, const any_view& out, erased_options list) {
-  FEWBITS_TRY(check_materializing(out, list));
-  return perform_any(call_on(out, role::output), list, [&](job& work, const options& same) {
-    return fill(work, same, source, storer_of_fp64(same.set, out.type()));
+status linked::materialize(const deferred_function<index_function>& source, const any_view& out, erased_options opts) {
+  FEWBITS_TRY(check_materializing(out, opts));
+  return perform_any(call_on(out, role::output), opts, [&](general_path& path, const options& same) {
+    return fill(path, same, source, storer_of_fp64(same.target, out.type()));
   });
 }
 

@@ -93,10 +93,10 @@ FEWBITS_FORMAT(std::uint64_t, "uint64", integer_format<64, false>);
 
 /// How a group's codes stand for values. All but the first are in weights.hpp.
 enum class mapping {
-  whole_zero,  // (code - zero point) * scale, with an integer for the zero point
-  float_zero,  // the same with a float
-  offset,      // code * scale + offset
-  book,        // book[code] * scale
+  integer_zero,  // (code - zero point) * scale, with an integer for the zero point
+  float_zero,    // the same with a float
+  offset,        // code * scale + offset
+  book,          // book[code] * scale
 };
 
 /// What kernels take for the code type under one of the other mappings.

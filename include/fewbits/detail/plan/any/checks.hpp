@@ -1,9 +1,9 @@
 // What signatures.hpp checks when a typed call is compiled, checked when a call of runtime.hpp is made.
 #pragma once
 
-#include "any_types.hpp"
+#include "../../describe/schemes.hpp"
 #include "entry_points.hpp"
-#include "schemes.hpp"
+#include "types.hpp"
 
 namespace fewbits::detail {
 namespace {
@@ -35,17 +35,17 @@ inline status check_output(const any_view& source, bool suits, argument which = 
   return source.is_read_only() ? errc::read_only : errc::ok;
 }
 
-inline bool has(const options& list, unsigned wanted) { return (list.given & wanted) != 0; }
+inline bool has(const options& opts, unsigned wanted) { return (opts.given & wanted) != 0; }
 
 /// Checks that the options are among `allowed` and agree, and settles the instruction set.
-FEWBITS_NOINLINE inline status admit_options(options& list, unsigned allowed, unsigned required = 0) {
-  const unsigned unusable = list.given & ~(allowed | option::execution);
-  const unsigned missing = required & ~list.given;
+FEWBITS_NOINLINE inline status check_any_options(options& opts, unsigned allowed, unsigned required = 0) {
+  const unsigned unusable = opts.given & ~(allowed | option::execution);
+  const unsigned missing = required & ~opts.given;
   if (unusable != 0) return {errc::unusable_option, unusable & (0 - unusable)};
-  if (has_two_sources(list.given)) return {errc::unusable_option, option::own_draws};
+  if (has_two_sources(opts.given)) return {errc::unusable_option, option::own_draws};
   if (missing != 0) return {errc::missing_option, missing & (0 - missing)};
-  if (lacks_stochastic(list.given, allowed)) return {errc::missing_option, option::random};
-  if (!has(list, option::set)) list.set = active_isa();
+  if (lacks_stochastic(opts.given, allowed)) return {errc::missing_option, option::random};
+  if (!has(opts, option::target)) opts.target = active_isa();
   return {};
 }
 
@@ -89,7 +89,7 @@ inline status take_arrays(const any_scheme_parts& given, typed_scheme& result) {
   const type_row& zeros = row_for(given.zero_points);
   result.scales = given.scales.type();
   result.zero_points = given.zero_points.type();
-  const bool is_plain = given.maps == mapping::whole_zero;
+  const bool is_plain = given.maps == mapping::integer_zero;
   const bool suits_scales = given.family == scheme_family::mx      ? result.scales == dtype::e8m0fnu
                             : given.family == scheme_family::nvfp4 ? result.scales == dtype::e4m3fn
                             : is_plain                             ? scales.is_scale
@@ -124,7 +124,7 @@ FEWBITS_NOINLINE inline status check_coding(argument which, dtype code, const an
   const type_row& row = row_for(code);
   FEWBITS_TRY(
       check_type(which, code, row.is_code && suits_family(row, given.family) && suits_mapping(row, given.maps)));
-  if (!has_weights && given.maps != mapping::whole_zero) return refuse(argument::zero_points, given.scales.type());
+  if (!has_weights && given.maps != mapping::integer_zero) return refuse(argument::zero_points, given.scales.type());
   result.code = code;
   result.single = given.is_single ? &given.single : nullptr;
   if (!given.is_single) return take_arrays(given, result);

@@ -20,10 +20,10 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
 
   alignas(64) u32 room[4 * lanes] = {};
   record("splat", splat(in.words[0]), splat(0x12345678));
-  store_past_cache(room, a);
-  finish_bypassing();
+  store_non_temporal(room, a);
+  fence_non_temporal();
   prefetch(0);
-  record("store_past_cache", load(room));
+  record("store_non_temporal", load(room));
   record("load_extended 8", load_extended<std::int8_t>(bytes), load_extended<std::uint8_t>(bytes));
   record("load_extended 16", load_extended<std::int16_t>(bytes), load_extended<std::uint16_t>(bytes));
   const quad pairs = load_codes<uint2x4>(bytes);
@@ -36,8 +36,8 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("store_fields 2", load(room));
   record("store_fields 4", load(room + lanes));
   store_fields<4>(room + 3 * lanes, a & splat(0x0F0F0F0F), true);
-  store_blocks_past_cache(room, b);
-  finish_bypassing();
+  store_blocks_non_temporal(room, b);
+  fence_non_temporal();
   record("past the cache in blocks", load(room + 3 * lanes), load(room));
   record("pack_nibbles", pack_nibbles(a & splat(0x0F0F0F0F), b & splat(0x0F0F0F0F)));
   record("load_high_halves", load_high_halves(bytes));

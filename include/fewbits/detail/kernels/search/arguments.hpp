@@ -30,7 +30,7 @@ inline book_words words_of(const float* levels, int count) {
 constexpr int longest_piece = 32;
 
 /// What the finite elements of each group reach.
-struct survey {
+struct group_stats {
   u32 lows[max_lanes];
   u32 highs[max_lanes];
   u32 peaks[max_lanes];
@@ -38,51 +38,51 @@ struct survey {
 };
 
 /// Adds a piece of each group, given as columns. If it `has_others` than finite numbers, those become NaN.
-using survey_kernel = void(u32* columns, int length, bool has_others, survey&);
+using stats_kernel = void(u32* columns, int length, bool has_others, group_stats&);
 
 /// The usual choice, and two variants of up to 24 each.
-constexpr int most_tightnesses = 24;
-constexpr int most_candidates = 1 + 2 * most_tightnesses;
+constexpr int most_shrink_factors = 24;
+constexpr int most_candidates = 1 + 2 * most_shrink_factors;
 
-/// Long groups may gain from clipping far more than `tightnesses` reach. So a coarse round goes on from the last of
+/// Long groups may gain from clipping far more than `shrink_factors` reach. So a coarse round goes on from the last of
 /// those, and a fine one looks around its best rung.
 enum class search_round { first, coarse, fine };
-constexpr int far_rungs = 16;
+constexpr int far_grid_points = 16;
 
 /// The first is the usual choice, and after a round the best so far.
 struct candidates {
   int count;
-  u32 coarse_tightnesses[max_lanes];  // the best of that round
+  u32 coarse_shrink_factors[max_lanes];  // the best of that round
   alignas(cache_line) u32 scales[most_candidates][max_lanes];
   u32 zeros[most_candidates][max_lanes];   // integers, except under the mappings that have floats
   u64 errors[most_candidates][max_lanes];  // fp64, in squared steps
 };
 
 /// The scales that a search tries.
-enum class ladder {
+enum class search_grid {
   none,
-  tightened,  // the one that just covers the group, over each of `tightnesses`
-  powers,     // the usual one times 2, 1/2, 1/4 and so on
-  e4m3,       // the usual one's neighbours, from two below to six above
+  shrunk,  // the one that just covers the group, over each of `shrink_factors`
+  powers,  // the usual one times 2, 1/2, 1/4 and so on
+  e4m3,    // the usual one's neighbours, from two below to six above
 };
 
 struct search_constants {
   recipe_constants rule;
   bool is_by_peak;
-  ladder steps;
+  search_grid steps;
   bool looks_far;
   int variants;      // of the zero point, the sign or the offset
-  int rungs;         // for each of those
+  int grid_points;   // for each of those
   u32 lowest_level;  // of the integer codes, or among the values of a float code or a book
   u32 highest_level;
-  u32 tightnesses[most_tightnesses];
+  u32 shrink_factors[most_shrink_factors];
   book_words book;
 };
 
 struct search_kernels {
   /// Makes the usual choice, where that is not a `recipe_kernel`'s, and returns what one would.
-  i64 (*choose)(const survey&, const search_constants&, candidates&);
-  void (*propose)(const survey&, const search_constants&, search_round, candidates&);
+  i64 (*choose)(const group_stats&, const search_constants&, candidates&);
+  void (*propose)(const group_stats&, const search_constants&, search_round, candidates&);
   /// `weights` may be null only if no element is NaN.
   void (*add_errors)(const u32* columns, const u32* weights, int length, const search_constants&, candidates&);
   void (*keep_best)(const search_constants&, search_round, candidates&);

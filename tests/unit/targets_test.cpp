@@ -25,8 +25,8 @@ struct test_results {
 
 }  // namespace
 
-#define FEWBITS_FAMILY "unit/layer_operations.inc"
-#include <fewbits/detail/kernels/each_layer.inc>
+#define FEWBITS_FAMILY "unit/target_operations.inc"
+#include <fewbits/detail/kernels/each_target.inc>
 
 namespace {
 
@@ -85,7 +85,7 @@ class model {
 
   void memory() {
     expect_each("splat", LANE(a(0)), LANE(0x12345678));
-    expect("store_past_cache", LANE(a(i)));
+    expect("store_non_temporal", LANE(a(i)));
     expect_each("load_extended 8", LANE(int{static_cast<std::int8_t>(field(8, i))}), LANE(field(8, i)));
     expect_each("load_extended 16", LANE(int{static_cast<std::int16_t>(field(16, i))}), LANE(field(16, i)));
     expect("load_fields 2", LANE(field(2, i)), 32, 4);

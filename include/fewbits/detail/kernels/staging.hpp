@@ -3,5 +3,5 @@
 
 #include "dispatch.hpp"
 
-#define FEWBITS_FAMILY "bridges.inc"
-#include "each_layer.inc"
+#define FEWBITS_FAMILY "staging.inc"
+#include "each_target.inc"

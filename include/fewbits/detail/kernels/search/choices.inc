@@ -1,6 +1,6 @@
 // Surveys groups, and makes the usual choice for those whose recipe needs more than their extremes.
 
-inline void add_to_survey(u32* columns, int length, bool has_others, survey& found) {
+inline void add_to_stats(u32* columns, int length, bool has_others, group_stats& found) {
   align_spills();
   for (int g = 0; g < max_lanes; g += lanes, columns += length * lanes) {
     vec left_out = splat(0);
@@ -36,7 +36,7 @@ FEWBITS_INLINE choice select(mask m, choice yes, choice no) {
 }
 
 /// An empty group has ends of 0, and no end is -0.
-FEWBITS_INLINE ends ends_in(const survey& found, int g) {
+FEWBITS_INLINE ends ends_in(const group_stats& found, int g) {
   const auto end = [&](const u32* all) FEWBITS_HOT {
     return select(is_non_finite(load(all + g)), splat(0), fadd(load(all + g), splat(0)));
   };
@@ -104,7 +104,7 @@ FEWBITS_INLINE mask is_storable(choice made, bool has_float_zero, const recipe_c
 /// The magnitude that a level comes back as: an integer code as a float, or a book's or a float code's value.
 template <mapping Mapping>
 FEWBITS_INLINE vec size_at(vec level, choice made, const recipe_constants& rule) {
-  const vec step = fmul(splat(rule.to_entries.tensor_scale), made.scale);
+  const vec step = fmul(splat(rule.to_qparams.tensor_scale), made.scale);
   if constexpr (Mapping == mapping::offset) return magnitude(fadd(fmul(level, step), made.zero));
   return magnitude(fmul(fsub(level, Mapping == mapping::float_zero ? made.zero : to_float(made.zero)), step));
 }
@@ -127,7 +127,7 @@ FEWBITS_INLINE vec farthest_return(ends range, choice made, const search_constan
     if constexpr (Mapping == mapping::book) {
       v = lookup_16(how.book.words, book_code(how.book.words, v));
     } else {
-      const vec zero = Mapping == mapping::whole_zero ? to_float(made.zero) : splat(0);
+      const vec zero = Mapping == mapping::integer_zero ? to_float(made.zero) : splat(0);
       if (Mapping == mapping::float_zero) v = fadd(v, made.zero);
       if (how.rule.allows_draws) v = fadd(v, splat_float(k < 4 ? -0.5F : 0.5F));
       v = fadd(whole_between(v, fsub(splat(how.lowest_level), zero), fsub(splat(how.highest_level), zero)), zero);
@@ -171,7 +171,7 @@ FEWBITS_INLINE choice widened_to_hold(ends range, choice made, const search_cons
 template <mapping Mapping>
 FEWBITS_INLINE choice usual_choice(ends range, vec peak, const search_constants& how) {
   const recipe_constants& rule = how.rule;
-  if constexpr (Mapping == mapping::whole_zero) {
+  if constexpr (Mapping == mapping::integer_zero) {
     const vec scale = covering_scale(halved(magnitude(peak)), float_of(rule.middle - rule.qmin), rule);
     return choice{select(is_positive(peak), negated(scale), scale), splat_signed(rule.middle)};
   } else if constexpr (Mapping == mapping::book) {
@@ -180,12 +180,12 @@ FEWBITS_INLINE choice usual_choice(ends range, vec peak, const search_constants&
     return choice{select(is_dead, splat(0), bounded_scale(exact, rule)), splat(0)};
   } else {
     const choice made = spread_over<Mapping>(range, rule);
-    return rule.covers && rule.stored_unit != 1 ? widened_to_hold<Mapping>(range, made, how) : made;
+    return rule.avoids_clipping && rule.stored_unit != 1 ? widened_to_hold<Mapping>(range, made, how) : made;
   }
 }
 
 template <mapping Mapping>
-i64 choose_usual(const survey& found, const search_constants& how, candidates& out) {
+i64 choose_usual(const group_stats& found, const search_constants& how, candidates& out) {
   align_spills();
   i64 first_too_large = max_lanes;
   for (int g = 0; g < max_lanes; g += lanes) {

@@ -9,7 +9,7 @@ FEWBITS_INLINE vec zero_variant(ends range, int variant, const recipe_constants&
          splat_signed(rule.qmin);
 }
 
-/// The choice that just covers the groups, before it is tightened or stored. With signs, the second variant is
+/// The choice that just covers the groups, before it is shrunk or stored. With signs, the second variant is
 /// negative.
 template <mapping Mapping>
 FEWBITS_INLINE choice covering_choice(ends range, int variant, const search_constants& how) {
@@ -24,15 +24,15 @@ FEWBITS_INLINE choice covering_choice(ends range, int variant, const search_cons
 FEWBITS_INLINE vec nearest_to_zero(ends range) { return flesser(fgreater(range.low, splat(0)), range.high); }
 
 /// The range, shrunk towards its point nearest to 0, or towards its middle.
-FEWBITS_INLINE ends tightened(ends range, int variant, vec tightness) {
+FEWBITS_INLINE ends shrunk(ends range, int variant, vec shrink_factor) {
   const vec anchor = variant == 0 ? nearest_to_zero(range) : fadd(halved(range.low), halved(range.high));
-  return {fadd(anchor, fdiv(fsub(range.low, anchor), tightness)),
-          fadd(anchor, fdiv(fsub(range.high, anchor), tightness))};
+  return {fadd(anchor, fdiv(fsub(range.low, anchor), shrink_factor)),
+          fadd(anchor, fdiv(fsub(range.high, anchor), shrink_factor))};
 }
 
 /// A scale of 8 bits, `rung` from the usual one.
 FEWBITS_INLINE vec neighbour_scale(vec usual, int rung, const search_constants& how) {
-  if (how.steps == ladder::powers) {
+  if (how.steps == search_grid::powers) {
     const vec factor = splat(rung == 0 ? power_of_two<1> : fp32_one - static_cast<u32>(rung) * power_unit);
     return fmul(usual, factor);
   }
@@ -45,10 +45,10 @@ template <mapping Mapping>
 FEWBITS_INLINE choice near_choice(ends range, choice usual, choice covering, int variant, int rung,
                                   const search_constants& how) {
   if constexpr (has_floats<Mapping>) {
-    return spread_over<Mapping>(tightened(range, variant, splat(how.tightnesses[rung])), how.rule);
+    return spread_over<Mapping>(shrunk(range, variant, splat(how.shrink_factors[rung])), how.rule);
   } else {
-    if (how.steps != ladder::tightened) return choice{neighbour_scale(usual.scale, rung, how), covering.zero};
-    const vec size = bounded_scale(fdiv(covering.scale, splat(how.tightnesses[rung])), how.rule);
+    if (how.steps != search_grid::shrunk) return choice{neighbour_scale(usual.scale, rung, how), covering.zero};
+    const vec size = bounded_scale(fdiv(covering.scale, splat(how.shrink_factors[rung])), how.rule);
     return choice{sign_of(covering.scale) | size, covering.zero};
   }
 }
@@ -56,12 +56,12 @@ FEWBITS_INLINE choice near_choice(ends range, choice usual, choice covering, int
 /// A choice of a far round. Outliers say nothing of where the other values lie, so the range is cut off evenly around
 /// its point nearest to 0, and a zero point follows from what is left.
 template <mapping Mapping>
-FEWBITS_INLINE choice far_choice(ends range, int variant, vec tightness, const search_constants& how) {
+FEWBITS_INLINE choice far_choice(ends range, int variant, vec shrink_factor, const search_constants& how) {
   const vec anchor = nearest_to_zero(range);
-  const vec reach = fdiv(fgreater(fsub(anchor, range.low), fsub(range.high, anchor)), tightness);
+  const vec reach = fdiv(fgreater(fsub(anchor, range.low), fsub(range.high, anchor)), shrink_factor);
   const ends cut{fgreater(fsub(anchor, reach), range.low), flesser(fadd(anchor, reach), range.high)};
   if constexpr (has_floats<Mapping>) {
-    return spread_over<Mapping>(variant == 0 ? cut : tightened(range, variant, tightness), how.rule);
+    return spread_over<Mapping>(variant == 0 ? cut : shrunk(range, variant, shrink_factor), how.rule);
   } else {
     const choice covering = covering_choice<Mapping>(cut, variant, how);
     return choice{sign_of(covering.scale) | bounded_scale(covering.scale, how.rule), covering.zero};
@@ -70,7 +70,9 @@ FEWBITS_INLINE choice far_choice(ends range, int variant, vec tightness, const s
 
 constexpr float coarse_ratio = 1.6F;
 
-FEWBITS_INLINE vec last_near_tightness(const search_constants& how) { return splat(how.tightnesses[how.rungs - 1]); }
+FEWBITS_INLINE vec last_near_shrink_factor(const search_constants& how) {
+  return splat(how.shrink_factors[how.grid_points - 1]);
+}
 
 /// The first candidate stands in for one that cannot be used, and never beats itself.
 template <mapping Mapping>
@@ -80,7 +82,7 @@ FEWBITS_INLINE void put_candidate(choice made, choice first, const search_consta
   const vec size = magnitude(made.scale);
   const mask is_large_enough =
       both(above(size, splat(rule.least_scale - 1)),
-           above(fmul(size, splat(rule.to_entries.tensor_scale)), splat(power_of_two<-126> - 1)));
+           above(fmul(size, splat(rule.to_qparams.tensor_scale)), splat(power_of_two<-126> - 1)));
   const mask fits =
       both(is_storable(made, has_floats<Mapping>, rule), is_safe<Mapping>(made, splat(rule.largest_value), how));
   made = select(both(fits, is_large_enough), made, first);
@@ -89,27 +91,27 @@ FEWBITS_INLINE void put_candidate(choice made, choice first, const search_consta
 }
 
 template <mapping Mapping>
-void propose(const survey& found, const search_constants& how, search_round round, candidates& out) {
+void propose(const group_stats& found, const search_constants& how, search_round round, candidates& out) {
   align_spills();
-  out.count = 1 + how.variants * (round == search_round::first ? how.rungs : far_rungs);
+  out.count = 1 + how.variants * (round == search_round::first ? how.grid_points : far_grid_points);
   for (int g = 0; g < max_lanes; g += lanes) {
     const ends range = ends_in(found, g);
     const choice first{load(out.scales[0] + g), load(out.zeros[0] + g)};
     for (int variant = 0, k = 1; variant < how.variants; ++variant) {
       if (round == search_round::first) {
         const choice covering = has_floats<Mapping> ? first : covering_choice<Mapping>(range, variant, how);
-        for (int rung = 0; rung < how.rungs; ++rung, ++k)
+        for (int rung = 0; rung < how.grid_points; ++rung, ++k)
           put_candidate<Mapping>(near_choice<Mapping>(range, first, covering, variant, rung, how), first, how, k, g,
                                  out);
         continue;
       }
       const bool is_fine = round == search_round::fine;
-      const vec edge = last_near_tightness(how);
-      vec tightness = is_fine ? fmul(load(out.coarse_tightnesses + g), splat_float(0.65F)) : edge;
-      for (int rung = 0; rung < far_rungs; ++rung, ++k) {
-        put_candidate<Mapping>(far_choice<Mapping>(range, variant, fgreater(tightness, edge), how), first, how, k, g,
-                               out);
-        tightness = fmul(tightness, splat_float(is_fine ? 1.06F : coarse_ratio));
+      const vec edge = last_near_shrink_factor(how);
+      vec shrink_factor = is_fine ? fmul(load(out.coarse_shrink_factors + g), splat_float(0.65F)) : edge;
+      for (int rung = 0; rung < far_grid_points; ++rung, ++k) {
+        put_candidate<Mapping>(far_choice<Mapping>(range, variant, fgreater(shrink_factor, edge), how), first, how, k,
+                               g, out);
+        shrink_factor = fmul(shrink_factor, splat_float(is_fine ? 1.06F : coarse_ratio));
       }
     }
   }

@@ -1,8 +1,8 @@
 // The table of a scheme with a code book. Kernels find the book where other schemes have their zeros.
 #pragma once
 
-#include "../kernels/survey/arguments.hpp"
-#include "table.hpp"
+#include "../kernels/search/arguments.hpp"
+#include "qparam_cache.hpp"
 
 namespace fewbits::detail {
 namespace {
@@ -19,13 +19,13 @@ struct book_source : array_source {
   }
 };
 
-template <i64 Window>
-class book_table : public array_table<Window> {
+template <i64 Capacity>
+class book_cache : public array_cache<Capacity> {
  public:
-  FEWBITS_INLINE explicit book_table(const book_source& source) : array_table<Window>(source), book_(source.book) {}
+  FEWBITS_INLINE explicit book_cache(const book_source& source) : array_cache<Capacity>(source), book_(source.book) {}
 
-  FEWBITS_INLINE entries at(run& part) {
-    entries found = windowed_table::at(part);
+  FEWBITS_INLINE span_qparams at(span& part) {
+    span_qparams found = qparam_cache::at(part);
     found.zeros = book_.words;
     return found;
   }

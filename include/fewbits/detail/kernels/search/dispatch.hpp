@@ -4,5 +4,5 @@
 #include "../columns.hpp"
 #include "arguments.hpp"
 
-#define FEWBITS_FAMILY "survey/all.inc"
-#include "../each_layer.inc"
+#define FEWBITS_FAMILY "search/all.inc"
+#include "../each_target.inc"

@@ -12,17 +12,17 @@ namespace {
 }  // namespace
 }  // namespace fewbits::detail::scalar
 
-#if FEWBITS_X86_LAYERS
+#if FEWBITS_X86_TARGETS
 
-#define FEWBITS_LAYER avx2
+#define FEWBITS_TARGET_NAME avx2
 #define FEWBITS_FEATURES FEWBITS_AVX2
 #include "x86_region.inc"
 
-#define FEWBITS_LAYER avx512
+#define FEWBITS_TARGET_NAME avx512
 #define FEWBITS_FEATURES FEWBITS_AVX512
 #include "x86_region.inc"
 
-#elif FEWBITS_NEON_LAYER
+#elif FEWBITS_NEON_TARGET
 
 namespace fewbits::detail::neon {
 namespace {

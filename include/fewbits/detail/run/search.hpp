@@ -9,11 +9,11 @@
 namespace fewbits::detail {
 namespace {
 
-struct survey_plan {
+struct search_plan {
   const checked_scheme& scheme;
   piece_source source;
-  survey_kernel* add_to_survey;
-  recipe_kernel* choose_from_extremes;  // null if `kernels` make the usual choice
+  stats_kernel* add_to_stats;
+  recipe_kernel* choose_from_minmax;  // null if `kernels` make the usual choice
   const search_kernels& kernels;
   const search_constants& how;
   storing stores;
@@ -23,18 +23,18 @@ struct survey_plan {
 /// Chooses for a few groups at a time. Either each has a lane, or all lanes hold the same one, with a piece each.
 class group_chooser {
  public:
-  FEWBITS_INLINE group_chooser(const survey_plan& plan, bool shares_lanes)
+  FEWBITS_INLINE group_chooser(const search_plan& plan, bool shares_lanes)
       : plan_(plan), shares_lanes_(shares_lanes), reader_(plan.source, shares_lanes) {}
 
   /// Fills a vector of the widest layer in each array, for `count` groups. The verdict is `saw_non_finite`, or one more
   /// than the first group whose parameters are too large to store.
-  FEWBITS_INLINE verdict choose(i64 first, i64 count, u32* scales, u32* zeros) {
+  FEWBITS_INLINE task_result choose(i64 first, i64 count, u32* scales, u32* zeros) {
     longest_ = reader_.take_groups(first, count);
-    const unsigned spoilt = look();
-    if (spoilt != 0 && plan_.on_non_finite == non_finite::error) return saw_non_finite;
-    const i64 valid = choose_usual(plan_.on_non_finite == non_finite::skip ? 0 : spoilt);
+    const unsigned non_finite_lanes = look();
+    if (non_finite_lanes != 0 && plan_.on_non_finite == non_finite::error) return saw_non_finite;
+    const i64 valid = choose_usual(plan_.on_non_finite == non_finite::skip ? 0 : non_finite_lanes);
     if (valid < count) return static_cast<u64>(first + valid) + 1;
-    if (plan_.how.steps != ladder::none) search(search_round::first);
+    if (plan_.how.steps != search_grid::none) search(search_round::first);
     if (plan_.how.looks_far) {
       search(search_round::coarse);
       search(search_round::fine);
@@ -52,16 +52,17 @@ class group_chooser {
       found_.highs[k] = fp32_infinity | fp32_sign;
       found_.peaks[k] = 0;
     }
-    unsigned spoilt = 0;
+    unsigned non_finite_lanes = 0;
     for (i64 first = 0; first < longest_; first += reader_.reach()) {
       has_others_ = reader_.read_values(first);
-      plan_.add_to_survey(reader_.columns, piece_length(), has_others_, found_);
+      plan_.add_to_stats(reader_.columns, piece_length(), has_others_, found_);
       for (int k = 0; has_others_ && k < max_lanes; ++k) {
-        if (found_.left_out[k] != piece_length() - reader_.size_in(k, first)) spoilt |= shares_lanes_ ? ~0U : 1U << k;
+        if (found_.left_out[k] != piece_length() - reader_.size_in(k, first))
+          non_finite_lanes |= shares_lanes_ ? ~0U : 1U << k;
       }
       if (shares_lanes_) merge_lanes();
     }
-    return spoilt;
+    return non_finite_lanes;
   }
 
   [[nodiscard]] FEWBITS_INLINE int piece_length() const { return static_cast<int>(plan_.source.length); }
@@ -77,19 +78,20 @@ class group_chooser {
   }
 
   /// Returns the first lane whose parameters are too large to store, or more than any.
-  i64 choose_usual(unsigned spoilt) {
-    if (plan_.choose_from_extremes == nullptr) return plan_.kernels.choose(found_, plan_.how, all_);
+  i64 choose_usual(unsigned non_finite_lanes) {
+    if (plan_.choose_from_minmax == nullptr) return plan_.kernels.choose(found_, plan_.how, all_);
     // Of patterns with the sign that is wanted, this leaves the magnitude, and of others 0.
     const auto positive = [](u32 pattern)
                               FEWBITS_HOT { return static_cast<u32>(greater(static_cast<i32>(pattern), 0)); };
-    u32 depths[max_lanes], heights[max_lanes];
+    u32 neg_minima[max_lanes], maxima[max_lanes];
     for (int k = 0; k < max_lanes; ++k) {
-      depths[k] = positive(found_.lows[k] ^ fp32_sign);
-      heights[k] = positive(found_.highs[k]);
+      neg_minima[k] = positive(found_.lows[k] ^ fp32_sign);
+      maxima[k] = positive(found_.highs[k]);
     }
-    for (int k = 0; spoilt != 0 && k < max_lanes; ++k) depths[k] = (spoilt >> k & 1U) != 0 ? fp32_nan : depths[k];
-    return plan_.choose_from_extremes({depths, heights}, max_lanes, plan_.how.rule,
-                                      {all_.scales[0], all_.zeros[0], all_.errors[0]});
+    for (int k = 0; non_finite_lanes != 0 && k < max_lanes; ++k)
+      neg_minima[k] = (non_finite_lanes >> k & 1U) != 0 ? fp32_nan : neg_minima[k];
+    return plan_.choose_from_minmax({neg_minima, maxima}, max_lanes, plan_.how.rule,
+                                    {all_.scales[0], all_.zeros[0], all_.errors[0]});
   }
 
   FEWBITS_NOINLINE void search(search_round round) {
@@ -103,7 +105,7 @@ class group_chooser {
       if (longest_ > reader_.reach()) {
         has_others_ = reader_.read_values(first);
         // This makes infinities NaN again, and changes nothing else.
-        if (has_others_) plan_.add_to_survey(reader_.columns, piece_length(), true, found_);
+        if (has_others_) plan_.add_to_stats(reader_.columns, piece_length(), true, found_);
       }
       plan_.kernels.add_errors(reader_.columns, reader_.read_weights(first, has_others_), piece_length(), how, all_);
       for (int k = 0; shares_lanes_ && k < max_lanes; ++k) {
@@ -117,22 +119,22 @@ class group_chooser {
     plan_.kernels.keep_best(how, round, all_);
   }
 
-  const survey_plan& plan_;
+  const search_plan& plan_;
   const bool shares_lanes_;
   bool has_others_ = false;
   i64 longest_ = 0;
-  survey found_;
+  group_stats found_;
   piece_reader reader_;
   alignas(cache_line) candidates all_;
 };
 
-FEWBITS_NOINLINE inline verdict survey_range(const survey_plan& plan, i64 step, i64 begin, i64 end) {
+FEWBITS_NOINLINE inline task_result search_groups(const search_plan& plan, i64 step, i64 begin, i64 end) {
   // Storing so many together costs little more than storing a few.
-  constexpr i64 capacity = 4 * max_tile;
+  constexpr i64 capacity = 4 * max_step;
   alignas(cache_line) u32 words[2][capacity + max_lanes];
   alignas(cache_line) u64 room[capacity];
   group_chooser chooser(plan, step == 1);
-  verdict found = no_fault;
+  task_result found = no_fault;
   for (i64 first = begin; first < end && found != saw_non_finite; first += capacity) {
     const i64 count = lesser(capacity, end - first);
     for (i64 k = 0; k < count; k += step)
@@ -145,13 +147,13 @@ FEWBITS_NOINLINE inline verdict survey_range(const survey_plan& plan, i64 step, 
   return found;
 }
 
-inline verdict survey_all(const job& work, const survey_plan& plan) {
+inline task_result search_all(const general_path& path, const search_plan& plan) {
   const i64 groups = plan.scheme.groups.groups;
   if (groups == 0) return no_fault;
   // A few long groups would leave most lanes idle, so each of those takes them all.
   const i64 step = groups < max_lanes && plan.source.values.count / groups >= max_lanes * longest_piece ? 1 : max_lanes;
-  return run_tasks(work.threads, work.count, 0, groups, round_up(divide_up(groups, max_tasks), step),
-                   [&](i64 begin, i64 end) { return survey_range(plan, step, begin, end); });
+  return run_tasks(path.threads, path.count, 0, groups, round_up(divide_up(groups, max_tasks), step),
+                   [&](i64 begin, i64 end) { return search_groups(plan, step, begin, end); });
 }
 
 }  // namespace

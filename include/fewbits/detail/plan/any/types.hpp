@@ -1,9 +1,9 @@
 // What the checks know of each dtype, and which ones this build of runtime.hpp has.
 #pragma once
 
-#include "../../any_view.hpp"
-#include "../element/element_type.hpp"
-#include "rules.hpp"
+#include "../../../any_view.hpp"
+#include "../../describe/rules.hpp"
+#include "../../element/element_type.hpp"
 
 namespace fewbits::detail {
 namespace {

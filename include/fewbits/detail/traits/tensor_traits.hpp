@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../../view.hpp"
-#include "../element/format.hpp"
+#include "format.hpp"
 
 namespace fewbits::detail {
 

@@ -4,7 +4,7 @@
 // Each option's bit, its name in `option`, and its public spelling.
 // clang-format off
 #define FEWBITS_OPTION_BITS(row)            \
-  row(0, set, "isa")                        \
+  row(0, target, "isa")                        \
   row(1, threads, "parallel")               \
   row(2, on_overflow, "overflow")           \
   row(3, on_non_finite, "non_finite")       \
@@ -36,10 +36,18 @@ FEWBITS_OPTION_BITS(FEWBITS_ROW)
 #undef FEWBITS_ROW
 constexpr unsigned unknown = 1U << 31;
 
-constexpr unsigned execution = set | threads;
+constexpr unsigned execution = target | threads;
 constexpr unsigned stream = random | engine | box;
 constexpr unsigned draws = random | own_draws;
 constexpr unsigned rounding = stream | own_draws;
 constexpr unsigned given_scales = zero_scales | on_overflow;  // chosen ones need neither
 
 }  // namespace fewbits::detail::option
+
+namespace fewbits::detail {
+
+/// The bit of an option's type. Each option specialises it.
+template <class T>
+inline constexpr unsigned option_bit = option::unknown;
+
+}  // namespace fewbits::detail

@@ -8,7 +8,7 @@ inline void multiply_columns(u32* columns, i64 count, u32 factor) {
 template <mapping Mapping, bool IsFloat>
 FEWBITS_INLINE auto distance_under(choice made, const search_constants& how) {
   const recipe_constants& rule = how.rule;
-  const vec inverse = fdiv(splat(rule.to_entries.tensor_inverse), made.scale);
+  const vec inverse = fdiv(splat(rule.to_qparams.tensor_inverse), made.scale);
   if constexpr (IsFloat) {
     return [inverse, largest = splat(rule.divisor), least = splat(rule.code_normal),
             lift = splat((23 - rule.code_digits) << 23)](vec x) FEWBITS_HOT {
@@ -23,7 +23,7 @@ FEWBITS_INLINE auto distance_under(choice made, const search_constants& how) {
       return fsub(v, lookup_16(book, book_code(book, v)));
     };
   } else {
-    const vec whole = Mapping == mapping::whole_zero ? made.zero : splat(0);
+    const vec whole = Mapping == mapping::integer_zero ? made.zero : splat(0);
     return [inverse, zero = made.zero, lowest = to_float(splat_signed(rule.qmin) - whole),
             highest = to_float(splat_signed(rule.qmax) - whole)](vec x) FEWBITS_HOT {
       vec v = fmul(inverse, Mapping == mapping::offset ? fsub(x, zero) : x);
@@ -75,16 +75,17 @@ FEWBITS_INLINE vec error_of(const candidates& all, int k, int g) {
   return fmul(fmul(ratio, ratio), to_single(load_wide(all.errors[k] + g)));
 }
 
-/// Notes the first of the coarse round's best rungs.
-FEWBITS_INLINE void keep_best_tightness(const search_constants& how, int g, candidates& all) {
-  vec best = last_near_tightness(how), least = splat(fp32_infinity), tightness = best;
+/// Notes the first of the coarse round's best grid_points.
+FEWBITS_INLINE void keep_best_shrink_factor(const search_constants& how, int g, candidates& all) {
+  vec best = last_near_shrink_factor(how), least = splat(fp32_infinity), shrink_factor = best;
   for (int k = 1; k < all.count; ++k) {
     const vec error = error_of(all, k, g);
-    best = select(fless(error, least), tightness, best);
+    best = select(fless(error, least), shrink_factor, best);
     least = flesser(error, least);
-    tightness = k % far_rungs == 0 ? last_near_tightness(how) : fmul(tightness, splat_float(coarse_ratio));
+    shrink_factor =
+        k % far_grid_points == 0 ? last_near_shrink_factor(how) : fmul(shrink_factor, splat_float(coarse_ratio));
   }
-  store(all.coarse_tightnesses + g, best);
+  store(all.coarse_shrink_factors + g, best);
 }
 
 /// Makes the first of the best the first candidate. One whose scale is 0 or not finite stays. Clipping more than the
@@ -93,7 +94,7 @@ inline void keep_best(const search_constants& how, search_round round, candidate
   align_spills();
   for (int g = 0; g < max_lanes; g += lanes) {
     if (round == search_round::coarse) {
-      keep_best_tightness(how, g, all);
+      keep_best_shrink_factor(how, g, all);
       continue;
     }
     choice best{load(all.scales[0] + g), load(all.zeros[0] + g)};

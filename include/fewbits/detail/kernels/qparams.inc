@@ -1,16 +1,16 @@
 // Entries: making them from the caller's scales and zero points, and reading them beside the elements.
 
-FEWBITS_INLINE vec factor_of(vec scale, const entry_rule& rule) {
+FEWBITS_INLINE vec factor_of(vec scale, const qparam_rule& rule) {
   return rule.inverts ? fdiv(splat(rule.tensor_inverse), scale) : fmul(splat(rule.tensor_scale), scale);
 }
 
-FEWBITS_INLINE vec with_zero_scales(vec factor, vec scale, const entry_rule& rule) {
+FEWBITS_INLINE vec with_zero_scales(vec factor, vec scale, const qparam_rule& rule) {
   return select(equal(magnitude(scale), splat(0)), splat(factor_for_zero(rule.inverts)), factor);
 }
 
 template <class Scale>
-i64 load_scales(const byte* in, u32* out, i64 count, const entry_rule& given) {
-  entry_rule rule = given;
+i64 load_scales(const byte* in, u32* out, i64 count, const qparam_rule& given) {
+  qparam_rule rule = given;
   const u32 largest = format<Scale>::bits == 8 && rule.allows_nan ? fp32_magnitude : fp32_largest;
   // e8m0's least is subnormal, but has a finite reciprocal.
   const u32 least = format<Scale>::is_signed ? rule.least_scale : 0;
@@ -32,9 +32,9 @@ i64 load_scales(const byte* in, u32* out, i64 count, const entry_rule& given) {
 }
 
 template <class ZeroPoint>
-i64 load_zero_points(const byte* in, u32* out, i64 count, const entry_rule& given) {
+i64 load_zero_points(const byte* in, u32* out, i64 count, const qparam_rule& given) {
   using row = format<ZeroPoint>;
-  entry_rule rule = given;
+  qparam_rule rule = given;
   // An unsigned number that reads as negative is too large for every code.
   const vec lowest = splat_signed(row::is_signed ? rule.lowest_zero : 0);
   i64 first_invalid = count;
@@ -53,7 +53,7 @@ i64 load_zero_points(const byte* in, u32* out, i64 count, const entry_rule& give
       const wide value = load_wide(in + 8 * i);
       enter(low_words(value), excess<row::is_signed>(low_words(value), high_words(value)), i);
     } else if constexpr (row::bits < 8) {
-      if (i % tile == 0)
+      if (i % quad_size == 0)
         store_codes<u32>(bytes_of(out + i), load_codes<ZeroPoint>(in + bytes_for<ZeroPoint>(i)), false);
       enter(load(out + i), splat(0), i);
     } else {
@@ -65,10 +65,10 @@ i64 load_zero_points(const byte* in, u32* out, i64 count, const entry_rule& give
 
 /// Stores chosen scales, which are fp32 numbers that `Scale` holds exactly.
 template <class Scale>
-faults store_scales(const run& work, const conversion& /*rule*/) {
-  for_each_tile<float, Scale>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
+faults store_scales(const span& work, const conversion& /*rule*/) {
+  for_each_quad<float, Scale>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
     if constexpr (format<Scale>::is_signed) {
-      store_floats<Scale, false, true>(out, load_floats<float>(in), no_nudges(), false, false);
+      store_floats<Scale, false, true>(out, load_floats<float>(in), no_dither(), false, false);
     } else {
       store_codes<byte>(out, each([](vec v) FEWBITS_HOT { return v >> 23; }, load_floats<float>(in)), false);
     }
@@ -78,62 +78,63 @@ faults store_scales(const run& work, const conversion& /*rule*/) {
 
 /// The factors or the zeros of a run. It keeps a uniform entry in a register, since any store might be thought to
 /// change it. g++ 12 leaves const ones in memory, so kernels do not declare them so.
-struct entry_reader {
+struct qparam_reader {
   const u32* words;
   u64 start;
-  u64 step;
-  spread kind;
-  bool is_by_tile;
+  u64 increment;
+  broadcast kind;
+  bool is_constant_in_step;
   cycle columns;
   vec first;
 };
 
-FEWBITS_INLINE entry_reader reader_of(const u32* words, const entries& found, spread kind) {
+FEWBITS_INLINE qparam_reader reader_of(const u32* words, const span_qparams& found, broadcast kind) {
   return {words,
           found.start,
-          found.step,
+          found.increment,
           found.kind,
-          found.is_by_tile,
+          found.is_constant_in_step,
           found.columns,
-          splat(kind == spread::uniform ? *words : 0)};
+          splat(kind == broadcast::uniform ? *words : 0)};
 }
 
 /// The entries for the tile at element `i`.
-template <spread Spread>
-FEWBITS_INLINE quad entries_at(const entry_reader& params, i64 i) {
+template <broadcast Broadcast>
+FEWBITS_INLINE quad qparams_at(const qparam_reader& params, i64 i) {
   const u32* const column = params.words;
-  const i64 place = lanes == 1 && params.kind == spread::each ? params.columns.at(i) : i;
-  const u64 position = params.start + static_cast<u64>(place) * params.step;
-  const auto entry = [&](int start) FEWBITS_HOT {
-    if constexpr (Spread == spread::uniform) {
+  const i64 place = lanes == 1 && params.kind == broadcast::each ? params.columns.at(i) : i;
+  const u64 position = params.start + static_cast<u64>(place) * params.increment;
+  const auto qparam = [&](int start) FEWBITS_HOT {
+    if constexpr (Broadcast == broadcast::uniform) {
       return params.first;
-    } else if constexpr (Spread == spread::each) {
+    } else if constexpr (Broadcast == broadcast::each) {
       return load(column + params.columns.at(i) + start);
-    } else if constexpr (Spread == spread::aligned) {
-      return splat(column[(position + static_cast<u64>(start / max_lanes * max_lanes) * params.step) >> 32]);
+    } else if constexpr (Broadcast == broadcast::aligned) {
+      return splat(column[(position + static_cast<u64>(start / max_lanes * max_lanes) * params.increment) >> 32]);
     } else {
       // One load of entries serves 4 elements for each. 26 bits of each fraction, rounded up, leave room for that
       // many entries in a 32-bit lane.
       const int served = start % (4 * lookup_size);
-      const u64 ahead = static_cast<u64>(start - served) * params.step;
+      const u64 ahead = static_cast<u64>(start - served) * params.increment;
       const vec ramp =
-          (lane_numbers() + splat(static_cast<u32>(served))) * splat(static_cast<u32>(params.step >> 6) + 1) + splat(1);
+          (lane_numbers() + splat(static_cast<u32>(served))) * splat(static_cast<u32>(params.increment >> 6) + 1) +
+          splat(1);
       const vec fraction = (splat(static_cast<u32>(position)) + splat(static_cast<u32>(ahead))) >> 6;
       return lookup(column + ((position + ahead) >> 32), (fraction + ramp) >> 26);
     }
   };
-  if constexpr (Spread == spread::any) {
-    if (params.kind == spread::aligned) return entries_at<spread::aligned>(params, i);
-    if (params.kind == spread::each) return entries_at<spread::each>(params, i);
+  if constexpr (Broadcast == broadcast::any) {
+    if (params.kind == broadcast::aligned) return qparams_at<broadcast::aligned>(params, i);
+    if (params.kind == broadcast::each) return qparams_at<broadcast::each>(params, i);
   }
-  if constexpr (Spread == spread::aligned && tile == max_tile) {
-    if (params.is_by_tile) return each(entry, four<int>{});
+  if constexpr (Broadcast == broadcast::aligned && quad_size == max_step) {
+    if (params.is_constant_in_step) return each(qparam, four<int>{});
   }
-  return each(entry, starts);
+  return each(qparam, starts);
 }
 
-/// What is compiled for `Spread`. With one lane, `ragged` is as quick as the others.
-template <spread Spread, bool IsUniform>
-constexpr spread compiled = IsUniform    ? spread::uniform
-                            : lanes == 1 ? spread::ragged
-                                         : Spread;
+/// What is compiled for `Broadcast`. With one lane, `ragged` is as quick as the others.
+template <broadcast Broadcast, bool IsUniform>
+constexpr broadcast compiled = IsUniform    ? broadcast::uniform
+                               : lanes == 1 ? broadcast::ragged
+                                            : Broadcast;

@@ -1,6 +1,6 @@
 // The loop that element-wise kernels share, and the small operations built from the layer's.
 
-constexpr int tile = 4 * lanes;
+constexpr int quad_size = 4 * lanes;
 
 /// The bytes that `count` elements take; they must be whole.
 template <class T>
@@ -9,8 +9,8 @@ FEWBITS_INLINE constexpr i64 bytes_for(i64 count) {
 }
 
 template <class Function, class... Fours>
-FEWBITS_INLINE auto each(Function function, const Fours&... tiles) -> four<decltype(function(tiles.a...))> {
-  return {function(tiles.a...), function(tiles.b...), function(tiles.c...), function(tiles.d...)};
+FEWBITS_INLINE auto each(Function function, const Fours&... quads) -> four<decltype(function(quads.a...))> {
+  return {function(quads.a...), function(quads.b...), function(quads.c...), function(quads.d...)};
 }
 
 /// Each vector's first element within its tile, to pass to `each`.
@@ -20,10 +20,10 @@ constexpr four<int> starts = {0, lanes, 2 * lanes, 3 * lanes};
 constexpr u64 bytes_under_way = 2048;
 
 /// Asks for the elements that lie `distance` bytes on.
-template <class T, i64 Count = tile>
+template <class T, i64 Count = quad_size>
 FEWBITS_INLINE void prefetch_elements(const byte* in, u64 distance = bytes_under_way) {
   constexpr u64 bytes = bytes_for<T>(Count);
-  const u64 start = address_of(settled(in));
+  const u64 start = address_of(opaque(in));
   FEWBITS_UNROLL
   for (u64 line = 0; line < bytes; line += cache_line) prefetch(start + line + distance);
 }
@@ -46,7 +46,7 @@ FEWBITS_INLINE void prefetch_in_order(const byte* in) {
 /// For a kernel that may run out of registers. clang aligns a frame only for its variables, and a spill that lay across
 /// two pages would make the loop several times slower.
 FEWBITS_INLINE void align_spills() {
-#if FEWBITS_X86_LAYERS && FEWBITS_GNU && defined(__clang__)
+#if FEWBITS_X86_TARGETS && FEWBITS_GNU && defined(__clang__)
   if constexpr (lanes > 1) {
     alignas(sizeof(vec)) byte anchor;
     __asm__ volatile("" : "=m"(anchor));
@@ -61,14 +61,14 @@ struct do_nothing {
 
 /// Calls `step(in, out, index, extras(index)...)` for each `Length` elements of the run: row by row, or by turns from
 /// its two halves. `start(begin, end)` comes before each row or turn.
-template <class In, class Out, i64 Length = tile, bool HasDraws = false, class Step, class Start = do_nothing,
+template <class In, class Out, i64 Length = quad_size, bool HasDraws = false, class Step, class Start = do_nothing,
           class... Extras>
-FEWBITS_INLINE void for_each_tile(const run& work, Step step, Start start = {}, Extras... extras) {
+FEWBITS_INLINE void for_each_quad(const span& work, Step step, Start start = {}, Extras... extras) {
   const i64 count = work.count;
-  const bool prefetches = lanes > 1 && work.bypasses_cache;
-  const i64 half = lanes > 1 && work.reads_halves ? half_length(count) : 0;
+  const bool prefetches = lanes > 1 && work.stores_non_temporal;
+  const i64 half = lanes > 1 && work.reads_two_streams ? stream_length(count) : 0;
   const u64 distance = HasDraws && work.draws[0].fetched_input ? 0 : half != 0 ? bytes_under_way / 2 : bytes_under_way;
-  FEWBITS_ASSERT(count > 0 && count % max_tile == 0);
+  FEWBITS_ASSERT(count > 0 && count % max_step == 0);
   align_spills();
   i64 done = 0;
   for (i64 row = 0;; ++row) {
@@ -80,7 +80,7 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step, Start start = {}, 
       i = align_down(done >> 1, turn_length) + ((done & turn_length) != 0 ? half : 0);
       end = i + turn_length;
     } else if (FEWBITS_RARELY(work.has_gaps)) {
-      FEWBITS_ASSERT((work.left_in_row | work.row_length) % max_tile == 0 && half == 0);
+      FEWBITS_ASSERT((work.left_in_row | work.row_length) % max_step == 0 && half == 0);
       end = lesser(count, work.left_in_row + row * work.row_length);
       in += row * work.gaps[0];
       out += row * work.gaps[1];
@@ -100,22 +100,22 @@ FEWBITS_INLINE void for_each_tile(const run& work, Step step, Start start = {}, 
   }
 }
 
-/// The elements that `for_each_stride` takes at a time.
-constexpr int stride_length = lanes > 1 ? max_tile : tile;
+/// The elements that `for_each_step` takes at a time.
+constexpr int step_size = lanes > 1 ? max_step : quad_size;
 
 /// Points at elements of `T`. g++ would otherwise derive each of a loop's addresses from its index, at every step.
 template <class T, class Byte = const byte>
 struct pointer_to {
   Byte* at;
 
-  FEWBITS_INLINE void advance(i64 count) { at = settled(at + bytes_for<T>(count)); }
+  FEWBITS_INLINE void advance(i64 count) { at = opaque(at + bytes_for<T>(count)); }
 };
 
-/// Calls `step(i, addresses...)` for each `stride_length` elements from `begin`, which is where the pointers start.
+/// Calls `step(i, addresses...)` for each `step_size` elements from `begin`, which is where the pointers start.
 /// The last end at `end`, and may overlap.
 template <class Step, class... Pointers>
-FEWBITS_INLINE void for_each_stride(i64 begin, i64 end, Step step, Pointers... pointers) {
-  const i64 last = end - stride_length;
+FEWBITS_INLINE void for_each_step(i64 begin, i64 end, Step step, Pointers... pointers) {
+  const i64 last = end - step_size;
   FEWBITS_ASSERT(last >= 0);
   // The inner loop runs again for the last ones, so that its body is compiled once.
   for (i64 left = last - begin;;) {
@@ -125,39 +125,39 @@ FEWBITS_INLINE void for_each_stride(i64 begin, i64 end, Step step, Pointers... p
     }
     do {
       step(last - left, pointers.at...);
-      (pointers.advance(stride_length), ...);
-    } while ((left -= stride_length) >= 0);
-    if (!FEWBITS_RARELY(left != -stride_length)) return;
+      (pointers.advance(step_size), ...);
+    } while ((left -= step_size) >= 0);
+    if (!FEWBITS_RARELY(left != -step_size)) return;
   }
 }
 
 /// Stores consecutive vectors.
 template <class... Vectors>
-FEWBITS_INLINE void put(byte* to, bool bypasses, Vectors... vectors) {
-  FEWBITS_ASSERT(!bypasses || address_of(to) % sizeof(vec) == 0);
-  if (has_stores_past_cache && FEWBITS_RARELY(bypasses)) {
-    ((store_past_cache(to, vectors), to += sizeof(vec)), ...);
+FEWBITS_INLINE void put(byte* to, bool non_temporal, Vectors... vectors) {
+  FEWBITS_ASSERT(!non_temporal || address_of(to) % sizeof(vec) == 0);
+  if (has_non_temporal_stores && FEWBITS_RARELY(non_temporal)) {
+    ((store_non_temporal(to, vectors), to += sizeof(vec)), ...);
   } else {
     ((store(to, vectors), to += sizeof(vec)), ...);
   }
 }
 
-/// `bypasses` for a kernel whose groups fix where its tiles lie, which may be only on a multiple of 16 bytes.
-struct in_blocks {
-  bool bypasses;
+/// `non_temporal` for a kernel whose groups fix where its tiles lie, which may be only on a multiple of 16 bytes.
+struct non_temporal_blocks {
+  bool non_temporal;
 
-  FEWBITS_INLINE explicit operator bool() const { return has_stores_past_cache && FEWBITS_RARELY(bypasses); }
+  FEWBITS_INLINE explicit operator bool() const { return has_non_temporal_stores && FEWBITS_RARELY(non_temporal); }
 };
 
 template <class... Vectors>
-FEWBITS_INLINE void put(byte* to, in_blocks how, Vectors... vectors) {
-  FEWBITS_ASSERT(!how.bypasses || lanes == 1 || address_of(to) % 16 == 0);
+FEWBITS_INLINE void put(byte* to, non_temporal_blocks how, Vectors... vectors) {
+  FEWBITS_ASSERT(!how.non_temporal || lanes == 1 || address_of(to) % 16 == 0);
   if (!how) return put(to, false, vectors...);
-  ((store_blocks_past_cache(to, vectors), to += sizeof(vec)), ...);
+  ((store_blocks_non_temporal(to, vectors), to += sizeof(vec)), ...);
 }
 
-FEWBITS_INLINE void put(byte* to, bool bypasses, const four<wide>& w) {
-  put(to, bypasses, w.a.first, w.a.second, w.b.first, w.b.second, w.c.first, w.c.second, w.d.first, w.d.second);
+FEWBITS_INLINE void put(byte* to, bool non_temporal, const four<wide>& w) {
+  put(to, non_temporal, w.a.first, w.a.second, w.b.first, w.b.second, w.c.first, w.c.second, w.d.first, w.d.second);
 }
 
 FEWBITS_INLINE wide load_wide(const void* from) {

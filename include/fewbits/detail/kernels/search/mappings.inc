@@ -16,18 +16,18 @@ template <class Code, mapping Mapping>
 struct mapper<mapped_code<Code, Mapping>> {
   using code = Code;
 
-  template <spread Spread>
-  FEWBITS_INLINE static auto zeros_at(const entry_reader& zeros, i64 i) {
+  template <broadcast Broadcast>
+  FEWBITS_INLINE static auto zeros_at(const qparam_reader& zeros, i64 i) {
     if constexpr (Mapping == mapping::book) {
       return zeros.words;
     } else {
-      return entries_at<Spread>(zeros, i);
+      return qparams_at<Broadcast>(zeros, i);
     }
   }
 
   /// `clipped` gets 1 for each element that lies beyond the codes.
   template <unsigned Features, class Zeros>
-  FEWBITS_INLINE static quad codes(quad x, const quad& factors, const Zeros& zeros, const wide& nudges, code_rule rule,
+  FEWBITS_INLINE static quad codes(quad x, const quad& factors, const Zeros& zeros, const wide& dithers, code_rule rule,
                                    quad& clipped) {
     if constexpr (Mapping == mapping::offset)
       x = each([](vec a, vec low) FEWBITS_HOT { return fsub(a, low); }, x, zeros);
@@ -43,7 +43,7 @@ struct mapper<mapped_code<Code, Mapping>> {
       if constexpr (Mapping == mapping::float_zero)
         v = each([](vec a, vec z) FEWBITS_HOT { return fadd(a, z); }, v, zeros);
       const quad whole = each([](vec sum) FEWBITS_HOT { return sum - splat(integer_magic); },
-                              magic_sums(rounded_by_draws<Features>(v, nudges)));
+                              magic_sums(rounded_by_draws<Features>(v, dithers)));
       const quad kept = each(
           [&](vec a) FEWBITS_HOT { return clamp_signed(a, splat_signed(rule.qmin), splat_signed(rule.qmax)); }, whole);
       clipped = each([](vec a, vec b) FEWBITS_HOT { return min_unsigned(a ^ b, splat(1)); }, whole, kept);

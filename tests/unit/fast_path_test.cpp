@@ -4,7 +4,7 @@
 
 #include "support/groupings.hpp"
 
-namespace direct_test {
+namespace fast_path_test {
 namespace {
 
 SUITE_ON_EACH_PATH(direct);
@@ -193,4 +193,4 @@ TEST_P(direct, a_failing_call_reports_the_data_even_if_it_overwrote_its_scale) {
 }
 
 }  // namespace
-}  // namespace direct_test
+}  // namespace fast_path_test
