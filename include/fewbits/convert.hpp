@@ -16,8 +16,8 @@ template <class In, class Out, class... Options>
 static FEWBITS_INLINE status convert(In&& in, Out&& out, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template convert<In, Out>()) {
-    return perform<plan_convert<In, Out, option_bits<Options...>>>({input_operand(in), output_operand(out)},
-                                                                   gather_options(options...));
+    return perform<make_convert_planner<In, Out, option_bits<Options...>>>({input_operand(in), output_operand(out)},
+                                                                           gather_options(options...));
   } else {
     return {};
   }

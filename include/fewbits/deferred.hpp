@@ -14,8 +14,8 @@ template <class Deferred, class Out, class... Options>
 static FEWBITS_INLINE status materialize(const Deferred& tensor, Out&& out, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template materialize<Out>()) {
-    return perform<plan_materialize<element_t<Out>, Deferred>>({output_operand(out)}, gather_options(options...),
-                                                               tensor);
+    return perform_general<plan_materialize<element_t<Out>, Deferred>>({output_operand(out)},
+                                                                       gather_options(options...), tensor);
   } else {
     return {};
   }

@@ -12,7 +12,8 @@ template <class Out, class... Options>
 static FEWBITS_INLINE status draws(Out&& out, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template draws<Out>()) {
-    return perform<plan_write_draws<option_bits<Options...>>>({output_operand(out)}, gather_options(options...));
+    return perform_general<plan_write_draws<option_bits<Options...>>>({output_operand(out)},
+                                                                      gather_options(options...));
   } else {
     return {};
   }

@@ -14,7 +14,7 @@ static FEWBITS_INLINE status measure_error(Exact&& exact, Approximate&& approxim
                                            const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template compare<Exact, Approximate>()) {
-    return perform<plan_compare<element_t<Exact>, element_t<Approximate>>>(
+    return perform_general<plan_compare<element_t<Exact>, element_t<Approximate>>>(
         {input_operand(exact), input_operand(approximate)}, gather_options(options...), report);
   } else {
     return {};
@@ -29,7 +29,7 @@ static FEWBITS_INLINE status measure_error(In&& in, error_report& report, const 
                                            const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template measure_error<storage_t<Code>, In, Scheme>()) {
-    return perform<plan_measure_error<storage_t<Code>, In, Scheme, option_bits<Options...>>>(
+    return perform_general<plan_measure_error<storage_t<Code>, In, Scheme, option_bits<Options...>>>(
         {input_operand(in)}, gather_options(options...), report, scheme);
   } else {
     return {};

@@ -18,7 +18,7 @@ template <class In, class Blocks, class... Options>
 static FEWBITS_INLINE status encode(In&& in, Blocks&& blocks, const Options&... options) {
   using namespace detail;
   if constexpr (accepts_blocks<In, Blocks, true, option::execution | option::weights, Options...>()) {
-    return perform<plan_encode<element_t<In>, element_t<Blocks>, has_option<option::weights, Options...>>>(
+    return perform_general<plan_encode<element_t<In>, element_t<Blocks>, has_option<option::weights, Options...>>>(
         {input_operand(in)}, gather_options(options...), describe(blocks), importance_among(options...));
   } else {
     return {};
@@ -34,8 +34,8 @@ template <class Blocks, class Out, class... Options>
 static FEWBITS_INLINE status decode(Blocks&& blocks, Out&& out, const Options&... options) {
   using namespace detail;
   if constexpr (accepts_blocks<Out, Blocks, false, option::execution, Options...>()) {
-    return perform<plan_decode<element_t<Blocks>, element_t<Out>>>({output_operand(out)}, gather_options(options...),
-                                                                   describe(blocks));
+    return perform_general<plan_decode<element_t<Blocks>, element_t<Out>>>(
+        {output_operand(out)}, gather_options(options...), describe(blocks));
   } else {
     return {};
   }

@@ -69,7 +69,7 @@ struct mxfp4 {
 };
 
 // The rest cut a block into groups of 16 or 32. A group's scale is a small multiple of `scale`, and if there is a
-// `depth`, the group's values are lowered by a multiple of that.
+// `depth` (ggml's `dmin`), the group's values are lowered by a multiple of that.
 
 /// 2.625 bits a value.
 struct q2_k {

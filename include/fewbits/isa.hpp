@@ -25,7 +25,7 @@ static constexpr const char* name(isa set) {
 
 namespace detail {
 
-// One bit for each usable instruction set, and for AES; 0 until the first call. Files built without SIMD layers have
+// One bit for each usable instruction set, and for AES; 0 until the first call. Files built without SIMD targets have
 // their own.
 #if FEWBITS_GNU && !defined(_WIN32)
 __attribute__((visibility("hidden"))) inline byte usable_isas = 0;

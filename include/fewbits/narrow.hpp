@@ -14,8 +14,8 @@ template <class In, class Out, class... Options>
 static FEWBITS_INLINE status narrow(In&& in, Out&& out, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template narrow<In, Out>()) {
-    return perform<plan_convert<In, Out, option_bits<Options...>, true>>({input_operand(in), output_operand(out)},
-                                                                         gather_options(options...));
+    return perform<make_convert_planner<In, Out, option_bits<Options...>, /*IsNarrow=*/true>>(
+        {input_operand(in), output_operand(out)}, gather_options(options...));
   } else {
     return {};
   }
@@ -29,8 +29,8 @@ template <class In, class Out, class... Options>
 static FEWBITS_INLINE status widen(In&& in, Out&& out, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template widen<In, Out>()) {
-    return perform<plan_convert<In, Out, option_bits<Options...>>>({input_operand(in), output_operand(out)},
-                                                                   gather_options(options...));
+    return perform<make_convert_planner<In, Out, option_bits<Options...>>>({input_operand(in), output_operand(out)},
+                                                                           gather_options(options...));
   } else {
     return {};
   }

@@ -16,7 +16,8 @@ template <class Code, class In, class Scheme, class... Options>
 static FEWBITS_INLINE status choose_qparams(In&& in, Scheme&& scheme, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template choose_qparams<storage_t<Code>, In, Scheme>()) {
-    return perform_choosing<element_t<In>, storage_t<Code>, false, Scheme>({input_operand(in)}, scheme, options...);
+    return perform_choosing<element_t<In>, storage_t<Code>, /*Quantizes=*/false, Scheme>({input_operand(in)}, scheme,
+                                                                                         options...);
   } else {
     return {};
   }
@@ -31,8 +32,8 @@ template <class In, class Out, class Scheme, class... Options>
 static FEWBITS_INLINE status quantize_dynamic(In&& in, Out&& out, Scheme&& scheme, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template quantize_dynamic<In, Out, Scheme>()) {
-    return perform_choosing<element_t<In>, element_t<Out>, true, Scheme>({input_operand(in), output_operand(out)},
-                                                                         scheme, options...);
+    return perform_choosing<element_t<In>, element_t<Out>, /*Quantizes=*/true, Scheme>(
+        {input_operand(in), output_operand(out)}, scheme, options...);
   } else {
     return {};
   }

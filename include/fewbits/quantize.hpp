@@ -16,8 +16,8 @@ template <class In, class Out, class Scheme, class... Options>
 static FEWBITS_INLINE status quantize(In&& in, Out&& out, const Scheme& scheme, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template quantize<In, Out, Scheme>()) {
-    return perform<plan_quantize<In, Out, Scheme, option_bits<Options...>>>({input_operand(in), output_operand(out)},
-                                                                            gather_options(options...), scheme);
+    return perform<make_quantize_planner<In, Out, Scheme, option_bits<Options...>>>(
+        {input_operand(in), output_operand(out)}, gather_options(options...), scheme);
   } else {
     return {};
   }
@@ -32,7 +32,7 @@ static FEWBITS_INLINE status dequantize(In&& in, Out&& out, const Scheme& scheme
   using namespace detail;
   if constexpr (accepts<Options...>::template dequantize<In, Out, Scheme>()) {
     constexpr bool adds = has_option<option::adds, Options...>;
-    return perform<plan_dequantize<In, Out, Scheme, option_bits<Options...>>>(
+    return perform<make_dequantize_planner<In, Out, Scheme, option_bits<Options...>>>(
         {input_operand(in), output_operand(out, adds)}, gather_options(options...), scheme);
   } else {
     return {};

@@ -14,7 +14,7 @@ template <class In, class Out, class Grouping, class... Options>
 static FEWBITS_INLINE status measure_ranges(In&& in, Out&& ranges, Grouping by, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template measure_ranges<In, Out, Grouping>()) {
-    return perform<plan_measure_ranges<In, Out, Grouping, option_bits<Options...>>>(
+    return perform_general<plan_measure_ranges<In, Out, Grouping, option_bits<Options...>>>(
         {input_operand(in)}, gather_options(options...), ranges, by);
   } else {
     return {};
@@ -28,7 +28,8 @@ template <class In, class Out, class... Options>
 static FEWBITS_INLINE status merge_ranges(In&& from, Out&& into, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template merge_ranges<In, Out>()) {
-    return perform<plan_merge_ranges>({input_operand(from), output_operand(into, true)}, gather_options(options...));
+    return perform_general<plan_merge_ranges>({input_operand(from), output_operand(into, /*is_read_too=*/true)},
+                                              gather_options(options...));
   } else {
     return {};
   }
@@ -41,8 +42,8 @@ template <class In, class... Options>
 static FEWBITS_INLINE status nvfp4_tensor_scale(In&& in, float& scale, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template values<In, option::on_non_finite>()) {
-    return perform<plan_tensor_scale<In, option_bits<Options...>>>({input_operand(in)}, gather_options(options...),
-                                                                   scale);
+    return perform_general<plan_tensor_scale<In, option_bits<Options...>>>({input_operand(in)},
+                                                                           gather_options(options...), scale);
   } else {
     return {};
   }

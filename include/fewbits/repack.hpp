@@ -13,8 +13,8 @@ template <class In, class Out, class... Options>
 static FEWBITS_INLINE status repack(In&& in, Out&& out, packing from, packing to, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template repack<In, Out>()) {
-    return perform<plan_repack<row_of<In>::bits>>({input_operand(in), output_operand(out)}, gather_options(options...),
-                                                  from, to);
+    return perform_general<plan_repack<row_of<In>::bits>>({input_operand(in), output_operand(out)},
+                                                          gather_options(options...), from, to);
   } else {
     return {};
   }

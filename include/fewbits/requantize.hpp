@@ -11,7 +11,7 @@ template <class Code, class In, class Out, class Scheme, class... Options>
 static FEWBITS_INLINE status fake_quantize(In&& in, Out&& out, const Scheme& scheme, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template fake_quantize<storage_t<Code>, In, Out, Scheme>()) {
-    return perform<plan_fake_quantize<storage_t<Code>, In, Out, Scheme, option_bits<Options...>>>(
+    return perform<make_fake_quantize_planner<storage_t<Code>, In, Out, Scheme, option_bits<Options...>>>(
         {input_operand(in), output_operand(out)}, gather_options(options...), scheme);
   } else {
     return {};
@@ -26,7 +26,7 @@ template <class In, class Out, class From, class To, class... Options>
 static FEWBITS_INLINE status requantize(In&& in, Out&& out, const From& from, const To& to, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template requantize<In, Out, From, To>()) {
-    return perform<plan_requantize<In, Out, From, To, option_bits<Options...>>>(
+    return perform<make_requantize_planner<In, Out, From, To, option_bits<Options...>>>(
         {input_operand(in), output_operand(out)}, gather_options(options...), from, to);
   } else {
     return {};

@@ -15,7 +15,8 @@ template <class In, class Out, class... Options>
 static FEWBITS_INLINE status swizzle_scales(In&& in, Out&& out, const Options&... options) {
   using namespace detail;
   if constexpr (accepts_swizzle<In, Out, option::execution, Options...>()) {
-    return perform<plan_swizzle<true>>({input_operand(in)}, gather_options(options...), describe(out));
+    return perform_general<plan_swizzle</*ToTiles=*/true>>({input_operand(in)}, gather_options(options...),
+                                                           describe(out));
   } else {
     return {};
   }
@@ -28,7 +29,8 @@ template <class In, class Out, class... Options>
 static FEWBITS_INLINE status unswizzle_scales(In&& in, Out&& out, const Options&... options) {
   using namespace detail;
   if constexpr (accepts_swizzle<In, Out, option::execution, Options...>()) {
-    return perform<plan_swizzle<false>>({output_operand(out)}, gather_options(options...), describe(in));
+    return perform_general<plan_swizzle</*ToTiles=*/false>>({output_operand(out)}, gather_options(options...),
+                                                            describe(in));
   } else {
     return {};
   }

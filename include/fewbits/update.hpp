@@ -13,8 +13,8 @@ template <class X, class Y, class... Options>
 static FEWBITS_INLINE status add_scaled(X&& x, Y&& y, double a, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template add_scaled<X, Y>()) {
-    return perform<plan_add_scaled<X, Y, option_bits<Options...>>>({input_operand(x), output_operand(y, true)},
-                                                                   gather_options(options...), a);
+    return perform<make_add_scaled_planner<X, Y, option_bits<Options...>>>(
+        {input_operand(x), output_operand(y, /*is_read_too=*/true)}, gather_options(options...), a);
   } else {
     return {};
   }
@@ -33,10 +33,10 @@ static FEWBITS_INLINE status adam_step(Gradients&& gradients, Parameters&& param
                                        Second&& second_moments, const Optimizer& optimizer, const Options&... options) {
   using namespace detail;
   if constexpr (accepts<Options...>::template adam_step<Gradients, Parameters, First, Second, Optimizer>()) {
-    return perform<plan_adam<element_t<Gradients>, element_t<Parameters>, element_t<First>, element_t<Second>,
-                             Optimizer, option_bits<Options...>>>(
-        {input_operand(gradients), output_operand(parameters, true), output_operand(first_moments, true),
-         output_operand(second_moments, true)},
+    return perform_general<plan_adam<element_t<Gradients>, element_t<Parameters>, element_t<First>, element_t<Second>,
+                                     Optimizer, option_bits<Options...>>>(
+        {input_operand(gradients), output_operand(parameters, /*is_read_too=*/true),
+         output_operand(first_moments, /*is_read_too=*/true), output_operand(second_moments, /*is_read_too=*/true)},
         gather_options(options...), optimizer);
   } else {
     return {};

@@ -1,4 +1,4 @@
-// The order of the library's layers, read from its source.
+// The order of the library's parts, read from its source.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -11,14 +11,38 @@ namespace includes_test {
 namespace {
 
 namespace fs = std::filesystem;
+using names = std::vector<std::string>;
 
 const fs::path root = FEWBITS_INCLUDE_DIR "/fewbits";
 
-/// A file's outermost folder, without `detail`. It is empty for a public header.
-std::string layer_of(const fs::path& file) {
-  if (file.parent_path() == root) return "";
+/// A file's outermost folder, without `detail`, or else the name of a public header.
+std::string part_of(const fs::path& file) {
   const fs::path inside = file.lexically_relative(root);
   return std::next(inside.begin(), *inside.begin() == "detail" ? 1 : 0)->string();
+}
+
+bool is_among(const fs::path& file, const names& parts) {
+  return std::find(parts.begin(), parts.end(), part_of(file)) != parts.end();
+}
+
+/// From the bottom. The other public headers, which hold the operations, come last.
+const std::vector<names> levels{
+    {"platform"},
+    {"types.hpp", "dtype.hpp", "view.hpp", "ggml_blocks.hpp"},
+    {"traits"},
+    {"status.hpp", "isa.hpp", "options.hpp", "schemes.hpp", "limits.hpp", "initializers.hpp", "optimizers.hpp",
+     "importance.hpp", "weight_options.hpp", "cuda_options.hpp", "any_view.hpp"},
+    {"simd"},
+    {"element"},
+    {"kernels"},
+    {"describe"},
+    {"any_scheme.hpp", "any_options.hpp"},
+    {"run"},
+    {"plan", "cuda"}};
+
+std::ptrdiff_t level_of(const fs::path& file) {
+  return std::find_if(levels.begin(), levels.end(), [&](const names& parts) { return is_among(file, parts); }) -
+         levels.begin();
 }
 
 template <class Action>
@@ -43,52 +67,46 @@ void for_each_include(Action action) {
   });
 }
 
-/// The public headers of operations, as opposed to the vocabulary.
-bool is_operation(const fs::path& file) {
-  std::ifstream text(file);
-  const std::string all(std::istreambuf_iterator<char>(text), {});
-  return layer_of(file).empty() && (all.find("detail/plan/") != std::string::npos || file.filename() == "fewbits.hpp");
-}
-
-TEST(includes, run_down_the_layers) {
-  const std::vector<std::string> order{"plan", "run", "describe", "kernels", "element", "simd", "platform"};
-  const auto depth = [&](const fs::path& file) { return std::find(order.begin(), order.end(), layer_of(file)); };
-  for_each_include([&](const fs::path& file, const fs::path& included) {
-    if (depth(file) == order.end()) return;
-    EXPECT_TRUE(depth(included) == order.end() ? layer_of(included).empty() && !is_operation(included)
-                                               : depth(included) >= depth(file));
+void expect_absent(const std::string& part, const names& words) {
+  for_each_line([&](const fs::path& file, const std::string& line) {
+    if (part_of(file) != part) return;
+    for (const std::string& word : words) EXPECT_EQ(line.find(word), std::string::npos) << file << ": " << line;
   });
 }
 
-TEST(includes, checks_vocabulary_and_cuda_know_no_kernels) {
+TEST(includes, run_one_way) {
+  for_each_include(
+      [](const fs::path& file, const fs::path& included) { EXPECT_LE(level_of(included), level_of(file)); });
+}
+
+TEST(includes, checks_and_cuda_know_no_kernels) {
   for_each_include([](const fs::path& file, const fs::path& included) {
-    if (layer_of(file) != "describe" && layer_of(file) != "cuda" && (!layer_of(file).empty() || is_operation(file)))
-      return;
-    for (const char* layer : {"plan", "run", "kernels", "simd"}) EXPECT_NE(layer_of(included), layer);
+    if (!is_among(file, {"describe", "cuda", "value.hpp", "shard.hpp", "cuda.cuh"})) return;
+    EXPECT_FALSE(is_among(included, {"plan", "run", "kernels", "simd"}));
   });
 }
 
-TEST(includes, the_routes_name_no_instruction_set) {
-  for_each_line([](const fs::path& file, const std::string& line) {
-    if (layer_of(file) != "run") return;
-    for (const char* word : {"dispatch.hpp", "FEWBITS_KERNEL", "scalar::", "neon", "avx"}) {
-      EXPECT_EQ(line.find(word), std::string::npos) << file << ": " << line;
-    }
-  });
+TEST(includes, the_paths_name_no_instruction_set) {
+  expect_absent("run", {"dispatch.hpp", "FEWBITS_KERNEL", "scalar::", "neon", "avx"});
 }
+
+// Code that sees a span or a pass is called by run/, so in plan/ it would take control back there.
+TEST(includes, planners_see_no_span_and_no_pass) { expect_absent("plan", {"span&", "pass&", "span_qparams"}); }
 
 TEST(includes, the_references_stand_apart) {
   for_each_include([](const fs::path& file, const fs::path& included) {
-    if (layer_of(file) != "reference") {
+    if (part_of(file) != "reference") {
       // Programs get `fewbits::reference` from the header that has everything.
-      EXPECT_TRUE(layer_of(included) != "reference" || file.filename() == "fewbits.hpp");
+      EXPECT_TRUE(part_of(included) != "reference" || file.filename() == "fewbits.hpp");
       return;
     }
-    for (const char* layer : {"plan", "run", "kernels", "simd"}) EXPECT_NE(layer_of(included), layer);
+    EXPECT_FALSE(is_among(included, {"plan", "run", "kernels", "simd"}));
     for (const char* name : {"convert.hpp", "philox.hpp", "error_totals.hpp", "block_format.hpp", "planes.hpp",
                              "codes.hpp", "scaling.hpp", "draws.hpp", "sampling.hpp", "adam.hpp"})
       EXPECT_NE(included, root / "detail/element" / name);
-    EXPECT_FALSE(is_operation(included));
+    std::ifstream text(included);
+    const std::string all(std::istreambuf_iterator<char>(text), {});
+    EXPECT_EQ(all.find("#include \"detail/plan/"), std::string::npos);
   });
 }
 

@@ -62,7 +62,7 @@ struct choosing {
 
   [[nodiscard]] grading rule() const { return grading_of(code, scheme, how, *made.opts); }
 
-  /// The type in which a group with these ends must come back finite.
+  /// The type in which a group with this minimum and maximum must come back finite.
   [[nodiscard]] const element_type& values_of(float one_end, float other_end) const {
     if (!lacks_value_type(in.type, *made.opts)) return values;
     const u32 first = strict::bits(one_end) & fp32_magnitude, second = strict::bits(other_end) & fp32_magnitude;
@@ -75,16 +75,16 @@ struct choosing {
 };
 
 /// What the recipes of fewbits.hpp choose for a group, or nothing if its scale is too large to store.
-inline bool choose_by_reach(const choosing& call, i64 group, chosen& entry) {
+inline bool choose_by_reach(const choosing& call, i64 group, chosen& qparams) {
   const grading rule = call.rule();
   const reach found = call.in.type.is_float ? reach_of(call.in, call.groups, group, call.how.on_non_finite)
                                             : with_range(only_zero, call.in.pattern(group));
-  entry = choose(found, call.how.method, rule, call.scheme);
+  qparams = choose(found, call.how.method, rule, call.scheme);
   if (!found.is_finite) return true;
-  if (decode(entry.scale, *call.scheme.scale_type).what != kind::finite) return false;
+  if (decode(qparams.scale, *call.scheme.scale_type).what != kind::finite) return false;
   const float outer = outer_scale(call.scheme, call.code);
   const element_type& values = call.values_of(found.neg_min, found.maximum);
-  entry = kept_finite(entry, {found, rule, values, call.code, outer, call.how.allows_draws}, call.scheme);
+  qparams = kept_finite(qparams, {found, rule, values, call.code, outer, call.how.allows_draws}, call.scheme);
   return true;
 }
 
@@ -98,7 +98,7 @@ struct plain_recipes {
     return check_recipe(code, scheme, opts, how);
   }
 
-  static bool choose(const choosing& call, i64 group, chosen& entry) { return choose_by_reach(call, group, entry); }
+  static bool choose(const choosing& call, i64 group, chosen& qparams) { return choose_by_reach(call, group, qparams); }
   static status check_arrays(const choosing& /*call*/) { return {}; }
 };
 
@@ -134,10 +134,10 @@ status choose_parameters(const reference_call& made, const array& in, const elem
   if (has_values) call.groups = boxes(checked.by, shape_of(made));
   const array zero_points = zero_points_of(scheme);
   for (i64 group = 0; group < checked.groups.groups; ++group) {
-    chosen entry{};
-    if (!recipes.choose(call, group, entry)) return {errc::scale_overflow, static_cast<u64>(group)};
-    scales_of(scheme).target(group, entry.scale);
-    if (checked.has_zero_points) zero_points.target(group, static_cast<u64>(entry.zero_point));
+    chosen qparams{};
+    if (!recipes.choose(call, group, qparams)) return {errc::scale_overflow, static_cast<u64>(group)};
+    scales_of(scheme).target(group, qparams.scale);
+    if (checked.has_zero_points) zero_points.target(group, static_cast<u64>(qparams.zero_point));
   }
   if (checked.has_zero_points) zero_points.pad(checked.groups.groups);
   return {};
@@ -230,13 +230,24 @@ inline status find_chosen_tensor_scale(const array& in, const array* out, scheme
 template <class Scheme, class Recipes>
 status choose_for(const array& in, const array* out, const element_type& code, Scheme& scheme, const Recipes& recipes,
                   const options& opts) {
-  const auto find = [&](byte* place, float& scale) {
-    return find_chosen_tensor_scale(in, out, describe_scheme(scheme), opts, place, scale);
-  };
-  return choose_into<Scheme>(scheme, find, [&] {
+  const auto choose = [&] {
     return out == nullptr ? choose_only(in, code, describe_scheme(scheme), recipes, opts)
                           : choose_and_quantize(in, *out, describe_scheme(scheme), recipes, opts);
-  });
+  };
+  if constexpr (std::is_same_v<Scheme, per_tensor>) {
+    const temporary_destination temporary(scheme);
+    FEWBITS_TRY(temporary.check());
+    return temporary.finish(choose());
+  } else if constexpr (is_tensor<tensor_scale_of<Scheme>>) {
+    byte* const place = only_float_of(scheme.tensor_scale);
+    if (place == nullptr) return errc::scale_count;
+    float scale = 1;
+    FEWBITS_TRY(find_chosen_tensor_scale(in, out, describe_scheme(scheme), opts, place, scale));
+    const written_tensor_scale written(place, scale);
+    return written.finish(choose());
+  } else {
+    return choose();
+  }
 }
 
 template <class Scheme, class Recipes>

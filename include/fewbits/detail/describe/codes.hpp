@@ -24,25 +24,28 @@ FEWBITS_INLINE u32 largest_before_overflow(const element_type& code) {
 
 FEWBITS_INLINE code_rule code_rule_for(const element_type& code, qrange codes, const options& opts) {
   const bool reports_overflow = opts.on_overflow == overflow::error;
-  return {static_cast<i32>(codes.qmin),
-          static_cast<i32>(codes.qmax),
-          opts.scaling == arithmetic::divide,
-          opts.on_non_finite == non_finite::error,
-          reports_overflow,
-          reports_overflow && code.is_float ? largest_before_overflow(code) : 0};
+  code_rule rule;
+  rule.qmin = static_cast<i32>(codes.qmin);
+  rule.qmax = static_cast<i32>(codes.qmax);
+  rule.divides = opts.scaling == arithmetic::divide;
+  rule.reports_non_finite = opts.on_non_finite == non_finite::error;
+  rule.reports_overflow = reports_overflow;
+  rule.largest_steps = reports_overflow && code.is_float ? largest_before_overflow(code) : 0;
+  return rule;
 }
 
 /// For a scheme that is only scales and zero points.
 FEWBITS_INLINE qparam_rule qparam_rule_for(const element_type& code, bool quantizes, const options& opts) {
-  return {quantizes ? power_of_two<-126> : 0,
-          fp32_one,
-          fp32_one,
-          static_cast<i32>(code.lowest),
-          static_cast<i32>(code.highest),
-          quantizes && !code.is_float && code.bits <= 16 ? integer_magic : 0,
-          quantizes && opts.scaling != arithmetic::divide,
-          quantizes && (opts.given & option::zero_scales) != 0,
-          false};
+  qparam_rule rule;
+  rule.least_scale = quantizes ? power_of_two<-126> : 0;
+  rule.tensor_scale = rule.tensor_inverse = fp32_one;
+  rule.lowest_zero = static_cast<i32>(code.lowest);
+  rule.highest_zero = static_cast<i32>(code.highest);
+  rule.bias = quantizes && !code.is_float && code.bits <= 16 ? integer_magic : 0;
+  rule.inverts = quantizes && opts.scaling != arithmetic::divide;
+  rule.allows_zero = quantizes && (opts.given & option::zero_scales) != 0;
+  rule.allows_nan = false;
+  return rule;
 }
 
 FEWBITS_INLINE qparam_rule qparam_rule_for(const element_type& code, bool quantizes, const options& opts,
@@ -112,7 +115,7 @@ FEWBITS_INLINE status check_recipe(const element_type& code, const scheme_argume
   return check_non_finite(opts, scheme.family, result.on_non_finite);
 }
 
-/// The type in which chosen groups must come back finite. `in` is no float type for ranges.
+/// The type in which chosen groups must come back finite. The input holds ranges unless `in` is a float type.
 FEWBITS_INLINE const element_type& value_type_for(const element_type& in, const options& opts) {
   return in.is_float ? in : value_type_with(opts.origin_mantissa_bits);
 }

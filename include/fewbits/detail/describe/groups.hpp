@@ -23,7 +23,9 @@ static constexpr grouping describe_grouping(by_tile by) { return {grouping_kind:
 
 namespace {
 
-/// The tensor as planes of rows, cut into rectangles. The groups of a band of rows are consecutive in the arrays.
+/// Every grouping in one form: the tensor as planes of rows, cut into rectangles of `group_rows` x `group_length`. A
+/// band is one row of rectangles, and its groups are consecutive in the arrays. Per token, [8, 768] is one row in 8
+/// groups of 768; per channel on axis 1, it is 8 rows in one band of 768 groups of 8 x 1.
 struct grid {
   i64 planes;
   i64 plane_rows;
@@ -96,7 +98,7 @@ inline bool merges_into(const dims& fine, const dims& coarse) {
   return true;
 }
 
-/// Whether an array with an entry for each group is shaped as their grid, or as a regrouping of it. `by` is checked.
+/// Whether an array with an element for each group is shaped as their grid, or as a regrouping of it. `by` is checked.
 FEWBITS_NOINLINE inline bool is_shaped_as_grid(dims array, grouping by, dims shape) {
   if (by.kind == grouping_kind::tensor || by.kind == grouping_kind::channel || shape.size() == 0) return true;
   dims counts = shape;

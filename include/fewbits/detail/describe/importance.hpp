@@ -30,8 +30,8 @@ FEWBITS_INLINE i64 columns_of(call_size call) {
 
 /// Checks all but the weights' values.
 inline status check_importance(const tensor& weights, const checked_call& call, layout& result) {
-  FEWBITS_TRY(check_tensor(weights, false, result));
-  return result.count != columns_of(call) ? errc::importance_count : check_apart(call, result, false);
+  FEWBITS_TRY(check_tensor(weights, /*is_written=*/false, result));
+  return result.count != columns_of(call) ? errc::importance_count : check_apart(call, result, /*is_written=*/false);
 }
 
 }  // namespace

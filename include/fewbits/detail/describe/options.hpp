@@ -13,10 +13,10 @@ struct executor {
   const void* context;
 };
 
-/// Pointers are null for absent options, and otherwise point at the call's arguments.
+/// A call's options. Pointers are null for absent options, and otherwise point at the call's arguments.
 struct options {
-  unsigned given;
-  isa target;  // `perform` fills it in if it is not given
+  unsigned given;  // the `option` bits of those that the call has
+  isa target;      // `perform` fills it in if it is not given
   overflow on_overflow;
   non_finite on_non_finite;
   arithmetic scaling;

@@ -10,8 +10,8 @@ struct random_source {
   u64 seed;
   u64 stream;
   generator engine;
-  bool is_callers;
-  layout places;  // of the caller's draws, or else of each element's index in the stream
+  bool is_callers;  // the draws come from `noise`
+  layout places;    // of the caller's draws, or else of each element's index in the stream
 };
 
 /// Sets `places` to the positions of the call's elements in the global tensor.
@@ -59,13 +59,14 @@ inline status check_deferred_box(const dims& shape, const options& opts, call_si
 }
 
 FEWBITS_NOINLINE inline status check_noise(const noise& given, const checked_call& call, layout& places) {
-  FEWBITS_TRY(check_tensor(describe(given.draws), false, places));
+  FEWBITS_TRY(check_tensor(describe(given.draws), /*is_written=*/false, places));
   if (places.count != call.count || !suits_call(given.draws.shape(), call)) return errc::shape_mismatch;
-  return check_apart(call, places, false);
+  return check_apart(call, places, /*is_written=*/false);
 }
 
 FEWBITS_INLINE status check_noise(const noise& given, const contiguous_call& call, layout& places) {
-  const bool is_contiguous = is_contiguous_array(call, rows_of(describe(given.draws), false), call.count, places);
+  const bool is_contiguous =
+      is_contiguous_array(call, rows_of(describe(given.draws), /*is_written=*/false), call.count, places);
   return is_contiguous && suits_call(given.draws.shape(), call) ? errc::ok : needs_general_path;
 }
 

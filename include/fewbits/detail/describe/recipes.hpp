@@ -29,7 +29,7 @@ struct mapped_signature {
   }
 };
 
-/// `check_recipe`, for a call that is surveyed.
+/// `check_recipe`, for a call that uses a scale search.
 inline status check_search_recipe(const element_type& code, const scheme_arguments& scheme, options opts,
                                   checked_recipe& result) {
   const bool is_by_peak = (opts.given & option::by_peak) != 0;

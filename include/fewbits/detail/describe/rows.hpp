@@ -1,6 +1,6 @@
-// The quick check, which passes only calls that are plainly valid: contiguous rows that lie apart. It names no cause.
-// Whatever it declines goes to the full checks. It is inline, so what the compiler knows costs nothing to check,
-// and it hands out no address of a view, so the compiler need not even build one.
+// The fast path's checks, which pass only calls that are plainly valid: contiguous rows that do not overlap. They name
+// no cause, since whatever they decline goes to the full checks. They are inlined, so what the compiler knows costs
+// nothing to check, and they hand out no address of a view, so the compiler need not even build one.
 #pragma once
 
 #include "call.hpp"
@@ -8,10 +8,11 @@
 namespace fewbits::detail {
 namespace {
 
-/// What a planner returns for a call that the direct route does not take.
+/// What a planner returns for a call that the fast path does not take.
 constexpr errc needs_general_path = errc::not_contiguous;
 
-/// Whole bytes from `start` up to the address `end`, which skip `gap` of them after every `length` elements.
+/// A tensor as evenly spaced contiguous rows, from `start` up to the address `end`. Each row has `length` elements, and
+/// `gap` bytes lie between two.
 struct rows {
   byte* start = nullptr;
   u64 end = 0;
@@ -21,24 +22,24 @@ struct rows {
   int bits = 0;
 };
 
-/// For a slice whose dimensions merge into a row and at most one step between rows.
-FEWBITS_INLINE rows rows_of_slice(const tensor& source, bool is_written) {
+/// For a tensor with strides, whose dimensions must merge into a row and at most one stride between rows.
+FEWBITS_INLINE rows rows_of_strided(const tensor& source, bool is_written) {
   const dims& shape = *source.shape;
   if (shape.size() > max_rank || source.strides->size() != shape.size()) return {};
   u64 length = 1;
-  u64 height = 1;
+  u64 row_count = 1;
   u64 pitch = 0;
   u64 seen = 0;
   for (std::size_t d = shape.size(); d-- > 0;) {
     const auto size = static_cast<u64>(shape[d]);
     const auto stride = static_cast<u64>((*source.strides)[d]);
     if (size == 1) continue;
-    seen |= size | stride | length | height;
-    if (height == 1 && stride == length) {
+    seen |= size | stride | length | row_count;
+    if (row_count == 1 && stride == length) {
       length *= size;
-    } else if (height == 1 || stride == pitch * height) {
-      if (height == 1) pitch = stride;
-      height *= size;
+    } else if (row_count == 1 || stride == pitch * row_count) {
+      if (row_count == 1) pitch = stride;
+      row_count *= size;
     } else {
       return {};
     }
@@ -46,23 +47,23 @@ FEWBITS_INLINE rows rows_of_slice(const tensor& source, bool is_written) {
   // No product overflowed if every factor is under 2^32. Negative numbers are not.
   const auto first = static_cast<u64>(source.first);
   const auto bits = static_cast<u64>(source.bits);
-  const u64 reach = (height - 1) * pitch;
+  const u64 reach = (row_count - 1) * pitch;
   const u64 end = address_of(source.data) + (first + reach + length) * bits / 8;
-  if ((seen | length | height | length * height) >> 32 != 0 || (first | reach) >= max_offset / 4 ||
+  if ((seen | length | row_count | length * row_count) >> 32 != 0 || (first | reach) >= max_offset / 4 ||
       (first | length | pitch) * bits % 8 != 0 || source.data == nullptr || end <= address_of(source.data) ||
-      end > UINTPTR_MAX || (is_written && height > 1 && pitch < length))
+      end > UINTPTR_MAX || (is_written && row_count > 1 && pitch < length))
     return {};
-  const auto row = static_cast<i64>(height == 1 ? 0 : length);
+  const auto row = static_cast<i64>(row_count == 1 ? 0 : length);
   return {source.data + first * bits / 8,
           end,
-          static_cast<i64>(length * height),
+          static_cast<i64>(length * row_count),
           row,
           (static_cast<i64>(pitch) - row) * source.bits / 8,
           source.bits};
 }
 
 FEWBITS_INLINE rows rows_of(const tensor& source, bool is_written) {
-  if (source.strides != nullptr) return rows_of_slice(source, is_written);
+  if (source.strides != nullptr) return rows_of_strided(source, is_written);
   u64 count = source.size;
   u64 seen = 0;
   if (source.shape != nullptr) {
@@ -86,7 +87,7 @@ FEWBITS_INLINE bool are_apart(const rows& a, const rows& b) {
   return a.end <= address_of(b.start) || b.end <= address_of(a.start);
 }
 
-/// A call with an input and an output. With only an input, that is both.
+/// The fast path's counterpart of `checked_call`. If the call has only an input, that is `out` too.
 struct contiguous_call : call_size {
   rows in;
   rows out;

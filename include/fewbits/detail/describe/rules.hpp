@@ -42,7 +42,7 @@ constexpr bool suits_mapping(type_kind code, mapping maps) {
          (has_few_levels(code) && (maps != mapping::book || (!code.is_signed && code.bits <= 8)));
 }
 
-/// Whether choosing needs more of each group than how far it reaches from zero.
+/// Whether choosing takes weights.hpp's scale search, because a recipe from each group's minmax will not do.
 constexpr bool uses_scale_search(mapping maps, unsigned given) {
   return maps != mapping::integer_zero || (given & (option::by_peak | option::searched)) != 0;
 }
@@ -63,12 +63,12 @@ constexpr unsigned options_barred_by(mapping maps) {
 
 constexpr unsigned choosing_options(type_kind code, scheme_kind scheme, unsigned given, bool from_ranges) {
   const bool is_affine = scheme.family == scheme_family::affine;
-  const bool is_plain = is_affine && scheme.maps == mapping::integer_zero;
-  const unsigned peak =
-      is_plain && has_few_levels(code) && scheme.has_value_scales && !from_ranges ? option::by_peak : 0;
+  const bool has_integer_zeros = is_affine && scheme.maps == mapping::integer_zero;
+  const unsigned by_peak =
+      has_integer_zeros && has_few_levels(code) && scheme.has_value_scales && !from_ranges ? option::by_peak : 0;
   const unsigned search = code.bits <= 16 && !from_ranges ? option::searched : 0;
   return (narrowing_options(code) & option::codes) | (is_affine ? option::least_scale : 0) |
-         (is_plain && (given & peak) == 0 ? option::rule : 0) | peak | search |
+         (has_integer_zeros && (given & by_peak) == 0 ? option::rule : 0) | by_peak | search |
          ((given & option::searched) != 0 ? option::weights : 0) |
          (from_ranges ? option::origin : option::on_non_finite);
 }

@@ -21,18 +21,19 @@ struct per_tensor_access {
 
 namespace {
 
+/// Any scheme as plain data, unchecked.
 struct scheme_arguments {
   grouping by;
   scheme_family family;
-  int rule;
+  int rule;          // an `mx_rule`, an `nvfp4_rule` or `unnamed_rule`
   u32 tensor_scale;  // an fp32 pattern
   bool is_writable;
   tensor scales;
   tensor zero_points;  // of 0 bits when there are none
   const element_type* scale_type;
   bool has_signed_zero_points;
-  bool has_slots;  // it is a `per_tensor`
-  mapping maps;
+  bool has_slots;     // it is a `per_tensor`, whose one scale and zero point are each in a `scalar_slot`
+  mapping maps;       // how codes stand for values
   const float* book;  // of 16 levels, the last of its own repeated
   int book_size;
 };
@@ -91,19 +92,19 @@ describe_scheme(const grouped_scheme<Grouping, Scales, ZeroPoints, Family, Tenso
     zero_points = describe(scheme.zero_points);
   }
   // Built in the return statement: g++ keeps a named result in memory, and the caller's views with it.
-  return {describe_grouping(scheme.grouping),
-          Family,
-          Family == scheme_family::affine ? 0 : scheme.rule,
-          describe_tensor_scale(scheme.tensor_scale),
-          true,
-          describe(scheme.scales),
-          zero_points,
-          &type_of<element_t<Scales>>,
-          format<element_t<ZeroPoints>>::is_signed,
-          false,
-          maps,
-          book,
-          book_size};
+  return {/*by=*/describe_grouping(scheme.grouping),
+          /*family=*/Family,
+          /*rule=*/Family == scheme_family::affine ? 0 : scheme.rule,
+          /*tensor_scale=*/describe_tensor_scale(scheme.tensor_scale),
+          /*is_writable=*/true,
+          /*scales=*/describe(scheme.scales),
+          /*zero_points=*/zero_points,
+          /*scale_type=*/&type_of<element_t<Scales>>,
+          /*has_signed_zero_points=*/format<element_t<ZeroPoints>>::is_signed,
+          /*has_slots=*/false,
+          /*maps=*/maps,
+          /*book=*/book,
+          /*book_size=*/book_size};
 }
 
 /// The slot, or else the member, as a slice of one element.
@@ -131,19 +132,19 @@ FEWBITS_INLINE const element_type& scale_type_of(const scalar_slot& slot) {
 inline scheme_arguments describe_scheme(const per_tensor& scheme) {
   const scalar_slot& scale = per_tensor_access::scale(scheme);
   const scalar_slot& zero_point = per_tensor_access::zero_point(scheme);
-  return {describe_grouping(by_tensor{}),
-          scheme_family::affine,
-          0,
-          fp32_one,
-          (scale.bits == 0 || scale.is_writable) && (zero_point.bits == 0 || zero_point.is_writable),
-          describe_slot(scale, &scheme.scale),
-          describe_slot(zero_point, &scheme.zero_point),
-          &scale_type_of(scale),
-          holds_signed(zero_point),
-          true,
-          mapping::integer_zero,
-          nullptr,
-          0};
+  return {/*by=*/describe_grouping(by_tensor{}),
+          /*family=*/scheme_family::affine,
+          /*rule=*/0,
+          /*tensor_scale=*/fp32_one,
+          /*is_writable=*/(scale.bits == 0 || scale.is_writable) && (zero_point.bits == 0 || zero_point.is_writable),
+          /*scales=*/describe_slot(scale, &scheme.scale),
+          /*zero_points=*/describe_slot(zero_point, &scheme.zero_point),
+          /*scale_type=*/&scale_type_of(scale),
+          /*has_signed_zero_points=*/holds_signed(zero_point),
+          /*has_slots=*/true,
+          /*maps=*/mapping::integer_zero,
+          /*book=*/nullptr,
+          /*book_size=*/0};
 }
 
 FEWBITS_INLINE element_type zero_point_type(const scheme_arguments& scheme) {
@@ -201,6 +202,7 @@ FEWBITS_NOINLINE inline status check_arrays(const scheme_arguments& scheme, cons
   return check_settings(scheme, is_chosen);
 }
 
+/// Finds the grid of groups, and checks the arrays against it. They are written if the scheme `is_chosen`.
 FEWBITS_NOINLINE inline status check_scheme(const scheme_arguments& scheme, const checked_call& call, bool is_chosen,
                                             checked_scheme& result) {
   result.by = scheme.by;
@@ -208,6 +210,7 @@ FEWBITS_NOINLINE inline status check_scheme(const scheme_arguments& scheme, cons
   return check_arrays(scheme, call, is_chosen, result);
 }
 
+/// The same for the fast path.
 FEWBITS_INLINE status check_scheme(const scheme_arguments& scheme, const contiguous_call& call, bool is_chosen,
                                    checked_scheme& result) {
   grouping by = scheme.by;
@@ -231,7 +234,7 @@ inline status check_scheme_for_ranges(const scheme_arguments& scheme, const chec
   // Each range is a group of two floats, so the grid has their shape.
   result.by = scheme.by.kind == grouping_kind::tensor ? scheme.by : describe_grouping(by_block{0, 1});
   result.groups = flat_grid(call.count, 2);
-  const status arrays = check_arrays(scheme, call, true, result);
+  const status arrays = check_arrays(scheme, call, /*is_chosen=*/true, result);
   return arrays.code == errc::scale_count ? errc::range_count : arrays;
 }
 
@@ -240,19 +243,19 @@ inline status check_slots(const tensor& scale, const tensor& zero_point) {
   if (scale.data == nullptr) return errc::scale_count;
   if (zero_point.data == nullptr) return errc::zero_point_count;
   layout unused;
-  FEWBITS_TRY(check_tensor(scale, false, unused));
-  return check_tensor(zero_point, false, unused);
+  FEWBITS_TRY(check_tensor(scale, /*is_written=*/false, unused));
+  return check_tensor(zero_point, /*is_written=*/false, unused);
 }
 
 /// Checks `measure_ranges`' grouping and output, and that the call's one input is apart from it.
 inline status check_range_array(const tensor& ranges, const checked_call& call, grouping& by, grid& groups,
                                 layout& result) {
   FEWBITS_TRY(check_grouping(by, call, groups));
-  FEWBITS_TRY(check_tensor(ranges, true, result));
+  FEWBITS_TRY(check_tensor(ranges, /*is_written=*/true, result));
   if (call.count == 0 && result.count == 0) groups.groups = 0;
   if (result.count != groups.groups) return errc::range_count;
   if (!suits_grid(ranges, groups.groups, by, call)) return errc::range_shape;
-  return check_apart(call, result, true);
+  return check_apart(call, result, /*is_written=*/true);
 }
 
 }  // namespace

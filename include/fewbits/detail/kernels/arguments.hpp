@@ -1,5 +1,5 @@
-// The plain data that passes between the routes, which know no instruction set, and the kernels, which know no shapes.
-// Floats are fp32 patterns.
+// The plain data that passes between run/, which knows no instruction set, and the kernels, which know no shapes.
+// Floats are held as their fp32 bit patterns.
 #pragma once
 
 #include "../element/adam.hpp"
@@ -10,7 +10,8 @@
 namespace fewbits::detail {
 namespace {
 
-/// The widest layer's vector and tile. Runs are multiples of `max_step`, so they are whole tiles on every layer.
+/// The 32-bit lanes in the widest target's vector, and the 64 elements in a step. Kernels are unrolled by four vectors,
+/// so a step is a whole number of iterations on every target. Spans are whole steps.
 constexpr i64 max_lanes = 16;
 constexpr i64 max_step = 4 * max_lanes;
 
@@ -22,25 +23,25 @@ constexpr faults found_non_finite = 2;
 /// The draws of consecutive positions. Either they are `made`, or the kernel makes them in its registers with ARS.
 struct span_draws {
   const u16* made;
-  const ars_keys* keys;  // which flip every bit, and so give nudges
+  const ars_keys* keys;  // set to flip every bit, which gives the dither that kernels add
   u32 first_block;
   bool has_wide_aes;
-  bool fetched_input;  // while they were made, so asking further would only hold up the stores
+  bool fetched_input;  // it was prefetched while they were made, and doing so again would only hold up the stores
 };
 
-/// Consecutive positions, for an element-wise kernel. In memory they follow each other, except that two tensors may
-/// skip `gaps` bytes at the end of each row.
+/// What one call of an element-wise kernel works on: `count` consecutive positions. In memory they follow each other,
+/// except that the first two tensors may skip `gaps` bytes at the end of each row.
 struct span {
   byte* at[4];  // in the order of the call's tensors
   i64 count;
-  span_draws draws[3];  // for each output, if it is rounded stochastically
-  i64 position;
-  i64 pass_end;              // where the pass ends: nothing past it is worth preparing
+  span_draws draws[3];       // for each output, if it is rounded stochastically
+  i64 position;              // of the first element
+  i64 pass_end;              // nothing past it is worth preparing
   byte bits[4];              // of each tensor's elements; 0 past the last
   byte padding;              // how many of the last elements are zeros that stand for nothing
   bool exceeds_cache;        // the tensors are too large for the cache
   bool reads_two_streams;    // and their elements may be taken in any order
-  bool stores_non_temporal;  // the output is aligned to a cache line, and is stored past the caches
+  bool stores_non_temporal;  // the output is aligned to a cache line, and is written with non-temporal stores
   bool has_gaps;             // without which the rest is unset
   i64 left_in_row;
   i64 row_length;
@@ -48,7 +49,7 @@ struct span {
   i64 skipped;  // positions between rows, which only a panel has
 };
 
-/// For a stage that needs consecutive positions.
+/// Cuts a span at the end of its row, if its positions jump there. Draws and qparams need that.
 FEWBITS_INLINE void stay_consecutive(span& part) {
   if (FEWBITS_RARELY(part.has_gaps && part.skipped != 0)) part.count = lesser(part.count, part.left_in_row);
 }
@@ -61,10 +62,12 @@ FEWBITS_INLINE void start_span(span& part, const void* in, void* out, i64 count)
   part.exceeds_cache = part.reads_two_streams = part.stores_non_temporal = part.has_gaps = false;
 }
 
-/// The elements read from one half before the other. Turns of one tile run at a third of the speed on Zen 5.
+/// In a two-stream read, the elements taken from one stream before the other. Turns of one step run at a third of the
+/// speed on Zen 5.
 constexpr i64 turn_length = 4 * max_step;
 
-/// Memory serves two distant places by turns faster than one. This is the length of each half, or 0.
+/// Memory serves two distant places by turns faster than one, so a long span is read as two streams. This is the length
+/// of each, or 0.
 FEWBITS_INLINE i64 stream_length(i64 count) {
   return count < thresholds.two_stream_span ? 0 : align_down((count >> 1) - thresholds.two_stream_skew, turn_length);
 }
@@ -79,20 +82,22 @@ using conversion_kernel = faults(const span&, const conversion&);
 using transpose_kernel = void(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns, i64 size,
                               bool exceeds_cache);
 
+/// Loads `max_lanes` groups that lie `pitch` bytes apart as fp32, transposed so that each has a lane. Returns their
+/// absmax.
 using column_kernel = u32(const byte* in, i64 pitch, u32* out);
 
 // Quantizing and dequantizing.
 
-/// How the elements of a run share entries.
+/// How the elements of a span share qparams.
 enum class broadcast {
-  each,     // an entry for each element
+  each,     // a qparam for each element
   aligned,  // groups of whole vectors
   ragged,   // groups of `shortest_ragged_group` elements or more
-  uniform,  // one entry; a per_tensor scheme compiles this in place of the other three
-  any,      // one of the first three, for kernels that read two tables and so would have nine forms
+  uniform,  // one qparam; a per_tensor scheme compiles this in place of the other three
+  any,      // one of the first three, for kernels that read two sets of qparams and so would have nine forms
 };
 
-/// From anywhere in groups of 5, 4 * n elements end within n entries, for any lookup of 4 or more.
+/// From anywhere in groups of 5, 4 * n elements end within n qparams, for any lookup of 4 or more.
 constexpr i64 shortest_ragged_group = 5;
 
 /// Counts elements from `offset`, and starts again after each `period`. It keeps the fraction of a period in 32 bits,
@@ -112,33 +117,34 @@ FEWBITS_INLINE cycle cycle_of(i64 offset, i64 period) {
   return {static_cast<u32>(offset) * increment, increment, static_cast<u32>(period)};
 }
 
-/// Parameters as the kernels read them. Element `i` of a run uses entry `(start + i * increment) >> 32`. If it has its
-/// own, the tile's first is at `columns.at(i)`, so rows that share their entries are one run.
+/// A span's scales and zero points, as kernels read them. Element `i` uses index `(start + i * increment) >> 32`. If
+/// each element has its own, a quad's first is at `columns.at(i)`, so that rows which share theirs can be one span.
 struct span_qparams {
   const u32* factors;  // scales, or their reciprocals
   const u32* zeros;    // zero points, less the rule's bias
   u64 start;
   u64 increment;
   broadcast kind;
-  bool is_constant_in_step;  // no tile holds two groups
+  bool is_constant_in_step;  // no step holds two groups
   cycle columns;
 };
 
-// A step is 2^32 / length rounded up, so it gains under 1 an element. Over 2^18 elements that is under half of a step
-// for these lengths, and the fixed point stays in the right group.
+// An increment is 2^32 / length rounded up, so the index gains under 1 an element. Over 2^18 elements that is under
+// half of an increment for these lengths, and the fixed point stays in the right group.
 constexpr i64 longest_indexed_group = 8192;
 constexpr i64 longest_indexed_span = i64{1} << 18;
 
-/// 0 for a longer group, whose runs must end with it.
+/// 0 for a longer group, whose spans must end with it.
 FEWBITS_INLINE u64 increment_for(i64 length) {
   return length > longest_indexed_group ? 0 : u64{UINT32_MAX / static_cast<u32>(length)} + 1;
 }
 
 using coding_kernel = faults(const span&, const span_qparams&, const code_rule&);
 
-/// Dequantizes and then quantizes, or the other way round, each with its own entries.
+/// Dequantizes and then quantizes, or the other way round, each with its own qparams.
 using recoding_kernel = faults(const span&, const span_qparams& first, const span_qparams& second, const code_rule&);
 
+/// One kernel for each of the first three kinds of `broadcast`.
 struct coding_kernels {
   coding_kernel* by_broadcast[3];
 
@@ -157,23 +163,25 @@ constexpr unsigned ars = 16;  // draws that the kernel makes
 constexpr unsigned overflow = 32;
 // Only the fused kernels do without the rest.
 constexpr unsigned zero_points = 64;
-constexpr unsigned minmax = 128;         // of a group, and not just its peak
+constexpr unsigned minmax = 128;         // of a group, and not just its absmax
 constexpr unsigned narrow_scales = 256;  // of 16 bits, or e8m0 under a recipe
 constexpr unsigned large_codes = 512;    // of 32 bits
 constexpr unsigned all = ~0U;
 }  // namespace feature
 
-/// Fills `count` entries, rounded up to whole tiles at most. Returns the position of the first invalid one, if less.
+/// Loads `count` qparams, rounded up to whole steps at most. Returns the position of the first invalid one, if less.
 using loading_kernel = i64(const byte* in, u32* out, i64 count, const qparam_rule&);
 
 // Measuring and choosing.
 
-/// How far each group reaches below and above zero. Magnitudes compare as integers, and then NaN and infinity win.
+/// Each group's negated minimum and its maximum, with zero counted as a member. Both are then magnitudes, which compare
+/// as integers, and NaN and infinity win.
 struct minmax_arrays {
   u32* neg_minima;
   u32* maxima;
 };
 
+/// What measuring looks at: every element, only the finite ones, or only their absmax.
 enum class reading { all, finite, magnitudes };
 
 using measure_kernel = void(const byte* in, i64 groups, i64 length, minmax_arrays out);
@@ -195,14 +203,14 @@ struct recipe_constants {
   u32 stored_unit;  // the last place of the type that stores scales: 1 for fp32 and fp64
   u32 stored_largest;
   u32 largest_value;  // of the type in which the groups must come back finite
-  u32 safe_absmax;    // up to which they certainly do
+  u32 safe_absmax;    // up to which they certainly come back finite
   bool stores_f16;
   bool is_symmetric;
   bool is_executorch;
   bool rounds_up;          // the scales of MX and NVFP4
   bool avoids_clipping;    // no value may be clipped
   bool allows_draws;       // a value may go to the farther of its two codes
-  bool infers_value_type;  // from each group's ends
+  bool infers_value_type;  // from each group's minimum and maximum
   bool reports_non_finite;
 };
 
@@ -217,7 +225,7 @@ struct parameters {
 using recipe_kernel = i64(minmax_arrays, i64 count, const recipe_constants&, const parameters&);
 constexpr i64 recipe_saw_non_finite = -1;
 
-/// The draws of the positions from `begin` to `end`.
+/// The draws of the positions from `begin` to `end`, which a fused kernel refills as it goes.
 struct buffered_draws {
   span_draws draws;
   i64 begin;
@@ -234,7 +242,7 @@ struct buffered_draws {
   }
 };
 
-/// Groups for a fused kernel.
+/// What one call of a fused kernel works on: `groups` groups of `length` elements.
 struct group_span {
   const byte* in;
   byte* out;
@@ -256,7 +264,7 @@ struct fused_parameters {
 /// Measures, chooses and quantizes. It gives up, and returns false, at a group that needs `keep_finite`.
 using fused_kernel = bool(const group_span&, const recipe_constants&, const fused_parameters&);
 
-/// Element `i` adds to slot `i % max_lanes`, which fixes the order of the sums on every layer. Sums are fp64 patterns.
+/// Element `i` adds to slot `i % max_lanes`, which fixes the order of the sums on every target. Sums are fp64 patterns.
 struct error_sums {
   u64 noise[max_lanes];
   u64 signal[max_lanes];
@@ -265,7 +273,7 @@ struct error_sums {
   u64 clipped;
 };
 
-/// Adds the errors of quantizing `count` elements, which are whole tiles. If a sum is not finite, it changes nothing
+/// Adds the errors of quantizing `count` elements, which are whole steps. If a sum is not finite, it changes nothing
 /// and returns false. Given room for `restored` values it writes those instead, of any count, and adds only to
 /// `clipped`.
 using round_trip_kernel = bool(const byte* in, i64 count, const span_qparams& there, const span_qparams& back,

@@ -10,7 +10,7 @@ namespace fewbits::detail {
 namespace {
 
 /// `plan` lacks only its layouts.
-inline status encode_by(general_path& path, encoding& plan, const tensor& blocks, const tensor& weights) {
+inline status encode_by(general_path& path, encoding_plan& plan, const tensor& blocks, const tensor& weights) {
   FEWBITS_TRY(check_encoding(blocks, plan.type.length, weights, path, plan.blocks, plan.weights));
   u32 largest = 0;
   if (weights.bits != 0) FEWBITS_TRY(check_weights(plan.weights, largest));
@@ -20,7 +20,7 @@ inline status encode_by(general_path& path, encoding& plan, const tensor& blocks
 template <class In, class Block, bool IsWeighted>
 status plan_encode(general_path& path, const options& opts, const tensor& blocks, const tensor& weights) {
   using row = block_format<Block>;
-  encoding plan;
+  encoding_plan plan;
   plan.type = block_type_of<row>;
   plan.values = &type_of<In>;
   plan.load_values = FEWBITS_KERNEL(opts.target, load_columns<In, row::group_length>);
@@ -32,7 +32,7 @@ status plan_encode(general_path& path, const options& opts, const tensor& blocks
 }
 
 inline status decode_by(general_path& path, const block_type& type, decoder decode, const tensor& blocks) {
-  decoding plan{type, decode, {}};
+  decoding_plan plan{type, decode, {}};
   FEWBITS_TRY(check_blocks(blocks, type.length, path, plan.blocks));
   return run_decoding(path, plan);
 }

@@ -1,10 +1,10 @@
-// Quantizing or dequantizing under one scheme: what a call asks for, and the checked form that the routes run.
+// Plans one direction, quantizing or dequantizing, under one scheme: from a `coding_request` to a `coding_plan`.
 #pragma once
 
 #include "../describe/codes.hpp"
 #include "../element/convert.hpp"
-#include "../run/qparam_cache.hpp"
-#include "perform.hpp"
+#include "../run/coding.hpp"
+#include "draws.hpp"
 
 namespace fewbits::detail {
 namespace {
@@ -16,12 +16,15 @@ struct array_request {
   loading_kernel* load_zero_points;
 };
 
+enum class direction { quantize, dequantize };
+
+/// What a call asks for, with its types erased and nothing checked. `Source` is the kind of its qparams.
 template <class Source>
 struct coding_request {
   std::conditional_t<std::is_same_v<Source, per_tensor_source>, const per_tensor*, array_request> scheme;
   const element_type* code;
   const coding_kernels* kernels;  // null for one side of a kernel that does both
-  bool quantizes;
+  direction does;
 };
 
 template <class Scheme>
@@ -41,6 +44,7 @@ FEWBITS_INLINE auto request_scheme(isa target, const Scheme& scheme) {
   }
 }
 
+/// The `feature` bits that a quantizing kernel compiles for these options.
 template <unsigned OptionMask>
 constexpr unsigned features_for = draw_features<OptionMask> |
                                   ((OptionMask & option::scaling) != 0 ? feature::division : 0) |
@@ -53,18 +57,20 @@ FEWBITS_INLINE coding_request<source_for<Scheme>> request_quantizing(isa target,
   return {
       request_scheme(target, scheme), &type_of<Code>,
       FEWBITS_KERNEL(target, quantizers<In, code_under<Code, Scheme>, features_for<OptionMask>, is_per_tensor<Scheme>>),
-      true};
+      direction::quantize};
 }
 
+/// For one side of a kernel that does both directions.
 template <class Code, class Scheme>
-FEWBITS_INLINE coding_request<source_for<Scheme>> request_side(isa target, const Scheme& scheme, bool quantizes) {
-  return {request_scheme(target, scheme), &type_of<Code>, nullptr, quantizes};
+FEWBITS_INLINE coding_request<source_for<Scheme>> request_side(isa target, const Scheme& scheme, direction does) {
+  return {request_scheme(target, scheme), &type_of<Code>, nullptr, does};
 }
 
 template <class Code, class Out, bool Adds, class Scheme>
 FEWBITS_INLINE coding_request<source_for<Scheme>> request_dequantizing(isa target, const Scheme& scheme) {
   return {request_scheme(target, scheme), &type_of<Code>,
-          FEWBITS_KERNEL(target, dequantizers<code_under<Code, Scheme>, Out, Adds, is_per_tensor<Scheme>>), false};
+          FEWBITS_KERNEL(target, dequantizers<code_under<Code, Scheme>, Out, Adds, is_per_tensor<Scheme>>),
+          direction::dequantize};
 }
 
 struct slot_values {
@@ -73,7 +79,8 @@ struct slot_values {
   i64 zero_point;
 };
 
-/// Returns them by value, so that a plan can stay in registers.
+/// Reads a `per_tensor` whose numbers are in tensors or variables. It returns them by value, so that a plan can stay in
+/// registers.
 FEWBITS_COLD inline slot_values read_slots(const per_tensor& scheme) {
   const scalar_slot& scale_slot = per_tensor_access::scale(scheme);
   const scalar_slot& zero_slot = per_tensor_access::zero_point(scheme);
@@ -89,27 +96,20 @@ FEWBITS_COLD inline slot_values read_slots(const per_tensor& scheme) {
                                   : static_cast<i64>(lesser<u64>(zero_point >> unused, INT64_MAX))};
 }
 
-template <class Source>
-struct coding {
-  Source source;
-  const coding_kernels* kernels;
-  code_rule rule;
-};
-
-/// Checks a scheme's arrays; the table checks their values. `codes` are checked, and matter only to quantizing.
+/// Checks a scheme's arrays; the qparam cache checks their values. `codes` are checked, and matter only to quantizing.
 template <class Path, class Source>
 FEWBITS_INLINE status plan_coding(Path& path, const options& opts, const coding_request<Source>& request, qrange codes,
-                                  coding<Source>& plan) {
+                                  coding_plan<Source>& plan) {
+  const bool quantizes = request.does == direction::quantize;
   plan.kernels = request.kernels;
   plan.rule = code_rule_for(*request.code, codes, opts);
   path.may_fail = plan.rule.reports_non_finite || plan.rule.reports_overflow;
   if constexpr (std::is_same_v<Source, per_tensor_source>) {
     const per_tensor& scheme = *request.scheme;
-    plan.source = {qparam_rule_for(*request.code, request.quantizes, opts), strict::to_single(scheme.scale),
-                   scheme.zero_point};
+    plan.source = {qparam_rule_for(*request.code, quantizes, opts), strict::to_single(scheme.scale), scheme.zero_point};
     if (per_tensor_access::scale(scheme).bits == 0) return {};
-    // A direct call that fails is made again, and by then it might have written over a scale's tensor.
-    if (std::is_same_v<Path, fast_path> && path.may_fail) return needs_general_path;
+    // A call that fails on the fast path is made again, and by then it might have written over a scale's tensor.
+    if (is_fast_path<Path> && path.may_fail) return needs_general_path;
     const slot_values read = read_slots(scheme);
     if (per_tensor_access::scale(scheme).bits == 8) plan.source.rule.least_scale = 0;  // as `load_scales` has it
     plan.source.scale = read.scale;
@@ -117,15 +117,15 @@ FEWBITS_INLINE status plan_coding(Path& path, const options& opts, const coding_
     return read.outcome;
   } else {
     const scheme_arguments& arrays = request.scheme.arrays;
-    plan.source.rule = qparam_rule_for(*request.code, request.quantizes, opts, arrays);
+    plan.source.rule = qparam_rule_for(*request.code, quantizes, opts, arrays);
     plan.source.load_scales = request.scheme.load_scales;
     plan.source.load_zero_points = request.scheme.load_zero_points;
     const element_type zeros = zero_point_type(arrays);
     plan.source.may_hold_bad_zeros = arrays.maps != mapping::integer_zero || zeros.lowest < request.code->lowest ||
                                      zeros.highest > request.code->highest;
     if constexpr (std::is_same_v<Source, book_source>)
-      FEWBITS_TRY(plan.source.take_book(arrays, *request.code, request.quantizes));
-    return check_scheme(arrays, path, false, plan.source.scheme);
+      FEWBITS_TRY(plan.source.take_book(arrays, *request.code, quantizes));
+    return check_scheme(arrays, path, /*is_chosen=*/false, plan.source.scheme);
   }
 }
 

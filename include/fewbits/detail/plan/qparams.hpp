@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../describe/destinations.hpp"
+#include "../describe/importance.hpp"
 #include "ranges.hpp"
 
 namespace fewbits::detail {
@@ -25,24 +26,45 @@ template <class In, class Scheme>
 status plan_chosen_tensor_scale(general_path& path, const options& opts, const Scheme& scheme, byte* place,
                                 float& scale) {
   return find_chosen_tensor_scale(path, opts, describe_scheme(scheme), type_of<In>,
-                                  measuring<measured_as<In>, option::on_non_finite>(opts.target), place, scale);
+                                  measure_kernels_for<measured_as<In>, option::on_non_finite>(opts.target), place,
+                                  scale);
+}
+
+/// Plans the calls that use a scale search. It is in search.hpp, which comes with weights.hpp.
+template <class In, class Code, bool Quantizes, class Scheme, unsigned OptionMask>
+struct scale_search;
+
+/// Chooses the scales and zero points of the groups, by a recipe or by a search.
+template <class In, class Code, bool Quantizes, class Scheme, int Count, class... Options>
+FEWBITS_INLINE status perform_for_groups(const operand (&operands)[Count], Scheme& scheme, const Options&... items) {
+  constexpr unsigned mask = option_bits<Options...>;
+  if constexpr (uses_scale_search(mapping_of<Scheme>, mask)) {
+    return perform_general<scale_search<In, Code, Quantizes, bare_t<Scheme>, mask>::plan>(
+        operands, gather_options(items...), scheme, importance_among(items...));
+  } else {
+    return perform<make_choice_planner<In, Code, Quantizes, bare_t<Scheme>, mask>>(operands, gather_options(items...),
+                                                                                   scheme);
+  }
 }
 
 /// `choose_qparams`, and `quantize_dynamic`, which `Quantizes`. `Scheme` is a reference unless it is a temporary.
 template <class In, class Code, bool Quantizes, class Scheme, int Count, class... Options>
 FEWBITS_INLINE status perform_choosing(const operand (&operands)[Count], Scheme& scheme, const Options&... items) {
-  const auto find = [&](byte* place, auto& scale) {
-    return perform<plan_chosen_tensor_scale<In, bare_t<Scheme>>>(operands, gather_options(items...), scheme, place,
-                                                                 scale);
-  };
-  return choose_into<Scheme>(scheme, find, [&]() FEWBITS_HOT {
-    if constexpr (uses_scale_search(mapping_of<Scheme>, option_bits<Options...>)) {
-      return scale_search<In, Code, Quantizes>::call(operands, scheme, items...);
-    } else {
-      return perform<plan_choosing<In, Code, Quantizes, bare_t<Scheme>, option_bits<Options...>>>(
-          operands, gather_options(items...), scheme);
-    }
-  });
+  if constexpr (std::is_same_v<Scheme, per_tensor>) {
+    const temporary_destination temporary(scheme);
+    FEWBITS_TRY(temporary.check());
+    return temporary.finish(perform_for_groups<In, Code, Quantizes>(operands, scheme, items...));
+  } else if constexpr (is_tensor<tensor_scale_of<Scheme>>) {
+    byte* const place = only_float_of(scheme.tensor_scale);
+    if (place == nullptr) return errc::scale_count;
+    float scale = 1;
+    FEWBITS_TRY(perform_general<plan_chosen_tensor_scale<In, bare_t<Scheme>>>(operands, gather_options(items...),
+                                                                              scheme, place, scale));
+    const written_tensor_scale written(place, scale);
+    return written.finish(perform_for_groups<In, Code, Quantizes>(operands, scheme, items...));
+  } else {
+    return perform_for_groups<In, Code, Quantizes>(operands, scheme, items...);
+  }
 }
 
 }  // namespace

@@ -23,14 +23,13 @@ FEWBITS_NOINLINE inline status measure_into(general_path& path, const options& o
 template <class In, class Out, class Grouping, unsigned OptionMask>
 FEWBITS_INLINE status plan_measure_ranges(general_path& path, const options& opts, Out& ranges, Grouping by) {
   return measure_into(path, opts, describe(ranges), describe_grouping(by),
-                      measuring<element_t<In>, OptionMask>(opts.target));
+                      measure_kernels_for<element_t<In>, OptionMask>(opts.target));
 }
 
 inline status plan_merge_ranges(general_path& path, const options& opts) {
   FEWBITS_TRY(check_ranges(path.layouts[0]));
   FEWBITS_TRY(check_ranges(path.layouts[1]));
-  conversion_kernel* const kernel = FEWBITS_KERNEL(opts.target, merge_pairs);
-  return execute_stage(path, [&](span& part) { return kernel(part, {}); });
+  return run_merging(path, FEWBITS_KERNEL(opts.target, merge_pairs));
 }
 
 inline status find_tensor_scale(general_path& path, const options& opts, float& scale, measure_kernels kernels) {
@@ -46,7 +45,7 @@ inline status find_tensor_scale(general_path& path, const options& opts, float& 
 
 template <class In, unsigned OptionMask>
 FEWBITS_INLINE status plan_tensor_scale(general_path& path, const options& opts, float& scale) {
-  return find_tensor_scale(path, opts, scale, measuring<element_t<In>, OptionMask>(opts.target));
+  return find_tensor_scale(path, opts, scale, measure_kernels_for<element_t<In>, OptionMask>(opts.target));
 }
 
 }  // namespace

@@ -1,16 +1,16 @@
-// Plans choosing for the schemes and recipes of weights.hpp.
+// Plans the scale search, which chooses for the schemes and options of weights.hpp.
 #pragma once
 
 #include "../describe/recipes.hpp"
 #include "../kernels/search/dispatch.hpp"
 #include "../run/book_cache.hpp"
 #include "../run/search.hpp"
-#include "choose.hpp"
+#include "qparams.hpp"
 
 namespace fewbits::detail {
 namespace {
 
-/// Twelve shrink_factors that grow by a ratio, or 24 that reach further for a search that may gain from clipping more.
+/// Twelve shrink factors that grow by a ratio, or 24 that reach further for a search that may gain from clipping more.
 inline void set_shrink_factors(const element_type& code, bool is_book, bool may_gain, search_constants& how) {
   struct series {
     int below_one;
@@ -63,7 +63,7 @@ inline void set_search(const element_type& code, const scheme_arguments& scheme,
 struct search_request {
   scheme_arguments arrays;
   tensor weights;
-  const element_type* in;  // no float type for ranges
+  const element_type* in;  // the input holds ranges unless this is a float type
   const element_type* code;
   column_kernel* load_values[2];  // for pieces of 16, and of 32
   column_kernel* load_weights[2];
@@ -105,21 +105,26 @@ FEWBITS_NOINLINE inline status choose_by_search(general_path& path, const option
   if (is_weighted) FEWBITS_TRY(check_weights(weights, largest_weight));
 
   const i64 group_size = path.count == 0 ? 0 : scheme.groups.group_rows * scheme.groups.group_length;
-  const int size = group_size > 16 ? 1 : 0;
+  const int size = group_size > 16 ? 1 : 0;  // of the pieces: 16 << size
   search_constants constants{};
-  set_constants(*request.in, *request.code, arrays, how, opts, constants.rule);
+  set_recipe_constants(*request.in, *request.code, arrays, how, opts, constants.rule);
   set_search(*request.code, arrays, opts, group_size, constants);
   // The reciprocal of the largest weight's power of two.
   const u32 factor = power_of_two<127> - clamped(largest_weight & fp32_infinity, power_of_two<-126>, power_of_two<126>);
+  piece_source pieces{path.layouts[0], scheme.groups};
+  pieces.weights = is_weighted ? &weights : nullptr;
+  pieces.length = 16 << size;
+  pieces.load_values = request.load_values[size];
+  pieces.load_weights = request.load_weights[size];
+  pieces.weight_factor = factor;
+  pieces.multiply = request.multiply;
   const search_plan plan{scheme,
-                         {path.layouts[0], is_weighted ? &weights : nullptr, scheme.groups, 16 << size,
-                          request.load_values[size], request.load_weights[size], factor, request.multiply},
+                         pieces,
                          request.add_to_stats,
                          request.choose_from_minmax,
                          *request.kernels,
                          constants,
-                         {request.store_scales, request.store_zero_points,
-                          arrays.has_slots ? arrays.scale_type : nullptr, false, scheme.has_zero_points},
+                         qparam_writer_for(arrays, how, request.store_scales, request.store_zero_points),
                          how.on_non_finite};
   const task_result outcome = search_all(path, plan);
   if (outcome == saw_non_finite) return find_non_finite(path, request.measure);
@@ -145,41 +150,32 @@ status search_and_quantize(general_path& path, const options& opts, const search
   }
 }
 
-template <class In, class Code, bool Quantizes>
+template <class In, class Code, class Scheme, unsigned OptionMask>
+search_request search_request_for(isa target, const Scheme& scheme, const tensor& weights) {
+  constexpr mapping maps = mapping_of<Scheme>;
+  search_request request{};
+  request.arrays = describe_scheme(scheme);
+  request.weights = weights;
+  request.in = &type_of<In>;
+  request.code = &type_of<Code>;
+  set_search_loaders<measured_as<In>, (OptionMask & option::weights) != 0>(target, request);
+  if constexpr (maps == mapping::integer_zero && (OptionMask & option::by_peak) == 0)
+    request.choose_from_minmax = FEWBITS_KERNEL(target, choose<recipe_kind_for<Scheme, 0>>);
+  request.kernels =
+      FEWBITS_KERNEL(target, searchers<maps, format<Code>::is_float, (OptionMask & option::searched) != 0>);
+  request.store_scales = scale_storer<Scheme>(target);
+  request.store_zero_points =
+      format<zero_point_of<Scheme>>::is_float ? request.store_scales : zero_point_storer<Scheme>(target);
+  return request;
+}
+
+template <class In, class Code, bool Quantizes, class Scheme, unsigned OptionMask>
 struct scale_search {
-  template <int Count, class Scheme, class... Options>
-  FEWBITS_INLINE static status call(const operand (&operands)[Count], const Scheme& scheme, const Options&... items) {
-    return perform<plan<Scheme, option_bits<Options...>>>(operands, gather_options(items...), scheme,
-                                                          importance_among(items...));
-  }
-
-  template <class Scheme, unsigned OptionMask>
-  static search_request request_for(isa target, const Scheme& scheme, const tensor& weights) {
-    using value = measured_as<In>;
-    constexpr mapping maps = mapping_of<Scheme>;
-    search_request request{};
-    request.arrays = describe_scheme(scheme);
-    request.weights = weights;
-    request.in = &type_of<In>;
-    request.code = &type_of<Code>;
-    set_search_loaders<value, (OptionMask & option::weights) != 0>(target, request);
-    if constexpr (maps == mapping::integer_zero && (OptionMask & option::by_peak) == 0)
-      request.choose_from_minmax = FEWBITS_KERNEL(target, choose<recipe_kind_for<Scheme, 0>>);
-    request.kernels =
-        FEWBITS_KERNEL(target, searchers<maps, format<Code>::is_float, (OptionMask & option::searched) != 0>);
-    request.store_scales = scale_storer<Scheme>(target);
-    request.store_zero_points =
-        format<zero_point_of<Scheme>>::is_float ? request.store_scales : zero_point_storer<Scheme>(target);
-    return request;
-  }
-
-  template <class Scheme, unsigned OptionMask>
   static status plan(general_path& path, const options& opts, const Scheme& scheme, const tensor& weights) {
-    const search_request request = request_for<Scheme, OptionMask>(opts.target, scheme, weights);
+    const search_request request = search_request_for<In, Code, Scheme, OptionMask>(opts.target, scheme, weights);
     if constexpr (Quantizes) {
-      constexpr unsigned quantizing = OptionMask & ~option::on_non_finite;
       return search_and_quantize<planner_options<OptionMask>>(
-          path, opts, request, request_quantizing<In, Code, quantizing>(opts.target, scheme));
+          path, opts, request, request_quantizing<In, Code, OptionMask & ~option::on_non_finite>(opts.target, scheme));
     } else {
       return search_and_quantize<0>(path, opts, request);
     }

@@ -1,4 +1,4 @@
-// Measures a tensor a batch of groups at a time, so that their extremes fit the stack.
+// Measures a tensor a batch of groups at a time, so that their minima and maxima fit the stack.
 #pragma once
 
 #include "measure.hpp"
@@ -9,7 +9,7 @@ namespace {
 
 constexpr i64 max_batch_groups = 1024;
 
-/// Cuts a grid into batches that stay in the cache, where its groups allow that.
+/// Cuts a grid into batches of consecutive groups, small enough to stay in the cache where the groups allow that.
 class batching {
  public:
   FEWBITS_NOINLINE batching(const grid& groups, i64 count)
@@ -63,16 +63,17 @@ class batching {
   i64 bands_;
 };
 
-/// Receives each batch's extremes, perhaps on several threads at once.
+/// Receives each batch's minima and maxima, perhaps on several threads at once.
 using batch_sink = function_ref<task_result, const batch&, minmax_arrays>;
 constexpr task_result saw_non_finite = 0;
 
-/// Receives positions while they are still in the cache, once the sink has had their groups, which end at the number.
-using follower = function_ref<void, const pass&, i64>;
+/// Receives the positions of finished batches while they are still in the cache, and how many groups the sink has had.
+using after_batch_function = function_ref<void, const pass&, i64>;
 
 /// Threads take whole batches only if there are enough to keep them all busy.
 constexpr i64 least_shared_batches = 16;
 
+/// Shares one batch among the threads, which merge their results under a spin lock.
 FEWBITS_NOINLINE inline void measure_on_threads(const measurement& input, const batch& part, minmax_arrays out) {
   byte lock = 0;
   const i64 count = part.rows * part.width;
@@ -88,11 +89,12 @@ FEWBITS_NOINLINE inline void measure_on_threads(const measurement& input, const 
   });
 }
 
+/// Measures every batch, and gives it to `sink`. Returns the least of its results.
 FEWBITS_NOINLINE inline task_result for_each_batch(const measurement& input, batch_sink sink,
-                                                   const follower* follow = nullptr) {
+                                                   const after_batch_function* after_batch = nullptr) {
   const batching batches(input.groups, input.values.count);
   const i64 count = batches.count();
-  const i64 period = follow == nullptr ? 1 : batches.period();
+  const i64 period = after_batch == nullptr ? 1 : batches.period();
   const bool shares_batches = count >= least_shared_batches;
   const auto measure_some = [&](i64 begin, i64 end) {
     task_result first = no_fault;
@@ -105,8 +107,8 @@ FEWBITS_NOINLINE inline task_result for_each_batch(const measurement& input, bat
         measure_part(input, part, 0, part.rows * part.width, ranges.all());
       }
       first = lesser(first, sink(part, ranges.all()));
-      if (follow != nullptr && first == no_fault && (index + 1) % period == 0)
-        (*follow)(batches.positions_up_to(index), part.first_group + part.groups);
+      if (after_batch != nullptr && first == no_fault && (index + 1) % period == 0)
+        (*after_batch)(batches.positions_up_to(index), part.first_group + part.groups);
     }
     return first;
   };
@@ -114,14 +116,15 @@ FEWBITS_NOINLINE inline task_result for_each_batch(const measurement& input, bat
                    round_up(divide_up(count, max_tasks), period), measure_some);
 }
 
-/// Measures the job's input in whatever order suits its memory.
+/// Measures the call's input in whatever order suits its memory.
 FEWBITS_NOINLINE inline task_result measure_input(const general_path& path, const grouping& by, grid groups,
                                                   measure_kernel* kernel, batch_sink sink) {
-  if (path.slices.choose_order == nullptr) return for_each_batch({path.layouts[0], groups, kernel, path.threads}, sink);
+  if (path.strided.choose_order == nullptr)
+    return for_each_batch({path.layouts[0], groups, kernel, path.threads}, sink);
   general_path alone = path;
   alone.operand_count = 1;
   alone.is_in_place = false;
-  choose_order(alone, true, &by, &groups);
+  choose_order(alone, axis_order::any, &by, &groups);
   return for_each_batch({alone.layouts[0], groups, kernel, path.threads}, sink);
 }
 

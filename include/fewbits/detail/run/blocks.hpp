@@ -1,4 +1,4 @@
-// The route of the block formats. Values and blocks that do not lie in order go through a copy, a chunk at a time.
+// Runs ggml's block formats. Values and blocks that do not lie in order go through a copy, a chunk at a time.
 #pragma once
 
 #include "../element/convert.hpp"
@@ -10,7 +10,7 @@
 namespace fewbits::detail {
 namespace {
 
-/// A format's row as data.
+/// What this file needs of a `block_format`, as data. A "unit" is a block's fp16 `d` or `dmin`, or MXFP4's exponent.
 struct block_type {
   int length;
   int group_length;
@@ -42,12 +42,12 @@ FEWBITS_NOINLINE inline void transfer_blocks(const layout& blocks, i64 first, i6
   }
 }
 
-/// Calls `body(begin, end)` for whole chunks of the job, on its threads. Returns the least verdict.
+/// Calls `body(begin, end)` for whole chunks of the call, on its threads. Returns the least result.
 FEWBITS_INLINE task_result over_chunks(const general_path& path, function_ref<task_result, i64, i64> body) {
   return run_tasks(path.threads, path.count, 0, path.count, task_length(path.count, chunk_length), body);
 }
 
-struct encoding {
+struct encoding_plan {
   block_type type;
   const element_type* values;
   column_kernel* load_values;
@@ -58,7 +58,7 @@ struct encoding {
 };
 
 /// Twice the position of a NaN or an infinity, or one more than twice the first position of a block that overflows.
-FEWBITS_COLD inline task_result fault_in_chunk(const encoding& plan, const byte* values, const byte* blocks,
+FEWBITS_COLD inline task_result fault_in_chunk(const encoding_plan& plan, const byte* values, const byte* blocks,
                                                i64 position) {
   const int size = plan.values->bits / 8;
   for (;; position += plan.type.length, blocks += plan.type.size) {
@@ -80,7 +80,7 @@ FEWBITS_INLINE u32 load_chunk(column_kernel* load, int group_length, const byte*
   return largest;
 }
 
-FEWBITS_NOINLINE inline task_result encode_range(const layout& values, const encoding& plan, i64 begin, i64 end) {
+FEWBITS_NOINLINE inline task_result encode_range(const layout& values, const encoding_plan& plan, i64 begin, i64 end) {
   alignas(cache_line) u32 columns[2][chunk_length];
   alignas(cache_line) byte copy[4 * chunk_length];
   byte packed[max_chunk_bytes];
@@ -101,13 +101,13 @@ FEWBITS_NOINLINE inline task_result encode_range(const layout& values, const enc
         load_chunk(plan.load_values, plan.type.group_length, in, values.bits / 8, columns[0]) < plan.type.reach;
     if (FEWBITS_RARELY(!plan.encode(columns[0], columns[1], count, out) || !is_in_reach))
       return fault_in_chunk(plan, in, out, position);
-    if (out == packed) transfer_blocks(plan.blocks, first, block_count, packed, false);
+    if (out == packed) transfer_blocks(plan.blocks, first, block_count, packed, /*to_buffer=*/false);
     first += block_count;
   }
   return no_fault;
 }
 
-inline status run_encoding(const general_path& path, const encoding& plan) {
+inline status run_encoding(const general_path& path, const encoding_plan& plan) {
   const task_result found =
       over_chunks(path, [&](i64 begin, i64 end) { return encode_range(path.layouts[0], plan, begin, end); });
   if (found == no_fault) return {};
@@ -118,14 +118,14 @@ inline status run_encoding(const general_path& path, const encoding& plan) {
 /// Called as a `decoding_kernel`.
 using decoder = function_ref<bool, const byte*, i64, byte*, bool>;
 
-struct decoding {
+struct decoding_plan {
   block_type type;
   decoder decode;
   layout blocks;
 };
 
-/// The verdict is the first position in a block with a scale that is not finite.
-FEWBITS_NOINLINE inline task_result decode_range(const layout& values, const decoding& plan, i64 begin, i64 end) {
+/// The result is the first position in a block with a scale that is not finite.
+FEWBITS_NOINLINE inline task_result decode_range(const layout& values, const decoding_plan& plan, i64 begin, i64 end) {
   alignas(cache_line) byte copy[4 * chunk_length];
   byte packed[max_chunk_bytes];
   const bool is_large = exceeds_cache(values.count, values.bits);
@@ -138,7 +138,7 @@ FEWBITS_NOINLINE inline task_result decode_range(const layout& values, const dec
     if (is_copied) {
       count = lesser<i64>(chunk_length, end - position);
       clear_bytes(packed, sizeof packed);
-      transfer_blocks(plan.blocks, first, count / plan.type.length, packed, true);
+      transfer_blocks(plan.blocks, first, count / plan.type.length, packed, /*to_buffer=*/true);
       in.start = packed;
       out.start = copy;
     }
@@ -154,7 +154,7 @@ FEWBITS_NOINLINE inline task_result decode_range(const layout& values, const dec
   return no_fault;
 }
 
-inline status run_decoding(const general_path& path, const decoding& plan) {
+inline status run_decoding(const general_path& path, const decoding_plan& plan) {
   const task_result found =
       over_chunks(path, [&](i64 begin, i64 end) { return decode_range(path.layouts[0], plan, begin, end); });
   return found == no_fault ? status{} : status{errc::non_finite, found};

@@ -1,4 +1,4 @@
-// The table of a scheme with a code book. Kernels find the book where other schemes have their zeros.
+// The qparam cache of a scheme with a code book. Kernels find the book where other schemes have their zero points.
 #pragma once
 
 #include "../kernels/search/arguments.hpp"
@@ -13,7 +13,7 @@ struct book_source : array_source {
   status take_book(const scheme_arguments& given, const element_type& code, bool quantizes) {
     FEWBITS_TRY(check_book(given, code));
     book = words_of(given.book, given.book_size);
-    rule.lowest_zero = rule.highest_zero = 0;  // so the table keeps no zeros
+    rule.lowest_zero = rule.highest_zero = 0;  // so the cache keeps no zero points
     rule.allows_zero = quantizes;
     return {};
   }

@@ -1,4 +1,4 @@
-// Random numbers for consecutive positions, made a few at a time so that they stay in the first cache.
+// Random numbers for consecutive positions, made a few at a time so that they stay in L1.
 #pragma once
 
 #include "../describe/randomness.hpp"
@@ -9,14 +9,14 @@ namespace {
 
 constexpr i64 block_bytes = 16;
 
-/// The most bytes in one reading of the stream: whole steps of a generator on every layer. Starting and ending a
+/// The most bytes in one reading of the stream: whole iterations of a generator on every target. Starting and ending a
 /// reading costs as much as 16 blocks.
 constexpr i64 stream_bytes = 256 * block_bytes;
 
 struct draw_source : random_source {
   block_kernel* generate;
   bool has_wide_aes;
-  bool is_made_by_kernels;  // wherever a long row starts on a block
+  bool is_made_by_kernels;  // ARS is, wherever a long row starts on a block
 };
 
 /// How many numbers from the cursor, at most `count`, lie in one row of the stream and share the counter's high word.
@@ -34,17 +34,17 @@ class stream_reader {
 
   explicit stream_reader(const draw_source& source) : source_(source) {}
 
-  /// The numbers for `count` positions, readable to a whole tile. `transform(words, count)` sees whole blocks.
+  /// The numbers for `count` positions, readable to a whole step. `transform(words, count)` sees whole blocks.
   /// For each block, the next `ahead.length` bytes from `ahead.start` are fetched.
   template <class Transform>
   FEWBITS_NOINLINE byte* read(i64 position, i64 count, Transform transform, contiguous ahead = {}) {
-    block_input input{source_.seed,
-                      source_.stream,
-                      source_.engine == generator::philox10 ? 10 : 7,
-                      source_.has_wide_aes,
-                      0,
-                      address_of(ahead.start),
-                      static_cast<u64>(ahead.length)};
+    block_input input;
+    input.seed = source_.seed;
+    input.stream = source_.stream;
+    input.rounds = source_.engine == generator::philox10 ? 10 : 7;
+    input.has_wide_aes = source_.has_wide_aes;
+    input.ahead = address_of(ahead.start);
+    input.ahead_bytes = static_cast<u64>(ahead.length);
     row_cursor row(source_.places, position);
     byte* start = nullptr;
     byte* filled = bytes_of(words_);
@@ -115,7 +115,7 @@ class draw_buffer : public buffered_draws {
   FEWBITS_INLINE draw_buffer(const draw_source& source, i64 pass_end, int k = 0)
       : buffered_draws{{}, 0, 0, refill}, reader_(source), source_(source), pass_end_(pass_end), tensor_(k) {}
 
-  /// Gives the run the draws of its `output`, and lowers its count to those at hand.
+  /// Gives the span the draws for its `output`, generating more if need be, and lowers its count to those at hand.
   FEWBITS_INLINE void fill(span& part, int output = 0) {
     // A block has 8 draws, so its elements take as many bytes as one has bits.
     ahead_ = {part.at[tensor_], part.exceeds_cache ? part.bits[tensor_] : 0};
@@ -124,7 +124,7 @@ class draw_buffer : public buffered_draws {
     moves_for(part.position, max_step);
     const i64 index = part.position - begin;
     part.count = lesser(part.count, greater(max_step, align_down(end - part.position, max_step)));
-    // ARS is done before memory has answered.
+    // Philox prefetches the input while it works. ARS would be done before memory answered.
     const bool fetched = !source_.is_callers && source_.engine != generator::ars7;
     part.draws[output] = {draws.made == nullptr ? nullptr : draws.made + index, &keys_,
                           draws.first_block + static_cast<u32>(index >> 3), source_.has_wide_aes, fetched};
@@ -134,19 +134,20 @@ class draw_buffer : public buffered_draws {
   /// Shorter rows cost less through the buffer than with a call of the kernel for each.
   static constexpr i64 shortest_own_draws = 512;
 
+  /// Lets the kernel make the draws in its registers, if a long row of the stream starts on a block here.
   FEWBITS_INLINE bool leave_to_kernel(i64 position) {
     const row_cursor row(source_.places, position);
     const auto index = static_cast<u64>(row.offset());
     const auto count = static_cast<i64>(consecutive_numbers(source_.places, row, pass_end_ - position, block_draws));
     if (index % block_draws != 0 || count < lesser(shortest_own_draws, pass_end_ - position)) return false;
     make_ars_keys(source_.seed, source_.stream, static_cast<u32>(index / block_draws >> 32), UINT64_MAX, keys_);
-    draws = {nullptr, &keys_, static_cast<u32>(index / block_draws), source_.has_wide_aes, false};
+    draws = {nullptr, &keys_, static_cast<u32>(index / block_draws), source_.has_wide_aes, /*fetched_input=*/false};
     end = position + count;
     return true;
   }
 
-  FEWBITS_NOINLINE static void refill(buffered_draws& window, i64 position) {
-    auto& self = static_cast<draw_buffer&>(window);
+  FEWBITS_NOINLINE static void refill(buffered_draws& buffered, i64 position) {
+    auto& self = static_cast<draw_buffer&>(buffered);
     self.begin = position;
     if constexpr ((Features & feature::ars) != 0) {
       if (self.source_.is_made_by_kernels && self.leave_to_kernel(position)) return;

@@ -1,37 +1,63 @@
-// The direct route: a plain call's rows go to the stage as one run, where they lie. It leaves the input intact and
-// finds no fault's index, so a call that fails here is made again by the general route.
+// The fast path: a call's contiguous rows go to the processor as one span, with no copy. It never works in place, and
+// does not look for a fault's index. So when a call fails here its input is intact, and the general path makes it
+// again.
 #pragma once
 
-#include "../describe/groups.hpp"
 #include "../describe/rows.hpp"
-#include "path.hpp"
+#include "spans.hpp"
 #include "threads.hpp"
 
 namespace fewbits::detail {
 namespace {
 
-struct fast_path : contiguous_call {
-  executor threads;
-  bool may_fail;
-  bool is_updated;
-  i64 head_multiple;  // as for a job
+struct fast_path : contiguous_call, path_settings {
+  bool reads_output;  // as `y += a * x` does, so no element may be processed twice
 };
 
-/// Whether the call is plain, and has whole tiles or one to overlap; if so, fills `path`.
+/// Whether the fast path can take the call; if so, fills `path`. A call with one tensor passes it twice.
 FEWBITS_INLINE bool fits_fast_path(fast_path& path, const operand& first, const operand& last, const options& opts) {
   const bool is_written = last.use != role::input;
-  const rows in = rows_of(first.source, false);
-  const rows out = is_written ? rows_of(last.source, true) : in;
-  path = {{{in.count, nullptr}, in, out}, opts.threads, false, last.use == role::update, 1};
-  const i64 length = in.length | out.length;
-  const bool has_tails = length == 0 && !path.is_updated;
+  const rows in = rows_of(first.source, /*is_written=*/false);
+  const rows out = is_written ? rows_of(last.source, /*is_written=*/true) : in;
+  path.count = in.count;
+  path.shape = nullptr;
+  path.in = in;
+  path.out = out;
+  path.threads = opts.threads;
+  path.may_fail = false;
+  path.head_multiple = 1;
+  path.reads_output = last.use == role::update;
+  const i64 row_length = in.length | out.length;
+  // A tail is done as a whole step that overlaps the one before, so it needs one row, and an output that is not read.
+  const bool allows_tail = row_length == 0 && !path.reads_output;
   return in.count == out.count && in.count >= max_step && (!is_written || are_apart(in, out)) &&
-         (has_tails || (in.count | length) % max_step == 0) &&
+         (allows_tail || (in.count | row_length) % max_step == 0) &&
          (in.length == 0 || out.length == 0 || in.length == out.length) && take_shape(first.source, path) &&
          (!is_written || take_shape(last.source, path)) && check_values(opts).ok();
 }
 
-/// Aligns the wider tensor if there is a `head_multiple`. A head or a tail is a whole tile that overlaps its neighbour.
+FEWBITS_INLINE void choose_order(fast_path& /*path*/, axis_order /*order*/, const grouping* /*by*/, grid* /*groups*/) {}
+
+FEWBITS_INLINE status use_strips(fast_path& /*path*/, i64 /*row_length*/, i64 /*width*/) { return needs_general_path; }
+
+template <class Processor, class... Arguments>
+FEWBITS_INLINE status run_passes(fast_path& path, const Arguments&... arguments) {
+  // Calls that gain from threads or from non-temporal stores are too long to notice the general path's checks.
+  const bool has_gaps = (path.in.length | path.out.length) != 0;
+  if (uses_threads(path.threads, path.count) || (!has_gaps && exceeds_cache(path.count, path.in.bits + path.out.bits)))
+    return needs_general_path;
+  const pass whole{0, path.count, pass_kind::writing, /*checks_qparams=*/true};
+  // This may be inlined into the user's function, where buffers would stay on the stack under the general path.
+  constexpr bool has_buffers = sizeof(Processor) > 256;
+  if constexpr (has_buffers) {
+    return run_pass_out_of_line<Processor>(path, whole, arguments...);
+  } else {
+    return run_pass<Processor>(path, whole, arguments...);
+  }
+}
+
+/// Processes a span as a head, a middle and a tail. The head aligns the wider tensor, unless `head_multiple` is 0. The
+/// head and the tail are whole steps that overlap the middle.
 FEWBITS_NOINLINE inline faults process_with_edges(span_function process, const span& whole, i64 head_multiple) {
   const int wider = whole.bits[0] > whole.bits[1] ? 0 : 1;
   const i64 per_byte = whole.bits[1 - wider] < 8 ? 4 : 1;
@@ -53,44 +79,28 @@ FEWBITS_NOINLINE inline faults process_with_edges(span_function process, const s
   return found;
 }
 
-/// The direct route has one pass.
-template <class Stage>
-FEWBITS_INLINE status for_each_span(const fast_path& path, const pass& /*whole*/, const Stage& process) {
+template <class Processor>
+FEWBITS_INLINE status for_each_span(const fast_path& path, const pass& /*over*/, const Processor& process) {
   span part;
   start_span(part, path.in.start, path.out.start, path.count);
   part.bits[0] = static_cast<byte>(path.in.bits);
   part.bits[1] = static_cast<byte>(path.out.bits);
   part.position = 0;
   part.pass_end = path.count;
-  const i64 length = path.in.length | path.out.length;
-  if (length != 0) {
+  const i64 row_length = path.in.length | path.out.length;
+  if (row_length != 0) {
     part.has_gaps = true;
-    part.left_in_row = part.row_length = length;
+    part.left_in_row = part.row_length = row_length;
     part.gaps[0] = path.in.gap;
     part.gaps[1] = path.out.gap;
     part.skipped = 0;
   }
   if (FEWBITS_RARELY(path.count % max_step != 0 || path.count >= thresholds.aligned_pass)) {
-    const bool may_align = path.count >= thresholds.aligned_pass && length == 0 && !path.is_updated;
-    // A copy, so that the stage itself can stay in registers.
-    return status_of(process_with_edges(Stage(process), part, may_align ? path.head_multiple : 0));
+    const bool may_align = path.count >= thresholds.aligned_pass && row_length == 0 && !path.reads_output;
+    return status_of(process_with_edges(process, part, may_align ? path.head_multiple : 0));
   }
   return status_of(process_span(process, part));
 }
-
-/// A worker that `IsLight` keeps nothing large on the stack, which the general route would then have to share.
-template <bool IsLight = false, class Worker>
-FEWBITS_INLINE status execute(const fast_path& path, const Worker& body) {
-  // Calls that gain from threads or from bypassing the cache are long enough not to notice the general route.
-  const bool has_gaps = (path.in.length | path.out.length) != 0;
-  if (uses_threads(path.threads, path.count) || (!has_gaps && exceeds_cache(path.count, path.in.bits + path.out.bits)))
-    return needs_general_path;
-  const std::conditional_t<IsLight, const Worker&, pass_function> call = body;
-  return call(pass{0, path.count, pass_kind::writing, true});
-}
-
-FEWBITS_INLINE void choose_order(fast_path& /*path*/, bool /*may_permute*/, const grouping* = nullptr,
-                                 grid* = nullptr) {}
 
 }  // namespace
 }  // namespace fewbits::detail

@@ -1,4 +1,4 @@
-// Kernels only say that a run had a fault. Its index is found afterwards, so it does not depend on threads or order.
+// Kernels only say that a span had a fault. Its index is found afterwards, so it does not depend on threads or order.
 #pragma once
 
 #include "../../status.hpp"

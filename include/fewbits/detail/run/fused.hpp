@@ -1,10 +1,11 @@
-// Choosing by the direct route: groups that follow each other go to the fused kernel.
+// Chooses qparams on the fast path. Groups that follow each other in memory go to a fused kernel, which measures,
+// chooses and quantizes in one loop.
 #pragma once
 
 #include "../describe/schemes.hpp"
 #include "draws.hpp"
 #include "fast_path.hpp"
-#include "storing.hpp"
+#include "qparam_writer.hpp"
 
 namespace fewbits::detail {
 namespace {
@@ -12,12 +13,12 @@ namespace {
 /// The kernel, and the arrays of scales and of zero points that get what it chooses.
 struct fused_call {
   fused_kernel* kernel;
-  storing how;
+  qparam_writer writer;
   byte* arrays[2];
   int bits[2];
 };
 
-/// The kernels for groups of 16, of 32, of `max_step` or more, and for one of the last. Those that a scheme seldom
+/// The kernels for groups of 16, of 32, of `max_step` or more, and for a single such group. Those that a scheme seldom
 /// needs are null.
 struct fused_kernels {
   fused_kernel* for_16;
@@ -34,7 +35,8 @@ struct fused_kernels {
 /// So many groups hide the start and the end of a kernel's pipeline.
 constexpr i64 most_fused_groups = 512;
 
-/// Runs the kernel on up to `Capacity` groups, and stores what it chose as the groups from `first`.
+/// Runs the kernel on up to `Capacity` groups, and stores what it chose as the groups from `first`. Returns false
+/// if the kernel gave up.
 template <i64 Capacity>
 FEWBITS_INLINE bool run_fused(const fused_call& call, const recipe_constants& rule, const group_span& part, i64 first) {
   const i64 groups = part.groups;
@@ -50,7 +52,7 @@ FEWBITS_INLINE bool run_fused(const fused_call& call, const recipe_constants& ru
     // One token's scale is not worth a call.
     bytes == 4 ? copy_bytes(to, elements, 4) : copy_bytes(to, elements, bytes);
   };
-  store_parameters(call.how, chosen, groups, write);
+  store_qparams(call.writer, chosen, groups, write);
   return true;
 }
 
@@ -60,6 +62,7 @@ struct group_rows {
   i64 gaps[2];
 };
 
+/// `run_fused` for any number of groups, with draws and threads.
 template <unsigned Draws>
 FEWBITS_NOINLINE bool run_all_fused(fused_call call, const recipe_constants& rule, const group_span& all, group_rows by,
                                     const draw_source& random, executor threads) {
@@ -79,15 +82,16 @@ FEWBITS_NOINLINE bool run_all_fused(fused_call call, const recipe_constants& rul
     if (all.stores_non_temporal) fence_non_temporal();
     return is_usual ? no_fault : 0;
   };
-  // Four groups are whole tiles if they are short, and whole bytes of packed zero points.
+  // Four groups are whole steps if they are short, and whole bytes of packed zero points.
   return run_tasks(threads, all.groups * all.length, 0, all.groups, align_up(divide_up(all.groups, max_tasks), 4),
                    run_some) == no_fault;
 }
 
+/// Returns `needs_general_path` for groups that no fused kernel takes, and if the kernel gives up.
 template <unsigned Draws>
 FEWBITS_INLINE status run_fused_choosing(const fast_path& path, const checked_scheme& scheme,
-                                         const fused_kernels& kernels, const recipe_constants& rule, const storing& how,
-                                         const draw_source& random) {
+                                         const fused_kernels& kernels, const recipe_constants& rule,
+                                         const qparam_writer& writer, const draw_source& random) {
   const i64 groups = scheme.groups.groups;
   const i64 length = scheme.groups.group_length;
   const i64 row = path.in.length | path.out.length;
@@ -95,10 +99,10 @@ FEWBITS_INLINE status run_fused_choosing(const fast_path& path, const checked_sc
   const bool has_own_rows = row == 0 || row == length;
   const bool is_threaded = uses_threads(path.threads, path.count);
   const bool is_large = exceeds_cache(path.count, path.in.bits + path.out.bits);
-  // Too few groups would leave threads idle; the general route shares out each of them.
+  // Too few groups would leave threads idle; the general path shares out each of them.
   if (!is_flat(scheme.groups) || groups * length != path.count || (is_threaded && groups < max_tasks))
     return needs_general_path;
-  // A group that is larger than the cache comes from memory twice, which the general route does faster.
+  // A group that is larger than the cache comes from memory twice, which the general path does faster.
   if (exceeds_cache(length, path.in.bits + path.out.bits)) return needs_general_path;
   fused_kernel* const kernel = kernels.for_groups(groups, length);
   if (kernel == nullptr || (is_long ? length * path.out.bits % 8 : path.count % max_step) != 0)
@@ -107,12 +111,20 @@ FEWBITS_INLINE status run_fused_choosing(const fast_path& path, const checked_sc
     return needs_general_path;
   const auto pitch = [&](const rows& tensor)
                          FEWBITS_HOT { return (length * tensor.bits >> 3) + (has_own_rows ? tensor.gap : 0); };
-  group_span all{path.in.start, path.out.start, groups, length, {pitch(path.in), pitch(path.out)}, 0,
-                 nullptr,       false,          false};
-  // Made on each branch, so that one run keeps it in registers.
+  group_span all;
+  all.in = path.in.start;
+  all.out = path.out.start;
+  all.groups = groups;
+  all.length = length;
+  all.pitches[0] = pitch(path.in);
+  all.pitches[1] = pitch(path.out);
+  all.position = 0;
+  all.draws = nullptr;
+  all.exceeds_cache = all.stores_non_temporal = false;
+  // Made on each branch, so that a short call keeps it in registers.
   const auto call = [&]() FEWBITS_HOT {
     return fused_call{
-        kernel, how, {scheme.scales.data, scheme.zero_points.data}, {scheme.scales.bits, scheme.zero_points.bits}};
+        kernel, writer, {scheme.scales.data, scheme.zero_points.data}, {scheme.scales.bits, scheme.zero_points.bits}};
   };
   if (Draws == 0 && !is_threaded && has_own_rows && groups <= max_step && !is_large)
     return run_fused<max_step>(call(), rule, all, 0) ? errc::ok : needs_general_path;

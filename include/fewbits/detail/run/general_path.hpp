@@ -1,21 +1,21 @@
-// A checked call, and how the general route is to run it.
+// A call that has passed the full checks, and the settings by which the general path will run it.
 #pragma once
 
-#include "../describe/groups.hpp"
-#include "path.hpp"
+#include "spans.hpp"
 
 namespace fewbits::detail {
 namespace {
 
-struct general_path;
+/// Takes a `span_function` over a pass in one order of work: `walk`, `walk_strips` or `walk_panels`.
+using traversal = faults(const general_path&, const pass&, span_function);
 
-/// Null unless a tensor is a slice, so that other calls do not compile them.
-struct slice_support {
-  void (*choose_order)(general_path&, bool may_permute, const grouping*, grid*);
+/// The code for strided tensors. It is null unless a call has one, so that contiguous calls do not compile it.
+struct stride_support {
+  void (*choose_order)(general_path&, axis_order, const grouping*, grid*);
   transpose_kernel* transpose;
 };
 
-/// How a kernel for 32-bit elements serves one tensor of another type. Null kernels leave the tensor as it is.
+/// Converts one tensor to or from the 32-bit elements that a kernel computes in. Null kernels leave it as it is.
 struct staging_cast {
   conversion_kernel* load;
   conversion_kernel* store;
@@ -24,38 +24,31 @@ struct staging_cast {
   [[nodiscard]] FEWBITS_INLINE bool is_used() const { return load != nullptr || store != nullptr; }
 };
 
-/// Only runtime.hpp has bridges, so other calls do not compile their `traverse`.
-struct staging {
-  faults (*traverse)(const general_path&, const pass&, span_function);
-  void (*fetch)(u64 address, i64 bytes);
-  const staging_cast* of;  // for each tensor
-  int used;
+/// Only the calls of runtime.hpp have staging casts, so others do not compile their `traverse`.
+struct staging_casts {
+  traversal* traverse;
+  void (*prefetch)(u64 address, i64 bytes);
+  const staging_cast* of_tensor;
+  int used;  // how many tensors have one
 };
 
-struct general_path : checked_call {
-  executor threads;
-  bool may_fail;  // on its data
+struct general_path : checked_call, path_settings {
   bool exceeds_cache;
   bool stores_non_temporal;
-  i64 head_multiple;  // cutting off a head that is not a multiple of this slows the kernel
-  i64 task_unit;      // tasks that start on multiples of this lose nothing to their edges
-  i64 strip_row;      // rows of this length are better crossed in strips
+  i64 task_unit;  // a thread's task should start on a multiple of this
+  traversal* traverse;
+  i64 strip_row_length;  // these two are for `walk_strips`
   i64 strip_width;
-  faults (*traverse)(const general_path&, const pass&, span_function);
-  slice_support slices;
-  const staging* casts;
+  stride_support strided;
+  const staging_casts* staging;  // or null
 };
 
-/// Suits the job to its slices, if it has any. `may_permute` says that nothing but its group depends on an element's
-/// position; `groups` then follows the new order.
-FEWBITS_INLINE void choose_order(general_path& path, bool may_permute, const grouping* by = nullptr,
-                                 grid* groups = nullptr) {
-  if (path.slices.choose_order != nullptr) path.slices.choose_order(path, may_permute, by, groups);
+FEWBITS_INLINE void choose_order(general_path& path, axis_order order, const grouping* by, grid* groups) {
+  if (path.strided.choose_order != nullptr) path.strided.choose_order(path, order, by, groups);
 }
 
-/// Takes a stage over a pass.
 FEWBITS_INLINE status for_each_span(const general_path& path, const pass& over, span_function process) {
-  return status_of((path.casts == nullptr ? path.traverse : path.casts->traverse)(path, over, process));
+  return status_of((path.staging == nullptr ? path.traverse : path.staging->traverse)(path, over, process));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Finds the extremes of groups in any layout.
+// Finds the minimum and the maximum of groups in any layout.
 #pragma once
 
 #include "faults.hpp"
@@ -121,7 +121,7 @@ FEWBITS_NOINLINE inline void measure_part(const measurement& input, const batch&
   }
 }
 
-/// The first NaN or infinity of the job's input, which has one.
+/// The first NaN or infinity of the call's input, which has one.
 FEWBITS_COLD inline status find_non_finite(const general_path& path, measure_kernel* kernel) {
   const layout& values = path.layouts[0];
   const i64 index = first_fault(values.count, [&](i64 begin, i64 end) {

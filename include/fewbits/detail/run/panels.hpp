@@ -1,5 +1,5 @@
-// Orders of work other than row-major, for tensors that are transposed and for rows whose parameters do not fit a
-// table. Positions keep their meaning, so the results are the same.
+// The order of work for a transposed tensor. It is transposed a panel at a time, which is a rectangle that fits L1, as
+// in a matrix product's packing. Positions keep their meaning, and so do results.
 #pragma once
 
 #include "transpose.hpp"
@@ -8,7 +8,7 @@
 namespace fewbits::detail {
 namespace {
 
-constexpr i64 panel_bytes = 16384;  // half of the first cache
+constexpr i64 panel_bytes = 16384;  // half of L1
 constexpr i64 panel_rows = 32;
 
 /// An operand whose last axis is strided, as matrices whose rows lie side by side in memory. A row is everything
@@ -28,7 +28,7 @@ FEWBITS_NOINLINE inline transposition find_transposed(const general_path& path) 
       if (tensor.strides[d] == 1 && (d == tensor.rank - 2 || tensor.shape[d] >= 4)) return {k, tensor.shape[d], length};
     }
   }
-  return {-1, panel_rows, path.strip_row};
+  return {/*operand=*/-1, 0, 0};
 }
 
 /// `tall` rows of a transposed operand, `wide` elements of each from `position`, as they lie in `bytes`.
@@ -73,14 +73,14 @@ FEWBITS_NOINLINE inline void move_panel(const general_path& path, const layout& 
   row_cursor column(tensor, part.position);
   for (i64 done = 0, count = 0; done < part.wide; done += count, column.advance(count)) {
     count = lesser(part.wide - done, column.left());
-    const spaced own{part.bytes, done, part.wide, true};
-    const spaced users{tensor.data, column.offset(), row_stride(tensor), false};
+    const spaced own{part.bytes, done, part.wide, /*is_private=*/true};
+    const spaced users{tensor.data, column.offset(), row_stride(tensor), /*is_private=*/false};
     transpose_rectangle(path, to_panel ? own : users, to_panel ? users : own, to_panel ? count : part.tall,
                         to_panel ? part.tall : count, tensor.bits);
   }
 }
 
-/// Makes the panel's rows one run, if the only other tensor has them contiguous and evenly spaced.
+/// Makes the panel's rows one span, if the only other tensor has them contiguous and evenly spaced.
 FEWBITS_INLINE bool join_rows(const general_path& path, const transposition& turned, const panel& part, span& rows) {
   const int k = turned.operand;
   if (path.operand_count != 2 || part.wide % max_step != 0) return false;
@@ -122,7 +122,7 @@ FEWBITS_NOINLINE inline faults walk_transposed(const general_path& path, const t
   for (i64 top = 0; top < rows; top += height) {
     for (i64 left = 0; left < length; left += width) {
       const panel part{bytes, begin + top * length + left, lesser(height, rows - top), lesser(width, length - left)};
-      if (use != role::output) move_panel(path, tensor, part, true);
+      if (use != role::output) move_panel(path, tensor, part, /*to_panel=*/true);
       if (span all; part.wide != length && join_rows(path, turned, part, all)) {
         if (const faults found = process_span(process, all)) return found;
       } else {
@@ -134,43 +134,17 @@ FEWBITS_NOINLINE inline faults walk_transposed(const general_path& path, const t
           if (const faults found = walk(inner, {position, position + joined * part.wide}, process)) return found;
         }
       }
-      if (use != role::input) move_panel(path, tensor, part, false);
-    }
-  }
-  return 0;
-}
-
-/// Walks whole rows a strip of columns at a time, so that one window of entries serves many.
-FEWBITS_INLINE faults walk_strips(const general_path& path, span_function process, i64 begin, i64 rows) {
-  for (i64 left = 0; left < path.strip_row; left += path.strip_width) {
-    const i64 wide = lesser(path.strip_width, path.strip_row - left);
-    for (i64 row = 0; row < rows; ++row) {
-      const i64 position = begin + row * path.strip_row + left;
-      if (const faults found = walk(path, {position, position + wide}, process)) return found;
+      if (use != role::input) move_panel(path, tensor, part, /*to_panel=*/false);
     }
   }
   return 0;
 }
 
 FEWBITS_NOINLINE inline faults walk_panels(const general_path& path, const pass& over, span_function process) {
-  if (over.kind != pass_kind::writing || path.is_in_place) return walk(path, over, process);
   const transposition turned = find_transposed(path);
-  const i64 length = turned.length;
-  i64 begin = lesser(over.end, round_up(over.begin, length));
-  faults found = walk(path, {over.begin, begin}, process);
-  while (found == 0 && over.end - begin >= length) {
-    const i64 rows = lesser((over.end - begin) / length, turned.rows - begin / length % turned.rows);
-    found = turned.operand < 0 ? walk_strips(path, process, begin, rows)
-                               : walk_transposed(path, turned, process, begin, rows);
-    begin += rows * length;
-  }
-  return found != 0 ? found : walk(path, {begin, over.end}, process);
-}
-
-/// For a transposed operand, or strips, with rows of `length`.
-FEWBITS_INLINE void use_panels(general_path& path, i64 length) {
-  path.traverse = walk_panels;
-  path.task_unit = length * (length < max_step ? max_step : max_lanes);
+  return walk_by_rows(path, over, process, turned.length, turned.rows, [&](i64 begin, i64 rows) FEWBITS_HOT {
+    return walk_transposed(path, turned, process, begin, rows);
+  });
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Reads groups of any shape as pieces, `max_lanes` at a time, into the columns that the survey's kernels take.
+// Reads groups of any shape for the scale search. Its kernels take `max_lanes` pieces of up to 32 elements at a time,
+// transposed so that each piece has a lane.
 #pragma once
 
 #include "../describe/groups.hpp"
@@ -26,13 +27,13 @@ FEWBITS_INLINE rectangle rectangle_of(const grid& groups, i64 group) {
 
 struct piece_source {
   const layout& values;
-  const layout* weights;  // null without importance
   const grid& groups;
-  i64 length;  // of a piece: 16 if no group is longer
-  column_kernel* load_values;
-  column_kernel* load_weights;
-  u32 weight_factor;  // a power of two that keeps their sums finite
-  void (*multiply)(u32* columns, i64 count, u32 factor);
+  const layout* weights = nullptr;  // null without importance
+  i64 length = 0;                   // of a piece: 16 if no group is longer, or else 32
+  column_kernel* load_values = nullptr;
+  column_kernel* load_weights = nullptr;
+  u32 weight_factor = 0;  // a power of two that keeps their sums finite
+  void (*multiply)(u32* columns, i64 count, u32 factor) = nullptr;
 };
 
 /// Either each lane has a group, or all `share` one and take its pieces in turn.

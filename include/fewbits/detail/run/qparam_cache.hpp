@@ -1,9 +1,12 @@
-// Brings scales and zero points of any type, layout and grouping into the form that the kernels read.
+// The qparam caches. They check the caller's scales and zero points, of any type, layout and grouping, and hold them as
+// the 32-bit words that kernels read: a factor, which is the scale or its reciprocal, and a zero point.
+//
+// A cache is made from a *source*, which all threads share. `check()` reads every qparam once, and `at(span)` gives
+// those of a span.
 #pragma once
 
 #include "../describe/schemes.hpp"
-#include "fast_path.hpp"
-#include "panels.hpp"
+#include "walk.hpp"
 
 namespace fewbits::detail {
 namespace {
@@ -34,7 +37,7 @@ class per_tensor_cache {
 
   FEWBITS_INLINE status check() const { return outcome_; }
   FEWBITS_INLINE span_qparams at(span& /*part*/) const {
-    return {&factor_, &zero_, 0, 0, broadcast::aligned, true, {}};
+    return {&factor_, &zero_, 0, 0, broadcast::aligned, /*is_constant_in_step=*/true, {}};
   }
 
  private:
@@ -43,6 +46,7 @@ class per_tensor_cache {
   u32 zero_;
 };
 
+/// The arrays of any other scheme, and the kernels that load them.
 struct array_source {
   qparam_rule rule;
   checked_scheme scheme;
@@ -51,7 +55,7 @@ struct array_source {
   bool may_hold_bad_zeros;  // their type has numbers that are no codes
 };
 
-/// Fills `count` entries from one array, and returns how many are valid before the first that is not.
+/// Fills `count` qparams from one array, and returns how many are valid before the first that is not.
 FEWBITS_NOINLINE inline i64 load_qparams(const layout& array, i64 first, i64 count, u32* out, loading_kernel* kernel,
                                          const qparam_rule& rule) {
   constexpr i64 capacity = 2 * max_step;
@@ -66,11 +70,12 @@ FEWBITS_NOINLINE inline i64 load_qparams(const layout& array, i64 first, i64 cou
   return count;
 }
 
-/// The entries of a run that starts `offset` elements into a row of groups.
+/// The qparams of a span that starts `offset` elements into a row of groups.
 FEWBITS_INLINE span_qparams qparams_from(const u32* factors, const u32* zeros, i64 offset, i64 length, u64 increment) {
   FEWBITS_ASSERT(length == 1 || length >= shortest_ragged_group);
   if (length == 1)
-    return {factors + offset, zeros + offset, 0, increment, broadcast::each, false, cycle_of(0, 1 << 16)};
+    return {factors + offset,    zeros + offset, 0, increment, broadcast::each, /*is_constant_in_step=*/false,
+            cycle_of(0, 1 << 16)};
   const bool is_aligned = increment == 0 || (length | offset) % max_lanes == 0;
   return {factors,
           zeros,
@@ -81,14 +86,14 @@ FEWBITS_INLINE span_qparams qparams_from(const u32* factors, const u32* zeros, i
           {}};
 }
 
-/// Keeps a window of consecutive groups' entries, which kernels read directly while they stay inside one row of the
-/// grid. Everywhere else it spells the entries out, one for each element.
+/// Holds qparams in two forms. One has a word for each of some consecutive groups, which kernels index while a span
+/// stays inside one row of the grid. Everywhere else the cache expands them to a word for each element.
 class qparam_cache {
  public:
-  /// A grid mostly needs either the window or the spelled entries. That one gets `size` entries, and the other these.
+  /// A grid mostly needs only one of the two forms. That one gets `size` words, and the other this many.
   static constexpr i64 minor_size = 2 * max_step;
 
-  /// Kernels read and write up to a tile past the last entry, and a repeated row has a tile more.
+  /// Kernels read and write up to a step past the last qparam, and a repeated row has a step more.
   static constexpr i64 column_words(i64 size) { return size + minor_size + 3 * max_step; }
 
   FEWBITS_INLINE qparam_cache(const array_source& source, u32* storage, i64 size)
@@ -104,7 +109,7 @@ class qparam_cache {
         columns_(source.rule.lowest_zero != source.rule.highest_zero ? 2 : 1),
         increment_(increment_for(grid_.group_length)) {}
 
-  /// Checks every parameter by loading it. If they all fit the window, they are not read again.
+  /// Checks every parameter by loading it. If they all fit the cache, they are not read again.
   FEWBITS_NOINLINE status check() {
     const checked_scheme& scheme = source_.scheme;
     const bool all_fit = grid_.groups <= capacity_;
@@ -122,7 +127,7 @@ class qparam_cache {
     return {};
   }
 
-  /// The run's entries. Lowers its count to those at hand.
+  /// The span's qparams. Lowers its count to those at hand.
   FEWBITS_NOINLINE span_qparams at(span& part) {
     stay_consecutive(part);
     const grid_place place = place_in(grid_, part.position);
@@ -149,8 +154,8 @@ class qparam_cache {
   }
 
  private:
-  /// A row of whole tiles with an entry for each element is spelled out in the window already, so copying it pays only
-  /// if many share it.
+  /// Whether to expand one row of qparams and cycle through it. A row of whole steps with a group for each element is
+  /// in that form already, so copying it pays only if many rows share it.
   FEWBITS_INLINE static bool is_worth_repeating(const grid& groups, i64 size) {
     const bool is_expanded = groups.group_length == 1 && groups.row_length % max_step == 0 && groups.group_rows < 16;
     return groups.group_rows > 1 && groups.row_length <= (is_expanded ? size / 2 : size);
@@ -160,12 +165,12 @@ class qparam_cache {
     return qparams_from(expanded_[0], expanded_[1], 0, 1, increment_for(1));
   }
 
-  /// Rows that share their groups are spelled out once, with a tile more for tiles that start late in a row.
+  /// Rows that share their groups are expanded once, with a step more for the steps that start late in a row.
   FEWBITS_INLINE span_qparams repeated(span& part, const grid_place& place, i64 count) {
     const i64 row = grid_.row_length;
     if (repeated_group_ != place.first_group) {
       repeated_group_ = place.first_group;
-      // Rows that together are whole vectors keep the loads of entries aligned.
+      // Rows that together are whole vectors keep the loads of qparams aligned.
       for (period_ = row; period_ % max_lanes != 0 && 2 * period_ <= lesser(expanded_capacity_, count / 8);)
         period_ *= 2;
       period_ = greater<i64>(period_, 2);
@@ -178,7 +183,7 @@ class qparam_cache {
     return found;
   }
 
-  /// How many of `count` elements from `offset` in `group`, in whole tiles, the window can serve. It moves if need be.
+  /// How many of `count` elements from `offset` in `group`, in whole steps, the cache can serve. It loads if need be.
   FEWBITS_INLINE i64 held_from(i64 group, i64 offset, i64 count) {
     if (count < max_step) return 0;
     const i64 length = grid_.group_length;
@@ -208,7 +213,7 @@ class qparam_cache {
     fill(per_group_[1], 0 - source_.rule.bias, constant_zeros_ = count);
   }
 
-  /// May write three entries too many.
+  /// May write three words too many.
   FEWBITS_INLINE static void fill(u32* to, u32 qparam, i64 count) {
     const u32 four[] = {qparam, qparam, qparam, qparam};
     for (i64 i = 0; i < count; i += 4) copy_bytes(to + i, four, sizeof four);
@@ -242,7 +247,7 @@ class qparam_cache {
     }
   }
 
-  /// Extends the `length` spelled entries from `offset` to `count`, with copies of them.
+  /// Extends the `length` expanded qparams from `offset` to `count`, with copies of them.
   FEWBITS_NOINLINE void repeat(i64 offset, i64 length, i64 count) {
     for (i64 copied = length; copied < count; copied *= 2) {
       for (int c = 0; c < columns_; ++c)
@@ -250,7 +255,7 @@ class qparam_cache {
     }
   }
 
-  /// Spells out the entries of `count` elements, and harmless ones for the rest of their last tile.
+  /// Expands the qparams of `count` elements, and adds harmless ones for the rest of their last step.
   FEWBITS_NOINLINE void expand(i64 position, i64 count) {
     FEWBITS_ASSERT(count <= expanded_capacity_ + max_step);
     for (i64 done = 0; done < count;) {
@@ -272,7 +277,7 @@ class qparam_cache {
   const i64 expanded_capacity_;
   u32* const per_group_[2];  // factors, then zeros
   u32* const expanded_[2];
-  const int columns_;  // float codes have no zeros
+  const int columns_;  // 2, or 1 if the codes have no zero points
   const u64 increment_;
   i64 first_ = 0;
   i64 held_ = 0;
@@ -282,7 +287,7 @@ class qparam_cache {
   i64 period_ = 0;
 };
 
-/// `Capacity` entries, on the stack. Operations that need two tables take smaller ones.
+/// A cache of `Capacity` qparams, on the stack. Operations that need two caches take smaller ones.
 template <i64 Capacity>
 class array_cache : public qparam_cache {
  public:
@@ -296,7 +301,7 @@ class array_cache : public qparam_cache {
 constexpr i64 full_cache_size = 1024;
 constexpr i64 small_cache_size = 256;
 
-/// These two are in book_table.hpp.
+/// These two are in book_cache.hpp.
 struct book_source;
 template <i64 Capacity>
 class book_cache;
@@ -305,30 +310,6 @@ template <class Source, i64 Capacity>
 using cache_for = std::conditional_t<
     std::is_same_v<Source, per_tensor_source>, per_tensor_cache,
     std::conditional_t<std::is_same_v<Source, book_source>, book_cache<Capacity>, array_cache<Capacity>>>;
-
-FEWBITS_INLINE status use_strips(fast_path& /*path*/, i64 /*row*/, i64 /*width*/) { return needs_general_path; }
-
-FEWBITS_INLINE status use_strips(general_path& path, i64 row, i64 width) {
-  path.strip_row = row;
-  path.strip_width = width;
-  if (path.traverse == walk) use_panels(path, row);
-  return {};
-}
-
-/// Suits the order of the work to a table.
-template <class Path, class Source>
-FEWBITS_INLINE status choose_order(Path& path, bool may_permute, Source& source, i64 cache_size) {
-  if constexpr (std::is_same_v<Source, per_tensor_source>) {
-    choose_order(path, may_permute);
-  } else {
-    grid& groups = source.scheme.groups;
-    choose_order(path, may_permute, &source.scheme.by, &groups);
-    if (groups.group_length % max_lanes == 0) path.head_multiple = max_lanes;
-    if (groups.group_length == 1 && groups.group_rows > 1 && groups.row_length > cache_size)
-      return use_strips(path, groups.row_length, cache_size);
-  }
-  return {};
-}
 
 }  // namespace
 }  // namespace fewbits::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "batches.hpp"
+#include "passes.hpp"
 
 namespace fewbits::detail {
 namespace {
@@ -22,14 +23,14 @@ FEWBITS_NOINLINE inline status check_ranges(const layout& ranges, u32 largest = 
   return {};
 }
 
-/// Views the job's ranges as pairs of floats, to be measured again.
+/// Views the call's ranges as pairs of floats, to be measured again.
 FEWBITS_NOINLINE inline void view_as_floats(general_path& path) {
   layout& ranges = path.layouts[0];
   const layout pairs = ranges;
   make_dense(ranges, pairs.data, 2 * pairs.first, 32, 1);
   for (int d = 0; d < pairs.rank; ++d) add_dimension(ranges, pairs.shape[d], 2 * pairs.strides[d]);
   add_dimension(ranges, 2, 1);
-  path.slices.choose_order = nullptr;
+  path.strided.choose_order = nullptr;
 }
 
 struct range_writing {
@@ -41,7 +42,7 @@ struct range_writing {
 
 FEWBITS_NOINLINE inline status write_ranges(const general_path& path, const grouping& by, const grid& groups,
                                             const range_writing& plan) {
-  // A bad batch must not spoil the accumulated ranges of those before it, so a first trip only looks.
+  // A bad batch must not spoil the accumulated ranges of those before it, so a first pass only checks.
   bool only_looks = plan.merge != nullptr && batching(groups, path.count).count() > 1;
   const auto sink = [&](const batch& part, minmax_arrays found) {
     alignas(cache_line) u32 pairs[2 * max_batch_groups];
@@ -61,6 +62,11 @@ FEWBITS_NOINLINE inline status write_ranges(const general_path& path, const grou
     if (measure_input(path, by, groups, plan.measure, sink) != no_fault) return find_non_finite(path, plan.measure);
     if (!only_looks) return {};
   }
+}
+
+/// Widens each of the second tensor's ranges to hold the first's.
+inline status run_merging(general_path& path, conversion_kernel* merge) {
+  return run_spans(path, [&](span& part) { return merge(part, {}); });
 }
 
 }  // namespace

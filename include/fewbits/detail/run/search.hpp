@@ -1,22 +1,23 @@
-// The route of surveyed calls: it looks at each group, makes the usual choice, and perhaps searches for a better one.
+// Runs the scale search of weights.hpp: it gathers each group's statistics, makes the usual choice, and perhaps tries
+// candidates for a better one.
 #pragma once
 
 #include "../describe/schemes.hpp"
 #include "batches.hpp"
 #include "pieces.hpp"
-#include "storing.hpp"
+#include "qparam_writer.hpp"
 
 namespace fewbits::detail {
 namespace {
 
 struct search_plan {
   const checked_scheme& scheme;
-  piece_source source;
+  const piece_source& source;
   stats_kernel* add_to_stats;
   recipe_kernel* choose_from_minmax;  // null if `kernels` make the usual choice
   const search_kernels& kernels;
   const search_constants& how;
-  storing stores;
+  qparam_writer writer;
   non_finite on_non_finite;
 };
 
@@ -26,11 +27,11 @@ class group_chooser {
   FEWBITS_INLINE group_chooser(const search_plan& plan, bool shares_lanes)
       : plan_(plan), shares_lanes_(shares_lanes), reader_(plan.source, shares_lanes) {}
 
-  /// Fills a vector of the widest layer in each array, for `count` groups. The verdict is `saw_non_finite`, or one more
+  /// Fills a vector of the widest target in each array, for `count` groups. The result is `saw_non_finite`, or one more
   /// than the first group whose parameters are too large to store.
   FEWBITS_INLINE task_result choose(i64 first, i64 count, u32* scales, u32* zeros) {
     longest_ = reader_.take_groups(first, count);
-    const unsigned non_finite_lanes = look();
+    const unsigned non_finite_lanes = gather_stats();
     if (non_finite_lanes != 0 && plan_.on_non_finite == non_finite::error) return saw_non_finite;
     const i64 valid = choose_usual(plan_.on_non_finite == non_finite::skip ? 0 : non_finite_lanes);
     if (valid < count) return static_cast<u64>(first + valid) + 1;
@@ -45,8 +46,8 @@ class group_chooser {
   }
 
  private:
-  /// Surveys the groups. Returns a bit for each lane whose group holds NaN or infinity.
-  unsigned look() {
+  /// Gathers the groups' statistics. Returns a bit for each lane whose group holds NaN or infinity.
+  unsigned gather_stats() {
     for (int k = 0; k < max_lanes; ++k) {
       found_.lows[k] = fp32_infinity;
       found_.highs[k] = fp32_infinity | fp32_sign;
@@ -105,7 +106,7 @@ class group_chooser {
       if (longest_ > reader_.reach()) {
         has_others_ = reader_.read_values(first);
         // This makes infinities NaN again, and changes nothing else.
-        if (has_others_) plan_.add_to_stats(reader_.columns, piece_length(), true, found_);
+        if (has_others_) plan_.add_to_stats(reader_.columns, piece_length(), /*has_others=*/true, found_);
       }
       plan_.kernels.add_errors(reader_.columns, reader_.read_weights(first, has_others_), piece_length(), how, all_);
       for (int k = 0; shares_lanes_ && k < max_lanes; ++k) {
@@ -140,7 +141,7 @@ FEWBITS_NOINLINE inline task_result search_groups(const search_plan& plan, i64 s
     for (i64 k = 0; k < count; k += step)
       found = lesser(found, chooser.choose(first + k, lesser(step, count - k), words[0] + k, words[1] + k));
     if (found != no_fault) continue;
-    store_parameters(plan.stores, {words[0], words[1], room}, count, [&](int k, const void* elements) {
+    store_qparams(plan.writer, {words[0], words[1], room}, count, [&](int k, const void* elements) {
       scatter(k == 0 ? plan.scheme.scales : plan.scheme.zero_points, first, count, elements);
     });
   }

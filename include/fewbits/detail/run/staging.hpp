@@ -1,5 +1,5 @@
-// Lets a kernel for 32-bit elements serve tensors of other types, through buffers in the first cache. With them the
-// kernels of runtime.hpp grow with the sum of the types, and not with their product.
+// Staging casts let a kernel for 32-bit elements serve tensors of other types: each is converted to or from a buffer in
+// L1. So the kernels of runtime.hpp grow with the sum of the numbers of types, and not with their product.
 #pragma once
 
 #include "general_path.hpp"
@@ -7,10 +7,10 @@
 namespace fewbits::detail {
 namespace {
 
-/// The words of all of a stage's buffers.
+/// The 32-bit words of all the buffers together.
 constexpr i64 staging_words = 1024;
 
-/// Converts `count` elements, which are whole tiles.
+/// Converts `count` elements, which are whole steps.
 FEWBITS_NOINLINE inline faults cast_elements(conversion_kernel* kernel, const void* from, void* to, i64 count,
                                              conversion rule = {}, const span_draws* draws = nullptr,
                                              bool non_temporal = false) {
@@ -21,7 +21,7 @@ FEWBITS_NOINLINE inline faults cast_elements(conversion_kernel* kernel, const vo
   return kernel(part, rule);
 }
 
-/// Shortens a run to at most `capacity` elements that follow each other in memory, and returns a copy to work on.
+/// Shortens a span to at most `capacity` elements that follow each other in memory, and returns a copy to work on.
 FEWBITS_INLINE span take_front(span& part, i64 capacity) {
   part.count = lesser(part.count, part.has_gaps ? lesser(part.left_in_row, capacity) : capacity);
   span front = part;
@@ -29,11 +29,12 @@ FEWBITS_INLINE span take_front(span& part, i64 capacity) {
   return front;
 }
 
+/// Loads the front of a span into buffers, lets `process` work on those, and stores them with the draws that it left.
 FEWBITS_NOINLINE inline faults process_staged(const general_path& path, span_function process, span& part) {
   alignas(cache_line) u32 words[staging_words];
   const int last = path.operand_count - 1;
-  const i64 capacity = align_down(staging_words / path.casts->used, max_step);
-  const staging_cast* const casts = path.casts->of;
+  const i64 capacity = align_down(staging_words / path.staging->used, max_step);
+  const staging_cast* const casts = path.staging->of_tensor;
   span inner = take_front(part, capacity);
   for (int k = 0, used = 0; k <= last; ++k) {
     if (!casts[k].is_used()) continue;
@@ -44,7 +45,7 @@ FEWBITS_NOINLINE inline faults process_staged(const general_path& path, span_fun
     cast_elements(casts[k].load, part.at[k], inner.at[k], part.count);
     // Memory would otherwise be idle while the other kernels work on the buffers.
     const i64 bytes = part.count * part.bits[k] / 8;
-    if (part.exceeds_cache) path.casts->fetch(address_of(part.at[k]) + 2 * static_cast<u64>(bytes), bytes);
+    if (part.exceeds_cache) path.staging->prefetch(address_of(part.at[k]) + 2 * static_cast<u64>(bytes), bytes);
   }
   const faults found = process(inner);
   part.count = inner.count;

@@ -10,7 +10,8 @@ namespace {
 
 constexpr i64 max_tasks = 64;
 
-/// What a task found. The least of all is kept.
+/// What a task found, such as the index of a fault. The least of all is kept, so the order of the tasks does not
+/// matter.
 using task_result = u64;
 constexpr task_result no_fault = UINT64_MAX;
 

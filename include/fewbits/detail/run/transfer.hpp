@@ -56,8 +56,8 @@ FEWBITS_NOINLINE inline void transfer(const layout& tensor, i64 position, i64 co
     byte* const there = byte_at(tensor, row.offset());
     byte* const here = buffer + done * size;
     if (size == 0) {
-      const spaced own{buffer, done, 1, true};
-      const spaced users{tensor.data, row.offset(), stride, false};
+      const spaced own{buffer, done, 1, /*is_private=*/true};
+      const spaced users{tensor.data, row.offset(), stride, /*is_private=*/false};
       copy_fields(to_buffer ? own : users, to_buffer ? users : own, length, tensor.bits);
     } else if (size == 4 && length < 8) {
       // For so few, a call would cost more than the copies.
@@ -84,11 +84,11 @@ FEWBITS_NOINLINE inline void gather(const layout& from, i64 position, i64 count,
   const i64 padded = align_up(count, unit) * from.bits >> 3;
   if (padded > whole) clear_bytes(buffer + whole, padded - whole);
   if (whole > 0 && is_dense(from)) return copy_bytes(buffer, byte_at(from, from.first + position), whole);
-  transfer(from, position, count, buffer, true);
+  transfer(from, position, count, buffer, /*to_buffer=*/true);
 }
 
 FEWBITS_INLINE void scatter(const layout& to, i64 position, i64 count, const void* buffer) {
-  if (to.bits < 8 || !is_dense(to)) return transfer(to, position, count, bytes_of(buffer), false);
+  if (to.bits < 8 || !is_dense(to)) return transfer(to, position, count, bytes_of(buffer), /*to_buffer=*/false);
   copy_bytes(byte_at(to, to.first + position), buffer, count * to.bits >> 3);
 }
 

@@ -31,7 +31,7 @@ FEWBITS_NOINLINE inline void transpose_edge(const spaced& to, const spaced& from
   if (bits < 8) {
     for (i64 row = 0; row < rows; ++row)
       copy_fields({to.data, to.first + row, to.step, to.is_private},
-                  {from.data, from.first + row * from.step, 1, false}, columns, bits);
+                  {from.data, from.first + row * from.step, 1, /*is_private=*/false}, columns, bits);
     return;
   }
   const i64 size = bits / 8;
@@ -59,8 +59,8 @@ FEWBITS_INLINE void transpose_rectangle(const general_path& path, const spaced& 
       // The user's rows are taken a few at a time, since many of them may share one set of the cache.
       const i64 strip = to.is_private ? whole_columns : max_lanes;
       for (i64 column = 0; column < whole_columns; column += strip) {
-        path.slices.transpose(source + bytes(column), bytes(from.step), target + bytes(column * to.step),
-                              bytes(to.step), whole_rows, strip, bits / 8, path.exceeds_cache && to.is_private);
+        path.strided.transpose(source + bytes(column), bytes(from.step), target + bytes(column * to.step),
+                               bytes(to.step), whole_rows, strip, bits / 8, path.exceeds_cache && to.is_private);
       }
     } else {
       for (i64 row = 0; row < whole_rows; row += max_lanes) {

@@ -1,5 +1,5 @@
-// The general route. It cuts a pass into runs that are contiguous in every tensor. Whatever is short, strided or
-// starts inside a byte goes through a padded copy, so no kernel has a second formula.
+// The general path's loop. It cuts a pass into spans that are contiguous in every tensor. Whatever is short, strided or
+// starts inside a byte goes through a zero-padded copy, so kernels need no code for tails.
 #pragma once
 
 #include "general_path.hpp"
@@ -11,7 +11,7 @@ namespace {
 /// Copying shorter rows side by side costs less than a call for each.
 constexpr i64 shortest_own_row = 128;
 
-/// How many elements to take first, so that the tensor that matters most is aligned afterwards.
+/// How many elements to take first, to align the output if its stores are non-temporal, or else the widest tensor.
 FEWBITS_INLINE i64 head_length(const general_path& path, i64 position) {
   const layout* key = &path.layouts[path.operand_count - 1];
   i64 head_multiple = path.stores_non_temporal ? 1 : path.head_multiple;
@@ -23,6 +23,7 @@ FEWBITS_INLINE i64 head_length(const general_path& path, i64 position) {
   return is_dense(*key) ? head_at(byte_at(*key, key->first + position), key->bits, head_multiple) : 0;
 }
 
+/// The traversal in row-major order.
 FEWBITS_NOINLINE inline faults walk(const general_path& path, const pass& over, span_function process) {
   constexpr i64 room = 4096;
   alignas(cache_line) byte copies[room];
@@ -34,13 +35,13 @@ FEWBITS_NOINLINE inline faults walk(const general_path& path, const pass& over, 
     if (count > max_step) count = align_down(count, max_step);
     span part;
     start_span(part, nullptr, nullptr, 0);
-    unsigned copied = 0;
+    unsigned copied = 0;  // a bit for each tensor that goes through `copies`
     for (int k = 0; k <= last; ++k) {
       const layout& tensor = path.layouts[k];
       part.bits[k] = static_cast<byte>(tensor.bits);
-      const bool is_diverted =
+      const bool must_copy =
           over.kind == pass_kind::copying || (over.kind == pass_kind::dry && path.operands[k].use != role::input);
-      const contiguous there = is_diverted ? contiguous{nullptr, 0} : contiguous_at(tensor, position);
+      const contiguous there = must_copy ? contiguous{nullptr, 0} : contiguous_at(tensor, position);
       const bool has_long_rows = row_length(tensor) >= shortest_own_row;
       if (lesser(count, there.length) >= max_step && (has_long_rows || there.length >= count)) {
         part.at[k] = there.start;
@@ -71,6 +72,28 @@ FEWBITS_NOINLINE inline faults walk(const general_path& path, const pass& over, 
     position += count;
   }
   return 0;
+}
+
+/// For traversals that reorder whole rows of `length`. `walk_rows(begin, rows)` gets them, never across a multiple of
+/// `block_rows`, and `walk` gets the partial rows at either end. Passes whose order matters are left to `walk`.
+template <class WalkRows>
+FEWBITS_INLINE faults walk_by_rows(const general_path& path, const pass& over, span_function process, i64 length,
+                                   i64 block_rows, WalkRows walk_rows) {
+  if (over.kind != pass_kind::writing || path.is_in_place) return walk(path, over, process);
+  i64 begin = lesser(over.end, round_up(over.begin, length));
+  faults found = walk(path, {over.begin, begin}, process);
+  while (found == 0 && over.end - begin >= length) {
+    const i64 rows = lesser((over.end - begin) / length, block_rows - begin / length % block_rows);
+    found = walk_rows(begin, rows);
+    begin += rows * length;
+  }
+  return found != 0 ? found : walk(path, {begin, over.end}, process);
+}
+
+/// Makes the path use such a traversal, with enough whole rows in each task for it to pay.
+FEWBITS_INLINE void traverse_by_rows(general_path& path, traversal* traverse, i64 length) {
+  path.traverse = traverse;
+  path.task_unit = length * (length < max_step ? max_step : max_lanes);
 }
 
 }  // namespace

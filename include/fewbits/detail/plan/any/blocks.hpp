@@ -1,6 +1,7 @@
 // ggml's block formats and swizzled scales, by dtype.
 #pragma once
 
+#include "../../run/kernel_chains.hpp"
 #include "../blocks.hpp"
 #include "../swizzle.hpp"
 #include "perform.hpp"
@@ -14,36 +15,18 @@ using block_types = types<ggml::q8_0, ggml::q4_0, ggml::q4_1, ggml::q5_0, ggml::
 inline bool holds_blocks(const any_view& source) { return row_for(source).bits > 64; }
 
 template <class Format>
-encoding encoding_of(isa target, dtype in, bool is_weighted) {
+encoding_plan encoding_of(isa target, dtype in, bool is_weighted) {
   constexpr int length = Format::group_length;
-  return {block_type_of<Format>,
-          row_for(in).element,
-          FEWBITS_PICK(column_kernel*, T, in, trained_types, FEWBITS_KERNEL(target, load_columns<T, length>)),
-          is_weighted && Format::has_search ? FEWBITS_KERNEL(target, load_columns<float, length>) : nullptr,
-          is_weighted ? FEWBITS_KERNEL(target, encoder<Format, true>) : FEWBITS_KERNEL(target, encoder<Format, false>),
-          {},
-          {}};
+  encoding_plan plan{};
+  plan.type = block_type_of<Format>;
+  plan.values = row_for(in).element;
+  plan.load_values =
+      FEWBITS_PICK(column_kernel*, T, in, trained_types, FEWBITS_KERNEL(target, load_columns<T, length>));
+  if (is_weighted && Format::has_search) plan.load_weights = FEWBITS_KERNEL(target, load_columns<float, length>);
+  plan.encode = is_weighted ? FEWBITS_KERNEL(target, encoder<Format, /*IsWeighted=*/true>)
+                            : FEWBITS_KERNEL(target, encoder<Format, /*IsWeighted=*/false>);
+  return plan;
 }
-
-/// Called as a `decoding_kernel`.
-struct any_decoder {
-  block_type type;
-  decoding_kernel* kernel;  // to fp32
-  staging_cast narrowing;   // to 16 bits
-
-  bool operator()(const byte* blocks, i64 count, byte* out, bool non_temporal) const {
-    if (narrowing.store == nullptr) return kernel(blocks, count, out, non_temporal);
-    alignas(cache_line) byte values[4 * staging_words];
-    bool are_finite = true;
-    for (i64 done = 0; done < count; done += staging_words) {
-      const i64 length = lesser(staging_words, count - done);
-      are_finite &= kernel(blocks + done / type.length * type.size, length, values, false);
-      cast_elements(narrowing.store, values, out + 2 * done, length, narrowing.rule, nullptr,
-                    non_temporal && address_of(out) % cache_line == 0);
-    }
-    return are_finite;
-  }
-};
 
 template <bool ToTiles>
 status swizzle_any(const any_view& in, const any_view& out, options& opts) {
@@ -52,10 +35,9 @@ status swizzle_any(const any_view& in, const any_view& out, options& opts) {
   if (out.type() != in.type()) return refuse(argument::output, out.type());
   if (out.is_read_only()) return errc::read_only;
   FEWBITS_TRY(check_any_options(opts, 0));
-  return perform_any(ToTiles ? call_on(in, role::input) : call_on(out, role::output), opts,
-                     [&](general_path& path, const options& same) {
-                       return plan_swizzle<ToTiles>(path, same, describe_any(ToTiles ? out : in));
-                     });
+  any_general_path path(ToTiles ? call_on(in, role::input) : call_on(out, role::output));
+  FEWBITS_TRY(path.start(opts));
+  return plan_swizzle<ToTiles>(path, opts, describe_any(ToTiles ? out : in));
 }
 
 }  // namespace
@@ -64,34 +46,34 @@ status linked::encode(const any_view& in, const any_view& blocks, erased_options
   FEWBITS_TRY(check_input(in, holds_up_to_fp32(in)));
   FEWBITS_TRY(check_output(blocks, holds_blocks(blocks)));
   FEWBITS_TRY(check_any_options(opts, option::weights));
-  encoding plan = FEWBITS_PICK(encoding, T, blocks.type(), block_types,
-                               encoding_of<block_format<T>>(opts.target, in.type(), has(opts, option::weights)));
-  return perform_any(call_on(in, role::input), opts, [&](general_path& path, const options& /*same*/) {
-    return encode_by(path, plan, describe_any(blocks), opts.weights);
-  });
+  encoding_plan plan = FEWBITS_PICK(encoding_plan, T, blocks.type(), block_types,
+                                    encoding_of<block_format<T>>(opts.target, in.type(), has(opts, option::weights)));
+  any_general_path path(call_on(in, role::input));
+  FEWBITS_TRY(path.start(opts));
+  return encode_by(path, plan, describe_any(blocks), opts.weights);
 }
 
 status linked::decode(const any_view& blocks, const any_view& out, erased_options opts) {
   FEWBITS_TRY(check_input(blocks, holds_blocks(blocks)));
   FEWBITS_TRY(check_output(out, holds_up_to_fp32(out)));
   FEWBITS_TRY(check_any_options(opts, 0));
-  any_decoder decode = FEWBITS_PICK(
-      any_decoder, T, blocks.type(), block_types,
-      any_decoder{
+  decoding_chain decode = FEWBITS_PICK(
+      decoding_chain, T, blocks.type(), block_types,
+      decoding_chain{
           block_type_of<block_format<T>>, FEWBITS_KERNEL(opts.target, decode_blocks<block_format<T>, float>), {}});
   decode.narrowing = storing_values(opts.target, out.type());
   decode.narrowing.rule.saturates = out.type() == dtype::f16;
-  return perform_any(call_on(out, role::output), opts, [&](general_path& path, const options& /*same*/) {
-    return decode_by(path, decode.type, decode, describe_any(blocks));
-  });
+  any_general_path path(call_on(out, role::output));
+  FEWBITS_TRY(path.start(opts));
+  return decode_by(path, decode.type, decode, describe_any(blocks));
 }
 
 status linked::swizzle_scales(const any_view& in, const any_view& out, erased_options opts) {
-  return swizzle_any<true>(in, out, opts);
+  return swizzle_any</*ToTiles=*/true>(in, out, opts);
 }
 
 status linked::unswizzle_scales(const any_view& in, const any_view& out, erased_options opts) {
-  return swizzle_any<false>(in, out, opts);
+  return swizzle_any</*ToTiles=*/false>(in, out, opts);
 }
 
 }  // namespace fewbits::detail

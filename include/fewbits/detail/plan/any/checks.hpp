@@ -1,4 +1,4 @@
-// What signatures.hpp checks when a typed call is compiled, checked when a call of runtime.hpp is made.
+// What describe/signatures.hpp checks when a typed call is compiled, checked when a call of runtime.hpp is made.
 #pragma once
 
 #include "../../describe/schemes.hpp"
@@ -37,7 +37,7 @@ inline status check_output(const any_view& source, bool suits, argument which = 
 
 inline bool has(const options& opts, unsigned wanted) { return (opts.given & wanted) != 0; }
 
-/// Checks that the options are among `allowed` and agree, and settles the instruction set.
+/// Checks that the options are among `allowed` and agree, and picks the target.
 FEWBITS_NOINLINE inline status check_any_options(options& opts, unsigned allowed, unsigned required = 0) {
   const unsigned unusable = opts.given & ~(allowed | option::execution);
   const unsigned missing = required & ~opts.given;
@@ -89,31 +89,33 @@ inline status take_arrays(const any_scheme_parts& given, typed_scheme& result) {
   const type_row& zeros = row_for(given.zero_points);
   result.scales = given.scales.type();
   result.zero_points = given.zero_points.type();
-  const bool is_plain = given.maps == mapping::integer_zero;
+  const bool has_integer_zeros = given.maps == mapping::integer_zero;
   const bool suits_scales = given.family == scheme_family::mx      ? result.scales == dtype::e8m0fnu
                             : given.family == scheme_family::nvfp4 ? result.scales == dtype::e4m3fn
-                            : is_plain                             ? scales.is_scale
+                            : has_integer_zeros                    ? scales.is_scale
                                                                    : scales.is_value;
   if (!suits_scales) return refuse(argument::scales, result.scales);
   const bool has_none = result.zero_points == dtype::unknown && given.zero_points.size() == 0;
-  if (given.maps != mapping::book && (is_plain ? !has_none && !zeros.is_integer : result.zero_points != result.scales))
+  if (given.maps != mapping::book &&
+      (has_integer_zeros ? !has_none && !zeros.is_integer : result.zero_points != result.scales))
     return refuse(argument::zero_points, result.zero_points);
   const any_view& outer = given.tensor_scale_array;
   if (given.has_tensor_scale_array && outer.type() != dtype::fp32) return refuse(argument::scales, outer.type());
-  result.arrays = {
-      any_access::by(given.by),
-      given.family,
-      given.rule,
-      given.has_tensor_scale_array ? tensor_scale_at(only_float_of(outer)) : strict::bits(given.tensor_scale),
-      !given.scales.is_read_only() && !given.zero_points.is_read_only() && !outer.is_read_only(),
-      describe_any(given.scales),
-      describe_any(given.zero_points),
-      scales.element,
-      zeros.is_signed,
-      false,
-      given.maps,
-      given.book.levels,
-      given.book.count};
+  scheme_arguments& arrays = result.arrays;
+  arrays.by = any_access::by(given.by);
+  arrays.family = given.family;
+  arrays.rule = given.rule;
+  arrays.tensor_scale =
+      given.has_tensor_scale_array ? tensor_scale_at(only_float_of(outer)) : strict::bits(given.tensor_scale);
+  arrays.is_writable = !given.scales.is_read_only() && !given.zero_points.is_read_only() && !outer.is_read_only();
+  arrays.scales = describe_any(given.scales);
+  arrays.zero_points = describe_any(given.zero_points);
+  arrays.scale_type = scales.element;
+  arrays.has_signed_zero_points = zeros.is_signed;
+  arrays.has_slots = false;
+  arrays.maps = given.maps;
+  arrays.book = given.book.levels;
+  arrays.book_size = given.book.count;
   return {};
 }
 
@@ -135,10 +137,10 @@ FEWBITS_NOINLINE inline status check_coding(argument which, dtype code, const an
 /// The same for codes that are written.
 inline status check_coding(const any_view& codes, const any_scheme& scheme, typed_scheme& result) {
   FEWBITS_TRY(check_coding(argument::output, codes.type(), scheme, result));
-  return check_output(codes, true);
+  return check_output(codes, /*suits=*/true);
 }
 
-/// Those of `allowed` that the scheme leaves.
+/// Those of the `allowed` options that the scheme does not bar.
 inline unsigned under(const typed_scheme& scheme, unsigned allowed) {
   return allowed & ~options_barred_by(scheme.arrays.maps);
 }

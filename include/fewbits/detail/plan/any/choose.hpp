@@ -1,4 +1,4 @@
-// Choosing parameters, alone or together with quantizing, by dtype.
+// Choosing qparams, alone or together with quantizing, by dtype.
 #pragma once
 
 #include "../qparams.hpp"
@@ -24,34 +24,36 @@ inline recipe_kernel* recipe_for(isa target, scheme_family family) {
 }
 
 template <unsigned OptionMask, class Source>
-choice_planner<OptionMask, Source> plan_any_choosing(isa target, dtype in, const typed_scheme& scheme) {
-  return {scheme.arrays,
-          row_for(in).element,
-          row_for(scheme.code).element,
-          storer_of_scales(target, scheme.scales),
-          from_lanes(target, scheme.zero_points),
-          {},
-          measuring_any(target, in),
-          recipe_for(target, scheme.arrays.family),
-          {}};
+choice_planner<OptionMask, Source> make_any_choice_planner(isa target, dtype in, const typed_scheme& scheme) {
+  choice_planner<OptionMask, Source> planner{};
+  planner.arrays = scheme.arrays;
+  planner.in = row_for(in).element;
+  planner.code = row_for(scheme.code).element;
+  planner.store_scales = storer_of_scales(target, scheme.scales);
+  planner.store_zero_points = from_lanes(target, scheme.zero_points);
+  planner.measure = measure_kernels_for(target, in);
+  planner.choose = recipe_for(target, scheme.arrays.family);
+  return planner;
 }
 
 template <bool Searches, class Scheme>
 const search_kernels* searchers_for(isa target, const Scheme& scheme) {
   switch (scheme.arrays.maps) {
-    case mapping::float_zero: return FEWBITS_KERNEL(target, searchers<mapping::float_zero, false, Searches>);
-    case mapping::offset: return FEWBITS_KERNEL(target, searchers<mapping::offset, false, Searches>);
-    case mapping::book: return FEWBITS_KERNEL(target, searchers<mapping::book, false, Searches>);
+    case mapping::float_zero:
+      return FEWBITS_KERNEL(target, searchers<mapping::float_zero, /*IsFloat=*/false, Searches>);
+    case mapping::offset: return FEWBITS_KERNEL(target, searchers<mapping::offset, /*IsFloat=*/false, Searches>);
+    case mapping::book: return FEWBITS_KERNEL(target, searchers<mapping::book, /*IsFloat=*/false, Searches>);
     case mapping::integer_zero: break;
   }
-  return row_for(scheme.code).is_float ? FEWBITS_KERNEL(target, searchers<mapping::integer_zero, true, Searches>)
-                                       : FEWBITS_KERNEL(target, searchers<mapping::integer_zero, false, Searches>);
+  return row_for(scheme.code).is_float
+             ? FEWBITS_KERNEL(target, searchers<mapping::integer_zero, /*IsFloat=*/true, Searches>)
+             : FEWBITS_KERNEL(target, searchers<mapping::integer_zero, /*IsFloat=*/false, Searches>);
 }
 
 template <class Value>
 search_request search_loaders_for(isa target) {
   search_request request{};
-  set_search_loaders<Value, true>(target, request);
+  set_search_loaders<Value, /*MayWeigh=*/true>(target, request);
   return request;
 }
 
@@ -68,7 +70,7 @@ search_request request_search(dtype in, const Scheme& scheme, const erased_optio
   request.code = row_for(scheme.code).element;
   if (scheme.arrays.maps == mapping::integer_zero && !has(opts, option::by_peak))
     request.choose_from_minmax = recipe_for(target, scheme.arrays.family);
-  request.kernels = searchers_for<true>(target, scheme);
+  request.kernels = searchers_for</*Searches=*/true>(target, scheme);
   request.store_scales = storer_of_scales(target, scheme.scales);
   request.store_zero_points =
       row_for(scheme.zero_points).is_float ? request.store_scales : from_lanes(target, scheme.zero_points);
@@ -82,22 +84,22 @@ inline status check_choosing_options(options& opts, const typed_scheme& scheme, 
   return check_any_options(opts, under(scheme, allowed) & (has_weights ? ~0U : ~(option::by_peak | option::searched)));
 }
 
-/// Chooses by a survey, and then quantizes with the `kernels`, if there are any.
+/// Chooses by a scale search, and then quantizes with the `kernels`, if there are any.
 template <bool IsCompiled, class Scheme>
 status search_by(dtype in, const Scheme& scheme, const coding_kernels* kernels, const any_call& call,
                  const erased_options& opts) {
   if constexpr (IsCompiled) {
     const search_request request = request_search(in, scheme, opts);
-    return perform_any(call, opts, [&](general_path& path, const options& same) {
-      if (kernels == nullptr) return search_and_quantize<to_nearest>(path, same, request);
-      if (has(same, option::draws))
-        return search_and_quantize<by_draws>(path, same, request,
-                                             request_any<array_source>(same.target, scheme, kernels, true));
-      return with_source(scheme, [&](auto item) {
-        using source = typename decltype(item)::type;
-        return search_and_quantize<to_nearest>(path, same, request,
-                                               request_any<source>(same.target, scheme, kernels, true));
-      });
+    any_general_path path(call);
+    FEWBITS_TRY(path.start(opts));
+    if (kernels == nullptr) return search_and_quantize<to_nearest>(path, opts, request);
+    if (has(opts, option::draws))
+      return search_and_quantize<by_draws>(
+          path, opts, request, request_any<array_source>(opts.target, scheme, kernels, direction::quantize));
+    return with_source(scheme, [&](auto item) {
+      using source = typename decltype(item)::type;
+      return search_and_quantize<to_nearest>(path, opts, request,
+                                             request_any<source>(opts.target, scheme, kernels, direction::quantize));
     });
   } else {
     return errc::invalid_option;  // which the checks have already refused
@@ -108,7 +110,7 @@ inline status choose_groups(const any_view& in, const typed_scheme& typed, const
   const any_call call = call_on(in, role::input);
   if (uses_scale_search(typed.arrays.maps, opts.given))
     return search_by<has_weights>(in.type(), typed, nullptr, call, opts);
-  return perform_any(call, opts, plan_any_choosing<to_nearest, void>(opts.target, in.type(), typed));
+  return take_general_path(call, opts, make_any_choice_planner<to_nearest, void>(opts.target, in.type(), typed));
 }
 
 inline status choose_and_quantize_groups(const any_view& in, const any_view& out, const typed_scheme& typed,
@@ -116,39 +118,49 @@ inline status choose_and_quantize_groups(const any_view& in, const any_view& out
   const isa target = opts.target;
   const bool draws = has(opts, option::draws);
   const bool searches = uses_scale_search(typed.arrays.maps, opts.given);
-  auto planner = plan_any_choosing<to_nearest, array_source>(target, in.type(), typed);
+  auto planner = make_any_choice_planner<to_nearest, array_source>(target, in.type(), typed);
   if (!draws && !searches) {
     planner.fused = fused_for_types(target, in.type(), typed, opts);
-    // Apart, or its buffers would stay on the stack under the general path, which is the deepest of all.
+    // Out of line, or its buffers would stay on the stack under the general path, which is the deepest of all.
     if (try_fast_path_out_of_line(any_operand(in), any_operand(out, role::output), opts, planner)) return {};
   }
   const coder found = quantizer_for(in.type(), typed, opts);
   const any_call call = call_on(in, out, role::output, found.values, found.codes);
   if (searches) return search_by<has_weights>(in.type(), typed, found.kernels, call, opts);
-  planner.request = request_any<array_source>(target, typed, found.kernels, true);
-  if (!draws) return perform_any(call, opts, planner);
-  auto drawing_planner = plan_any_choosing<by_draws, array_source>(target, in.type(), typed);
+  planner.request = request_any<array_source>(target, typed, found.kernels, direction::quantize);
+  if (!draws) return take_general_path(call, opts, planner);
+  auto drawing_planner = make_any_choice_planner<by_draws, array_source>(target, in.type(), typed);
   drawing_planner.request = planner.request;
-  return perform_any(call, opts, drawing_planner);
+  return take_general_path(call, opts, drawing_planner);
 }
 
-/// Calls `choose()`, after choosing NVFP4's tensor scale if `given` has a place for it.
-template <class Choose>
-FEWBITS_INLINE status choose_any(const any_view& in, const any_view* out, const any_scheme& given, typed_scheme& typed,
-                                 const options& opts, const Choose& choose) {
+/// Quantizes too, unless `out` is null.
+inline status choose_for_groups(const any_view& in, const any_view* out, const typed_scheme& typed,
+                                const erased_options& opts) {
+  return out == nullptr ? choose_groups(in, typed, opts) : choose_and_quantize_groups(in, *out, typed, opts);
+}
+
+FEWBITS_NOINLINE inline status find_any_tensor_scale(const any_view& in, const any_view* out, const typed_scheme& typed,
+                                                     const options& opts, byte* place, float& scale) {
+  any_general_path path(out == nullptr ? call_on(in, role::input) : call_on(in, *out));
+  FEWBITS_TRY(path.start(opts));
+  return find_chosen_tensor_scale(path, opts, typed.arrays, *row_for(in).element,
+                                  measure_kernels_for(opts.target, in.type()), place, scale);
+}
+
+/// As `perform_choosing`: NVFP4's tensor scale first, if `given` has a place for it, and then the groups.
+FEWBITS_INLINE status perform_any_choosing(const any_view& in, const any_view* out, const any_scheme& given,
+                                           typed_scheme& typed, const erased_options& opts) {
   const any_scheme_parts& parts = any_access::parts(given);
   if (parts.lacks_tensor_scale) return errc::missing_tensor_scale;
-  if (!parts.has_tensor_scale_array) return choose();
-  const auto find = [&](byte* place, float& scale) {
-    const any_call call = out == nullptr ? call_on(in, role::input) : call_on(in, *out);
-    FEWBITS_TRY(perform_any(call, opts, [&](general_path& path, const options& same) {
-      return find_chosen_tensor_scale(path, same, typed.arrays, *row_for(in).element,
-                                      measuring_any(same.target, in.type()), place, scale);
-    }));
-    typed.arrays.tensor_scale = strict::bits(scale);
-    return status{};
-  };
-  return choose_with_tensor_scale(only_float_of(parts.tensor_scale_array), find, choose);
+  if (!parts.has_tensor_scale_array) return choose_for_groups(in, out, typed, opts);
+  byte* const place = only_float_of(parts.tensor_scale_array);
+  if (place == nullptr) return errc::scale_count;
+  float scale = 1;
+  FEWBITS_TRY(find_any_tensor_scale(in, out, typed, opts, place, scale));
+  typed.arrays.tensor_scale = read_as<u32>(&scale);
+  const written_tensor_scale written(place, scale);
+  return written.finish(choose_for_groups(in, out, typed, opts));
 }
 
 }  // namespace
@@ -158,7 +170,7 @@ status linked::choose_qparams(dtype code, const any_view& in, const any_scheme& 
   FEWBITS_TRY(check_input(in, row_for(in).is_value || in.type() == dtype::range));
   FEWBITS_TRY(check_coding(argument::codes, code, scheme, typed));
   FEWBITS_TRY(check_choosing_options(opts, typed, in.type() == dtype::range, 0));
-  return choose_any(in, nullptr, scheme, typed, opts, [&] { return choose_groups(in, typed, opts); });
+  return perform_any_choosing(in, nullptr, scheme, typed, opts);
 }
 
 status linked::quantize_dynamic(const any_view& in, const any_view& out, const any_scheme& scheme,
@@ -166,8 +178,8 @@ status linked::quantize_dynamic(const any_view& in, const any_view& out, const a
   typed_scheme typed;
   FEWBITS_TRY(check_input(in, row_for(in).is_value));
   FEWBITS_TRY(check_coding(out, scheme, typed));
-  FEWBITS_TRY(check_choosing_options(opts, typed, false, quantizing_options(row_for(out))));
-  return choose_any(in, &out, scheme, typed, opts, [&] { return choose_and_quantize_groups(in, out, typed, opts); });
+  FEWBITS_TRY(check_choosing_options(opts, typed, /*from_ranges=*/false, quantizing_options(row_for(out))));
+  return perform_any_choosing(in, &out, scheme, typed, opts);
 }
 
 }  // namespace fewbits::detail

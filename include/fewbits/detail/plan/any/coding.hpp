@@ -1,4 +1,4 @@
-// The kernels and the bridges of either direction under a scheme, by dtype.
+// The kernels and the staging casts of either direction under a scheme, by dtype.
 #pragma once
 
 #include "../../kernels/search/dispatch.hpp"
@@ -9,13 +9,14 @@
 namespace fewbits::detail {
 namespace {
 
+// The features of these kernels: they decide on options at run time.
 constexpr unsigned any_rule = feature::division | feature::clamping | feature::reporting;
 constexpr unsigned staged_rule = any_rule | feature::overflow;
 
 using array_floats = type_list<true, double, float, bf16, f16>;
 using scale_types = type_list<true, double, float, bf16, f16, e8m0fnu, e4m3fn>;
 
-// Each pair of these has kernels of its own, without bridges.
+// Each pair of these has kernels of its own, without staging casts.
 using common_values = types<float, bf16>;
 using common_codes = types<std::int8_t, std::uint8_t, int4x2, uint4x2, e4m3fn, e2m1x2>;
 
@@ -30,11 +31,11 @@ FEWBITS_NOINLINE inline array_request request_arrays(isa target, const typed_sch
 
 template <class Source>
 coding_request<Source> request_any(isa target, const typed_scheme& scheme, const coding_kernels* kernels,
-                                   bool quantizes) {
-  return {request_arrays(target, scheme), row_for(scheme.code).element, kernels, quantizes};
+                                   direction does) {
+  return {request_arrays(target, scheme), row_for(scheme.code).element, kernels, does};
 }
 
-/// `action(tag<Source>)` for the scheme's source of entries.
+/// `action(tag<Source>)` for the scheme's source of qparams.
 template <class Action>
 FEWBITS_INLINE status with_source(const typed_scheme& scheme, Action action) {
   if constexpr (has_weights) {
@@ -43,7 +44,7 @@ FEWBITS_INLINE status with_source(const typed_scheme& scheme, Action action) {
   return action(tag<array_source>{});
 }
 
-/// `make(tag<Carrier>)`, for the 32-bit type that kernels take in place of the scheme's integer codes.
+/// `make(tag<T>)` for the compute type: the 32-bit type that kernels take in place of the scheme's integer codes.
 template <class Make>
 FEWBITS_INLINE auto with_integer_compute_type(const typed_scheme& scheme, Make make) {
   if constexpr (has_weights) {
@@ -58,19 +59,21 @@ FEWBITS_INLINE auto with_integer_compute_type(const typed_scheme& scheme, Make m
   return make(tag<lane_code>{});
 }
 
-/// One direction's kernels, and the bridges of their values and their codes.
+/// One direction's kernels, and the staging casts of their values and their codes.
 struct coder {
   const coding_kernels* kernels;
   staging_cast values;
   staging_cast codes;
 };
 
-/// From fp32 to a carrier. Float codes are carried as the quotients, which their bridge rounds.
+/// From fp32 to a compute type. For float codes that is the fp32 quotient, which their staging cast then rounds.
 FEWBITS_NOINLINE inline coder staged_quantizer(isa target, const typed_scheme& scheme, bool draws) {
   if (row_for(scheme.code).is_float) {
     return {FEWBITS_KERNEL(target, any_quantizers<float, float, staged_rule>),
             {},
-            {nullptr, from_fp32(target, scheme.code, draws), {true, false, false}}};
+            {nullptr,
+             from_fp32(target, scheme.code, draws),
+             {/*saturates=*/true, /*reports_overflow=*/false, /*reports_non_finite=*/false}}};
   }
   const auto kernels = [&](auto compute_type) {
     using code = typename decltype(compute_type)::type;
@@ -82,10 +85,10 @@ FEWBITS_NOINLINE inline coder staged_quantizer(isa target, const typed_scheme& s
   return {with_integer_compute_type(scheme, kernels), {}, {nullptr, from_lanes(target, scheme.code), {}}};
 }
 
-/// From a carrier to fp32.
+/// From a compute type to fp32.
 FEWBITS_NOINLINE inline coder staged_dequantizer(isa target, const typed_scheme& scheme) {
   if (row_for(scheme.code).is_float)
-    return {FEWBITS_KERNEL(target, any_dequantizers<float, float>), {}, loading(target, scheme.code)};
+    return {FEWBITS_KERNEL(target, any_dequantizers<float, float>), {}, loading_values(target, scheme.code)};
   const auto kernels = [&](auto compute_type) {
     return FEWBITS_KERNEL(target, any_dequantizers<typename decltype(compute_type)::type, float>);
   };
@@ -108,6 +111,8 @@ const coding_kernels* own_dequantizers(isa target, dtype code) {
                       FEWBITS_VECTOR_KERNEL(target, any_dequantizers<T, Value>));
 }
 
+/// The pair's own kernels if it has any; or else those from fp32 to the codes; or else those from fp32 to a compute
+/// type.
 FEWBITS_NOINLINE inline coder quantizer_for(dtype values, const typed_scheme& scheme, const options& opts) {
   const isa target = opts.target;
   const bool draws = has(opts, option::draws);
@@ -118,10 +123,11 @@ FEWBITS_NOINLINE inline coder quantizer_for(dtype values, const typed_scheme& sc
     kernels = own_quantizers<float>(target, scheme.code);
   }
   coder found = kernels != nullptr ? coder{kernels, {}, {}} : staged_quantizer(target, scheme, draws);
-  found.values = loading(target, values);
+  found.values = loading_values(target, values);
   return found;
 }
 
+/// The same in the other direction.
 FEWBITS_NOINLINE inline coder dequantizer_for(isa target, const typed_scheme& scheme, dtype values, bool adds) {
   const coding_kernels* kernels = nullptr;
   if (scheme.arrays.maps == mapping::integer_zero) {

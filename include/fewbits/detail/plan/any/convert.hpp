@@ -9,8 +9,8 @@ namespace {
 
 FEWBITS_NOINLINE inline status convert_by(conversion_kernel* kernel, const any_call& call, const options& opts,
                                           overflow by_default) {
-  if (has(opts, option::draws)) return perform_quickly(call, opts, conversion_planner<by_draws>{kernel, by_default});
-  return perform_quickly(call, opts, conversion_planner<to_nearest>{kernel, by_default});
+  if (has(opts, option::draws)) return perform_any(call, opts, conversion_planner<by_draws>{kernel, by_default});
+  return perform_any(call, opts, conversion_planner<to_nearest>{kernel, by_default});
 }
 
 FEWBITS_NOINLINE inline conversion_kernel* from_fp64_values(isa target, dtype type, bool draws = false) {
@@ -45,8 +45,8 @@ status linked::narrow(const any_view& in, const any_view& out, erased_options op
   FEWBITS_TRY(check_output(out, narrows_to(wide, row_for(out))));
   FEWBITS_TRY(check_any_options(opts, option::on_overflow));
   conversion_kernel* const kernel = wide.is_float    ? from_fp64_values(opts.target, dtype::fp32)
-                                    : wide.is_signed ? FEWBITS_KERNEL(opts.target, narrow<true>)
-                                                     : FEWBITS_KERNEL(opts.target, narrow<false>);
+                                    : wide.is_signed ? FEWBITS_KERNEL(opts.target, narrow</*IsSigned=*/true>)
+                                                     : FEWBITS_KERNEL(opts.target, narrow</*IsSigned=*/false>);
   return convert_by(kernel, call_on(in, out), opts, overflow::error);
 }
 
@@ -62,9 +62,9 @@ status linked::repack(const any_view& in, const any_view& out, packing from, pac
   FEWBITS_TRY(check_input(in, row_for(in).bits < 8));
   FEWBITS_TRY(check_output(out, out.type() == in.type()));
   FEWBITS_TRY(check_any_options(opts, 0));
-  return perform_any(call_on(in, out), opts, [&](general_path& path, const options& same) {
-    return row_for(in).bits == 4 ? plan_repack<4>(path, same, from, to) : plan_repack<2>(path, same, from, to);
-  });
+  any_general_path path(call_on(in, out));
+  FEWBITS_TRY(path.start(opts));
+  return row_for(in).bits == 4 ? plan_repack<4>(path, opts, from, to) : plan_repack<2>(path, opts, from, to);
 }
 
 }  // namespace fewbits::detail

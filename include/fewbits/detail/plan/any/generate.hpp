@@ -13,7 +13,8 @@ inline status check_materializing(const any_view& out, options& opts) {
 }
 
 inline conversion_kernel* storer_of_fp64(isa target, dtype type) {
-  return FEWBITS_PICK(conversion_kernel*, T, type, value_types, FEWBITS_KERNEL(target, convert<double, T, 0, true>));
+  return FEWBITS_PICK(conversion_kernel*, T, type, value_types,
+                      FEWBITS_KERNEL(target, convert<double, T, 0, /*MayCheck=*/true>));
 }
 
 }  // namespace
@@ -21,9 +22,9 @@ inline conversion_kernel* storer_of_fp64(isa target, dtype type) {
 status linked::draws(const any_view& out, erased_options opts) {
   FEWBITS_TRY(check_output(out, out.type() == dtype::uint16));
   FEWBITS_TRY(check_any_options(opts, option::stream, option::random));
-  return perform_any(call_on(out, role::output), opts, [](general_path& path, const options& same) {
-    return plan_write_draws<option::stream>(path, same);
-  });
+  any_general_path path(call_on(out, role::output));
+  FEWBITS_TRY(path.start(opts));
+  return plan_write_draws<option::stream>(path, opts);
 }
 
 status linked::materialize(const deferred& source, const any_view& out, erased_options opts) {
@@ -31,15 +32,16 @@ status linked::materialize(const deferred& source, const any_view& out, erased_o
   conversion_kernel* const single = from_fp32(opts.target, out.type());
   const fill_kernels stores{row_for(out).element, single,
                             out.type() == dtype::fp64 ? storer_of_fp64(opts.target, dtype::fp64) : single};
-  return perform_any(call_on(out, role::output), opts,
-                     [&](general_path& path, const options& same) { return fill(path, same, source, stores); });
+  any_general_path path(call_on(out, role::output));
+  FEWBITS_TRY(path.start(opts));
+  return plan_fill(path, opts, source, stores);
 }
 
 status linked::materialize(const deferred_function<index_function>& source, const any_view& out, erased_options opts) {
   FEWBITS_TRY(check_materializing(out, opts));
-  return perform_any(call_on(out, role::output), opts, [&](general_path& path, const options& same) {
-    return fill(path, same, source, storer_of_fp64(same.target, out.type()));
-  });
+  any_general_path path(call_on(out, role::output));
+  FEWBITS_TRY(path.start(opts));
+  return plan_fill(path, opts, source, storer_of_fp64(opts.target, out.type()));
 }
 
 }  // namespace fewbits::detail

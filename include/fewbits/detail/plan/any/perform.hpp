@@ -1,103 +1,14 @@
-// The prologue of the operations of runtime.hpp, and how they find a kernel from a dtype.
-//
-// They give the typed planners their kernels. Each operation has kernels for fp32 and for codes in 32-bit lanes, which
-// bridges extend to every type, and on the vector layers some for the pairs of types that are used most.
+// Where every call of runtime.hpp enters a path. These calls use the planners of the typed ones, with other kernels.
 #pragma once
 
-#include "../../kernels/staging.hpp"
 #include "../../run/staging.hpp"
-#include "../perform.hpp"
-#include "checks.hpp"
+
+#include "lookup.hpp"
 
 namespace fewbits::detail {
 namespace {
 
-template <class T>
-struct tag {
-  using type = T;
-};
-
-/// Types to pick among. Unless they `AreNeeded` always, the build may leave some out.
-template <bool AreNeeded, class... Types>
-struct type_list {};
-
-template <class... Types>
-using types = type_list<false, Types...>;
-
-using value_types = types<double, float, bf16, f16>;
-using trained_types = types<float, bf16, f16>;
-using small_integers = types<int2x4, uint2x4, int4x2, uint4x2, std::int8_t, std::uint8_t, std::int16_t, u16>;
-using float_types = types<double, float, bf16, f16, e4m3fn, e5m2, e4m3fnuz, e5m2fnuz, e2m3fn, e3m2fn, e2m1x2, e8m0fnu>;
-using integer_types =
-    type_list<true, int2x4, uint2x4, int4x2, uint4x2, std::int8_t, std::uint8_t, std::int16_t, u16, i32, u32, i64, u64>;
-
-/// `make(tag<T>)` for the listed `T` that is `type`, or else null.
-template <class Result, bool AreNeeded, class... Types, class Make>
-FEWBITS_INLINE Result pick(dtype type, type_list<AreNeeded, Types...> /*among*/, [[maybe_unused]] Make make) {
-  Result found{};
-  const auto offer = [&](auto item) FEWBITS_HOT {
-    constexpr dtype own = dtype_of<typename decltype(item)::type>;
-    if constexpr (AreNeeded || is_compiled(own)) {
-      if (type == own) found = make(item);
-    }
-  };
-  (offer(tag<Types>{}), ...);
-  return found;
-}
-
-/// `pick`, with `T` naming the type in the expression that comes last.
-#define FEWBITS_PICK(Result, T, chosen, opts, ...)                        \
-  pick<Result>(chosen, opts{}, [&](auto item_##T) FEWBITS_HOT -> Result { \
-    using T [[maybe_unused]] = typename decltype(item_##T)::type;         \
-    return __VA_ARGS__;                                                   \
-  })
-
-/// The two values of a planner's `OptionMask` that are compiled, and what their kernels need.
-constexpr unsigned to_nearest = 0;
-constexpr unsigned by_draws = option::rounding;
-constexpr unsigned any_draws = draw_features<by_draws>;
-
-/// From any float type, exactly but for fp64.
-FEWBITS_NOINLINE inline conversion_kernel* to_fp32(isa target, dtype type) {
-  if (type == dtype::fp32) return nullptr;
-  return FEWBITS_PICK(conversion_kernel*, T, type, float_types, FEWBITS_KERNEL(target, convert<T, float, 0, false>));
-}
-
-template <class In, class Out, unsigned Features>
-conversion_kernel* converter(isa target) {
-  if constexpr (std::is_same_v<In, double> &&
-                (format<Out>::bits <= 8 || (Features != 0 && !std::is_same_v<Out, bf16>))) {
-    return FEWBITS_KERNEL(target, convert_by_whole_rule<Out, Features>);
-  } else {
-    return FEWBITS_KERNEL(target, convert<In, Out, Features, true>);
-  }
-}
-
-template <class In, class Out>
-conversion_kernel* converter(isa target, bool draws) {
-  if constexpr ((converting_options(kind_of<In>, kind_of<Out>) & option::rounding) != 0) {
-    if (draws) return converter<In, Out, any_draws>(target);
-  }
-  return converter<In, Out, 0>(target);
-}
-
-FEWBITS_NOINLINE inline conversion_kernel* from_fp32(isa target, dtype type, bool draws = false) {
-  return FEWBITS_PICK(conversion_kernel*, T, type, float_types, converter<float, T>(target, draws));
-}
-
-inline staging_cast loading(isa target, dtype type) { return {to_fp32(target, type), nullptr, {}}; }
-
-inline staging_cast storing_values(isa target, dtype type, bool draws = false) {
-  return {nullptr, type == dtype::fp32 ? nullptr : from_fp32(target, type, draws), {}};
-}
-
-/// Null for int32, which fills its lanes already.
-FEWBITS_NOINLINE inline conversion_kernel* from_lanes(isa target, dtype type) {
-  if (type == dtype::int32) return nullptr;
-  return FEWBITS_PICK(conversion_kernel*, T, type, integer_types, FEWBITS_KERNEL(target, resize_integers<T>));
-}
-
-/// A call's element-wise tensors, and a bridge for each.
+/// A call's element-wise tensors, and a staging cast for each.
 struct any_call {
   int count;
   operand operands[max_operands];
@@ -119,25 +30,41 @@ inline any_call call_on(const any_view& in, const any_view& out, role use = role
   return {2, {any_operand(in), any_operand(out, use)}, {in_cast, out_cast}};
 }
 
-/// Takes the general route.
-FEWBITS_NOINLINE inline status perform_any(const any_call& call, const options& opts,
-                                           planner_for<general_path> planner) {
-  slice_support slices{};
-  for (int k = 0; k < call.count; ++k) {
-    if (call.operands[k].source.strides != nullptr) slices = {arrange_slices, FEWBITS_KERNEL(opts.target, transpose)};
+/// The general path of one call, with its staging casts. While it lives, the thread has the default floating-point
+/// mode.
+class any_general_path : public general_path {
+ public:
+  explicit any_general_path(const any_call& call) : call_(call) {}
+
+  /// `start_general_path`, which must succeed before the path is used.
+  FEWBITS_NOINLINE status start(const options& opts) {
+    bool has_strides = false;
+    for (int k = 0; k < call_.count; ++k) has_strides = has_strides || call_.operands[k].source.strides != nullptr;
+    FEWBITS_TRY(
+        start_general_path(*this, call_.operands, call_.count, opts, stride_support_if(has_strides, opts.target)));
+    casts_ = {traverse_staged, FEWBITS_KERNEL(opts.target, fetch_bytes), call_.casts, call_.casts_used()};
+    if (casts_.used != 0) staging = &casts_;
+    return {};
   }
-  const staging crossing{traverse_staged, FEWBITS_KERNEL(opts.target, fetch_bytes), call.casts, call.casts_used()};
-  return check_and_plan(call.operands, call.count, opts, slices, [&](general_path& path, const options& same) {
-    if (crossing.used != 0) path.casts = &crossing;
-    return planner(path, same);
-  });
+
+ private:
+  default_float_mode mode_;
+  any_call call_;
+  staging_casts casts_;
+};
+
+template <class Planner>
+FEWBITS_NOINLINE status take_general_path(const any_call& call, const options& opts, const Planner& planner) {
+  any_general_path path(call);
+  FEWBITS_TRY(path.start(opts));
+  return planner(static_cast<general_path&>(path), opts);
 }
 
-/// Tries the direct route first, which has no bridges.
+/// Tries the fast path first, unless the call has staging casts.
 template <class Planner>
-FEWBITS_INLINE status perform_quickly(const any_call& call, const options& opts, const Planner& planner) {
+FEWBITS_INLINE status perform_any(const any_call& call, const options& opts, const Planner& planner) {
   if (call.casts_used() == 0 && try_fast_path(call.operands[0], call.operands[1], opts, planner)) return {};
-  return perform_any(call, opts, planner);
+  return take_general_path(call, opts, planner);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Quantizing and dequantizing with given parameters, by dtype.
+// Quantizing and dequantizing with given qparams, by dtype.
 #pragma once
 
 #include "../quantize.hpp"
@@ -7,22 +7,23 @@
 namespace fewbits::detail {
 namespace {
 
-FEWBITS_NOINLINE inline status code_by(const coding_kernels* kernels, bool quantizes, const typed_scheme& scheme,
-                                       const any_call& call, const options& opts) {
-  if (scheme.single != nullptr && !has(opts, option::draws)) {
-    const coding_request<per_tensor_source> request{scheme.single, row_for(scheme.code).element, kernels, quantizes};
-    return perform_quickly(call, opts, coding_planner<to_nearest, per_tensor_source>{request});
+/// Makes the planner that a typed call would have, which depends on the kind of its qparams and on its rounding.
+FEWBITS_NOINLINE inline status perform_coding(const coding_kernels* kernels, direction does, const typed_scheme& scheme,
+                                              const any_call& call, const options& opts) {
+  const bool draws = has(opts, option::draws);
+  if (scheme.single != nullptr && !draws) {
+    const coding_request<per_tensor_source> request{scheme.single, row_for(scheme.code).element, kernels, does};
+    return perform_any(call, opts, coding_planner<to_nearest, per_tensor_source>{request});
   }
-  return with_source(scheme, [&](auto item) {
-    using source = typename decltype(item)::type;
-    const coding_request<source> request = request_any<source>(opts.target, scheme, kernels, quantizes);
-    if constexpr (std::is_same_v<source, book_source>) {
-      return perform_any(call, opts, coding_planner<to_nearest, source>{request});
-    } else {
-      if (has(opts, option::draws)) return perform_any(call, opts, coding_planner<by_draws, source>{request});
-      return perform_quickly(call, opts, coding_planner<to_nearest, source>{request});
+  if constexpr (has_weights) {
+    if (scheme.arrays.maps == mapping::book) {
+      const auto request = request_any<book_source>(opts.target, scheme, kernels, does);
+      return take_general_path(call, opts, coding_planner<to_nearest, book_source>{request});
     }
-  });
+  }
+  const auto request = request_any<array_source>(opts.target, scheme, kernels, does);
+  if (draws) return take_general_path(call, opts, coding_planner<by_draws, array_source>{request});
+  return perform_any(call, opts, coding_planner<to_nearest, array_source>{request});
 }
 
 }  // namespace
@@ -33,7 +34,8 @@ status linked::quantize(const any_view& in, const any_view& out, const any_schem
   FEWBITS_TRY(check_coding(out, scheme, typed));
   FEWBITS_TRY(check_any_options(opts, under(typed, quantizing_options(row_for(out)) | option::given_scales)));
   const coder found = quantizer_for(in.type(), typed, opts);
-  return code_by(found.kernels, true, typed, call_on(in, out, role::output, found.values, found.codes), opts);
+  return perform_coding(found.kernels, direction::quantize, typed,
+                        call_on(in, out, role::output, found.values, found.codes), opts);
 }
 
 status linked::dequantize(const any_view& in, const any_view& out, const any_scheme& scheme, erased_options opts) {
@@ -43,8 +45,8 @@ status linked::dequantize(const any_view& in, const any_view& out, const any_sch
   FEWBITS_TRY(check_any_options(opts, option::adds));
   const bool adds = has(opts, option::adds);
   const coder found = dequantizer_for(opts.target, typed, out.type(), adds);
-  return code_by(found.kernels, false, typed,
-                 call_on(in, out, adds ? role::update : role::output, found.codes, found.values), opts);
+  return perform_coding(found.kernels, direction::dequantize, typed,
+                        call_on(in, out, adds ? role::update : role::output, found.codes, found.values), opts);
 }
 
 }  // namespace fewbits::detail

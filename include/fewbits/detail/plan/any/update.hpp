@@ -13,7 +13,7 @@ inline staging_cast updating(isa target, dtype type, bool draws) {
 
 using trained_moments = types<float, bf16>;
 
-/// For bf16 gradients and parameters that are rounded stochastically. Other steps go through bridges.
+/// For bf16 gradients and parameters that are rounded stochastically. Other steps go through staging casts.
 inline adam_kernel* own_adam([[maybe_unused]] isa target, const any_view* const (&tensors)[4],
                              [[maybe_unused]] bool draws) {
   if constexpr (is_compiled(dtype::bf16)) {
@@ -46,7 +46,7 @@ status adam_by(const any_view* const (&tensors)[4], const Optimizer& optimizer, 
   if (kernel == nullptr) {
     kernel = FEWBITS_KERNEL(target, adam<float, float, float, float, 0>);
     check = FEWBITS_KERNEL(target, check_gradients<float>);
-    call.casts[0] = loading(target, tensors[0]->type());
+    call.casts[0] = loading_values(target, tensors[0]->type());
     for (int k = 1; k < 4; ++k) call.casts[k] = updating(target, tensors[k]->type(), draws);
     if constexpr (is_compiled(dtype::f16)) {
       call.casts[2].rule.saturates = tensors[2]->type() == dtype::f16;
@@ -55,10 +55,10 @@ status adam_by(const any_view* const (&tensors)[4], const Optimizer& optimizer, 
             draws ? FEWBITS_KERNEL(target, store_squares<any_draws>) : FEWBITS_KERNEL(target, store_squares<0>);
     }
   }
-  return perform_any(call, opts, [&](general_path& path, const options& same) {
-    return draws ? take_adam_step<option::stream | option::on_non_finite>(path, same, optimizer, kernel, check)
-                 : take_adam_step<option::on_non_finite>(path, same, optimizer, kernel, check);
-  });
+  any_general_path path(call);
+  FEWBITS_TRY(path.start(opts));
+  return draws ? plan_adam_by<option::stream | option::on_non_finite>(path, opts, optimizer, kernel, check)
+               : plan_adam_by<option::on_non_finite>(path, opts, optimizer, kernel, check);
 }
 
 }  // namespace
@@ -71,9 +71,9 @@ status linked::add_scaled(const any_view& x, const any_view& y, double a, erased
   FEWBITS_TRY(check_any_options(opts, summing_options(row_for(y)), draws ? pair : 0));
   factor_kernel* const kernel = FEWBITS_KERNEL(opts.target, add_scaled<float, float, 0>);
   const any_call call =
-      call_on(x, y, role::update, loading(opts.target, x.type()), updating(opts.target, y.type(), draws));
-  if (draws) return perform_any(call, opts, sum_planner<option::stream>{kernel, a});
-  return perform_any(call, opts, sum_planner<to_nearest>{kernel, a});
+      call_on(x, y, role::update, loading_values(opts.target, x.type()), updating(opts.target, y.type(), draws));
+  if (draws) return take_general_path(call, opts, add_scaled_planner<option::stream>{kernel, a});
+  return take_general_path(call, opts, add_scaled_planner<to_nearest>{kernel, a});
 }
 
 status linked::adam_step(const any_view& gradients, const any_view& parameters, const any_view& first_moments,

@@ -1,4 +1,4 @@
-// Picks the order of work for a job with slices.
+// Picks the order of work for a call with strided tensors.
 #pragma once
 
 #include "panels.hpp"
@@ -6,7 +6,7 @@
 namespace fewbits::detail {
 namespace {
 
-/// Lays the job out in its output's order in memory, if every tensor is a slice of the full rank.
+/// Permutes the call's axes into its output's order in memory, if every tensor has strides and the full rank.
 FEWBITS_NOINLINE inline void use_memory_order(general_path& path, const grouping* by, grid* groups) {
   const dims shape = shape_of(path);
   const std::size_t rank = shape.size();
@@ -39,10 +39,12 @@ FEWBITS_NOINLINE inline void use_memory_order(general_path& path, const grouping
   if (groups != nullptr) static_cast<void>(check_grouping(after, {path.count, &permuted}, *groups));
 }
 
-inline void arrange_slices(general_path& path, bool may_permute, const grouping* by, grid* groups) {
+/// `choose_order`, for a call that has a strided tensor.
+inline void choose_strided_order(general_path& path, axis_order order, const grouping* by, grid* groups) {
   if (path.count == 0) return;
-  if (may_permute && !path.is_in_place) use_memory_order(path, by, groups);
-  if (const transposition turned = find_transposed(path); turned.operand >= 0) use_panels(path, turned.length);
+  if (order == axis_order::any && !path.is_in_place) use_memory_order(path, by, groups);
+  if (const transposition turned = find_transposed(path); turned.operand >= 0)
+    traverse_by_rows(path, walk_panels, turned.length);
 }
 
 }  // namespace
