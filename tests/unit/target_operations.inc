@@ -1,4 +1,4 @@
-// Applies each operation of the layer, in whose namespace this is included, and records the words that it gives.
+// Applies each operation of the target, in whose namespace this is included, and records the words that it gives.
 
 inline void apply_operations(const test_inputs& in, test_results& results) {
   const auto record = [&](const char* name, auto... vectors) {
@@ -31,14 +31,14 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("load_fields 2", pairs.a, pairs.b, pairs.c, pairs.d);
   record("load_fields 4", nibbles.a, nibbles.b, nibbles.c, nibbles.d);
   clear_bytes(room, sizeof room);
-  store_fields<2>(room, a & splat(0x03030303), false);
-  store_fields<4>(room + lanes, a & splat(0x0F0F0F0F), false);
+  store_fields<2>(room, a & splat(0x03030303), /*non_temporal=*/false);
+  store_fields<4>(room + lanes, a & splat(0x0F0F0F0F), /*non_temporal=*/false);
   record("store_fields 2", load(room));
   record("store_fields 4", load(room + lanes));
-  store_fields<4>(room + 3 * lanes, a & splat(0x0F0F0F0F), true);
+  store_fields<4>(room + 3 * lanes, a & splat(0x0F0F0F0F), /*non_temporal=*/true);
   store_blocks_non_temporal(room, b);
   fence_non_temporal();
-  record("past the cache in blocks", load(room + 3 * lanes), load(room));
+  record("non-temporal in blocks", load(room + 3 * lanes), load(room));
   record("pack_nibbles", pack_nibbles(a & splat(0x0F0F0F0F), b & splat(0x0F0F0F0F)));
   record("load_high_halves", load_high_halves(bytes));
   record("lookup", lookup(in.words, b & splat(lookup_size - 1)));
@@ -53,8 +53,8 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("min max", min_signed(a, b), max_signed(a, b), min_unsigned(a, b), max_unsigned(a, b));
   record("max_halves", max_halves<std::int16_t>(a, b), max_halves<u16>(a, b));
   record("bytes", min_bytes<std::int8_t>(a, b), min_bytes<byte>(a, b), max_bytes(a, b));
-  record_wide("deal_in_blocks", deal_in_blocks(a, b));
-  record_wide("deal_blocks", deal_blocks(a, b));
+  record_wide("unzip_in_blocks", unzip_in_blocks(a, b));
+  record_wide("unzip_blocks", unzip_blocks(a, b));
   record("pack_sums",
          pack_sums<20>(each([](vec word) { return ((word & splat(0x1FF0000F)) | splat(0x0100FFF0)); }, q)));
   record("largest_lane", largest_lane(a));
@@ -62,8 +62,8 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("zips", zip_first(a, b), zip_second(a, b));
   record("pack_high_halves", pack_high_halves(a, b));
   record_wide("widen_halves", widen_halves(a));
-  record("pack_nudged", pack_nudged(in_packing_order(a, b), q.c));
-  record("load_in_packing_order", pack_nudged(load_in_packing_order(bytes), q.c));
+  record("pack_dithered", pack_dithered(in_packing_order(a, b), q.c));
+  record("load_in_packing_order", pack_dithered(load_in_packing_order(bytes), q.c));
   record("pack 16", pack<std::int16_t>(a, b), pack<std::uint16_t>(a, b));
   record("pack 8", pack<std::int8_t>(q), pack<std::uint8_t>(q));
   record("fp32 arithmetic", fadd(x, y), fsub(x, y), fmul(x, y), fdiv(x, y));
@@ -80,11 +80,12 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record_wide("fmax 64", fmax(fmul(v, v), fmul(w, w)));
   record("to_single", to_single(v));
   record_wide("to_double", to_double(x));
-  // These go to `load_native` and `pack_native` where the layer has them.
+  // These go to `load_native` and `pack_native` where the target has them.
   record("load f16", load_float<f16>(bytes));
-  store_floats<f16, false, false>(bytes_of(room), {x, y, x, y}, no_nudges(), false, false);
+  store_floats<f16, /*Stochastic=*/false, /*HasNaN=*/false>(bytes_of(room), {x, y, x, y}, no_dither(),
+                                                            /*saturates=*/false, /*non_temporal=*/false);
   record("pack f16", load(room));
-  // Philox's lanes are in the layer's own order, which its loading and storing hide.
+  // Philox's lanes are in the target's own order, which its loading and storing hide.
   const vec counters = philox_load(in.words);
   const product full = philox_multiply(counters, splat(in.words[20]));
   philox_store(room, {philox_reorder(full.high), philox_reorder(full.low), counters, philox_reorder(counters)});

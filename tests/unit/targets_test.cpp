@@ -1,4 +1,4 @@
-// Each operation of each SIMD layer by itself, against plain C++.
+// Each operation of each SIMD target by itself, against plain C++.
 #include <algorithm>
 #include <cmath>
 #include <fewbits/detail/kernels/dispatch.hpp>
@@ -30,9 +30,9 @@ struct test_results {
 
 namespace {
 
-SUITE_ON_EACH_PATH(layers);
+SUITE_ON_EACH_PATH(targets);
 
-/// What the operations should give on a layer of `lanes`.
+/// What the operations should give on a target of `lanes`.
 class model {
  public:
   model(const test_inputs& in, int lanes) : in_(in), lanes_(lanes) {}
@@ -92,8 +92,8 @@ class model {
     expect("load_fields 4", LANE(field(4, i)), 32, 4);
     expect("store_fields 2", LANE(i < 4 * lanes_ ? field(8, i) : 0), 2);
     expect("store_fields 4", LANE(i < 4 * lanes_ ? field(8, i) : 0), 4);
-    expect("past the cache in blocks", LANE(i < 4 * lanes_ ? field(8, i) : 0), 4);
-    expect("past the cache in blocks", LANE(b(i)));
+    expect("non-temporal in blocks", LANE(i < 4 * lanes_ ? field(8, i) : 0), 4);
+    expect("non-temporal in blocks", LANE(b(i)));
     expect("pack_nibbles", LANE(field(8, i)), 4);
     expect("load_high_halves", LANE(field(16, i) << 16));
     expect("lookup", LANE(in_.words[b(i) % (lanes_ == 16 ? 16 : 4)]));
@@ -133,14 +133,14 @@ class model {
   void shuffles() {
     expect_each("evens odds", LANE(a(2 * i)), LANE(a(2 * i + 1)));
     for (const int odd : {0, 1}) {
-      expect("deal_in_blocks", LANE(lanes_ == 1 ? a(odd) : a(i % 4 / 2 * lanes_ + i / 4 * 4 + i % 2 * 2 + odd)));
-      expect("deal_blocks", LANE(a(i / 4 * 8 + i % 4 + odd * std::min(lanes_, 4))));
+      expect("unzip_in_blocks", LANE(lanes_ == 1 ? a(odd) : a(i % 4 / 2 * lanes_ + i / 4 * 4 + i % 2 * 2 + odd)));
+      expect("unzip_blocks", LANE(a(i / 4 * 8 + i % 4 + odd * std::min(lanes_, 4))));
     }
     expect("pack_sums", LANE(std::min(((a(i) >> 20 & 0x1FF) | 16) + (a(i) & 15) - 16, 255U)), 8);
     expect("zips", LANE(i % 2 == 0 ? a(i / 2) : b(i / 2)), 32, 2);
     expect("pack_high_halves", LANE(a(i) >> 16), 16);
     expect("widen_halves", LANE(field(16, i)), 32, 2);
-    for (const char* name : {"pack_nudged", "load_in_packing_order"})
+    for (const char* name : {"pack_dithered", "load_in_packing_order"})
       expect(name, LANE((a(i) + field(16, 4 * lanes_ + i)) >> 16), 16);
     expect("pack 16", LANE(std::clamp(as_signed(a(i)), -32768, 32767)), 16);
     expect("pack 16", LANE(std::clamp(as_signed(a(i)), 0, 65535)), 16);
@@ -196,7 +196,7 @@ test_inputs pick_inputs(scene& s) {
   return in;
 }
 
-TEST_P(layers, each_operation_does_what_plain_code_does) {
+TEST_P(targets, each_operation_does_what_plain_code_does) {
   for (std::int64_t seed = 0; seed < 300; ++seed) {
     scene s(path(), seed);
     const test_inputs in = pick_inputs(s);
@@ -210,15 +210,15 @@ TEST_P(layers, each_operation_does_what_plain_code_does) {
 }
 
 #ifndef NDEBUG
-TEST(preconditions, a_kernel_refuses_a_run_that_is_not_padded_or_not_aligned) {
+TEST(preconditions, a_kernel_refuses_a_span_that_is_not_padded_or_not_aligned) {
   using namespace fb::detail;
   alignas(cache_line) float x[128] = {};
-  run part;
-  start_run(part, x, x + 64, 63);
-  EXPECT_DEATH((scalar::convert<float, float, 0, false>(part, {})), "max_tile");
-  start_run(part, x, bytes_of(x + 64) - 1, 64);
-  part.bypasses_cache = true;
-  EXPECT_DEATH((scalar::convert<float, float, 0, false>(part, {})), "address_of");
+  span part;
+  start_span(part, x, x + 64, 63);
+  EXPECT_DEATH((scalar::convert<float, float, 0, /*MayCheck=*/false>(part, {})), "max_step");
+  start_span(part, x, bytes_of(x + 64) - 1, 64);
+  part.stores_non_temporal = true;
+  EXPECT_DEATH((scalar::convert<float, float, 0, /*MayCheck=*/false>(part, {})), "address_of");
 }
 #endif
 

@@ -1,4 +1,5 @@
-// Every kernel, written once over the layer that was included just before. Each file may use the ones above it.
+// The core kernels. They are written once, in terms of a target's operations (simd/scalar.inc), and this file is
+// compiled once for each target. Each file may use the ones above it.
 
 // clang-format off
 #include "loops.inc"

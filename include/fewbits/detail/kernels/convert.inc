@@ -1,6 +1,7 @@
-// Float conversion: a short path for ordinary values, and the whole rule for tiles that hold anything else.
+// Conversion between float types. A quad of ordinary values is rounded in registers by `store_floats`. A quad that
+// needs more care, such as one with a NaN or with an overflow to report, falls back to `convert_any`.
 
-/// Converts a tile by the whole rule, through fp64.
+/// The fallback: converts a quad through fp64, and is right for any values and any options.
 template <class In, class Out>
 FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, const u32* dithers, conversion rule) {
   align_spills();
@@ -10,7 +11,7 @@ FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, const u32* dither
   if constexpr (std::is_same_v<In, double>) {
     copy_bytes(values, in, sizeof values);
   } else {
-    put(bytes_of(values), false, to_doubles(load_floats<In>(in)));
+    put(bytes_of(values), /*non_temporal=*/false, to_doubles(load_floats<In>(in)));
   }
   for (int start = 0; start < quad_size; start += lanes) {
     const wide x = load_wide(values + start);
@@ -23,29 +24,32 @@ FEWBITS_NOINLINE faults convert_any(const byte* in, byte* out, const u32* dither
       store(codes + start, encode_any<Out>(x, dithers == nullptr ? nullptr : dithers + start, rule, found));
     }
   }
-  if constexpr (!std::is_same_v<Out, double>) store_codes<Out>(out, load_codes<u32>(bytes_of(codes)), false);
+  if constexpr (!std::is_same_v<Out, double>)
+    store_codes<Out>(out, load_codes<u32>(bytes_of(codes)), /*non_temporal=*/false);
   return found;
 }
 
-/// fp32 numbers that round to nearest as the fp64 ones do, in any type of 16 bits or fewer: they keep 12 bits of the
-/// mantissa, rounded to odd.
+/// Narrows fp64 to fp32 by rounding to odd at 12 bits of mantissa: the last bit kept is set if any dropped bit was.
+/// Rounding that to nearest, in any type of 16 bits or fewer, gives the same as rounding the fp64 number directly.
 FEWBITS_INLINE vec to_odd_single(wide x) {
   const vec high = high_words(x) | min_unsigned(low_words(x), splat(1));
   const vec dropped = splat(0xFF);  // adding this to the dropped byte carries into the last place unless it is 0
   return to_single(join(splat(0), (high | ((high & dropped) + dropped)) & splat(~0xFFU)));
 }
 
-/// A tile of fp64 numbers, ready for a second rounding. Only a number that fp32 turns into a tie needs more than the
-/// CPU's conversion, and every tie ends in 12 zeros.
+/// Loads a quad of fp64 numbers as fp32, such that a second rounding, to 16 bits or fewer, is still correct. Double
+/// rounding goes wrong only if the first rounding lands on a tie of the second, and every such tie ends in 12 zero
+/// bits. So the CPU's conversion is enough unless a result ends that way.
 FEWBITS_INLINE quad load_for_narrowing(const byte* in) {
   const quad x = load_floats<double>(in);
-  const quad ends = each([](vec v) FEWBITS_HOT { return v & splat(0xFFF); }, x);
-  const vec least = min_signed(min_signed(ends.a, ends.b), min_signed(ends.c, ends.d));
+  const quad low_bits = each([](vec v) FEWBITS_HOT { return v & splat(0xFFF); }, x);
+  const vec least = min_signed(min_signed(low_bits.a, low_bits.b), min_signed(low_bits.c, low_bits.d));
   if (!FEWBITS_RARELY(any(equal(least, splat(0))))) return x;
   return each([](wide w) FEWBITS_HOT { return to_odd_single(w); }, load_wides(in));
 }
 
-/// `MayCheck` says that the call has an option which concerns large or non-finite values.
+/// The conversion kernel. `MayCheck` says that the call has an option which concerns large or non-finite values: to
+/// saturate, or to report them.
 template <class In, class Out, unsigned Features, bool MayCheck>
 faults convert(const span& work, const conversion& given) {
   const conversion rule = given;
@@ -55,28 +59,31 @@ faults convert(const span& work, const conversion& given) {
   }
   constexpr bool stochastic = (Features & feature::draws) != 0;
   constexpr bool from_double = std::is_same_v<In, double>;
-  // Rounding fp64 to fp32 leaves bf16's 16-bit fraction in the low half. No other target's fraction survives it.
+  // Stochastic rounding needs the 16 bits below the output's last place. For bf16 those are the low half of the fp32
+  // number, so fp64 may go through fp32. For no other output type do they survive that.
   constexpr bool needs_double =
       from_double && (std::is_same_v<Out, double> || (stochastic && !std::is_same_v<Out, bf16>));
   faults found = 0;
-  const auto by_whole_rule = [&](const byte* in, byte* out, const wide& dithers) FEWBITS_HOT {
+  const auto fall_back = [&](const byte* in, byte* out, const wide& dithers) FEWBITS_HOT {
     u32 words[quad_size];
-    if (stochastic) store_codes<u32>(bytes_of(words), one_to_a_lane(dithers), false);
+    if (stochastic) store_codes<u32>(bytes_of(words), widen_dither(dithers), /*non_temporal=*/false);
     found |= convert_any<In, Out>(in, out, stochastic ? words : nullptr, rule);
   };
   if constexpr (needs_double || !format<Out>::is_signed) {
     for_each_dithered_quad<In, Out, Features>(
-        work, [&](const byte* in, byte* out, i64 /*i*/, wide dithers) FEWBITS_HOT { by_whole_rule(in, out, dithers); });
+        work, [&](const byte* in, byte* out, i64 /*i*/, wide dithers) FEWBITS_HOT { fall_back(in, out, dithers); });
   } else {
     constexpr bool rounds_twice = from_double && !stochastic && format<Out>::bits < 32;
     constexpr bool loads_quiet_nan = !std::is_same_v<In, float> && !std::is_same_v<In, bf16>;
+    // Whether the loads and stores alone give the right NaN, so that no quad need be tested for one.
     constexpr bool keeps_nan = std::is_same_v<Out, double> || (std::is_same_v<Out, float> && loads_quiet_nan) ||
                                (is_native<Out> && !stochastic && !rounds_twice);
-    // In these, NaN is the pattern after the largest value, which is where rounding puts it unless that saturates.
+    // In types with NaN but no infinity, NaN is the pattern after the largest value. Rounding sends a NaN input there
+    // anyway, unless it saturates.
     constexpr bool overflows_to_nan = format<Out>::has_nan && !format<Out>::has_infinity && !MayCheck && !rounds_twice;
     using narrower = std::conditional_t<std::is_same_v<Out, double>, float, Out>;
     const bool saturates = MayCheck && rule.saturates;
-    const bool checks_size =
+    const bool checks_magnitude =
         MayCheck && (rule.reports_overflow || rule.reports_non_finite || (saturates && format<Out>::bits >= 16));
     const bool non_temporal = work.stores_non_temporal;
     for_each_dithered_quad<In, Out, Features>(
@@ -84,12 +91,13 @@ faults convert(const span& work, const conversion& given) {
           const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
           if constexpr (!MayCheck && std::is_same_v<Out, bf16>) {
             if (FEWBITS_RARELY(any_nan(x)))
-              return store_floats<Out, stochastic, false>(out, quiet_for_bf16(x), dithers, false, non_temporal);
+              return store_floats<Out, stochastic, /*HasNaN=*/false>(out, quiet_for_bf16(x), dithers,
+                                                                     /*saturates=*/false, non_temporal);
           } else if constexpr (MayCheck || (!keeps_nan && !overflows_to_nan)) {
-            if (FEWBITS_RARELY(checks_size ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && any_nan(x)))
-              return by_whole_rule(in, out, dithers);
+            if (FEWBITS_RARELY(checks_magnitude ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && any_nan(x)))
+              return fall_back(in, out, dithers);
           }
-          store_floats<Out, stochastic, false>(out, x, dithers, saturates, non_temporal);
+          store_floats<Out, stochastic, /*HasNaN=*/false>(out, x, dithers, saturates, non_temporal);
         });
   }
   return found;

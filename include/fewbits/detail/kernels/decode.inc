@@ -10,14 +10,14 @@ FEWBITS_INLINE vec load_code(const byte* from) {
   }
 }
 
-/// A tile of elements up to 32 bits wide.
+/// The same for a quad, whose elements may also be packed several to a byte.
 template <class T>
 FEWBITS_INLINE quad load_codes(const byte* from) {
   using row = format<T>;
   if constexpr (row::bits >= 8) {
     return each([&](int start) FEWBITS_HOT { return load_code<T>(from + bytes_for<T>(start)); }, starts);
   } else {
-    // Flipping the sign's bit and subtracting it extends it.
+    // `(field ^ sign) - sign` extends the sign.
     const vec sign = splat(row::is_integer && row::is_signed ? 1U << (row::bits - 1) : 0);
     const auto field = [&](int k)
                            FEWBITS_HOT { return load_fields<row::bits>(from, k) & splat((1U << row::bits) - 1); };
@@ -25,7 +25,7 @@ FEWBITS_INLINE quad load_codes(const byte* from) {
   }
 }
 
-/// The fp32 value of each pattern, exactly.
+/// Converts bit patterns of the float type `T` to fp32, exactly.
 template <class T>
 FEWBITS_INLINE vec decode(vec code) {
   using row = format<T>;
@@ -38,7 +38,8 @@ FEWBITS_INLINE vec decode(vec code) {
     const vec field = code & splat(row::magnitude_mask);
     const vec aligned = field << (23 - row::mantissa_bits);
     const vec as_normal = aligned + splat(power_of_two<-row::bias>);
-    // A subnormal read as normal has a false leading bit. Taking it away gives less only in that case.
+    // `as_normal` gives a subnormal a leading 1 that it does not have. `as_subnormal` reads it one exponent higher and
+    // subtracts that 1. It is the smaller of the two only for subnormals, so a minimum picks the right one.
     const vec as_subnormal = fsub(aligned + splat(power_of_two<1 - row::bias>), splat(power_of_two<row::min_exponent>));
     vec value = min_signed(as_normal, as_subnormal);
     if constexpr (row::has_infinity) {
@@ -66,7 +67,7 @@ FEWBITS_INLINE vec load_float(const byte* from) {
   }
 }
 
-/// A tile of any float type, as fp32.
+/// A quad of any float type, as fp32.
 template <class T>
 FEWBITS_INLINE quad load_floats(const byte* from) {
   if constexpr (format<T>::bits < 8) {

@@ -1,5 +1,5 @@
-// Compiles the kernels once for each instruction set, each in its own namespace and target region, and picks among
-// them at run time.
+// Compiles the core kernels once for each target (instruction set), each in its own namespace and with its own compiler
+// features. `FEWBITS_KERNEL` picks among the copies at run time.
 #pragma once
 
 #include <utility>
@@ -73,7 +73,7 @@ namespace {
    : (target) == ::fewbits::isa::avx2 ? &::fewbits::detail::avx2::__VA_ARGS__   \
                                       : &::fewbits::detail::scalar::__VA_ARGS__)
 
-/// The same, but null for the scalar layer.
+/// The same, but null for the scalar target.
 #define FEWBITS_VECTOR_KERNEL(target, ...)                                      \
   ((target) == ::fewbits::isa::avx512 ? &::fewbits::detail::avx512::__VA_ARGS__ \
    : (target) == ::fewbits::isa::avx2 ? &::fewbits::detail::avx2::__VA_ARGS__   \

@@ -1,7 +1,9 @@
-// Random words to random numbers. Every operation and its order is frozen; docs/reference/initialisation.md lists them.
+// Turns random words into uniform, normal and truncated normal numbers. Every operation and its order is frozen;
+// docs/reference/initialisation.md lists them.
 
-// These work on tiles, because one vector's chain of operations is too long for the CPU to overlap with the next.
+// These work on quads, because one vector's chain of operations is too long for the CPU to overlap with the next.
 
+/// A polynomial by Horner's rule, from the highest coefficient.
 template <std::size_t Terms>
 FEWBITS_INLINE quad evaluate(const u32 (&coefficients)[Terms], const quad& x) {
   const vec first = splat(coefficients[0]);
@@ -13,7 +15,8 @@ FEWBITS_INLINE quad evaluate(const u32 (&coefficients)[Terms], const quad& x) {
   return sums;
 }
 
-/// sqrt(-2 ln p), for normal numbers up to 1.
+/// sqrt(-2 ln p), for `p` up to 1 and not subnormal. It splits `p` into 2^exponent * (1 + fraction), with 1 + fraction
+/// between sqrt(1/2) and sqrt(2).
 FEWBITS_INLINE quad radius(const quad& p) {
   const quad exponents =
       each([](vec v) FEWBITS_HOT { return shift_signed(v - splat(polynomial::root_of_half), 23); }, p);
@@ -25,9 +28,10 @@ FEWBITS_INLINE quad radius(const quad& p) {
   return each(root, exponents, fractions, evaluate(polynomial::logarithm, fractions));
 }
 
-/// A number in [2^-31, 1].
+/// A uniform number in [2^-31, 1].
 FEWBITS_INLINE vec open_unit(vec word) { return fmul(to_float((word >> 1) | splat(1)), splat(power_of_two<-31>)); }
 
+/// `location + spread * z`.
 FEWBITS_INLINE vec located(vec z, const distribution& law) {
   return fadd(splat(law.location), fmul(splat(law.spread), z));
 }
@@ -45,8 +49,8 @@ FEWBITS_INLINE four<wide> normal_pairs(const four<wide>& words, const distributi
   const quad lengths = radius(each([](wide w) FEWBITS_HOT { return open_unit(low_words(w)); }, words));
   const quad angles =
       each([](vec turn) FEWBITS_HOT { return fmul(to_float(turn << 2), splat(power_of_two<-31>)); }, turns);
-  const quad squares = scaled(angles, angles, false);
-  const quad sines = scaled(angles, evaluate(polynomial::sine, squares), false);
+  const quad squares = scaled(angles, angles, /*divides=*/false);
+  const quad sines = scaled(angles, evaluate(polynomial::sine, squares), /*divides=*/false);
   const auto pair = [&](vec turn, vec length, vec sine, vec cosine) FEWBITS_HOT {
     // The top two bits count quarter turns.
     const mask is_odd = is_negative(turn << 1);
@@ -64,23 +68,24 @@ FEWBITS_INLINE quad truncated_normals(const quad& words, const distribution& law
   const quad below = each([&](vec word) FEWBITS_HOT { return mass(law.mass_below, word); }, words);
   const quad beyond = each([&](vec word) FEWBITS_HOT { return mass(law.mass_above, word ^ splat(UINT32_MAX)); }, words);
   const quad t = radius(each([](vec a, vec b) FEWBITS_HOT { return min_signed(a, b); }, below, beyond));
-  const quad shortfall =
-      scaled(evaluate(polynomial::quantile_numerator, t), evaluate(polynomial::quantile_denominator, t), true);
+  const quad shortfall = scaled(evaluate(polynomial::quantile_numerator, t),
+                                evaluate(polynomial::quantile_denominator, t), /*divides=*/true);
   const auto value = [&](vec length, vec less, vec a, vec b)
                          FEWBITS_HOT { return bounded(located(fsub(length, less) ^ sign_of(a - b), law), law); };
   return each(value, t, shortfall, below, beyond);
 }
 
-/// Replaces words with fp32 numbers, in whole pairs of tiles.
+/// Replaces words with fp32 numbers, in whole pairs of quads.
 inline void distribute(u32* words, i64 count, const distribution& given) {
   align_spills();
   distribution law = given;
   if (law.kind == distribution_kind::normal) {
     for (i64 i = 0; i < count; i += 2 * quad_size)
-      put(bytes_of(words + i), false, normal_pairs(load_wides(bytes_of(words + i)), law));
+      put(bytes_of(words + i), /*non_temporal=*/false, normal_pairs(load_wides(bytes_of(words + i)), law));
   } else if (law.kind == distribution_kind::truncated_normal) {
     for (i64 i = 0; i < count; i += quad_size) {
-      store_codes<u32>(bytes_of(words + i), truncated_normals(load_codes<u32>(bytes_of(words + i)), law), false);
+      store_codes<u32>(bytes_of(words + i), truncated_normals(load_codes<u32>(bytes_of(words + i)), law),
+                       /*non_temporal=*/false);
     }
   } else {
     for (i64 i = 0; i < count; i += lanes) {

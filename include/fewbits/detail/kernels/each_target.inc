@@ -1,4 +1,4 @@
-// Compiles the file `FEWBITS_FAMILY` over each layer.
+// Compiles the file that `FEWBITS_FAMILY` names once for each target, inside that target's namespace.
 
 // NOLINTBEGIN(readability-duplicate-include)
 #ifdef __NVCC_DIAG_PRAGMA_SUPPORT__

@@ -1,9 +1,11 @@
 // Rounding fp32 and fp64 to any float type, and storing lanes as any element type.
 //
-// Rounding adds a power of two whose last place is the target's gap at that exponent. The CPU rounds the sum, and its
-// low bits count gaps, for subnormal results too. For stochastic rounding they count 65536ths of a gap.
+// Rounding uses a magic number. Call the spacing of the output type's values around `x` its ulp. The magic number is
+// the power of two whose own last place is that ulp. The CPU rounds `|x| + magic` to nearest even, so the low bits of
+// the sum count the ulps in `|x|`, for subnormal results too. For stochastic rounding the magic number is 2^16 times
+// smaller, so they count 65536ths of an ulp; the dither is added, and those 16 bits are dropped.
 
-/// Stores a tile of elements of up to 8 bits, given as bytes with no other bit set.
+/// Stores a quad of elements of up to 8 bits, given as one byte each with no other bit set.
 template <int Bits, class NonTemporal>
 FEWBITS_INLINE void store_bytes(byte* to, vec bytes, NonTemporal non_temporal) {
   if constexpr (Bits == 8) {
@@ -13,7 +15,8 @@ FEWBITS_INLINE void store_bytes(byte* to, vec bytes, NonTemporal non_temporal) {
   }
 }
 
-/// In place of `non_temporal`, this keeps the bytes for a caller who stores several tiles at once.
+/// Given a `vec*` in place of `non_temporal`, this stores nothing and hands the bytes back, for a caller that stores
+/// several quads at once.
 template <int Bits>
 FEWBITS_INLINE void store_bytes(byte* /*to*/, vec bytes, vec* kept) {
   *kept = bytes;
@@ -24,7 +27,8 @@ FEWBITS_INLINE vec low_bits_of_bytes(vec bytes) {
   return Bits == 8 ? bytes : bytes & splat_byte((1 << Bits) - 1);
 }
 
-/// Stores a tile of integers or patterns. 8-bit and 16-bit integers saturate; everything else must already fit.
+/// Stores a quad of integers or of floats' bit patterns. 8-bit and 16-bit integers saturate; everything else must
+/// already fit.
 template <class T, class NonTemporal>
 FEWBITS_INLINE void store_codes(byte* to, const quad& codes, NonTemporal non_temporal) {
   using row = format<T>;
@@ -42,70 +46,75 @@ FEWBITS_INLINE void store_codes(byte* to, const quad& codes, NonTemporal non_tem
   }
 }
 
-/// Adds the sign of the float `x` to a magnitude's pattern.
+/// Gives `code`, the bit pattern of a magnitude in `T`, the sign of the float `x`.
 template <class T>
 FEWBITS_INLINE vec with_sign(vec code, vec x) {
   using row = format<T>;
   vec sign = x >> (31 - row::magnitude_bits);
-  // Adding the mask carries into the sign's bit unless the code is 0.
+  // Without -0, a code of 0 must stay unsigned. Adding the mask carries into the sign bit unless the code is 0.
   if constexpr (!row::has_negative_zero) sign = sign & (code + splat(row::magnitude_mask));
   return code | (sign & splat(1U << row::magnitude_bits));
 }
 
-/// An fp32 number's magnitude, cut where a type with fewer exponent bits ends. NaN is treated as infinity.
+/// The magnitude of an fp32 number, clamped for a type `T` with fewer exponent bits. The limit is `T`'s largest value
+/// if it saturates or has no NaN, and otherwise the value of the pattern after that. NaN is treated as infinity.
 template <class T>
-FEWBITS_INLINE vec size_in(vec x, bool saturates) {
+FEWBITS_INLINE vec clamped_magnitude(vec x, bool saturates) {
   constexpr u32 past_largest = fp32_pattern<T, format<T>::max_code + 1>;
   return min_signed(magnitude(x), saturates || !format<T>::has_nan ? splat(largest_pattern<T>) : splat(past_largest));
 }
 
-/// The power of two that sets the type's gap at that size.
+/// The power of two that sets `T`'s ulp at a magnitude: the one at or below it, but at least `T`'s least normal number.
 template <class T>
 FEWBITS_INLINE vec exponent_in(vec size) {
   return max_signed(size & splat(fp32_infinity), splat(power_of_two<format<T>::min_exponent>));
 }
 
-/// The nearest magnitudes' patterns for a tile, as bytes. It may hold NaN only where overflow gives that too.
+/// Rounds a quad's magnitudes to nearest in a type of up to 8 bits, and returns their patterns as bytes. The quad may
+/// hold NaN only if overflow gives NaN too.
 template <class T>
-FEWBITS_INLINE vec nearest_sizes(const quad& x, bool saturates) {
+FEWBITS_INLINE vec nearest_magnitudes(const quad& x, bool saturates) {
   constexpr int shift = 23 - format<T>::mantissa_bits;
-  // The sum holds both fields. The magic's low half, as a signed number, cancels what its exponent adds to the pattern.
+  // The magic number is `exponent_in` plus `lift`, as patterns, where `shift << 23` raises the exponent by `shift`. The
+  // rounded sum then has the exponent in its high half and the count of ulps in its low half, and `pack_sums` adds the
+  // two. The rest of `lift` is a negative 16-bit number that cancels the exponent's bias in that addition.
   constexpr u32 lift = (shift << 23) + 0x10000 - ((power_of_two<format<T>::min_exponent> + (shift << 23)) >> shift);
   const auto sum = [&](vec size) FEWBITS_HOT {
-    // The product is exact, and the same as the sum of patterns. The scalar layer may lack the instruction.
+    // The product is exact, and equals the sum of patterns in the other branch. A scalar CPU may lack FMA.
     if constexpr (lanes > 1) return fmadd(exponent_in<T>(size), splat(fp32_one + lift), size);
     return fadd(size, exponent_in<T>(size) + splat(lift));
   };
-  // Cutting bytes costs a quarter of cutting lanes, but cannot take NaN.
+  // Clamping the packed bytes takes a quarter of the operations of clamping the lanes, but cannot handle NaN.
   if (lanes == 1 || (!saturates && format<T>::has_nan && !format<T>::has_infinity))
-    return pack_sums<shift>(each([&](vec v) FEWBITS_HOT { return sum(size_in<T>(v, saturates)); }, x));
+    return pack_sums<shift>(each([&](vec v) FEWBITS_HOT { return sum(clamped_magnitude<T>(v, saturates)); }, x));
   const vec limit = splat_byte(static_cast<i32>(format<T>::max_code) + (saturates || !format<T>::has_nan ? 0 : 1));
   return min_bytes<byte>(pack_sums<shift>(each([&](vec v) FEWBITS_HOT { return sum(magnitude(v)); }, x)), limit);
 }
 
-/// The magnitude's pattern for each fp32 number.
+/// Rounds the magnitude of each fp32 number to `T`, and returns its bit pattern.
 template <class T, bool Stochastic>
-FEWBITS_INLINE vec encode_size(vec x, vec dither, bool saturates) {
+FEWBITS_INLINE vec encode_magnitude(vec x, vec dither, bool saturates) {
   constexpr int mantissa = format<T>::mantissa_bits;
   constexpr u32 least = power_of_two<format<T>::min_exponent>;
-  const vec size = size_in<T>(x, saturates);
+  const vec size = clamped_magnitude<T>(x, saturates);
   const vec exponent = exponent_in<T>(size);
   // fp32 has room for the 16 extra bits only under short mantissas. Longer ones round the remainder separately.
   constexpr int extra_bits = Stochastic && mantissa < 7 ? 16 : 0;
   constexpr u32 lift = (23 - mantissa - extra_bits) << 23;
   const vec magic = exponent + splat(lift);
   const vec sum = fadd(size, magic);
-  vec gaps = sum - magic;
+  vec ulps = sum - magic;
   if constexpr (Stochastic && extra_bits == 0) {
-    // 1.5 * 2^-16 of the magic: it counts 65536ths of a gap in a remainder of either sign.
+    // A second magic number, 1.5 * 2^-16 times the first, counts 65536ths of an ulp in a remainder of either sign.
     const vec fine_magic = magic - splat((16U << 23) - (1U << 22));
-    gaps = (gaps << 16) + (fadd(fsub(size, fsub(sum, magic)), fine_magic) - fine_magic);
+    ulps = (ulps << 16) + (fadd(fsub(size, fsub(sum, magic)), fine_magic) - fine_magic);
   }
-  if constexpr (Stochastic) gaps = (gaps + dither) >> 16;
-  return gaps + ((exponent - splat(least)) >> (23 - mantissa));
+  if constexpr (Stochastic) ulps = (ulps + dither) >> 16;
+  return ulps + ((exponent - splat(least)) >> (23 - mantissa));
 }
 
-/// Stores magnitudes' patterns of up to a byte with the signs of `x`, which cost less to add once both are bytes.
+/// Stores a quad of magnitudes, given as byte patterns, with the signs of `x`. A saturating pack keeps each sign, so
+/// all of them are attached at once.
 template <class T, class NonTemporal>
 FEWBITS_INLINE void store_signed(byte* to, vec codes, const quad& x, NonTemporal non_temporal) {
   using row = format<T>;
@@ -122,7 +131,7 @@ FEWBITS_INLINE vec encode_nan(vec x) {
   return format<T>::has_nan ? with_sign<T>(splat(format<T>::nan_code), x) : splat(0);
 }
 
-/// Rounds and stores a tile. It may hold NaNs only if `HasNaN`, and then only ones without a payload.
+/// Rounds a quad of fp32 numbers to `T` and stores it. It may hold NaNs only if `HasNaN`, and none with a payload.
 template <class T, bool Stochastic, bool HasNaN, class NonTemporal>
 FEWBITS_INLINE void store_floats(byte* to, const quad& x, const wide& dithers, bool saturates,
                                  NonTemporal non_temporal) {
@@ -131,19 +140,20 @@ FEWBITS_INLINE void store_floats(byte* to, const quad& x, const wide& dithers, b
   } else if constexpr (std::is_same_v<T, float>) {
     put(to, non_temporal, x.a, x.b, x.c, x.d);
   } else if constexpr (std::is_same_v<T, bf16> && Stochastic) {
-    put(to, non_temporal, pack_nudged(in_packing_order(x.a, x.b), dithers.first),
-        pack_nudged(in_packing_order(x.c, x.d), dithers.second));
+    put(to, non_temporal, pack_dithered(in_packing_order(x.a, x.b), dithers.first),
+        pack_dithered(in_packing_order(x.c, x.d), dithers.second));
   } else if constexpr (std::is_same_v<T, bf16>) {
-    // A tie carries only from an odd last place.
+    // To nearest even: adding 0x7FFF plus the last bit kept carries from above a tie, and from a tie only if it is odd.
     const quad rounded = each([](vec v) FEWBITS_HOT { return v + splat(0x7FFF) + ((v >> 16) & splat(1)); }, x);
     put(to, non_temporal, pack_high_halves(rounded.a, rounded.b), pack_high_halves(rounded.c, rounded.d));
   } else if constexpr (is_native<T> && !Stochastic) {
     put(to, non_temporal, pack_native<T>(x.a, x.b), pack_native<T>(x.c, x.d));
   } else if constexpr (format<T>::bits <= 8 && !Stochastic && !HasNaN) {
-    store_signed<T>(to, nearest_sizes<T>(x, saturates), x, non_temporal);
+    store_signed<T>(to, nearest_magnitudes<T>(x, saturates), x, non_temporal);
   } else {
-    const auto round = [&](vec v, vec dither) FEWBITS_HOT { return encode_size<T, Stochastic>(v, dither, saturates); };
-    const quad sizes = each(round, x, Stochastic ? one_to_a_lane(dithers) : x);
+    const auto round = [&](vec v, vec dither)
+                           FEWBITS_HOT { return encode_magnitude<T, Stochastic>(v, dither, saturates); };
+    const quad sizes = each(round, x, Stochastic ? widen_dither(dithers) : x);
     if constexpr (format<T>::bits <= 8 && !HasNaN) {
       store_signed<T>(to, pack<std::uint8_t>(sizes), x, non_temporal);
     } else {
@@ -166,7 +176,7 @@ FEWBITS_INLINE void store_results(byte* to, quad x, const wide& dithers, bool no
   if (FEWBITS_RARELY(any_nan(x))) {
     x = each([](vec v) FEWBITS_HOT { return select(is_nan(v), splat(fp32_nan), v); }, x);
   }
-  store_floats<T, Stochastic, true>(to, x, dithers, false, non_temporal);
+  store_floats<T, Stochastic, /*HasNaN=*/true>(to, x, dithers, /*saturates=*/false, non_temporal);
 }
 
 constexpr u32 fp64_infinity_high = 0x7FF00000;
@@ -175,12 +185,14 @@ constexpr u32 fp64_quiet_high = 0x00080000;
 template <int Exponent>
 constexpr u32 fp64_power_high = static_cast<u32>(1023 + Exponent) << 20;
 
-/// The high word of a magnitude, made odd if the low word is not zero, so that it compares as the whole does.
+/// The high word of an fp64 magnitude, with a sticky bit: it is made odd if the low word is not zero. It then compares
+/// with zero and infinity as all 64 bits would.
 FEWBITS_INLINE vec sticky_high(vec low, vec high) { return magnitude(high) | min_unsigned(low, splat(1)); }
 
-/// The magnitude's pattern for each fp64 number, or `max_code + 1` where that would be too large.
+/// Rounds the magnitude of each fp64 number to `T`, and returns its bit pattern, or `max_code + 1` on overflow. It
+/// rounds stochastically if there are `dithers`.
 template <class T>
-FEWBITS_INLINE vec encode_magnitude(vec low, vec high, const u32* dithers) {
+FEWBITS_INLINE vec encode_fp64_magnitude(vec low, vec high, const u32* dithers) {
   using row = format<T>;
   constexpr u32 least = fp64_power_high<row::min_exponent>;
   constexpr u32 cap = fp64_power_high<row::max_exponent + 1>;
@@ -188,17 +200,17 @@ FEWBITS_INLINE vec encode_magnitude(vec low, vec high, const u32* dithers) {
   const vec exponent = max_signed(size & splat(fp64_infinity_high), splat(least));
   const vec magic = exponent + splat(static_cast<u32>(52 - row::mantissa_bits - (dithers != nullptr ? 16 : 0)) << 20);
   const wide sum = fadd(join(select(equal(size, splat(cap)), splat(0), low), size), join(splat(0), magic));
-  vec gaps = low_words(sum);
+  vec ulps = low_words(sum);
   if (dithers != nullptr) {
-    const vec carry = ((gaps & splat(0xFFFF)) + load(dithers)) >> 16;
-    gaps = ((high_words(sum) << 16) | (gaps >> 16)) + carry;
+    const vec carry = ((ulps & splat(0xFFFF)) + load(dithers)) >> 16;
+    ulps = ((high_words(sum) << 16) | (ulps >> 16)) + carry;
   }
-  vec code = gaps + (((exponent - splat(least)) >> 20) << row::mantissa_bits);
+  vec code = ulps + (((exponent - splat(least)) >> 20) << row::mantissa_bits);
   if constexpr (!row::is_signed) code = max_signed(code - splat(1), splat(0));  // it has no pattern for zero
   return min_signed(code, splat(row::max_code + 1));
 }
 
-/// The whole conversion rule, for any value and any options.
+/// Converts fp64 numbers to `T`'s bit patterns, for any value and any options. Adds what it must report to `found`.
 template <class T>
 FEWBITS_INLINE vec encode_any(wide x, const u32* dithers, conversion rule, faults& found) {
   using row = format<T>;
@@ -207,7 +219,7 @@ FEWBITS_INLINE vec encode_any(wide x, const u32* dithers, conversion rule, fault
   const vec key = sticky_high(low, high);
   const mask nan = above(key, splat(fp64_infinity_high));
   const mask finite = above(splat(fp64_infinity_high), key);
-  vec code = encode_magnitude<T>(low, high, dithers);
+  vec code = encode_fp64_magnitude<T>(low, high, dithers);
   if (rule.reports_overflow) {
     const vec counted = row::has_infinity ? select(finite, code, splat(0)) : select(nan, splat(0), code);
     if (any(above(counted, splat(row::max_code)))) found |= found_overflow;

@@ -1,6 +1,6 @@
 // Sums of squares for the error report, in fp64.
 
-/// The sums of one vector of slots.
+/// The sums of `lanes` slots of `error_sums`, where element `i` adds to slot `i % max_lanes`.
 struct slot_sums {
   wide noise, signal, largest;
 };
@@ -15,6 +15,7 @@ FEWBITS_INLINE void store_sums(error_sums& sums, i64 slot, const slot_sums& held
   store_wide(sums.largest + slot, held.largest);
 }
 
+/// `|a - b|`.
 FEWBITS_INLINE wide distance(wide a, wide b) {
   static constexpr u64 unsigned_parts[max_lanes / 2] = {INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX,
                                                         INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX};
@@ -31,7 +32,8 @@ FEWBITS_INLINE bool is_finite(const slot_sums& held) {
   return !any(above(magnitude(high_words(held.noise)), splat(fp64_infinity_high - 1)));
 }
 
-/// Adds the elements of one vector of slots. Unless it `Filters`, it gives up, and says so, if a sum is not finite.
+/// Adds the elements of the `lanes` slots from `slot`. If it `Filters`, it leaves out those whose exact value is not
+/// finite. Otherwise it changes nothing and returns false if a sum is not finite.
 template <class Exact, class Approximate, bool Filters>
 FEWBITS_INLINE bool add_to_slots(const byte* exact, const byte* approximate, i64 slot, i64 count, error_sums& sums) {
   const vec top = splat(fp64_infinity_high);
@@ -56,13 +58,14 @@ FEWBITS_INLINE bool add_to_slots(const byte* exact, const byte* approximate, i64
 template <class Exact, class Approximate>
 void add_errors(const byte* exact, const byte* approximate, i64 count, error_sums& sums) {
   align_spills();
-  // Each part is read once for each vector of slots, so it must stay in the first cache.
+  // Each part is read once for each vector of slots, so it must stay in L1.
   constexpr i64 part = 1024;
   for (; count > 0; count -= part) {
     const i64 length = lesser(count, part);
     for (i64 slot = 0; slot < max_lanes; slot += lanes) {
-      if (FEWBITS_RARELY((!add_to_slots<Exact, Approximate, false>(exact, approximate, slot, length, sums)))) {
-        add_to_slots<Exact, Approximate, true>(exact, approximate, slot, length, sums);
+      if (FEWBITS_RARELY(
+              (!add_to_slots<Exact, Approximate, /*Filters=*/false>(exact, approximate, slot, length, sums)))) {
+        add_to_slots<Exact, Approximate, /*Filters=*/true>(exact, approximate, slot, length, sums);
       }
     }
     exact += bytes_for<Exact>(length);
@@ -70,6 +73,7 @@ void add_errors(const byte* exact, const byte* approximate, i64 count, error_sum
   }
 }
 
+/// The `round_trip_kernel`: quantizes and dequantizes in registers, and sums the errors.
 template <class In, class Code, unsigned Features, bool IsUniform>
 bool measure_error(const byte* in, i64 count, const span_qparams& there, const span_qparams& back,
                    const code_rule& given, error_sums& sums, byte* restored_values) {
@@ -89,7 +93,7 @@ bool measure_error(const byte* in, i64 count, const span_qparams& there, const s
     quad flags;
     const quad y = restored<Code, kind, Features>(load_floats<In>(in), trip, i, no_dither(), rule, flags);
     if (FEWBITS_RARELY(restored_values != nullptr)) {
-      store_codes<u32>(restored_values + 4 * i, y, false);
+      store_codes<u32>(restored_values + 4 * i, y, /*non_temporal=*/false);
       const auto real = [&](vec flag, int start)
                             FEWBITS_HOT { return select(first_lanes(count - i - start), flag, splat(0)); };
       count_in(each(real, flags, starts));

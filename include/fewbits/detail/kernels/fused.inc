@@ -1,10 +1,11 @@
-// Measuring, choosing and quantizing in one loop. Both kernels choose for later groups before they write earlier ones,
-// so the divisions overlap the writing, and memory is asked for all the time. Without a `Code` they only choose.
+// The fused kernels, for dynamic quantization. In one loop they measure each group's minmax, choose its scale and zero
+// point, and quantize it. They are software pipelines: they choose for later groups before they write earlier ones, so
+// the divisions overlap the writing, and reads from memory never pause. If `Code` is void, they only choose.
 
 template <unsigned Features>
 constexpr reading reading_for = (Features & feature::minmax) != 0 ? reading::all : reading::magnitudes;
 
-/// Chooses for the vector of groups from `first`. Returns false if one is unusual.
+/// Chooses and stores the qparams of `lanes` groups from `first`. Returns false if one of them needs `keep_finite`.
 template <unsigned Features, recipe_kind Kind>
 FEWBITS_INLINE bool choose_groups(bounds b, i64 first, const recipe_constants& rule, const fused_parameters& out) {
   constexpr bool has_minmax = (Features & feature::minmax) != 0;
@@ -20,30 +21,33 @@ FEWBITS_INLINE bool choose_groups(bounds b, i64 first, const recipe_constants& r
   return !any(unusual);
 }
 
-/// What writing needs besides the entries.
+/// What `write_step` needs besides the qparams.
 struct step_writer {
   code_rule rule;
   bool exceeds_cache;
   non_temporal_blocks non_temporal;
-  buffered_draws* window;
+  buffered_draws* buffer;
   dither_source draws;
 };
 
 template <unsigned Features>
 FEWBITS_INLINE step_writer writer_of(const group_span& work, const recipe_constants& rule) {
-  return step_writer{{rule.qmin, rule.qmax, !rule.to_qparams.inverts, false, false, 0},
-                     work.exceeds_cache,
-                     {work.stores_non_temporal},
-                     work.draws,
-                     dither_source_of<Features>((Features & feature::draws) != 0 ? work.draws->draws : span_draws{})};
+  return step_writer{
+      {rule.qmin, rule.qmax, /*divides=*/!rule.to_qparams.inverts, /*reports_non_finite=*/false,
+       /*reports_overflow=*/false, /*largest_steps=*/0},
+      work.exceeds_cache,
+      {work.stores_non_temporal},
+      /*buffer=*/work.draws,
+      /*draws=*/dither_source_of<Features>((Features & feature::draws) != 0 ? work.draws->draws : span_draws{})};
 }
 
+/// The dither of the quad at `position`. Moves the buffer of draws first if it does not cover that quad.
 template <unsigned Features>
 FEWBITS_INLINE wide next_dither(step_writer& writer, i64 position) {
   if constexpr ((Features & feature::draws) != 0) {
-    if (FEWBITS_RARELY(writer.window->moves_for(position, quad_size)))
-      writer.draws = dither_source_of<Features>(writer.window->draws);
-    return dither_at<Features>(writer.draws, position - writer.window->begin);
+    if (FEWBITS_RARELY(writer.buffer->moves_for(position, quad_size)))
+      writer.draws = dither_source_of<Features>(writer.buffer->draws);
+    return dither_at<Features>(writer.draws, position - writer.buffer->begin);
   } else {
     return no_dither();
   }
@@ -54,21 +58,22 @@ FEWBITS_INLINE vec zero_point_at(const fused_parameters& arrays, i64 group) {
   return splat((Features & feature::zero_points) != 0 ? arrays.chosen.zero_points[group] : 0);
 }
 
-/// Quantizes `step_size` elements. `factor_at` and `zero_at` give the entries of the vector from an element.
-/// `ask_memory` runs if the tensors are too large for the cache, under the test that the stores need anyway.
-template <class In, class Code, unsigned Features, class Factor, class Zero, class Ask = do_nothing>
+/// Quantizes `step_size` elements. `factor_at(k)` and `zero_at(k)` give the qparams of the vector that starts at
+/// element `k`. `prefetch_input` runs only if the tensors exceed the cache, which the stores have to test anyway.
+template <class In, class Code, unsigned Features, class Factor, class Zero, class Prefetch = do_nothing>
 FEWBITS_INLINE void write_step(step_writer& writer, const byte* in, byte* out, i64 position, const Factor& factor_at,
-                               const Zero& zero_at, const Ask& ask_memory = {}) {
+                               const Zero& zero_at, const Prefetch& prefetch_input = {}) {
   constexpr int bits = format<Code>::bits;
   constexpr int quads = step_size / quad_size;
   const auto write = [&](int at, auto non_temporal) FEWBITS_HOT {
     const wide dithers = next_dither<Features>(writer, position + at);
-    const four<int> own = {at, at + lanes, at + 2 * lanes, at + 3 * lanes};
-    quantize_quad<Code, Features, true>(out + bytes_for<Code>(at), load_floats<In>(in + bytes_for<In>(at)),
-                                        each(factor_at, own), each(zero_at, own), dithers, writer.rule, non_temporal);
+    const four<int> vector_starts = {at, at + lanes, at + 2 * lanes, at + 3 * lanes};
+    quantize_quad<Code, Features, /*IsBounded=*/true>(
+        out + bytes_for<Code>(at), load_floats<In>(in + bytes_for<In>(at)), each(factor_at, vector_starts),
+        each(zero_at, vector_starts), dithers, writer.rule, non_temporal);
   };
   if constexpr (bits <= 8 && quads > 1) {
-    // Kept until the end, the tiles share one test, and their nibbles one vector.
+    // The quads' bytes are stored together at the end, so they share one test, and two quads of nibbles fill a vector.
     vec bytes[quads];
     FEWBITS_UNROLL
     for (int k = 0; k < quads; ++k) write(k * quad_size, &bytes[k]);
@@ -82,24 +87,25 @@ FEWBITS_INLINE void write_step(step_writer& writer, const byte* in, byte* out, i
         }
       }
     };
-    if (!FEWBITS_RARELY(writer.exceeds_cache)) return store_all(false);
-    ask_memory();
+    if (!FEWBITS_RARELY(writer.exceeds_cache)) return store_all(/*non_temporal=*/false);
+    prefetch_input();
     store_all(writer.non_temporal);
   } else {
-    if (FEWBITS_RARELY(writer.exceeds_cache)) ask_memory();
+    if (FEWBITS_RARELY(writer.exceeds_cache)) prefetch_input();
     FEWBITS_UNROLL
     for (int k = 0; k < quads; ++k) write(k * quad_size, writer.non_temporal);
   }
 }
 
-/// For groups of `Length`, 16 or 32, that follow each other and fill `max_step`s.
+/// For short groups: `Length` is 16 or 32, and the groups are contiguous and fill whole steps. Each iteration chooses
+/// for a batch of elements, and writes the batch that lies `lead` elements behind.
 template <class In, class Code, unsigned Features, recipe_kind Kind, i64 Length>
 bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fused_parameters& arrays) {
   constexpr reading reads = reading_for<Features>;
   constexpr bool pairs = is_paired<In, reads, Length>;
-  constexpr i64 step = 32 * lanes;
-  // Writing one step does not outlast the folds and the divisions.
-  constexpr i64 lead = 2 * step;
+  constexpr i64 batch = 32 * lanes;
+  // Writing one batch takes less time than the reductions and the divisions, so choosing runs two batches ahead.
+  constexpr i64 lead = 2 * batch;
   const group_span work = given;
   const fused_parameters out = arrays;
   const i64 count = work.groups * Length;
@@ -109,9 +115,9 @@ bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fu
   [[maybe_unused]] pointer_to<Code, byte> codes = {work.out};
   [[maybe_unused]] const u32* factors = out.factors;
   alignas(cache_line) byte padded[bytes_for<In>(Length * lanes)];
-  for (i64 begin = 0; begin < count + lead; begin += step) {
+  for (i64 begin = 0; begin < count + lead; begin += batch) {
     FEWBITS_NO_UNROLL
-    for (i64 i = begin; i != begin + step; i += Length * lanes) {
+    for (i64 i = begin; i != begin + batch; i += Length * lanes) {
       if (FEWBITS_RARELY(i >= count)) break;
       const byte* in = work.in + bytes_for<In>(i);
       if (FEWBITS_RARELY(count - i < Length * lanes)) {
@@ -130,7 +136,7 @@ bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fu
     }
     if constexpr (!std::is_void_v<Code>) {
       if (FEWBITS_RARELY(begin < lead)) continue;
-      const i64 ready = lesser(begin + step - lead, count);
+      const i64 ready = lesser(begin + batch - lead, count);
       for (const u32* const end = out.factors + static_cast<u64>(ready) / Length; factors < end;
            factors = opaque(factors + max_step / Length)) {
         const i64 first = factors - out.factors;
@@ -138,8 +144,8 @@ bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fu
             writer, values.at, codes.at, work.position + first * Length,
             [&](int k) FEWBITS_HOT { return splat(factors[k / Length]); },
             [&](int k) FEWBITS_HOT { return zero_point_at<Features>(out, first + k / Length); });
-        // Also in cache, since the folds read faster than the outer caches deliver.
-        prefetch_elements<In, max_step>(values.at, bytes_for<In>(lead) + bytes_under_way * 3 / 2);
+        // Even for tensors that fit the cache, since measuring reads faster than the outer caches deliver.
+        prefetch_elements<In, max_step>(values.at, bytes_for<In>(lead) + prefetch_distance * 3 / 2);
         values.advance(max_step);
         codes.advance(max_step);
       }
@@ -148,21 +154,22 @@ bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fu
   return true;
 }
 
-/// For groups of `max_step` or more, and on the scalar layer for any whole tiles. The loop that writes one group
-/// measures a later one.
+/// For long groups: `max_step` elements or more, or on the scalar target any whole number of quads. The loop that
+/// writes one group also measures the group `lead` places later.
 template <class In, class Code, unsigned Features, recipe_kind Kind>
 bool fuse_rows(const group_span& given, const recipe_constants& rule, const fused_parameters& arrays) {
   constexpr reading reads = reading_for<Features>;
   constexpr bool pairs = is_paired<In, reads>;
   const group_span work = given;
   const fused_parameters out = arrays;
-  // `most` groups are chosen together. Short ones are measured two such steps ahead, which hides the divisions; long
-  // ones hardly notice those, and would leave the first cache.
-  const i64 most = work.length > 1024 || work.groups == 1 ? 1 : lesser<i64>(lanes, work.length > 256 ? 2 : 8);
-  const i64 lead = work.length > 1024 || work.groups <= most ? most : 2 * most;
-  const i64 half = std::is_void_v<Code> ? stream_length(work.length) : 0;
+  // Qparams are chosen for `batch` groups at a time. Short groups are measured two batches ahead, which hides the
+  // divisions. Long ones hardly notice the divisions, and would drop out of L1 before they were written.
+  const i64 batch = work.length > 1024 || work.groups == 1 ? 1 : lesser<i64>(lanes, work.length > 256 ? 2 : 8);
+  const i64 lead = work.length > 1024 || work.groups <= batch ? batch : 2 * batch;
+  const i64 stream_size = std::is_void_v<Code> ? stream_length(work.length) : 0;
   [[maybe_unused]] step_writer writer = writer_of<Features>(work, rule);
-  // As words, since g++ copies an array's vectors by halves and then waits to read them whole.
+  // The bounds of a batch. They are words, since g++ copies an array's vectors in halves, and reading one back whole
+  // then stalls.
   alignas(cache_line) u32 lows[lanes][lanes];
   alignas(cache_line) u32 highs[lanes][lanes];
   const auto measured = [&](i64 k) FEWBITS_HOT {
@@ -175,8 +182,8 @@ bool fuse_rows(const group_span& given, const recipe_constants& rule, const fuse
   [[maybe_unused]] byte* codes = work.out;
   // Writes group `k`, and measures group `k + lead` into `slot`.
   for (i64 k = -lead, slot = 0; k < work.groups; ++k, ++slot) {
-    if (const i64 due = k + lead - most; slot == most && due < work.groups) {
-      const i64 last = lesser(most, work.groups - due) - 1;
+    if (const i64 due = k + lead - batch; slot == batch && due < work.groups) {
+      const i64 last = lesser(batch, work.groups - due) - 1;
       const auto group = [&](int j) FEWBITS_HOT { return measured(lesser<i64>(j, last)); };
       const bounds b = FEWBITS_RARELY(last != 0) ? unpaired<In, pairs>(fold_all<pairs>(group))
                                                  : across_lanes<In, reads>(measured(0));
@@ -186,7 +193,7 @@ bool fuse_rows(const group_span& given, const recipe_constants& rule, const fuse
     const bool measures = k + lead < work.groups;
     bounds total = {splat(0), splat(0)};
     if (std::is_void_v<Code> || k < 0) {
-      if (measures) total = long_group<In, reads>(later, work.length, half);
+      if (measures) total = long_group<In, reads>(later, work.length, stream_size);
     } else if constexpr (!std::is_void_v<Code>) {
       vec factor = splat(out.factors[k]);
       vec zero = zero_point_at<Features>(out, k);
@@ -210,8 +217,8 @@ bool fuse_rows(const group_span& given, const recipe_constants& rule, const fuse
   return true;
 }
 
-/// For one group of `max_step` or more that is in cache. In a decode step, `fuse_rows` would spend as much on its
-/// pipeline as on the token.
+/// For a single group of `max_step` elements or more that is in cache, such as one token's activations while a model
+/// generates text. There `fuse_rows` would spend as long on its pipeline as on the token.
 template <class In, class Code, unsigned Features, recipe_kind Kind>
 bool fuse_one(const group_span& given, const recipe_constants& rule, const fused_parameters& arrays) {
   align_spills();

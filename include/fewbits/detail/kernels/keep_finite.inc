@@ -1,11 +1,11 @@
-// Settles the groups that a recipe's kernel cannot: those that are not finite, whose scale is too large to store, or
-// that might come back as infinity in their values' own type. They are rare, so only the scalar layer has this.
-// docs/reference/numerics.md has the rule.
+// Corrects the qparams of the groups that a recipe's kernel cannot handle: those that are not finite, whose scale is
+// too large to store, or that might dequantize to infinity in the input's type. They are rare, so only the scalar
+// target has this. docs/reference/numerics.md has the rule.
 
-/// One group. Numbers are fp32 patterns of magnitudes, so they compare as integers.
-class group_ends {
+/// One group's minmax. Numbers are fp32 patterns of magnitudes, so they compare as integers.
+class group_range {
  public:
-  group_ends(const recipe_constants& rule, u32 neg_min, u32 maximum)
+  group_range(const recipe_constants& rule, u32 neg_min, u32 maximum)
       : rule_(rule),
         neg_min_(neg_min),
         maximum_(maximum),
@@ -13,7 +13,7 @@ class group_ends {
 
   [[nodiscard]] u32 zero_for(u32 scale) const { return zero_point_for({neg_min_}, {scale}, rule_).raw; }
 
-  /// The scale of `minmax` and `symmetric` for a peak over 2^126: the width may overflow, and so may the peak's code.
+  /// The scale of `minmax` and `symmetric` for an absmax over 2^126, where the width or absmax's code may overflow.
   [[nodiscard]] u32 scale_with_headroom(u32 scale) const {
     const u32 absmax = greater(neg_min_, maximum_);
     if (!rule_.is_symmetric && fadd(vec{neg_min_}, vec{maximum_}).raw == fp32_infinity) {
@@ -24,11 +24,12 @@ class group_ends {
     if (rule_.code_reach != 0)
       return product(rule_.divisor, scale) == fp32_infinity ? scale - rule_.stored_unit : scale;
     const auto steps = [&] { return greater(quotient(absmax, scale), product(absmax, quotient(fp32_one, scale))); };
-    while (product(rounded(steps(), false), scale) == fp32_infinity) scale = next_bf16(scale);
+    while (product(rounded(steps(), /*has_draws=*/false), scale) == fp32_infinity) scale = next_bf16(scale);
     return scale;
   }
 
-  /// For the recipes.
+  /// For the affine recipes: lowers the scale until nothing dequantizes to infinity. If that would clip, it first looks
+  /// for a larger scale, up to twice this one, that stays finite.
   void keep_finite(u32& scale, u32& zero) const {
     if (rule_.stored_unit == power_unit) {
       while (overflows(scale, zero)) zero = zero_for(scale -= power_unit);
@@ -45,12 +46,12 @@ class group_ends {
         return;
       }
     }
-    // The zero point suited a larger scale. One that shares out the codes as the ends do clips less.
+    // The zero point suited a larger scale. One that splits the codes as `neg_min` to `maximum` clips less.
     if (clips) zero = zero_point_for({halved(neg_min_)}, {quotient(half_width(), rule_.divisor)}, rule_).raw;
     scale = clips ? lowered(scale, zero) : lower;
   }
 
-  /// For MX and NVFP4.
+  /// For MX and NVFP4: lowers the scale, one stored value at a time, until nothing dequantizes to infinity.
   void keep_block_finite(u32& scale) const {
     if (scale == fp32_infinity) scale = power_of_two<127>;  // MXINT8's, rounded up
     while (scale > rule_.least_scale && overflows(scale, 0)) {
@@ -70,13 +71,13 @@ class group_ends {
 
   /// `v` rounded to a code: to nearest, or as far out as any draw takes it.
   [[nodiscard]] u32 rounded(u32 v, bool has_draws) const {
-    const u32 gap = greater(v & fp32_infinity, rule_.code_normal) - (rule_.code_digits << 23);
-    const vec gaps{quotient(v, gap)};
-    const vec magic{gaps.raw < power_of_two<23> ? power_of_two<23> : 0};
-    return product(gap, (has_draws ? round_by_draw(gaps, {0xFFFF}) : fsub(fadd(gaps, magic), magic)).raw);
+    const u32 ulp = greater(v & fp32_infinity, rule_.code_normal) - (rule_.code_digits << 23);
+    const vec ulps{quotient(v, ulp)};
+    const vec magic{ulps.raw < power_of_two<23> ? power_of_two<23> : 0};
+    return product(ulp, (has_draws ? round_stochastically(ulps, {0xFFFF}) : fsub(fadd(ulps, magic), magic)).raw);
   }
 
-  /// The most steps from the zero point that either end takes, under either `arithmetic`.
+  /// The farthest from the zero point that the code of the minimum or the maximum lies, under either `arithmetic`.
   [[nodiscard]] u32 farthest_code(u32 scale, u32 zero) const {
     const u32 reciprocal = quotient(rule_.to_qparams.tensor_inverse, scale);
     const auto steps = [&](u32 end, i64 room) {
@@ -90,14 +91,14 @@ class group_ends {
   }
 
   [[nodiscard]] bool overflows(u32 scale, u32 zero) const {
-    // Rounding gives infinity from half a last place past the largest value, whose lowest set bit is that place.
+    // Rounding gives infinity from half an ulp past the largest value. The lowest set bit of that value is its ulp.
     const u32 threshold = largest_ + ((largest_ & (0 - largest_)) + 1) / 2;
     return product(farthest_code(scale, zero), product(rule_.to_qparams.tensor_scale, scale)) >= threshold;
   }
 
-  /// The largest scale, as stored, under which `code` is at most the largest value.
+  /// The largest scale, as stored, under which `code` dequantizes to at most the largest value.
   [[nodiscard]] u32 largest_scale_for(u32 code) const {
-    // The quotient is within half a place, so the scale is this one or just under.
+    // The quotient is within half an ulp, so the scale is this one or just under.
     u32 scale = lesser((quotient(largest_, code) + 1) & (0 - rule_.stored_unit), rule_.stored_largest);
     while (product(code, scale) > largest_) scale -= rule_.stored_unit;
     return scale;
@@ -122,8 +123,8 @@ inline i64 keep_finite(recipe_kind kind, minmax_arrays ranges, i64 count, const 
     const u32 absmax = greater(ranges.neg_minima[i], ranges.maxima[i]);
     if (absmax > fp32_largest && rule.reports_non_finite) return recipe_saw_non_finite;
     if (absmax > fp32_largest || (absmax <= rule.safe_absmax && out.scales[i] <= rule.stored_largest)) continue;
-    const group_ends group(rule, ranges.neg_minima[i], ranges.maxima[i]);
-    // A mask's groups are mostly alike.
+    const group_range group(rule, ranges.neg_minima[i], ranges.maxima[i]);
+    // The groups of an attention mask are mostly alike, so the previous result is reused.
     const bool is_repeated =
         i > 0 && ranges.neg_minima[i] == ranges.neg_minima[i - 1] && ranges.maxima[i] == ranges.maxima[i - 1];
     u32 scale = out.scales[i];

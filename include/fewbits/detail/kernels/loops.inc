@@ -1,36 +1,41 @@
-// The loop that element-wise kernels share, and the small operations built from the layer's.
+// The loops that kernels share, and small helpers built from the target's operations.
+//
+// A span is the consecutive positions that one call of a kernel gets. A quad is four vectors, the unrolled body of a
+// kernel. A step is `max_step` (64) elements, which is a whole number of quads on every target.
 
 constexpr int quad_size = 4 * lanes;
 
-/// The bytes that `count` elements take; they must be whole.
+/// The size of `count` elements, which must fill whole bytes.
 template <class T>
 FEWBITS_INLINE constexpr i64 bytes_for(i64 count) {
   return format<T>::bits < 8 ? count >> (format<T>::bits == 4 ? 1 : 2) : count * (format<T>::bits / 8);
 }
 
+/// Applies `function` to the first vectors of the quads, then to the second ones, and so on.
 template <class Function, class... Fours>
 FEWBITS_INLINE auto each(Function function, const Fours&... quads) -> four<decltype(function(quads.a...))> {
   return {function(quads.a...), function(quads.b...), function(quads.c...), function(quads.d...)};
 }
 
-/// Each vector's first element within its tile, to pass to `each`.
+/// The index in its quad of each vector's first element, to pass to `each`.
 constexpr four<int> starts = {0, lanes, 2 * lanes, 3 * lanes};
 
-/// About as many bytes as memory delivers in the time that it takes to answer.
-constexpr u64 bytes_under_way = 2048;
+/// The usual prefetch distance: about the memory's bandwidth times its latency.
+constexpr u64 prefetch_distance = 2048;
 
-/// Asks for the elements that lie `distance` bytes on.
+/// Prefetches `Count` elements, starting `distance` bytes after `in`.
 template <class T, i64 Count = quad_size>
-FEWBITS_INLINE void prefetch_elements(const byte* in, u64 distance = bytes_under_way) {
+FEWBITS_INLINE void prefetch_elements(const byte* in, u64 distance = prefetch_distance) {
   constexpr u64 bytes = bytes_for<T>(Count);
   const u64 start = address_of(opaque(in));
   FEWBITS_UNROLL
   for (u64 line = 0; line < bytes; line += cache_line) prefetch(start + line + distance);
 }
 
-/// For a loop that must read in order. The CPU's own prefetcher starts anew on each page, and memory gives two streams
-/// more than one. So while this page is read, AVX-512 also asks for the first quarter of a later one, which Skylake
-/// needs. Zen 3 does best with one stream, and a short one.
+/// Prefetches for a loop that must read in order, and so cannot use a two-stream read. The hardware prefetcher restarts
+/// on each page, and memory delivers more to two streams than to one. So while this page is read, AVX-512 also
+/// prefetches the first quarter of a later one, which Skylake needs. Zen 3 does best with one stream and a short
+/// distance.
 template <class T, i64 Count>
 FEWBITS_INLINE void prefetch_in_order(const byte* in) {
   if constexpr (lanes == max_lanes) {
@@ -39,12 +44,12 @@ FEWBITS_INLINE void prefetch_in_order(const byte* in) {
     const u64 offset = address_of(in) % page;
     prefetch(address_of(in) - offset + 4 * page + offset / 4);
   } else {
-    prefetch_elements<T, Count>(in, bytes_under_way * 3 / 4);
+    prefetch_elements<T, Count>(in, prefetch_distance * 3 / 4);
   }
 }
 
-/// For a kernel that may run out of registers. clang aligns a frame only for its variables, and a spill that lay across
-/// two pages would make the loop several times slower.
+/// Aligns the stack frame of a kernel that may spill registers. clang aligns a frame only for its variables, and a
+/// spill slot that straddled two pages would make the loop several times slower.
 FEWBITS_INLINE void align_spills() {
 #if FEWBITS_X86_TARGETS && FEWBITS_GNU && defined(__clang__)
   if constexpr (lanes > 1) {
@@ -59,15 +64,19 @@ struct do_nothing {
   FEWBITS_INLINE void operator()(Arguments... /*ignored*/) const {}
 };
 
-/// Calls `step(in, out, index, extras(index)...)` for each `Length` elements of the run: row by row, or by turns from
-/// its two halves. `start(begin, end)` comes before each row or turn.
-template <class In, class Out, i64 Length = quad_size, bool HasDraws = false, class Step, class Start = do_nothing,
+/// The loop of the element-wise kernels. Calls `body(in, out, index, extras(index)...)` for each `Length` elements.
+///
+/// It takes the span in segments, and calls `start(begin, end)` before each. Usually the whole span is one segment.
+/// With gaps, each row is one. In a two-stream read, segments of `turn_length` alternate between the span's two halves.
+template <class In, class Out, i64 Length = quad_size, bool HasDraws = false, class Body, class Start = do_nothing,
           class... Extras>
-FEWBITS_INLINE void for_each_quad(const span& work, Step step, Start start = {}, Extras... extras) {
+FEWBITS_INLINE void for_each_quad(const span& work, Body body, Start start = {}, Extras... extras) {
   const i64 count = work.count;
   const bool prefetches = lanes > 1 && work.stores_non_temporal;
-  const i64 half = lanes > 1 && work.reads_two_streams ? stream_length(count) : 0;
-  const u64 distance = HasDraws && work.draws[0].fetched_input ? 0 : half != 0 ? bytes_under_way / 2 : bytes_under_way;
+  const i64 stream_size = lanes > 1 && work.reads_two_streams ? stream_length(count) : 0;
+  const u64 distance = HasDraws && work.draws[0].fetched_input ? 0
+                       : stream_size != 0                      ? prefetch_distance / 2
+                                                               : prefetch_distance;
   FEWBITS_ASSERT(count > 0 && count % max_step == 0);
   align_spills();
   i64 done = 0;
@@ -76,11 +85,11 @@ FEWBITS_INLINE void for_each_quad(const span& work, Step step, Start start = {},
     i64 end = count;
     const byte* in = work.at[0];
     byte* out = work.at[1];
-    if (done < 2 * half) {
-      i = align_down(done >> 1, turn_length) + ((done & turn_length) != 0 ? half : 0);
+    if (done < 2 * stream_size) {
+      i = align_down(done >> 1, turn_length) + ((done & turn_length) != 0 ? stream_size : 0);
       end = i + turn_length;
     } else if (FEWBITS_RARELY(work.has_gaps)) {
-      FEWBITS_ASSERT((work.left_in_row | work.row_length) % max_step == 0 && half == 0);
+      FEWBITS_ASSERT((work.left_in_row | work.row_length) % max_step == 0 && stream_size == 0);
       end = lesser(count, work.left_in_row + row * work.row_length);
       in += row * work.gaps[0];
       out += row * work.gaps[1];
@@ -90,8 +99,8 @@ FEWBITS_INLINE void for_each_quad(const span& work, Step step, Start start = {},
     in += bytes_for<In>(i);
     out += bytes_for<Out>(i);
     do {
-      step(in, out, i, extras(i)...);
-      // The step ends with the same test, so the compiler makes them one.
+      body(in, out, i, extras(i)...);
+      // The body's store ends with the same test, so the compiler merges the two.
       if (FEWBITS_RARELY(prefetches)) prefetch_elements<In, Length>(in, distance);
       in += bytes_for<In>(Length);
       out += bytes_for<Out>(Length);
@@ -100,10 +109,11 @@ FEWBITS_INLINE void for_each_quad(const span& work, Step step, Start start = {},
   }
 }
 
-/// The elements that `for_each_step` takes at a time.
+/// The elements that `for_each_step` takes at a time: a step, or just a quad on the scalar target.
 constexpr int step_size = lanes > 1 ? max_step : quad_size;
 
-/// Points at elements of `T`. g++ would otherwise derive each of a loop's addresses from its index, at every step.
+/// A pointer that advances by elements of `T`. It hides its value from the optimiser, since g++ would otherwise
+/// recompute each of a loop's addresses from the index in every iteration.
 template <class T, class Byte = const byte>
 struct pointer_to {
   Byte* at;
@@ -111,20 +121,20 @@ struct pointer_to {
   FEWBITS_INLINE void advance(i64 count) { at = opaque(at + bytes_for<T>(count)); }
 };
 
-/// Calls `step(i, addresses...)` for each `step_size` elements from `begin`, which is where the pointers start.
-/// The last end at `end`, and may overlap.
-template <class Step, class... Pointers>
-FEWBITS_INLINE void for_each_step(i64 begin, i64 end, Step step, Pointers... pointers) {
+/// Calls `body(i, addresses...)` for each `step_size` elements from `begin`, which is where the pointers start. If the
+/// length is no multiple of that, the last call moves back to finish at `end`, and overlaps the one before.
+template <class Body, class... Pointers>
+FEWBITS_INLINE void for_each_step(i64 begin, i64 end, Body body, Pointers... pointers) {
   const i64 last = end - step_size;
   FEWBITS_ASSERT(last >= 0);
-  // The inner loop runs again for the last ones, so that its body is compiled once.
+  // The inner loop is entered again for the overlapping step, so that `body` is compiled only once.
   for (i64 left = last - begin;;) {
     if (FEWBITS_RARELY(left < 0)) {
       (pointers.advance(left), ...);
       left = 0;
     }
     do {
-      step(last - left, pointers.at...);
+      body(last - left, pointers.at...);
       (pointers.advance(step_size), ...);
     } while ((left -= step_size) >= 0);
     if (!FEWBITS_RARELY(left != -step_size)) return;
@@ -142,7 +152,8 @@ FEWBITS_INLINE void put(byte* to, bool non_temporal, Vectors... vectors) {
   }
 }
 
-/// `non_temporal` for a kernel whose groups fix where its tiles lie, which may be only on a multiple of 16 bytes.
+/// Passed in place of `bool non_temporal` when the output is aligned only to 16 bytes. That happens where the groups,
+/// and not the cache lines, decide where each quad starts.
 struct non_temporal_blocks {
   bool non_temporal;
 
@@ -152,7 +163,7 @@ struct non_temporal_blocks {
 template <class... Vectors>
 FEWBITS_INLINE void put(byte* to, non_temporal_blocks how, Vectors... vectors) {
   FEWBITS_ASSERT(!how.non_temporal || lanes == 1 || address_of(to) % 16 == 0);
-  if (!how) return put(to, false, vectors...);
+  if (!how) return put(to, /*non_temporal=*/false, vectors...);
   ((store_blocks_non_temporal(to, vectors), to += sizeof(vec)), ...);
 }
 
@@ -163,7 +174,9 @@ FEWBITS_INLINE void put(byte* to, bool non_temporal, const four<wide>& w) {
 FEWBITS_INLINE wide load_wide(const void* from) {
   return {load(from), load(static_cast<const byte*>(from) + sizeof(vec))};
 }
-FEWBITS_INLINE void store_wide(void* to, wide w) { put(static_cast<byte*>(to), false, w.first, w.second); }
+FEWBITS_INLINE void store_wide(void* to, wide w) {
+  put(static_cast<byte*>(to), /*non_temporal=*/false, w.first, w.second);
+}
 FEWBITS_INLINE vec low_words(wide w) { return evens(w.first, w.second); }
 FEWBITS_INLINE vec high_words(wide w) { return odds(w.first, w.second); }
 FEWBITS_INLINE wide join(vec low, vec high) { return {zip_first(low, high), zip_second(low, high)}; }

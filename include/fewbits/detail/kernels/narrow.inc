@@ -1,4 +1,4 @@
-// 64-bit integers to 32 bits, and 32-bit integers to any width.
+// Conversion between integer types: 64 bits to 32, and 32 bits to any width.
 
 /// Not zero where a 64-bit integer does not fit 32 bits of the same signedness.
 template <bool Signed>

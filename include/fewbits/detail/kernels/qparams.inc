@@ -1,18 +1,22 @@
-// Entries: making them from the caller's scales and zero points, and reading them beside the elements.
+// Qparams are scales and zero points in the form that kernels read: one 32-bit word each. This file makes them from the
+// caller's arrays, and broadcasts them to the elements of a quad.
 
+/// A scale's factor, which kernels multiply or divide by: the scale times the tensor's scale, or its reciprocal.
 FEWBITS_INLINE vec factor_of(vec scale, const qparam_rule& rule) {
   return rule.inverts ? fdiv(splat(rule.tensor_inverse), scale) : fmul(splat(rule.tensor_scale), scale);
 }
 
+/// Where a scale is 0, replaces its factor with one that quantizes every finite value to zero.
 FEWBITS_INLINE vec with_zero_scales(vec factor, vec scale, const qparam_rule& rule) {
   return select(equal(magnitude(scale), splat(0)), splat(factor_for_zero(rule.inverts)), factor);
 }
 
+/// Turns scales into factors. Returns the index of the first invalid scale, or at least `count` if there is none.
 template <class Scale>
 i64 load_scales(const byte* in, u32* out, i64 count, const qparam_rule& given) {
   qparam_rule rule = given;
   const u32 largest = format<Scale>::bits == 8 && rule.allows_nan ? fp32_magnitude : fp32_largest;
-  // e8m0's least is subnormal, but has a finite reciprocal.
+  // e8m0's least value is subnormal in fp32, but has a finite reciprocal.
   const u32 least = format<Scale>::is_signed ? rule.least_scale : 0;
   i64 first_invalid = count;
   for (i64 i = 0; i < count; i += lanes) {
@@ -31,6 +35,7 @@ i64 load_scales(const byte* in, u32* out, i64 count, const qparam_rule& given) {
   return first_invalid;
 }
 
+/// The same for zero points. Integer ones are checked against the rule's range, and stored less its bias.
 template <class ZeroPoint>
 i64 load_zero_points(const byte* in, u32* out, i64 count, const qparam_rule& given) {
   using row = format<ZeroPoint>;
@@ -38,7 +43,7 @@ i64 load_zero_points(const byte* in, u32* out, i64 count, const qparam_rule& giv
   // An unsigned number that reads as negative is too large for every code.
   const vec lowest = splat_signed(row::is_signed ? rule.lowest_zero : 0);
   i64 first_invalid = count;
-  [[maybe_unused]] const auto enter = [&](vec value, vec invalid, i64 i) FEWBITS_HOT {
+  [[maybe_unused]] const auto check_and_store = [&](vec value, vec invalid, i64 i) FEWBITS_HOT {
     invalid = invalid | (clamp_signed(value, lowest, splat_signed(rule.highest_zero)) ^ value);
     if (FEWBITS_RARELY(any_bit(invalid))) first_invalid = lesser(first_invalid, i + first_set_lane(invalid));
     store(out + i, value - splat(rule.bias));
@@ -51,13 +56,14 @@ i64 load_zero_points(const byte* in, u32* out, i64 count, const qparam_rule& giv
       store(out + i, value);
     } else if constexpr (row::bits == 64) {
       const wide value = load_wide(in + 8 * i);
-      enter(low_words(value), excess<row::is_signed>(low_words(value), high_words(value)), i);
+      check_and_store(low_words(value), excess<row::is_signed>(low_words(value), high_words(value)), i);
     } else if constexpr (row::bits < 8) {
       if (i % quad_size == 0)
-        store_codes<u32>(bytes_of(out + i), load_codes<ZeroPoint>(in + bytes_for<ZeroPoint>(i)), false);
-      enter(load(out + i), splat(0), i);
+        store_codes<u32>(bytes_of(out + i), load_codes<ZeroPoint>(in + bytes_for<ZeroPoint>(i)),
+                         /*non_temporal=*/false);
+      check_and_store(load(out + i), splat(0), i);
     } else {
-      enter(load_code<ZeroPoint>(in + bytes_for<ZeroPoint>(i)), splat(0), i);
+      check_and_store(load_code<ZeroPoint>(in + bytes_for<ZeroPoint>(i)), splat(0), i);
     }
   }
   return first_invalid;
@@ -68,16 +74,19 @@ template <class Scale>
 faults store_scales(const span& work, const conversion& /*rule*/) {
   for_each_quad<float, Scale>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
     if constexpr (format<Scale>::is_signed) {
-      store_floats<Scale, false, true>(out, load_floats<float>(in), no_dither(), false, false);
+      store_floats<Scale, /*Stochastic=*/false, /*HasNaN=*/true>(out, load_floats<float>(in), no_dither(),
+                                                                 /*saturates=*/false, /*non_temporal=*/false);
     } else {
-      store_codes<byte>(out, each([](vec v) FEWBITS_HOT { return v >> 23; }, load_floats<float>(in)), false);
+      store_codes<byte>(out, each([](vec v) FEWBITS_HOT { return v >> 23; }, load_floats<float>(in)),
+                        /*non_temporal=*/false);
     }
   });
   return 0;
 }
 
-/// The factors or the zeros of a run. It keeps a uniform entry in a register, since any store might be thought to
-/// change it. g++ 12 leaves const ones in memory, so kernels do not declare them so.
+/// Reads a span's factors, or its zero points. A per-tensor qparam stays in a register, `first`, since the compiler
+/// must assume that any store changes the one in memory. Kernels do not declare readers const, because g++ 12 then
+/// leaves them in memory.
 struct qparam_reader {
   const u32* words;
   u64 start;
@@ -95,10 +104,10 @@ FEWBITS_INLINE qparam_reader reader_of(const u32* words, const span_qparams& fou
           found.kind,
           found.is_constant_in_step,
           found.columns,
-          splat(kind == broadcast::uniform ? *words : 0)};
+          /*first=*/splat(kind == broadcast::uniform ? *words : 0)};
 }
 
-/// The entries for the tile at element `i`.
+/// The qparam of each element of the quad at element `i`. `position` is the qparam's index in 32.32 fixed point.
 template <broadcast Broadcast>
 FEWBITS_INLINE quad qparams_at(const qparam_reader& params, i64 i) {
   const u32* const column = params.words;
@@ -112,8 +121,9 @@ FEWBITS_INLINE quad qparams_at(const qparam_reader& params, i64 i) {
     } else if constexpr (Broadcast == broadcast::aligned) {
       return splat(column[(position + static_cast<u64>(start / max_lanes * max_lanes) * params.increment) >> 32]);
     } else {
-      // One load of entries serves 4 elements for each. 26 bits of each fraction, rounded up, leave room for that
-      // many entries in a 32-bit lane.
+      // Groups may end inside a vector, so each lane computes its own index and looks it up. Groups have at least 5
+      // elements, so one load of `lookup_size` qparams serves 4 times as many elements. A lane holds its index in 6.26
+      // fixed point, with the fraction rounded up, which leaves room for that many qparams.
       const int served = start % (4 * lookup_size);
       const u64 ahead = static_cast<u64>(start - served) * params.increment;
       const vec ramp =
@@ -133,7 +143,8 @@ FEWBITS_INLINE quad qparams_at(const qparam_reader& params, i64 i) {
   return each(qparam, starts);
 }
 
-/// What is compiled for `Broadcast`. With one lane, `ragged` is as quick as the others.
+/// The form of a kernel that is compiled to serve `Broadcast`. With one lane, `ragged` is as quick as the others, so it
+/// serves them all.
 template <broadcast Broadcast, bool IsUniform>
 constexpr broadcast compiled = IsUniform    ? broadcast::uniform
                                : lanes == 1 ? broadcast::ragged

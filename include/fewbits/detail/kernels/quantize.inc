@@ -1,36 +1,44 @@
-// Quantize and dequantize.
+// The quantize and dequantize kernels, for scales and zero points that are already known.
+//
+// Quantizing computes `v = x / scale`, rounds it, adds the zero point and clamps. `rne` is rounding to nearest even.
 
+/// `x / factors` if it `divides`, and otherwise `x * factors`.
 FEWBITS_INLINE quad scaled(const quad& x, const quad& factors, bool divides) {
   if (divides) return each([](vec v, vec scale) FEWBITS_HOT { return fdiv(v, scale); }, x, factors);
   return each([](vec v, vec reciprocal) FEWBITS_HOT { return fscale(reciprocal, v); }, x, factors);
 }
 
-/// The whole number that stochastic rounding picks.
-FEWBITS_INLINE vec round_by_draw(vec v, vec dither) {
+/// Rounds stochastically to an integer, which stays an fp32 number. Adding 2^7 puts the fraction of `|v|` in the low 16
+/// bits. If adding the dither carries out of them, `v` is rounded away from zero, and otherwise towards it.
+FEWBITS_INLINE vec round_stochastically(vec v, vec dither) {
   const vec whole = ftrunc(v);
   const vec magic = splat(power_of_two<7>);  // its last place is 2^-16
   const vec dithered = fadd(magnitude(fsub(v, whole)), magic) + dither;
   return select(above(dithered, splat(power_of_two<7> + 0xFFFF)), fadd(whole, sign_of(v) | splat(fp32_one)), whole);
 }
 
+/// The same for a quad. Without `feature::draws` it returns `v`, which the caller then rounds to nearest.
 template <unsigned Features>
-FEWBITS_INLINE quad rounded_by_draws(const quad& v, const wide& dithers) {
+FEWBITS_INLINE quad rounded_stochastically(const quad& v, const wide& dithers) {
   if constexpr ((Features & feature::draws) == 0) return v;
-  return each([](vec a, vec dither) FEWBITS_HOT { return round_by_draw(a, dither); }, v, one_to_a_lane(dithers));
+  return each([](vec a, vec dither) FEWBITS_HOT { return round_stochastically(a, dither); }, v, widen_dither(dithers));
 }
 
-/// `integer_magic + rne(v)`, exact for 16-bit codes and otherwise far out on the right side. NaN counts as 0.
+/// Returns `integer_magic + rne(v)` as integers. Adding the magic number, 1.5 * 2^23, makes the CPU round `v` into the
+/// low bits of the sum. That is exact over the range of 16-bit codes; a larger `v` gives a result far beyond the range,
+/// on the correct side, so it still clamps correctly. NaN counts as 0.
 FEWBITS_INLINE quad magic_sums(const quad& v) {
   const vec magic = splat(integer_magic);
   quad sums = each([&](vec x) FEWBITS_HOT { return fadd(x, magic); }, v);
-  // Positive patterns are in order at any size. Negative ones and NaN have bits that the magic's exponent lacks.
+  // Positive sums of any size are in order as integers, so only negative ones and NaN need mending. One test finds
+  // them: they have a sign or exponent bit that the magic number lacks.
   if (FEWBITS_RARELY(any_common((sums.a | sums.b) | (sums.c | sums.d), splat(~integer_magic & 0xFF800000)))) {
     sums = each([&](vec sum) FEWBITS_HOT { return select(is_nan(sum), magic, max_signed(sum, splat(0))); }, sums);
   }
   return sums;
 }
 
-/// 2^52 + 2^31 + `value`, exactly.
+/// The fp64 number 2^52 + 2^31 + `value`, exactly. The difference of two of these is that of their integers.
 FEWBITS_INLINE wide biased_double(vec value) { return join(value ^ splat(fp32_sign), splat(fp64_power_high<52>)); }
 
 /// `rne(v) + zero` as a 64-bit integer, exact for 32-bit codes. NaN counts as 0.
@@ -43,31 +51,34 @@ FEWBITS_INLINE product large_sum(vec v, vec zero) {
   return {high_words(sum) - magic_high, low_words(sum)};
 }
 
+/// `clamp(rne(v) + zero, qmin, qmax)` for 32-bit codes.
 FEWBITS_INLINE vec large_code(vec v, vec zero, i32 qmin, i32 qmax) {
   const product sum = large_sum(v, zero);
-  return clamp_signed(saturate_to_32<true>(sum.low, sum.high), splat_signed(qmin), splat_signed(qmax));
+  return clamp_signed(saturate_to_32</*Signed=*/true>(sum.low, sum.high), splat_signed(qmin), splat_signed(qmax));
 }
 
 /// 1 for each element whose `large_code` was clamped.
 FEWBITS_INLINE quad clipped_large_codes(const quad& v, const quad& zeros, const quad& codes) {
   const auto flag = [](vec a, vec zero, vec code) FEWBITS_HOT {
     const product sum = large_sum(a, zero);
-    return min_unsigned((sum.low ^ code) | excess<true>(sum.low, sum.high), splat(1));
+    return min_unsigned((sum.low ^ code) | excess</*Signed=*/true>(sum.low, sum.high), splat(1));
   };
   return each(flag, v, zeros, codes);
 }
 
-/// A tile in units of its scales.
+/// `x / scale` for a quad, by division or by the reciprocal, as the rule says.
 template <unsigned Features>
-FEWBITS_INLINE quad steps_of(const quad& x, const quad& factors, code_rule rule) {
+FEWBITS_INLINE quad over_scales(const quad& x, const quad& factors, code_rule rule) {
   return scaled(x, factors, (Features & feature::division) != 0 && rule.divides);
 }
 
-/// Integer codes for a tile of steps. Those of up to 16 bits are still to be clamped. The tile `IsBounded` if no step
-/// is NaN or huge, as under scales that were chosen from it, and then its zeros have no bias.
+/// Rounds a quad of `x / scale` and adds the zero points. Codes of up to 16 bits are not yet clamped.
+///
+/// `IsBounded` promises that no value is NaN or huge, as when the scales were chosen from these very values. The zero
+/// points are then plain integers. Otherwise, for such codes, they come with `integer_magic` already subtracted.
 template <class Code, unsigned Features, bool IsBounded = false>
 FEWBITS_INLINE quad integer_codes(quad v, const quad& zeros, const wide& dithers, code_rule rule) {
-  v = rounded_by_draws<Features>(v, dithers);
+  v = rounded_stochastically<Features>(v, dithers);
   if constexpr (!is_small_integer<Code>) {
     return each([&](vec a, vec zero) FEWBITS_HOT { return large_code(a, zero, rule.qmin, rule.qmax); }, v, zeros);
   } else if constexpr (IsBounded && (Features & feature::zero_points) == 0) {
@@ -79,11 +90,12 @@ FEWBITS_INLINE quad integer_codes(quad v, const quad& zeros, const wide& dithers
   }
 }
 
-/// A tile's arithmetic under a `mapped_code`. It is in mappings.inc, which only weights.hpp brings in.
+/// A quad's arithmetic for float zero points, offsets and code books. It is defined in search/mappings.inc, which only
+/// weights.hpp brings in.
 template <class Code>
 struct mapper;
 
-/// What quantizing reads beside the factors.
+/// The zero points for the quad at element `i`, or whatever a `mapper` keeps in their place. Float codes have none.
 template <class Code, broadcast Broadcast>
 FEWBITS_INLINE auto zeros_at(const qparam_reader& zeros, i64 i) {
   if constexpr (is_mapped<Code>) {
@@ -94,7 +106,7 @@ FEWBITS_INLINE auto zeros_at(const qparam_reader& zeros, i64 i) {
   }
 }
 
-/// Quantizes and stores a tile.
+/// Quantizes and stores a quad.
 template <class Code, unsigned Features, bool IsBounded, class Zeros, class NonTemporal>
 FEWBITS_INLINE void quantize_quad(byte* out, const quad& x, const quad& factors, const Zeros& zeros,
                                   const wide& dithers, code_rule rule, NonTemporal non_temporal) {
@@ -105,21 +117,23 @@ FEWBITS_INLINE void quantize_quad(byte* out, const quad& x, const quad& factors,
     store_codes<typename mapper<Code>::code>(
         out, mapper<Code>::template codes<Features>(x, factors, zeros, dithers, rule, unused), non_temporal);
   } else if constexpr (format<Code>::is_float) {
-    const quad v = steps_of<Features>(x, factors, rule);
+    const quad v = over_scales<Features>(x, factors, rule);
     if constexpr (!IsBounded) {
       const auto signed_nan = [](vec a, vec b)
                                   FEWBITS_HOT { return select(is_nan(a), sign_of(b) | splat(fp32_nan), a); };
       if (FEWBITS_RARELY(any_nan(v)))
-        return store_floats<Code, stochastic, true>(out, each(signed_nan, v, x), dithers, true, non_temporal);
+        return store_floats<Code, stochastic, /*HasNaN=*/true>(out, each(signed_nan, v, x), dithers, /*saturates=*/true,
+                                                               non_temporal);
     }
-    store_floats<Code, stochastic, false>(out, v, dithers, true, non_temporal);
+    store_floats<Code, stochastic, /*HasNaN=*/false>(out, v, dithers, /*saturates=*/true, non_temporal);
   } else {
     const quad codes =
-        integer_codes<Code, Features, IsBounded>(steps_of<Features>(x, factors, rule), zeros, dithers, rule);
+        integer_codes<Code, Features, IsBounded>(over_scales<Features>(x, factors, rule), zeros, dithers, rule);
     if constexpr (bits < 8 && lanes > 1) {
-      // Packing saturates, so a quarter as many vectors need clamping after it.
+      // Packing saturates, so the clamp can come after it, on one vector instead of four.
       vec bytes = min_bytes<std::int8_t>(pack<std::int8_t>(codes), splat_byte(rule.qmax));
-      // An exact symmetric scale takes the lowest value half a step short of the lowest code.
+      // Under a symmetric fp32 scale chosen from these values, the lowest value stays half a code above the lowest
+      // code. Only the features below can make the lower clamp necessary.
       constexpr unsigned reaching_lower = feature::zero_points | feature::narrow_scales | feature::clamping;
       if (!IsBounded || (Features & reaching_lower) != 0) bytes = max_bytes(bytes, splat_byte(rule.qmin));
       store_bytes<bits>(out, low_bits_of_bytes<bits>(bytes), non_temporal);
@@ -143,9 +157,9 @@ FEWBITS_INLINE quad overflows_in(const quad& x, const quad& factors, const Zeros
     const auto beyond = [&](vec v) FEWBITS_HOT {
       return select(is_nan(v), splat(0), one_if(above(magnitude(v), splat(rule.largest_steps))));
     };
-    return each(beyond, steps_of<feature::division>(x, factors, rule));
+    return each(beyond, over_scales<feature::division>(x, factors, rule));
   } else {
-    const quad v = steps_of<feature::division>(x, factors, rule);
+    const quad v = over_scales<feature::division>(x, factors, rule);
     const quad codes = integer_codes<Code, 0>(v, zeros, no_dither(), rule);
     if constexpr (!is_small_integer<Code>) return clipped_large_codes(v, zeros, codes);
     const vec qmin = splat_signed(rule.qmin), qmax = splat_signed(rule.qmax);
@@ -153,7 +167,8 @@ FEWBITS_INLINE quad overflows_in(const quad& x, const quad& factors, const Zeros
   }
 }
 
-/// A pass of its own, so that the loop which writes is the same with and without `overflow::error`.
+/// Looks for values that would be clamped. It is a pass of its own, so that the loop which writes is the same with and
+/// without `overflow::error`.
 template <class In, class Code, class Out, broadcast Broadcast>
 FEWBITS_NOINLINE faults look_for_overflow(const span& work, const span_qparams& qparams, code_rule rule) {
   qparam_reader factors = reader_of(qparams.factors, qparams, Broadcast);
@@ -163,7 +178,7 @@ FEWBITS_NOINLINE faults look_for_overflow(const span& work, const span_qparams& 
     const quad x = load_floats<In>(in);
     const quad flags =
         overflows_in<Code>(x, qparams_at<Broadcast>(factors, i), zeros_at<Code, Broadcast>(zero_points, i), rule);
-    // NaN and the padding come out as 0 does, which may lie outside the range too.
+    // NaN and the padding get the code of 0, which may lie outside the range too, so they are masked out.
     const i64 left = work.count - work.padding - i;
     const auto note = [&](vec value, vec flag, int k) FEWBITS_HOT {
       found = found | select(first_lanes(left - k * lanes), select(is_nan(value), splat(0), flag), splat(0));
@@ -184,6 +199,7 @@ FEWBITS_INLINE faults overflow_if_asked(const span& work, const span_qparams& qp
   return 0;
 }
 
+/// The quantize kernel.
 template <class In, class Code, broadcast Broadcast, unsigned Features>
 faults quantize(const span& work, const span_qparams& qparams, const code_rule& given) {
   const code_rule rule = given;
@@ -195,13 +211,14 @@ faults quantize(const span& work, const span_qparams& qparams, const code_rule& 
   for_each_dithered_quad<In, Code, Features>(work, [&](const byte* in, byte* out, i64 i, wide dithers) FEWBITS_HOT {
     const quad x = load_floats<In>(in);
     if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;
-    quantize_quad<Code, Features, false>(out, x, qparams_at<Broadcast>(factors, i),
-                                         zeros_at<Code, Broadcast>(zero_points, i), dithers, rule, non_temporal);
+    quantize_quad<Code, Features, /*IsBounded=*/false>(out, x, qparams_at<Broadcast>(factors, i),
+                                                       zeros_at<Code, Broadcast>(zero_points, i), dithers, rule,
+                                                       non_temporal);
   });
   return found;
 }
 
-/// `float(code - zero point)` for a tile of integers.
+/// `float(code - zero point)` for a quad of integers.
 template <class Code>
 FEWBITS_INLINE quad differences(const quad& codes, const quad& zeros) {
   const auto difference = [](vec code, vec zero) FEWBITS_HOT {
@@ -218,44 +235,50 @@ FEWBITS_INLINE quad load_dequantized(const byte* in, const qparam_reader& scales
     return mapper<Code>::values(load_codes<typename mapper<Code>::code>(in), qparams_at<Broadcast>(scales, i),
                                 zeros_at<Code, Broadcast>(zero_points, i));
   } else if constexpr (format<Code>::is_float) {
-    return scaled(load_floats<Code>(in), qparams_at<Broadcast>(scales, i), false);
+    return scaled(load_floats<Code>(in), qparams_at<Broadcast>(scales, i), /*divides=*/false);
   } else {
     return scaled(differences<Code>(load_codes<Code>(in), qparams_at<Broadcast>(zero_points, i)),
-                  qparams_at<Broadcast>(scales, i), false);
+                  qparams_at<Broadcast>(scales, i), /*divides=*/false);
   }
 }
 
-/// Integer codes give NaN only under MX's scale for it, which is the positive one and needs no care but in software.
+/// Stores dequantized values. Float codes may give any NaN, which `store_results` makes canonical. Integer codes give
+/// NaN only from an MX scale that is NaN. That one is already canonical, so only the scalar target, which converts in
+/// software, must look for it.
 template <class Code, class Out, broadcast Broadcast>
 FEWBITS_INLINE void store_dequantized(byte* out, const quad& x, bool non_temporal) {
   constexpr bool may_be_mx =
       (std::is_same_v<Code, std::int8_t> || std::is_same_v<Code, lane_code>)&&Broadcast != broadcast::uniform;
   if constexpr (format<Code>::is_float || (may_be_mx && lanes == 1)) {
-    store_results<Out, false>(out, x, no_dither(), non_temporal);
+    store_results<Out, /*Stochastic=*/false>(out, x, no_dither(), non_temporal);
   } else {
-    store_floats<Out, false, false>(out, x, no_dither(), false, non_temporal);
+    store_floats<Out, /*Stochastic=*/false, /*HasNaN=*/false>(out, x, no_dither(), /*saturates=*/false, non_temporal);
   }
 }
 
-/// Adds to fp64 in fp64, so that the output loses nothing.
+/// Adds `x` to an fp64 output in fp64, so that the output loses no precision.
 FEWBITS_INLINE wide add_to_double(wide held, vec x) {
   const wide sum = fadd(held, to_double(x));
   const mask nan = above(sticky_high(low_words(sum), high_words(sum)), splat(fp64_infinity_high));
   return FEWBITS_RARELY(any(nan)) ? select(nan, to_double(splat(fp32_nan)), sum) : sum;
 }
 
+/// `out += x`.
 template <class Out>
 FEWBITS_INLINE void add_quad(byte* out, const quad& x) {
-  // What is added to is the larger stream, and is read too.
-  prefetch_elements<Out>(out, bytes_under_way / 2);
+  // Here the output is read too, and it is a larger stream than the codes.
+  prefetch_elements<Out>(out, prefetch_distance / 2);
   if constexpr (std::is_same_v<Out, double>) {
-    put(out, false, each([](wide held, vec v) FEWBITS_HOT { return add_to_double(held, v); }, load_wides(out), x));
+    put(out, /*non_temporal=*/false,
+        each([](wide held, vec v) FEWBITS_HOT { return add_to_double(held, v); }, load_wides(out), x));
   } else {
     const auto add = [](vec held, vec v) FEWBITS_HOT { return fadd(held, v); };
-    store_results<Out, false>(out, each(add, load_floats<Out>(out), x), no_dither(), false);
+    store_results<Out, /*Stochastic=*/false>(out, each(add, load_floats<Out>(out), x), no_dither(),
+                                             /*non_temporal=*/false);
   }
 }
 
+/// The dequantize kernel. If it `Adds`, it accumulates into the output.
 template <class Code, class Out, broadcast Broadcast, bool Adds>
 faults dequantize(const span& work, const span_qparams& qparams, const code_rule& /*rule*/) {
   qparam_reader factors = reader_of(qparams.factors, qparams, Broadcast);
@@ -272,6 +295,7 @@ faults dequantize(const span& work, const span_qparams& qparams, const code_rule
   return 0;
 }
 
+/// A kernel for each way in which the elements of a span may share qparams.
 template <class In, class Code, unsigned Features, bool IsUniform>
 constexpr coding_kernels quantizers = {{quantize<In, Code, compiled<broadcast::each, IsUniform>, Features>,
                                         quantize<In, Code, compiled<broadcast::aligned, IsUniform>, Features>,

@@ -1,13 +1,14 @@
-// The least and greatest values of groups. These kernels take any length, since reading an element twice changes no
-// extreme. Under `lanes` elements they read a whole vector, and they always update whole vectors of extremes.
+// The minmax of groups. These kernels take any length, since an element that is read twice changes no minimum or
+// maximum. With fewer than `lanes` elements they still read a whole vector, and they always update whole vectors of
+// results.
 
-/// Running extremes of raw patterns: the unsigned maximum is the most negative number, and the signed one the most
-/// positive. So they take one operation each.
+/// A running minimum and maximum, kept as floats' bit patterns. The unsigned maximum of the patterns is the most
+/// negative number, and the signed maximum is the most positive, so each takes one integer operation.
 struct bounds {
   vec low, high;
 };
 
-/// 16-bit floats are compared as they lie, two to a lane, wherever `Length` of them fill a vector.
+/// 16-bit floats are compared without widening, two to a lane, wherever `Length` of them fill a vector.
 template <class In, reading Reads, i64 Length = quad_size>
 constexpr bool is_paired = format<In>::bits == 16 && Reads != reading::finite&& lanes > 1 && Length >= 2 * lanes;
 
@@ -17,27 +18,27 @@ FEWBITS_INLINE bounds merged(bounds a, bounds b) {
   return bounds{max_unsigned(a.low, b.low), max_signed(a.high, b.high)};
 }
 
-/// The fp32 bounds of each lane.
+/// Merges the two 16-bit bounds in each lane, if they are paired, into fp32 bounds.
 template <class In, bool IsPaired>
 FEWBITS_INLINE bounds unpaired(bounds b) {
   if constexpr (IsPaired) {
-    const bounds both = merged<true>(b, {b.low >> 16, b.high >> 16});
+    const bounds both = merged</*IsPaired=*/true>(b, {b.low >> 16, b.high >> 16});
     return bounds{decode<In>(both.low & splat(0xFFFF)), decode<In>(both.high & splat(0xFFFF))};
   } else {
     return b;
   }
 }
 
-/// Halves the lanes that each group of `a` and then of `b` takes, which leaves `Count` groups. A full vector of them
-/// is in order.
+/// One level of a reduction of many groups at once. `a` and `b` each hold `Count / 2` groups. The result holds all
+/// `Count`, each in half as many lanes. Once `Count` is `lanes`, lane k holds group k.
 template <int Count, bool IsPaired = false>
 FEWBITS_INLINE bounds folded(bounds a, bounds b) {
-  const wide low = Count <= 4 ? deal_in_blocks(a.low, b.low) : deal_blocks(a.low, b.low);
-  const wide high = Count <= 4 ? deal_in_blocks(a.high, b.high) : deal_blocks(a.high, b.high);
+  const wide low = Count <= 4 ? unzip_in_blocks(a.low, b.low) : unzip_blocks(a.low, b.low);
+  const wide high = Count <= 4 ? unzip_in_blocks(a.high, b.high) : unzip_blocks(a.high, b.high);
   return merged<IsPaired>({low.first, high.first}, {low.second, high.second});
 }
 
-/// Folds `Count` groups from `First`. `group(k)` gives the bounds of each lane over group `k`.
+/// Reduces `Count` groups from `First` into one vector. `group(k)` gives the bounds of each lane over group `k`.
 template <bool IsPaired, int Count = lanes, int First = 0, class Group>
 FEWBITS_INLINE bounds fold_all(const Group& group) {
   if constexpr (Count == 1) {
@@ -56,7 +57,7 @@ FEWBITS_INLINE bounds bounds_at(const byte* in, i64 i) {
   return {x, x};
 }
 
-/// Each lane's bounds over `Length` elements, which are a power of two of vectors.
+/// Each lane's bounds over `Length` elements, which must fill 1, 2, 4, ... vectors.
 template <class In, reading Reads, i64 Length, bool IsPaired = is_paired<In, Reads, Length>>
 FEWBITS_INLINE bounds bounds_over(const byte* in) {
   if constexpr (Length > (IsPaired ? 2 : 1) * lanes) {
@@ -74,20 +75,21 @@ FEWBITS_INLINE bounds only_first(bounds b, i64 count) {
   return {select(first_lanes(count), b.low, splat(0)), select(first_lanes(count), b.high, splat(0))};
 }
 
-/// Flipping the sign leaves a negative number's magnitude, and makes any other number lose to 0.
+/// Merges `b` into the results from `i`. Flipping the sign of `b.low` gives a negative number's magnitude, and makes
+/// any other number a negative integer, which loses to 0.
 FEWBITS_INLINE void merge_into(minmax_arrays out, i64 i, bounds b) {
   store(out.neg_minima + i, max_signed(load(out.neg_minima + i), b.low ^ splat(fp32_sign)));
   store(out.maxima + i, max_signed(load(out.maxima + i), b.high));
 }
 
-/// Element `i` belongs to group `i`.
+/// For groups of one element: element `i` belongs to group `i`.
 template <class In, reading Reads>
 FEWBITS_INLINE void measure_each(const byte* in, i64 count, minmax_arrays out) {
   if (count < lanes) return merge_into(out, 0, only_first(bounds_at<In, Reads>(in, 0), count));
   i64 i = 0;
   for (; i + quad_size <= count; i += quad_size) {
-    // The extremes' loads and stores leave the CPU little room to read ahead by itself.
-    prefetch_elements<In>(in + bytes_for<In>(i), bytes_under_way / 2);
+    // The loads and stores of the results leave the CPU little room to read ahead by itself.
+    prefetch_elements<In>(in + bytes_for<In>(i), prefetch_distance / 2);
     FEWBITS_UNROLL
     for (int k = 0; k < quad_size; k += lanes) merge_into(out, i + k, bounds_at<In, Reads>(in, i + k));
   }
@@ -104,27 +106,27 @@ FEWBITS_INLINE bounds with_step(bounds total, const byte* in) {
   return merged<is_paired<In, Reads>>(total, bounds_over<In, Reads, step_size>(in));
 }
 
-/// Each lane's bounds over a group of at least `max_step`. It starts with two halves of `half` by turns.
+/// Each lane's bounds over a group of at least `max_step` elements. The first `2 * stream_size` are a two-stream read.
 template <class In, reading Reads>
-FEWBITS_INLINE bounds long_group(const byte* in, i64 length, i64 half) {
+FEWBITS_INLINE bounds long_group(const byte* in, i64 length, i64 stream_size) {
   bounds total = {splat(0), splat(0)};
-  for (i64 i = 0; i < half; i += step_size) {
+  for (i64 i = 0; i < stream_size; i += step_size) {
     total = with_step<In, Reads>(total, in + bytes_for<In>(i));
-    total = with_step<In, Reads>(total, in + bytes_for<In>(half + i));
+    total = with_step<In, Reads>(total, in + bytes_for<In>(stream_size + i));
   }
   const auto take = [&](i64 /*element*/, const byte* from) FEWBITS_HOT { total = with_step<In, Reads>(total, from); };
-  for_each_step(2 * half, length, take, pointer_to<In>{in + bytes_for<In>(2 * half)});
+  for_each_step(2 * stream_size, length, take, pointer_to<In>{in + bytes_for<In>(2 * stream_size)});
   return total;
 }
 
-/// The fp32 bounds of such a group, in every lane.
+/// Reduces the result of `long_group` to the group's fp32 bounds, in every lane.
 template <class In, reading Reads>
 FEWBITS_INLINE bounds across_lanes(bounds total) {
   const bounds b = unpaired<In, is_paired<In, Reads>>(total);
   return {largest_lane(b.low), largest_lane(b.high)};
 }
 
-/// Sets lane `k` and those after it.
+/// `earlier` in the lanes before `k`, and `b` in the rest.
 FEWBITS_INLINE bounds with_group(bounds earlier, i64 k, bounds b) {
   const mask keeps = above(splat(static_cast<u32>(k)), lane_numbers());
   return {select(keeps, earlier.low, b.low), select(keeps, earlier.high, b.high)};
@@ -133,7 +135,7 @@ FEWBITS_INLINE bounds with_group(bounds earlier, i64 k, bounds b) {
 /// Each lane's bounds over four groups side by side, repeating group `last` in place of any past it.
 template <class In, reading Reads>
 FEWBITS_INLINE four<bounds> short_groups(const byte* in, i64 first, i64 last, i64 length) {
-  // Each address follows from the one before. Four like products would tempt clang to compute addresses in vectors.
+  // Each address is derived from the one before. Four similar products would tempt clang to vectorise the addresses.
   const auto after = [&](const byte* begin, int k)
                          FEWBITS_HOT { return first + k < last ? begin + bytes_for<In>(length) : begin; };
   four<const byte*> begins{in + bytes_for<In>(lesser(first, last) * length), nullptr, nullptr, nullptr};
@@ -165,8 +167,8 @@ FEWBITS_INLINE bounds folded_groups(const byte* in, i64 first, i64 last, i64 len
   }
 }
 
-/// `groups` consecutive groups of `length` elements. Folding a vector of short groups together costs far less than
-/// reducing each alone.
+/// The `measure_kernel`, for `groups` consecutive groups of `length` elements. Reducing `lanes` short groups together
+/// costs far less than reducing each alone.
 template <class In, reading Reads>
 void measure(const byte* in, i64 groups, i64 length, minmax_arrays out) {
   if (length == 1) return measure_each<In, Reads>(in, groups, out);
@@ -186,7 +188,7 @@ void measure(const byte* in, i64 groups, i64 length, minmax_arrays out) {
   }
 }
 
-/// Writes `range`s, with +0 for an absent end, and reports any that is not finite.
+/// Writes `range`s, with +0 for a side of zero that has no values, and reports any that is not finite.
 inline faults store_ranges(minmax_arrays ranges, i64 count, u32* pairs) {
   vec absmax = splat(0);
   for (i64 i = 0; i < count; i += lanes) {

@@ -1,4 +1,7 @@
-// From extremes to scales and zero points, a vector of groups at a time. Magnitudes compare as integers.
+// The recipes: they choose each group's scale and zero point from its minmax, with one group in each lane.
+//
+// A group's range comes as `neg_min`, its negated minimum, and `maximum`. Neither is under 0, and the bit patterns of
+// such floats are in order, so they are compared as integers. A "step" in this file is the distance between two codes.
 
 constexpr u32 f16_smallest = power_of_two<-24>;
 constexpr u32 f16_normal = power_of_two<-14>;
@@ -6,7 +9,8 @@ constexpr u32 e4m3_smallest = power_of_two<-9>;
 constexpr u32 e4m3_normal = power_of_two<-6>;
 constexpr u32 power_unit = 1U << 23;  // e8m0's last place
 
-/// The nearest positive number that the scales' type holds.
+/// Rounds a scale to the nearest positive number of the type that stores scales, and returns it as fp32.
+/// `rule.stored_unit` is that type's last place in an fp32 pattern.
 FEWBITS_INLINE vec as_stored(vec scale, const recipe_constants& rule) {
   if (rule.stored_unit == 1) return scale;
   const vec odd = min_unsigned(scale & splat(rule.stored_unit), splat(1));
@@ -17,27 +21,32 @@ FEWBITS_INLINE vec as_stored(vec scale, const recipe_constants& rule) {
   return select(above(splat(f16_normal), scale), subnormal, normal);
 }
 
+/// The next larger number of the scales' type.
 FEWBITS_INLINE vec next_stored(vec scale, const recipe_constants& rule) {
   const vec normal = scale + splat(rule.stored_unit);
   return rule.stores_f16 ? max_signed(normal, fadd(scale, splat(f16_smallest))) : normal;
 }
 
-/// The least number from `scale` up that the scales' type holds.
+/// Rounds a scale up to a number of the scales' type.
 FEWBITS_INLINE vec rounded_up(vec scale, const recipe_constants& rule) {
   const vec nearest = as_stored(scale, rule);
   return select(above(scale, nearest), next_stored(nearest, rule), nearest);
 }
 
-/// The largest number of the type in which a group must come back finite. Where ranges do not name that, it is the
-/// narrowest one that could have held both ends.
+/// Dequantized values must stay finite in the input's type; this is that type's largest number. Where the caller gave
+/// ranges that do not name the type, it is the narrowest of f16, bf16 and the rule's that holds both bounds exactly.
 FEWBITS_INLINE vec largest_value_for(vec neg_min, vec maximum, const recipe_constants& rule) {
   const vec largest = splat(rule.largest_value);
   if (!rule.infers_value_type) return largest;
-  const auto ends_have = [&](u32 zeros) FEWBITS_HOT { return equal((neg_min | maximum) & splat(zeros), splat(0)); };
-  const mask is_f16 = both(ends_have(0x1FFF), above(splat(largest_pattern<f16> + 1), max_signed(neg_min, maximum)));
-  return select(is_f16, splat(largest_pattern<f16>), select(ends_have(0xFFFF), splat(largest_pattern<bf16>), largest));
+  const auto low_bits_clear = [&](u32 zeros)
+                                  FEWBITS_HOT { return equal((neg_min | maximum) & splat(zeros), splat(0)); };
+  const mask is_f16 =
+      both(low_bits_clear(0x1FFF), above(splat(largest_pattern<f16> + 1), max_signed(neg_min, maximum)));
+  return select(is_f16, splat(largest_pattern<f16>),
+                select(low_bits_clear(0xFFFF), splat(largest_pattern<bf16>), largest));
 }
 
+/// `qmin + rne(neg_min / scale)`, at most `qmax`; or the middle code under a symmetric recipe.
 template <unsigned Features = feature::all>
 FEWBITS_INLINE vec zero_point_for(vec neg_min, vec scale, const recipe_constants& rule) {
   if ((Features & feature::zero_points) == 0 || rule.is_symmetric) return splat_signed(rule.middle);
@@ -49,7 +58,7 @@ FEWBITS_INLINE vec zero_point_for(vec neg_min, vec scale, const recipe_constants
   return fadd(min_signed(steps, splat(rule.divisor)), magic) - magic + splat_signed(rule.qmin);
 }
 
-/// Whether the codes leave more than a step of the range uncovered.
+/// Whether the minimum or the maximum lies more than one step beyond the codes.
 FEWBITS_INLINE mask falls_short(vec scale, vec zero_point, vec neg_min, vec maximum, const recipe_constants& rule) {
   vec steps_down = splat(rule.code_reach);
   vec steps_up = steps_down;
@@ -61,7 +70,7 @@ FEWBITS_INLINE mask falls_short(vec scale, vec zero_point, vec neg_min, vec maxi
   return above(max_signed(neg_min - fmul(steps_down, scale), maximum - fmul(steps_up, scale)), splat(0));
 }
 
-/// The scale of `minmax` and `symmetric`, from the group's width over the divisor.
+/// The scale of `minmax` and `symmetric`, as stored. `quotient` is the group's width or absmax over `rule.divisor`.
 template <unsigned Features = feature::all>
 FEWBITS_INLINE vec affine_scale(vec quotient, vec neg_min, vec maximum, const recipe_constants& rule) {
   const vec bounded = clamp_signed(quotient, splat(rule.least_scale), splat(fp32_largest));
@@ -69,7 +78,7 @@ FEWBITS_INLINE vec affine_scale(vec quotient, vec neg_min, vec maximum, const re
   if constexpr ((Features & feature::narrow_scales) != 0) {
     if (rule.stored_unit == 1) return exact;
     if (rule.stored_unit == power_unit) return (exact + splat(power_unit - 1)) & splat(fp32_infinity);
-    // Rounding to a 16-bit type may make the codes fall short.
+    // Rounding down to a 16-bit type may make the codes fall short of the range; then the next larger scale is taken.
     const vec scale = as_stored(exact, rule);
     const mask is_short = falls_short(scale, zero_point_for<Features>(neg_min, scale, rule), neg_min, maximum, rule);
     return select(is_non_finite(scale), scale, select(is_short, next_stored(scale, rule), scale));
@@ -78,12 +87,14 @@ FEWBITS_INLINE vec affine_scale(vec quotient, vec neg_min, vec maximum, const re
   }
 }
 
-/// Moves the parameters of each group that they clip, by the least that brings both ends within the codes.
+/// For each group that its scale and zero point would clip, changes them by the least that brings its minimum and
+/// maximum within the codes.
 template <unsigned Features>
 FEWBITS_INLINE void avoid_clipping(vec neg_min, vec maximum, const recipe_constants& rule, vec& scale,
                                    vec& zero_point) {
   const vec steps = to_float(splat_signed(rule.qmax - rule.qmin));
-  // With the zero point `down` steps above the lowest code. It is infinite if an end has no step on its side.
+  // The least scale that clips nothing if the zero point is `down` steps above the lowest code. It is infinite if the
+  // group has values on a side of zero that has no codes.
   const auto needed_with = [&](vec down) FEWBITS_HOT {
     const auto side = [](vec end, vec room) FEWBITS_HOT { return select(equal(end, splat(0)), end, fdiv(end, room)); };
     return max_signed(side(neg_min, down), side(maximum, fsub(steps, down)));
@@ -128,21 +139,22 @@ FEWBITS_INLINE wide executorch_scale(vec neg_min, vec maximum, const recipe_cons
   scale = select(is_less(scale, lowest), lowest, scale);
   const wide below = fdiv(to_double(neg_min), scale);
   const wide over = fdiv(to_double(maximum), scale);
-  const auto size_of = [](i32 code) FEWBITS_HOT { return splat_integer(static_cast<i64>(absolute(code))); };
-  const mask is_from_min = is_less(fsub(size_of(rule.qmin), below), fsub(size_of(rule.qmax), over));
+  const auto magnitude_of = [](i32 code) FEWBITS_HOT { return splat_integer(static_cast<i64>(absolute(code))); };
+  const mask is_from_min = is_less(fsub(magnitude_of(rule.qmin), below), fsub(magnitude_of(rule.qmax), over));
   zero_point =
       large_code(to_single(select(is_from_min, fadd(qmin, below), fsub(qmax, over))), splat(0), rule.qmin, rule.qmax);
   return scale;
 }
 
-/// The peak's power of two over that of the largest code.
+/// The MX scale: 2^(floor(log2(absmax)) - floor(log2(largest code))), computed on the exponent fields.
 FEWBITS_INLINE vec mx_scale(vec absmax, const recipe_constants& rule) {
-  // Carries into the exponent exactly when the peak's mantissa is above that of the largest code.
+  // To round up, this carries into the exponent exactly when absmax's mantissa is above that of the largest code.
   const vec carry = splat(rule.rounds_up ? ~rule.divisor & 0x007FFFFF : 0);
   const vec power = ((absmax + carry) & splat(fp32_infinity)) - splat((rule.divisor & fp32_infinity) - fp32_one);
   return max_signed(power, splat(rule.empty_scale));
 }
 
+/// The NVFP4 block scale: `absmax / largest code / tensor scale`, rounded to e4m3fn.
 template <unsigned Features>
 FEWBITS_INLINE vec nvfp4_scale(vec absmax, const recipe_constants& rule) {
   const vec quotient = fdiv(fdiv(absmax, splat(rule.divisor)), splat(rule.to_qparams.tensor_scale));
@@ -150,14 +162,14 @@ FEWBITS_INLINE vec nvfp4_scale(vec absmax, const recipe_constants& rule) {
   const vec normal =
       (Features & feature::draws) != 0 && rule.rounds_up ? rounded_up(bounded, rule) : as_stored(bounded, rule);
   if (!FEWBITS_RARELY(rule.to_qparams.allows_zero)) return normal;
-  const vec magic = splat(e4m3_smallest + (23U << 23));  // its last place is that
+  const vec magic = splat(e4m3_smallest + (23U << 23));  // its last place is e4m3fn's smallest
   const vec subnormal = fsub(fadd(quotient, magic), magic);
-  // Under the least tensor scales, its reciprocal would overflow.
+  // If the product with a tiny tensor scale is subnormal, its reciprocal would overflow, so the scale becomes 0.
   const mask is_lost = above(splat(power_of_two<-126>), fmul(subnormal, splat(rule.to_qparams.tensor_scale)));
   return select(above(splat(e4m3_normal), quotient), select(is_lost, splat(0), subnormal), normal);
 }
 
-/// Chooses for the vector of groups from `i`. Returns those that need `keep_finite`.
+/// Chooses and stores the scales and zero points of `lanes` groups from `i`. Returns the lanes that need `keep_finite`.
 template <recipe_kind Kind, unsigned Features = feature::all>
 FEWBITS_INLINE mask choose_lanes(vec neg_min, vec maximum, i64 i, const recipe_constants& rule, const parameters& out,
                                  vec& scale) {
@@ -185,6 +197,7 @@ FEWBITS_INLINE mask choose_lanes(vec neg_min, vec maximum, i64 i, const recipe_c
   return above(max_signed(absmax - splat(rule.safe_absmax), scale - splat(rule.stored_largest)), splat(0));
 }
 
+/// The `recipe_kernel`.
 template <recipe_kind Kind>
 i64 choose(minmax_arrays ranges, i64 count, const recipe_constants& rule, const parameters& out) {
   align_spills();

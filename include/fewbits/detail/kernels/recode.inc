@@ -1,4 +1,4 @@
-// Quantizing and dequantizing one after the other, with the codes or the values between them in registers.
+// `requantize` (dequantize, then quantize) and `fake_quantize` (the reverse). What lies between stays in registers.
 
 template <class In, class Code, unsigned Features, bool IsFromUniform, bool IsToUniform>
 faults requantize(const span& work, const span_qparams& from, const span_qparams& to, const code_rule& given) {
@@ -19,10 +19,12 @@ faults requantize(const span& work, const span_qparams& from, const span_qparams
     return faults{};
   };
   if constexpr (IsFromUniform && IsToUniform && is_small_integer<In> && is_small_integer<Code> && lanes > 1) {
-    // If even the farthest code stays in the range of `to_integer`, no tile needs a check.
+    // If even the code farthest from its zero point lands in the range of `to_integer`, no quad needs a check. The
+    // bounded form takes zero points without their bias, so that is added back.
     const vec farthest = fmul(scales.first, splat(power_of_two<format<In>::bits>));
-    if (!any_beyond(steps_of<Features>({farthest, farthest, farthest, farthest}, qparams_at<after>(factors, 0), rule),
-                    power_of_two<21>)) {
+    if (!any_beyond(
+            over_scales<Features>({farthest, farthest, farthest, farthest}, qparams_at<after>(factors, 0), rule),
+            power_of_two<21>)) {
       new_zeros.first = new_zeros.first + splat(integer_magic);
       return recode(std::true_type{});
     }
@@ -30,12 +32,12 @@ faults requantize(const span& work, const span_qparams& from, const span_qparams
   return recode(std::false_type{});
 }
 
-/// The value of the float code that `v` rounds to, if it is not NaN.
+/// Rounds `v`, which is not NaN, to the float type `Code` with saturation, and returns the result as fp32.
 template <class Code, bool Stochastic>
 FEWBITS_INLINE vec rounded_to(vec v, vec dither) {
-  vec size = size_in<Code>(v, true);
+  vec size = clamped_magnitude<Code>(v, /*saturates=*/true);
   if constexpr (Stochastic) {
-    size = decode<Code>(encode_size<Code, true>(v, dither, true));
+    size = decode<Code>(encode_magnitude<Code, /*Stochastic=*/true>(v, dither, /*saturates=*/true));
   } else {
     const vec magic = exponent_in<Code>(size) + splat((23 - format<Code>::mantissa_bits) << 23);
     size = fsub(fadd(size, magic), magic);
@@ -43,7 +45,7 @@ FEWBITS_INLINE vec rounded_to(vec v, vec dither) {
   return format<Code>::has_negative_zero ? size | sign_of(v) : select(equal(size, splat(0)), size, size | sign_of(v));
 }
 
-/// The entries of one scheme, for the way there and the way back.
+/// One scheme's qparams, both for quantizing (`there`) and for dequantizing (`back`).
 struct round_trip {
   qparam_reader factors;
   qparam_reader zeros;  // with their bias
@@ -52,42 +54,44 @@ struct round_trip {
 
 template <broadcast Broadcast>
 FEWBITS_INLINE round_trip round_trip_of(const span_qparams& there, const span_qparams& back) {
-  return round_trip{reader_of(there.factors, there, Broadcast), reader_of(there.zeros, there, Broadcast),
-                    reader_of(back.factors, back, Broadcast)};
+  return round_trip{/*factors=*/reader_of(there.factors, there, Broadcast),
+                    /*zeros=*/reader_of(there.zeros, there, Broadcast),
+                    /*scales=*/reader_of(back.factors, back, Broadcast)};
 }
 
-/// What the tile at element `i` comes back as. `clipped` gets 1 for each element that is clamped on the way.
+/// Quantizes and dequantizes the quad at element `i`. `clipped` gets 1 for each element that is clamped on the way.
 template <class Code, broadcast Broadcast, unsigned Features, std::enable_if_t<!is_mapped<Code>, int> = 0>
 FEWBITS_INLINE quad restored(const quad& x, const round_trip& trip, i64 i, const wide& dithers, code_rule rule,
                              quad& clipped) {
   constexpr bool stochastic = (Features & feature::draws) != 0;
-  const quad v = steps_of<Features>(x, qparams_at<Broadcast>(trip.factors, i), rule);
-  quad steps;
+  const quad v = over_scales<Features>(x, qparams_at<Broadcast>(trip.factors, i), rule);
+  quad levels;
   if constexpr (format<Code>::is_float) {
     const auto round = [](vec a, vec dither) FEWBITS_HOT { return rounded_to<Code, stochastic>(a, dither); };
-    steps = each(round, v, stochastic ? one_to_a_lane(dithers) : v);
+    levels = each(round, v, stochastic ? widen_dither(dithers) : v);
     clipped = each([](vec a) FEWBITS_HOT { return one_if(above(magnitude(a), splat(largest_pattern<Code>))); }, v);
     if (FEWBITS_RARELY(any_nan(v))) {
       const vec nan = splat(format<Code>::has_nan ? fp32_nan : 0);
-      steps = each([&](vec a, vec step) FEWBITS_HOT { return select(is_nan(a), nan, step); }, v, steps);
+      levels = each([&](vec a, vec level) FEWBITS_HOT { return select(is_nan(a), nan, level); }, v, levels);
       clipped = each([](vec a, vec flag) FEWBITS_HOT { return select(is_nan(a), splat(0), flag); }, v, clipped);
     }
   } else if constexpr (is_small_integer<Code>) {
-    // Moving the bounds by the zero point leaves a float, from which only the magic must be taken.
+    // The zero point is subtracted from the bounds instead of added to the sum. The clamped sum is then still the float
+    // `integer_magic + (code - zero point)`, and one float subtraction gives the difference.
     const auto clamp = [&](vec sum, vec zero) FEWBITS_HOT {
       return clamp_signed(sum, splat_signed(rule.qmin) - zero, splat_signed(rule.qmax) - zero);
     };
-    const quad sums = magic_sums(rounded_by_draws<Features>(v, dithers));
+    const quad sums = magic_sums(rounded_stochastically<Features>(v, dithers));
     const quad kept = each(clamp, sums, qparams_at<Broadcast>(trip.zeros, i));
     clipped = each([](vec sum, vec code) FEWBITS_HOT { return min_unsigned(sum ^ code, splat(1)); }, sums, kept);
-    steps = each([](vec code) FEWBITS_HOT { return fsub(code, splat(integer_magic)); }, kept);
+    levels = each([](vec code) FEWBITS_HOT { return fsub(code, splat(integer_magic)); }, kept);
   } else {
     const quad zeros = qparams_at<Broadcast>(trip.zeros, i);
     const quad codes = integer_codes<Code, Features>(v, zeros, dithers, rule);
     clipped = clipped_large_codes(v, zeros, codes);
-    steps = differences<Code>(codes, zeros);
+    levels = differences<Code>(codes, zeros);
   }
-  return scaled(steps, qparams_at<Broadcast>(trip.scales, i), false);
+  return scaled(levels, qparams_at<Broadcast>(trip.scales, i), /*divides=*/false);
 }
 
 template <class Code, broadcast Broadcast, unsigned Features, std::enable_if_t<is_mapped<Code>, int> = 0>

@@ -7,11 +7,11 @@ FEWBITS_INLINE vec swap_fields(vec word, u32 fields) {
   return word ^ difference ^ (difference << Distance);
 }
 
-/// Reverses the order of the fields in each byte. The run counts bytes.
+/// Reverses the order of the fields in each byte. The span counts bytes.
 template <int Bits>
 faults reverse_fields(const span& work, const conversion& /*rule*/) {
   const bool non_temporal = work.stores_non_temporal;
-  // A tile of bytes is one vector, which is less work than the loop around it.
+  // A quad of bytes is one vector, which is less work than the loop around it.
   for_each_quad<byte, byte, step_size>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
     FEWBITS_UNROLL
     for (int at = 0; at < step_size; at += quad_size) {
@@ -22,18 +22,19 @@ faults reverse_fields(const span& work, const conversion& /*rule*/) {
   return 0;
 }
 
-/// For a repacking that keeps the order. The run counts bytes.
+/// For a repacking that keeps the order. The span counts bytes.
 inline faults copy_span(const span& work, const conversion& /*rule*/) {
   std::memmove(work.at[1], work.at[0], static_cast<std::size_t>(work.count));
   return 0;
 }
 
-/// Turns a tile of 16-byte blocks into one vector for each of their four words.
+/// Transposes a quad of 16-byte blocks into one vector for each of their four words.
 FEWBITS_INLINE quad by_word(const quad& q) {
   const quad pairs = {evens(q.a, q.b), odds(q.a, q.b), evens(q.c, q.d), odds(q.c, q.d)};
   return {evens(pairs.a, pairs.c), evens(pairs.b, pairs.d), odds(pairs.a, pairs.c), odds(pairs.b, pairs.d)};
 }
 
+/// The inverse of `by_word`.
 FEWBITS_INLINE quad by_block(const quad& q) {
   const quad pairs = {zip_first(q.a, q.c), zip_first(q.b, q.d), zip_second(q.a, q.c), zip_second(q.b, q.d)};
   return {zip_first(pairs.a, pairs.b), zip_second(pairs.a, pairs.b), zip_first(pairs.c, pairs.d),
@@ -47,8 +48,8 @@ FEWBITS_INLINE void swap_halves(vec& a, vec& b) {
   b = b ^ difference;
 }
 
-/// Moves blocks of 32 nibbles to or from the order that puts element j beside j + 16. The run counts blocks, and
-/// `HighFirst` describes the other side.
+/// Moves blocks of 32 nibbles to or from the split order, in which element j shares a byte with element j + 16. The
+/// span counts blocks. `HighFirst` says that the other order has each byte's first element in its high nibble.
 template <bool ToSplit, bool HighFirst>
 faults split_blocks(const span& work, const conversion& /*rule*/) {
   const auto flip = [](vec word) FEWBITS_HOT { return HighFirst ? swap_fields<4>(word, 0x0F0F0F0F) : word; };

@@ -1,4 +1,5 @@
-// Blackwell's order of scales. Four scales are a word, and each 16 bytes of a tile have one from rows 32 apart.
+// Swizzles one-byte scales into the 128x4 tiles that Blackwell's tensor cores read, and back. A row's four scales in a
+// tile are one word, and each 16 bytes of the tile hold the words of four rows that lie 32 apart.
 
 /// Moves 128 rows of `max_lanes` words to or from that many tiles, of which only the first `count` exist.
 template <bool ToTiles>
@@ -10,7 +11,8 @@ void swizzle(byte* rows, i64 pitch, byte* tiles, i64 count) {
           each([&](int k) FEWBITS_HOT { return rows + (row + 32 * k) * pitch + 4 * first; }, four<int>{0, 1, 2, 3});
       byte blocks[16 * lanes] = {};
       if constexpr (ToTiles)
-        store_codes<u32>(blocks, by_block(each([](const byte* at) FEWBITS_HOT { return load(at); }, words)), false);
+        store_codes<u32>(blocks, by_block(each([](const byte* at) FEWBITS_HOT { return load(at); }, words)),
+                         /*non_temporal=*/false);
       FEWBITS_UNROLL
       for (i64 k = 0; k < lanes; ++k) {
         byte* const block = tiles + 512 * (first + k) + 16 * row;

@@ -1,22 +1,22 @@
 // Transposing, for tensors whose last axis is not the one that is contiguous.
 
-/// Calls `step(k, address)` for each of `lanes` rows.
-template <class Step>
-FEWBITS_INLINE void for_each_row(byte* first, i64 pitch, Step step) {
+/// Calls `body(k, address)` for each of `lanes` rows.
+template <class Body>
+FEWBITS_INLINE void for_each_row(byte* first, i64 pitch, Body body) {
   FEWBITS_UNROLL
-  for (int k = 0; k < lanes; ++k, first = opaque(first + pitch)) step(k, first);
+  for (int k = 0; k < lanes; ++k, first = opaque(first + pitch)) body(k, first);
 }
 
 FEWBITS_INLINE void transpose_square(vec (&square)[lanes]) {
-  // Each round trades one bit of the lane's number for one of the row's.
+  // Each round swaps one bit of the lane's index with one of the row's.
   FEWBITS_UNROLL
   for (int bit = 1; bit < lanes; bit *= 2) {
     FEWBITS_UNROLL
     for (int k = 0; k < lanes; ++k) {
       if ((k & bit) != 0) continue;
-      wide dealt = bit < 4 ? deal_in_blocks(square[k], square[k | bit]) : deal_blocks(square[k], square[k | bit]);
-      square[k] = dealt.first;
-      square[k | bit] = dealt.second;
+      wide unzipped = bit < 4 ? unzip_in_blocks(square[k], square[k | bit]) : unzip_blocks(square[k], square[k | bit]);
+      square[k] = unzipped.first;
+      square[k | bit] = unzipped.second;
     }
   }
 }
@@ -30,7 +30,7 @@ inline void transpose(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, 
     for (i64 column = 0; column < columns; column += lanes) {
       vec square[lanes];
       byte* const source = bytes_of(from + row * from_pitch + column * size);
-      // The CPU finds no pattern in so many rows.
+      // The hardware prefetcher cannot follow so many rows.
       if (exceeds_cache && column * size % cache_line == 0)
         for_each_row(source, from_pitch, [&](int /*k*/, const byte* at) FEWBITS_HOT {
           prefetch(address_of(at) + static_cast<u64>(max_lanes * from_pitch));
@@ -43,11 +43,11 @@ inline void transpose(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, 
         });
       }
       transpose_square(square);
-      byte* const target = to + column * to_pitch + row * size;
+      byte* const destination = to + column * to_pitch + row * size;
       if (size == 4) {
-        for_each_row(target, to_pitch, [&](int k, byte* at) FEWBITS_HOT { store(at, square[k]); });
+        for_each_row(destination, to_pitch, [&](int k, byte* at) FEWBITS_HOT { store(at, square[k]); });
       } else {
-        for_each_row(target, to_pitch, [&](int k, byte* at) FEWBITS_HOT {
+        for_each_row(destination, to_pitch, [&](int k, byte* at) FEWBITS_HOT {
           vec packed =
               size == 2 ? pack<u16>(square[k], square[k]) : pack<byte>({square[k], square[k], square[k], square[k]});
           size == 2 ? copy_bytes(at, &packed, 2 * lanes) : copy_bytes(at, &packed, lanes);

@@ -1,4 +1,4 @@
-// Training updates: computed in fp32, and each output rounded once.
+// The kernels of training updates: `y += factor * x`, and Adam. They compute in fp32, and round each output once.
 
 template <class X, class Y, unsigned Features>
 faults add_scaled(const span& work, const u32& given) {
@@ -6,34 +6,35 @@ faults add_scaled(const span& work, const u32& given) {
   for_each_dithered_quad<X, Y, Features>(work, [&](const byte* in, byte* out, i64 /*i*/, wide dithers) FEWBITS_HOT {
     const auto update = [&](vec y, vec x) FEWBITS_HOT { return fadd(y, fmul(splat(factor), x)); };
     const quad sums = each(update, load_floats<Y>(out), load_floats<X>(in));
-    store_results<Y, Features != 0>(out, sums, dithers, false);
+    store_results<Y, Features != 0>(out, sums, dithers, /*non_temporal=*/false);
   });
   return 0;
 }
 
-/// PyTorch's `lerp`: one fused step from the nearer end.
+/// PyTorch's `lerp`: one FMA, starting from whichever of `from` and `to` is nearer to the result.
 FEWBITS_INLINE vec lerp(vec from, vec to, u32 weight) {
   const vec distance = fsub(to, from);
   if (weight < power_of_two<-1>) return fmadd(splat(weight), distance, from);
   return fmadd(fsub(splat(weight), splat(fp32_one)), distance, to);
 }
 
-/// A second moment of 0 beside a first one that is not would leave only `eps` to divide the next step by.
+/// Keeps a positive second moment from rounding to 0 in f16. Beside a first moment that is not 0, that would leave only
+/// `eps` to divide the next update by.
 template <class Moment>
 FEWBITS_INLINE vec kept_positive(vec square) {
   if constexpr (!std::is_same_v<Moment, f16>) return square;
   return select(above(square, splat(0)), max_signed(square, splat(f16_smallest)), square);
 }
 
-/// An infinite first moment would make the next one NaN.
+/// Keeps a finite first moment from overflowing f16, since an infinite one would make the next one NaN.
 template <class Moment>
 FEWBITS_INLINE vec kept_finite(vec mean) {
   if constexpr (!std::is_same_v<Moment, f16>) return mean;
   return select(is_non_finite(mean), mean, sign_of(mean) | min_signed(magnitude(mean), splat(largest_pattern<f16>)));
 }
 
-/// Where a finite gradient left `v` NaN or infinite, takes it as PyTorch does: the weight comes before the square, and
-/// infinity stays. Such an element takes no more steps, so its `m`, which may overflow too, is dropped.
+/// Where a finite gradient left `v` NaN or infinite, recomputes it in PyTorch's order: `(weight * g) * g`, and an
+/// infinite `v` stays infinite. Such an element is never updated again, so its `m`, which may overflow too, becomes 0.
 FEWBITS_INLINE void mend_overflow(vec old, vec g, u32 weight, vec& m, vec& v) {
   const vec infinity = splat(fp32_infinity);
   const mask overflowed = both(is_non_finite(v), above(infinity, magnitude(g)));
@@ -42,13 +43,13 @@ FEWBITS_INLINE void mend_overflow(vec old, vec g, u32 weight, vec& m, vec& v) {
   m = select(both(overflowed, equal(v, infinity)), splat(0), m);
 }
 
-/// What is compiled for the draws of one of a step's outputs. fp32 needs none.
+/// The features that an output of type `T` is compiled with. fp32 needs no draws.
 template <class T, unsigned Features>
 constexpr unsigned draws_of = sizeof(T) == 2 ? Features : 0;
 
 template <class T, unsigned Features>
 FEWBITS_INLINE void store_state(byte* to, const quad& x, dither_source& draws, i64 i) {
-  store_results<T, Features != 0>(to, x, take_dither<draws_of<T, Features>>(draws, i), false);
+  store_results<T, Features != 0>(to, x, take_dither<draws_of<T, Features>>(draws, i), /*non_temporal=*/false);
 }
 
 template <class T, unsigned Features>
@@ -60,7 +61,7 @@ FEWBITS_INLINE dither_source dither_source_for(const span& work, int output) {
 
 template <class Gradient>
 FEWBITS_INLINE quad load_gradients(const byte* from, u32 factor) {
-  return each([&](vec slope) FEWBITS_HOT { return fmul(splat(factor), slope); }, load_floats<Gradient>(from));
+  return each([&](vec gradient) FEWBITS_HOT { return fmul(splat(factor), gradient); }, load_floats<Gradient>(from));
 }
 
 template <class Gradient>
@@ -72,37 +73,37 @@ faults check_gradients(const span& work, const u32& factor) {
   return 0;
 }
 
-/// A tile's step but for its last division: the parameters become `start - numerators / denominators`.
-struct pending_step {
+/// A quad's Adam update, but for its last division: the parameters become `start - numerators / denominators`.
+struct pending_update {
   quad start;
   quad numerators;
   quad denominators;
 };
 
-/// Updates and stores the moments of the tile at element `i`.
+/// Updates and stores the moments of the quad at element `i`.
 template <class Gradient, class Parameter, class First, class Second, unsigned Features>
-FEWBITS_INLINE pending_step update_moments(const span& work, const adam_constants& c, i64 i, dither_source& first_draws,
-                                           dither_source& second_draws) {
+FEWBITS_INLINE pending_update update_moments(const span& work, const adam_constants& c, i64 i,
+                                             dither_source& first_draws, dither_source& second_draws) {
   const byte* const gradients = work.at[0] + bytes_for<Gradient>(i);
   const byte* const parameters = work.at[1] + bytes_for<Parameter>(i);
   byte* const first_moments = work.at[2] + bytes_for<First>(i);
   byte* const second_moments = work.at[3] + bytes_for<Second>(i);
   if (lanes > 1 && work.exceeds_cache) {
-    prefetch_elements<Gradient>(gradients, bytes_under_way / 2);
-    prefetch_elements<Parameter>(parameters, bytes_under_way / 2);
-    prefetch_elements<First>(first_moments, bytes_under_way / 2);
-    prefetch_elements<Second>(second_moments, bytes_under_way / 2);
+    prefetch_elements<Gradient>(gradients, prefetch_distance / 2);
+    prefetch_elements<Parameter>(parameters, prefetch_distance / 2);
+    prefetch_elements<First>(first_moments, prefetch_distance / 2);
+    prefetch_elements<Second>(second_moments, prefetch_distance / 2);
   }
   quad p = load_floats<Parameter>(parameters);
   quad g = load_gradients<Gradient>(gradients, c.gradient_factor);
   if (c.is_decoupled) {
     p = each([&](vec x) FEWBITS_HOT { return fsub(x, fmul(splat(c.decay), x)); }, p);
   } else {
-    g = each([&](vec slope, vec x) FEWBITS_HOT { return fadd(slope, fmul(splat(c.decay), x)); }, g, p);
+    g = each([&](vec gradient, vec x) FEWBITS_HOT { return fadd(gradient, fmul(splat(c.decay), x)); }, g, p);
   }
-  quad v = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, fmul(slope, slope), c.weight2); },
+  quad v = each([&](vec old, vec gradient) FEWBITS_HOT { return lerp(old, fmul(gradient, gradient), c.weight2); },
                 load_floats<Second>(second_moments), g);
-  quad m = each([&](vec old, vec slope) FEWBITS_HOT { return lerp(old, slope, c.weight1); },
+  quad m = each([&](vec old, vec gradient) FEWBITS_HOT { return lerp(old, gradient, c.weight1); },
                 load_floats<First>(first_moments), g);
   if (FEWBITS_RARELY(any_beyond(v, fp32_largest))) {
     const quad old = load_floats<Second>(second_moments);
@@ -112,7 +113,7 @@ FEWBITS_INLINE pending_step update_moments(const span& work, const adam_constant
     mend_overflow(old.d, g.d, c.weight2, m.d, v.d);
   }
   const quad roots = each([](vec x) FEWBITS_HOT { return fsqrt(x); }, v);
-  // The divider is at work while each store makes its draws.
+  // The stores are placed so that each makes its draws while the divider is busy.
   store_state<Second, Features>(second_moments, each([](vec x) FEWBITS_HOT { return kept_positive<Second>(x); }, v),
                                 second_draws, i);
   const quad means = each([&](vec x) FEWBITS_HOT { return fdiv(x, splat(c.correction1)); }, m);
@@ -120,21 +121,24 @@ FEWBITS_INLINE pending_step update_moments(const span& work, const adam_constant
                                first_draws, i);
   const quad denominators =
       each([&](vec x) FEWBITS_HOT { return fadd(fdiv(x, splat(c.root_correction2)), splat(c.epsilon)); }, roots);
-  return pending_step{p, each([&](vec x) FEWBITS_HOT { return fmul(splat(c.learning_rate), x); }, means), denominators};
+  return pending_update{/*start=*/p,
+                        /*numerators=*/each([&](vec x) FEWBITS_HOT { return fmul(splat(c.learning_rate), x); }, means),
+                        denominators};
 }
 
 template <class Gradient, class Parameter, class First, class Second, unsigned Features>
 void adam(const span& given, const adam_constants& constants) {
   align_spills();
-  // Copies, since any store might be thought to change the originals.
+  // Copies, since the compiler must assume that any store changes the originals.
   const span work = given;
   const adam_constants c = constants;
   dither_source parameter_draws = dither_source_for<Parameter, Features>(work, 0);
   dither_source first_draws = dither_source_for<First, Features>(work, 1);
   dither_source second_draws = dither_source_for<Second, Features>(work, 2);
-  // A root and two divisions in a row outlast what the CPU can look ahead, so the last overlaps the next tile.
+  // A square root and two divisions in a row outlast the out-of-order window, so the last division is put off until the
+  // next quad, which it overlaps.
   const quad ones = {splat(fp32_one), splat(fp32_one), splat(fp32_one), splat(fp32_one)};
-  pending_step pending{ones, ones, ones};
+  pending_update pending{ones, ones, ones};
   for (i64 i = 0; i <= work.count; i += quad_size) {
     const quad start = pending.start;
     const quad steps =

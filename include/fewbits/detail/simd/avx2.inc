@@ -1,4 +1,4 @@
-// The AVX2 layer. scalar.inc states what each operation does.
+// The AVX2 target. scalar.inc states what each operation does.
 
 constexpr int lanes = 8;
 
@@ -35,7 +35,7 @@ FEWBITS_INLINE vec splat_block(const void* from) {
 #endif
 }
 
-/// `change` takes the 128-bit blocks by reference, four at a time.
+/// Calls `change` on the 128-bit blocks of `w`, four at a time and by reference, and returns the changed blocks.
 template <class Change>
 FEWBITS_INLINE wide change_blocks(const wide& w, Change change) {
   __m128i a = low_half(w.first), b = high_half(w.first), c = low_half(w.second), d = high_half(w.second);
@@ -71,7 +71,7 @@ FEWBITS_INLINE void store_blocks_non_temporal(void* to, vec v) {
   store_block_non_temporal(static_cast<byte*>(to) + 16, high_half(v));
 }
 
-/// Loading into both halves is free, so one shuffle does the work of extending and shifting.
+/// Broadcasting a load to both 128-bit halves is free, so one shuffle does the work of extending and shifting.
 FEWBITS_INLINE vec load_high_halves(const void* from) {
   const __m256i order =
       _mm256_setr_epi32(0x01008080, 0x03028080, 0x05048080, 0x07068080, 0x09088080, 0x0B0A8080, 0x0D0C8080, 0x0F0E8080);
@@ -79,8 +79,8 @@ FEWBITS_INLINE vec load_high_halves(const void* from) {
 }
 
 template <int Bits>
-FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
-  const vec word = splat(read_as<unsigned_of<8 * Bits>>(tile_start + vector * Bits));
+FEWBITS_INLINE vec load_fields(const byte* quad_start, int vector) {
+  const vec word = splat(read_as<unsigned_of<8 * Bits>>(quad_start + vector * Bits));
   const __m256i shifts = _mm256_setr_epi32(0, Bits, 2 * Bits, 3 * Bits, 4 * Bits, 5 * Bits, 6 * Bits, 7 * Bits);
   return vec{_mm256_srlv_epi32(word.raw, shifts)};
 }
@@ -127,29 +127,29 @@ FEWBITS_INLINE vec largest_lane(vec v) {
   return max_unsigned(v, {_mm256_shuffle_epi32(v.raw, 0xB1)});
 }
 
-FEWBITS_INLINE vec evens(vec a, vec b) { return pairs_in_order(deal_in_blocks(a, b).first.raw); }
-FEWBITS_INLINE vec odds(vec a, vec b) { return pairs_in_order(deal_in_blocks(a, b).second.raw); }
+FEWBITS_INLINE vec evens(vec a, vec b) { return pairs_in_order(unzip_in_blocks(a, b).first.raw); }
+FEWBITS_INLINE vec odds(vec a, vec b) { return pairs_in_order(unzip_in_blocks(a, b).second.raw); }
 
-FEWBITS_INLINE wide deal_blocks(vec a, vec b) {
+FEWBITS_INLINE wide unzip_blocks(vec a, vec b) {
   return {{_mm256_permute2x128_si256(a.raw, b.raw, 0x20)}, {_mm256_permute2x128_si256(a.raw, b.raw, 0x31)}};
 }
 
 FEWBITS_INLINE wide zipped(vec a, vec b) {
-  return deal_blocks({_mm256_unpacklo_epi32(a.raw, b.raw)}, {_mm256_unpackhi_epi32(a.raw, b.raw)});
+  return unzip_blocks({_mm256_unpacklo_epi32(a.raw, b.raw)}, {_mm256_unpackhi_epi32(a.raw, b.raw)});
 }
 
 FEWBITS_INLINE vec zip_first(vec a, vec b) { return zipped(a, b).first; }
 FEWBITS_INLINE vec zip_second(vec a, vec b) { return zipped(a, b).second; }
 
 FEWBITS_INLINE wide widen_halves(vec v) {
-  const __m256i spread = pinned(pairs_in_order(v.raw)).raw;
-  return {pinned({_mm256_unpacklo_epi16(spread, __m256i{})}), pinned({_mm256_unpackhi_epi16(spread, __m256i{})})};
+  const __m256i ordered = pinned(pairs_in_order(v.raw)).raw;
+  return {pinned({_mm256_unpacklo_epi16(ordered, __m256i{})}), pinned({_mm256_unpackhi_epi16(ordered, __m256i{})})};
 }
 
 FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return pack<u16>(a >> 16, b >> 16); }
 
-/// The order of the unpacks and the pack, so that no shuffle across halves waits for the nudges.
-FEWBITS_INLINE wide in_packing_order(vec a, vec b) { return deal_blocks(a, b); }
+/// The order in which the unpacks and the pack work, so that no shuffle across halves has to wait for the dither.
+FEWBITS_INLINE wide in_packing_order(vec a, vec b) { return unzip_blocks(a, b); }
 
 /// A load from the middle moves the two inner blocks across, and a blend needs no shuffle unit.
 FEWBITS_INLINE wide load_in_packing_order(const byte* from) {
@@ -158,7 +158,7 @@ FEWBITS_INLINE wide load_in_packing_order(const byte* from) {
           pinned({_mm256_blend_epi32(middle, load(from + 32).raw, 0xF0)})};
 }
 
-FEWBITS_INLINE vec pack_nudged(const wide& ordered, vec halves) {
+FEWBITS_INLINE vec pack_dithered(const wide& ordered, vec halves) {
   const vec front = pinned(ordered.first) + vec{_mm256_unpacklo_epi16(halves.raw, __m256i{})};
   const vec back = pinned(ordered.second) + vec{_mm256_unpackhi_epi16(halves.raw, __m256i{})};
   return {_mm256_packus_epi32((front >> 16).raw, (back >> 16).raw)};
@@ -209,7 +209,7 @@ FEWBITS_INLINE product philox_multiply(vec word, vec multiplier) {
 FEWBITS_INLINE vec xor3(vec a, vec b, vec c) {
   vec early = b ^ c;
 #if FEWBITS_GNU
-  // Volatile, or g++ runs the chains one after the other and spills.
+  // Volatile, or g++ schedules the independent Philox chains one after the other, and spills.
   __asm__ volatile("" : "+x"(early.raw));
 #endif
   return a ^ early;

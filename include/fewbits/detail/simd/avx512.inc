@@ -1,4 +1,4 @@
-// The AVX-512 layer (F, BW, DQ and VL). scalar.inc states what each operation does.
+// The AVX-512 target (F, BW, DQ and VL). scalar.inc states what each operation does.
 
 constexpr int lanes = 16;
 
@@ -42,7 +42,7 @@ FEWBITS_INLINE vec splat_block(const void* from) {
 #endif
 }
 
-/// `change` takes the 128-bit blocks by reference, four at a time.
+/// Calls `change` on the 128-bit blocks of `w`, four at a time and by reference, and returns the changed blocks.
 template <class Change>
 FEWBITS_INLINE wide change_blocks(const wide& w, Change change) {
   const auto changed = [&](vec v) FEWBITS_HOT {
@@ -90,8 +90,8 @@ FEWBITS_INLINE void store_blocks_non_temporal(void* to, vec v) {
 FEWBITS_INLINE vec load_high_halves(const void* from) { return load_extended<u16>(from) << 16; }
 
 template <int Bits>
-FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
-  const byte* start = tile_start + vector * 2 * Bits;
+FEWBITS_INLINE vec load_fields(const byte* quad_start, int vector) {
+  const byte* start = quad_start + vector * 2 * Bits;
   const vec places = {ramps<4 * Bits, Bits>()};
   // One load, since clang would broadcast two words through integer registers.
   const __m512i word = Bits == 4 ? _mm512_permutexvar_epi32((places >> 5).raw, _mm512_set1_epi64(read_as<i64>(start)))
@@ -136,7 +136,7 @@ FEWBITS_INLINE vec shuffled(vec a, vec b, __m512i order) { return {_mm512_permut
 FEWBITS_INLINE vec evens(vec a, vec b) { return shuffled(a, b, ramps<8, 2>()); }
 FEWBITS_INLINE vec odds(vec a, vec b) { return shuffled(a, b, ramps<8, 2>(1)); }
 
-FEWBITS_INLINE wide deal_blocks(vec a, vec b) {
+FEWBITS_INLINE wide unzip_blocks(vec a, vec b) {
   return {{_mm512_shuffle_i32x4(a.raw, b.raw, 0x88)}, {_mm512_shuffle_i32x4(a.raw, b.raw, 0xDD)}};
 }
 
@@ -159,13 +159,13 @@ FEWBITS_INLINE vec pack_high_halves(vec a, vec b) {
 FEWBITS_INLINE wide in_packing_order(vec a, vec b) { return {a, b}; }
 FEWBITS_INLINE wide load_in_packing_order(const byte* from) { return {load(from), load(from + sizeof(vec))}; }
 
-FEWBITS_INLINE vec pack_nudged(const wide& ordered, vec halves) {
+FEWBITS_INLINE vec pack_dithered(const wide& ordered, vec halves) {
   const wide dithers = widen_halves(halves);
   return pack_high_halves(ordered.first + dithers.first, ordered.second + dithers.second);
 }
 
 #if FEWBITS_GNU
-// The compilers' own complement waits for whatever last wrote the register that they pick.
+// The compilers' own code for `~` has a false dependency on whichever register they pick for the result.
 FEWBITS_INLINE vec operator~(vec v) {
   __asm__("vpternlogd {$0x55, %0, %0, %0|%0, %0, %0, 0x55}" : "+v"(v.raw));
   return v;

@@ -1,4 +1,4 @@
-// The NEON layer, for AArch64. scalar.inc states what each operation does.
+// The NEON target, for AArch64. scalar.inc states what each operation does.
 
 constexpr int lanes = 4;
 
@@ -23,7 +23,7 @@ FEWBITS_INLINE vec splat(u32 word) { return {vdupq_n_u32(word)}; }
 FEWBITS_INLINE vec load(const void* from) { return words(vld1q_u8(static_cast<const byte*>(from))); }
 FEWBITS_INLINE void store(void* to, vec v) { vst1q_u8(static_cast<byte*>(to), bytes_in(v)); }
 
-// Arm cores notice runs of whole-line stores and bypass the cache themselves.
+// Arm cores notice consecutive stores of whole cache lines, and bypass the cache themselves.
 constexpr bool has_non_temporal_stores = false;
 FEWBITS_INLINE void store_non_temporal(void* to, vec v) { store(to, v); }
 FEWBITS_INLINE void store_blocks_non_temporal(void* to, vec v) { store(to, v); }
@@ -47,10 +47,10 @@ FEWBITS_INLINE vec load_high_halves(const void* from) {
 }
 
 template <int Bits>
-FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
+FEWBITS_INLINE vec load_fields(const byte* quad_start, int vector) {
   const int bit = 4 * Bits * vector % 32;
   const i32 shifts[] = {-bit, -bit - Bits, -bit - 2 * Bits, -bit - 3 * Bits};
-  return vec{vshlq_u32(splat(read_as<u32>(tile_start + 4 * Bits * vector / 32 * 4)).raw, vld1q_s32(shifts))};
+  return vec{vshlq_u32(splat(read_as<u32>(quad_start + 4 * Bits * vector / 32 * 4)).raw, vld1q_s32(shifts))};
 }
 
 template <int Bits>
@@ -129,8 +129,8 @@ FEWBITS_INLINE vec odds(vec a, vec b) { return {vuzp2q_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec zip_first(vec a, vec b) { return {vzip1q_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec zip_second(vec a, vec b) { return {vzip2q_u32(a.raw, b.raw)}; }
 
-FEWBITS_INLINE wide deal_in_blocks(vec a, vec b) { return {evens(a, b), odds(a, b)}; }
-FEWBITS_INLINE wide deal_blocks(vec a, vec b) { return {a, b}; }
+FEWBITS_INLINE wide unzip_in_blocks(vec a, vec b) { return {evens(a, b), odds(a, b)}; }
+FEWBITS_INLINE wide unzip_blocks(vec a, vec b) { return {a, b}; }
 
 FEWBITS_INLINE wide widen_halves(vec v) { return {{vmovl_u16(vget_low_u16(halves(v)))}, {vmovl_high_u16(halves(v))}}; }
 
@@ -139,7 +139,7 @@ FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return words(vuzp2q_u16(halv
 FEWBITS_INLINE wide in_packing_order(vec a, vec b) { return {a, b}; }
 FEWBITS_INLINE wide load_in_packing_order(const byte* from) { return {load(from), load(from + sizeof(vec))}; }
 
-FEWBITS_INLINE vec pack_nudged(const wide& ordered, vec dithers) {
+FEWBITS_INLINE vec pack_dithered(const wide& ordered, vec dithers) {
   return pack_high_halves({vaddw_u16(ordered.first.raw, vget_low_u16(halves(dithers)))},
                           {vaddw_high_u16(ordered.second.raw, halves(dithers))});
 }
@@ -195,7 +195,7 @@ FEWBITS_INLINE mask fless(vec a, vec b) {
   return {a.raw};
 }
 
-// Arm's own minimum and maximum treat NaN and zeros otherwise.
+// Arm's own minimum and maximum treat NaN and zeros differently from the contract.
 FEWBITS_INLINE vec flesser(vec a, vec b) { return select(fless(a, b), a, b); }
 FEWBITS_INLINE vec fgreater(vec a, vec b) { return select(fless(b, a), a, b); }
 
@@ -259,8 +259,8 @@ FEWBITS_INLINE vec pack_native(vec a, vec b) {
 // Arm's round takes its key first, so the last key is left over.
 constexpr int keys_before_rounds = 0;
 
-// Cores fuse a round's two instructions if they are adjacent.
-// They are volatile, or the compiler might move them out of the branch that asks for the CPU.
+// Cores fuse a round's two instructions if they are adjacent. The statements are volatile, or the compiler might hoist
+// them out of the branch that tests the CPU's features.
 template <bool IsWide, int Begin, int End>
 FEWBITS_INLINE wide encrypt(const wide& blocks, const ars_keys& keys) {
   constexpr int mixing_rounds = End == ars_key_count ? ars_rounds - 1 : End;

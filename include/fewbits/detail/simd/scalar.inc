@@ -1,5 +1,7 @@
-// The layer for any CPU: vectors of one lane. Its comments state the contract of every layer.
-// Templates write `return vec{x}` in every layer, because nvcc drops the braces of a bare `return {x}` there.
+// The scalar target, which runs on any CPU: its vectors have one lane. A target is one instruction set's version of the
+// operations below. Kernels use nothing else, and the comments here state the contract for every target.
+//
+// Templates write `return vec{x}` in every target, because nvcc drops the braces of a bare `return {x}` there.
 
 constexpr int lanes = 1;
 
@@ -21,13 +23,14 @@ FEWBITS_INLINE vec splat(u32 word) { return {word}; }
 FEWBITS_INLINE vec load(const void* from) { return {read_as<u32>(from)}; }
 FEWBITS_INLINE void store(void* to, vec v) { copy_bytes(to, &v.raw, 4); }
 
-/// Whether the next two differ from `store`.
+/// Whether the next two functions are real non-temporal stores, and not just `store`.
 constexpr bool has_non_temporal_stores = false;
 
-/// To an address that is a multiple of the vector's size. `fence_non_temporal` must follow the last one.
+/// A store that bypasses the caches. The address must be a multiple of the vector's size, and `fence_non_temporal` must
+/// follow the last such store.
 FEWBITS_INLINE void store_non_temporal(void* to, vec v) { store(to, v); }
 
-/// The same to a multiple of 16 bytes.
+/// The same, for an address that is only a multiple of 16 bytes.
 FEWBITS_INLINE void store_blocks_non_temporal(void* to, vec v) { store(to, v); }
 
 /// A hint. The address need not be valid.
@@ -42,14 +45,16 @@ FEWBITS_INLINE vec load_extended(const void* from) {
 /// Loads `lanes` 16-bit words into the high halves of lanes.
 FEWBITS_INLINE vec load_high_halves(const void* from) { return {u32{read_as<u16>(from)} << 16}; }
 
-/// One of the four vectors of a tile of 2-bit or 4-bit fields, each in the low bits of a lane. The other bits vary.
+/// Loads vector number `vector`, from 0 to 3, of a quad of packed 2-bit or 4-bit fields. Each field lands in the low
+/// bits of a lane, and the bits above it are unspecified.
 template <int Bits>
-FEWBITS_INLINE vec load_fields(const byte* tile_start, int vector) {
-  return vec{u32{read_as<unsigned_of<4 * Bits>>(tile_start)} >> Bits * vector};
+FEWBITS_INLINE vec load_fields(const byte* quad_start, int vector) {
+  return vec{u32{read_as<unsigned_of<4 * Bits>>(quad_start)} >> Bits * vector};
 }
 
-/// Stores a tile of fields, the first in the low bits, from `4 * lanes` bytes that are each under 2^`Bits`.
-/// It may go past the cache if it `non_temporal`, and then the address is a multiple of its size or of 16.
+/// Packs a quad of `Bits`-bit fields, the first in the low bits, and stores it. Each of the `4 * lanes` bytes holds one
+/// field and no other bit. With `non_temporal` the store may bypass the caches, and the address must be a multiple of
+/// the stored size or of 16.
 template <int Bits>
 FEWBITS_INLINE void store_fields(void* to, vec bytes, bool /*non_temporal*/) {
   const u32 pairs = (bytes.raw | bytes.raw >> (8 - Bits)) & 0x00FF00FF;
@@ -57,18 +62,18 @@ FEWBITS_INLINE void store_fields(void* to, vec bytes, bool /*non_temporal*/) {
   copy_bytes(to, &word, Bits / 2);
 }
 
-/// Two tiles of 4-bit fields, in the same form.
+/// Packs two quads of 4-bit fields, given as for `store_fields`, into one vector.
 FEWBITS_INLINE vec pack_nibbles(vec a, vec b) {
   vec both;
-  store_fields<4>(&both, a, false);
-  store_fields<4>(bytes_of(&both) + 2, b, false);
+  store_fields<4>(&both, a, /*non_temporal=*/false);
+  store_fields<4>(bytes_of(&both) + 2, b, /*non_temporal=*/false);
   return both;
 }
 
 constexpr int lookup_size = 4;
 
-/// `table[index]` in each lane, for indices under `lookup_size`, which is at least 4. That many entries must be
-/// readable.
+/// `table[index]` in each lane, for indices under `lookup_size`, which is at least 4. That many words of the table must
+/// be readable.
 FEWBITS_INLINE vec lookup(const u32* table, vec index) { return {table[index.raw]}; }
 
 /// The same for indices under 16.
@@ -106,7 +111,7 @@ FEWBITS_INLINE vec max_signed(vec a, vec b) { return select(above(a, b), a, b); 
 FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {lesser(a.raw, b.raw)}; }
 FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {greater(a.raw, b.raw)}; }
 
-/// The maxima of 16-bit halves, as `T`s.
+/// The element-wise maximum, with each lane read as two 16-bit `T`s.
 template <class T>
 FEWBITS_INLINE vec max_halves(vec a, vec b) {
   const auto half = [&](int shift) FEWBITS_HOT {
@@ -115,7 +120,7 @@ FEWBITS_INLINE vec max_halves(vec a, vec b) {
   return vec{half(0) | half(16)};
 }
 
-/// The minima of bytes, as `T`s.
+/// The element-wise minimum, with each lane read as four 8-bit `T`s.
 template <class T>
 FEWBITS_INLINE vec min_bytes(vec a, vec b) {
   const auto part = [&](int shift) FEWBITS_HOT {
@@ -124,7 +129,7 @@ FEWBITS_INLINE vec min_bytes(vec a, vec b) {
   return vec{part(0) | part(8) | part(16) | part(24)};
 }
 
-/// The maxima of signed bytes.
+/// The element-wise maximum of signed bytes. Xoring the minimum out of `a ^ b` leaves the other operand.
 FEWBITS_INLINE vec max_bytes(vec a, vec b) { return a ^ b ^ min_bytes<std::int8_t>(a, b); }
 
 /// The unsigned maximum of all lanes, in each of them.
@@ -137,9 +142,10 @@ FEWBITS_INLINE vec odds(vec /*a*/, vec b) { return b; }
 FEWBITS_INLINE vec zip_first(vec a, vec /*b*/) { return a; }
 FEWBITS_INLINE vec zip_second(vec /*a*/, vec b) { return b; }
 
-/// `evens` and `odds` that keep to 16-byte blocks, which is cheaper: of the lanes in each block, and of whole blocks.
-FEWBITS_INLINE wide deal_in_blocks(vec a, vec b) { return {a, b}; }
-FEWBITS_INLINE wide deal_blocks(vec a, vec b) { return {a, b}; }
+/// Cheaper forms of `{evens(a, b), odds(a, b)}` that respect 16-byte blocks. The first deinterleaves the lanes within
+/// each block, and the second deinterleaves whole blocks.
+FEWBITS_INLINE wide unzip_in_blocks(vec a, vec b) { return {a, b}; }
+FEWBITS_INLINE wide unzip_blocks(vec a, vec b) { return {a, b}; }
 
 /// The 16-bit halves of `v` in order, each extended with zeros to a lane.
 FEWBITS_INLINE wide widen_halves(vec v) { return {{v.raw & 0xFFFF}, {v.raw >> 16}}; }
@@ -147,12 +153,13 @@ FEWBITS_INLINE wide widen_halves(vec v) { return {{v.raw & 0xFFFF}, {v.raw >> 16
 /// The high 16 bits of each lane of `a`, then of `b`.
 FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return {a.raw >> 16 | (b.raw & 0xFFFF0000)}; }
 
-/// The lanes of two vectors, in an order of the layer's own.
+/// The lanes of two vectors, in the order that makes `pack_dithered` cheapest on this target.
 FEWBITS_INLINE wide in_packing_order(vec a, vec b) { return {a, b}; }
 FEWBITS_INLINE wide load_in_packing_order(const byte* from) { return {load(from), load(from + sizeof(vec))}; }
 
-/// As `pack_high_halves` of those two vectors, after each lane has gained one of `halves`.
-FEWBITS_INLINE vec pack_nudged(const wide& ordered, vec halves) {
+/// Stochastic rounding to bf16: adds one 16-bit dither from `halves` to each lane of `ordered`, and packs the high
+/// halves of the sums in their original order.
+FEWBITS_INLINE vec pack_dithered(const wide& ordered, vec halves) {
   const wide dithers = widen_halves(halves);
   return pack_high_halves(ordered.first + dithers.first, ordered.second + dithers.second);
 }
@@ -175,8 +182,9 @@ FEWBITS_INLINE vec pack(const quad& q) {
   return vec{saturated<T>(q.a) | saturated<T>(q.b) << 8 | saturated<T>(q.c) << 16 | saturated<T>(q.d) << 24};
 }
 
-/// Bytes, in order, of each lane's bits from `Shift` up plus its low half as a signed number. That sum is not negative,
-/// and saturates. The sign's bit and those between the two parts are 0.
+/// Packs `(lane >> Shift) + int16(lane)` into unsigned bytes, in order and with saturation. This adds the exponent and
+/// the mantissa of a narrow float; see `nearest_magnitudes`. The sum must not be negative, and a lane's sign bit and
+/// its bits from 16 up to `Shift` must be 0.
 template <int Shift>
 FEWBITS_INLINE vec pack_sums(const quad& q) {
   const auto sum = [](vec v) FEWBITS_HOT { return lesser<u32>((v.raw + (v.raw >> Shift)) & 0xFFFF, 0xFF); };
@@ -202,17 +210,19 @@ FEWBITS_INLINE vec fmadd(vec a, vec b, vec c) { return as_vec(strict::fma(as_flo
 
 /// `a < b`, which is false if either is NaN, and for two zeros.
 FEWBITS_INLINE mask fless(vec a, vec b) {
-  const u32 a_size = a.raw & fp32_magnitude;
-  const u32 b_size = b.raw & fp32_magnitude;
+  const u32 a_magnitude = a.raw & fp32_magnitude;
+  const u32 b_magnitude = b.raw & fp32_magnitude;
+  // Sign and magnitude to two's complement, in which both zeros are 0.
   const auto rank = [](u32 size, vec v) FEWBITS_HOT { return (size ^ shift_signed(v, 31).raw) + (v.raw >> 31); };
-  return both({greater(a_size, b_size) <= fp32_infinity}, above({rank(b_size, b)}, {rank(a_size, a)}));
+  return both({greater(a_magnitude, b_magnitude) <= fp32_infinity},
+              above({rank(b_magnitude, b)}, {rank(a_magnitude, a)}));
 }
 
-/// `a` if it is less than `b`, or greater, and otherwise `b`.
+/// `a < b ? a : b` and `a > b ? a : b`, as x86's minimum and maximum are: NaN or a tie gives `b`.
 FEWBITS_INLINE vec flesser(vec a, vec b) { return select(fless(a, b), a, b); }
 FEWBITS_INLINE vec fgreater(vec a, vec b) { return select(fless(b, a), a, b); }
 
-/// Rounds towards zero to a whole number.
+/// Rounds towards zero to an integer, which stays an fp32 number.
 FEWBITS_INLINE vec ftrunc(vec v) {
   const u32 exponent = v.raw >> 23 & 0xFF;
   if (exponent < 127) return {v.raw & fp32_sign};
@@ -222,7 +232,8 @@ FEWBITS_INLINE vec ftrunc(vec v) {
 /// Signed integers as fp32.
 FEWBITS_INLINE vec to_float(vec v) { return as_vec(strict::opaque(static_cast<float>(static_cast<i32>(v.raw)))); }
 
-/// Rounds a magnitude under 2^22 to the nearest integer.
+/// Converts an fp32 number of magnitude under 2^22 to the nearest integer. Adding `integer_magic`, 1.5 * 2^23, makes
+/// the CPU round the fraction away, and leaves the integer in the low bits of the sum.
 FEWBITS_INLINE vec to_integer(vec v) { return fadd(v, {integer_magic}) - vec{integer_magic}; }
 
 FEWBITS_INLINE bool any_nan(const quad& q) {
@@ -262,7 +273,8 @@ FEWBITS_INLINE wide to_double(vec v) {
   return as_wide(strict::to_double(as_float(v)));
 }
 
-// A layer whose CPU converts a format with the library's bits says so here, and defines the two functions.
+// If a target's CPU converts `T` to and from fp32 with exactly the library's results, the target sets `is_native<T>`
+// and defines the two functions.
 
 template <class T>
 constexpr bool is_native = false;
@@ -271,17 +283,18 @@ vec load_native(const void* from);
 template <class T>
 vec pack_native(vec a, vec b);
 
-// Only vectors of whole 16-byte blocks have the next operations.
+// AES, for the ARS generator. Only targets whose vectors are whole 16-byte blocks define `encrypt`.
 
-/// How many keys `encrypt` takes before it has begun a round. Each further key ends one.
+/// How many keys `encrypt` applies before its first round starts. Each further key completes one round.
 constexpr int keys_before_rounds = 0;
 
-/// The steps of AES on each block that take the keys from `Begin` to `End`. Between steps, the bits are the layer's
-/// own. The CPU must have its instructions, for whole vectors if `IsWide`.
+/// Runs the part of AES that uses keys `Begin` to `End - 1` on each block. A partial result is in a form of the
+/// target's own, good only for another `encrypt`. The CPU must have AES instructions, and with `IsWide` ones that take
+/// whole vectors (VAES on x86).
 template <bool IsWide, int Begin, int End>
 wide encrypt(const wide& blocks, const ars_keys& keys);
 
-// Philox keeps one word of each of `philox_lanes` blocks in a vector, laid out as suits the multiplier.
+// Philox. A vector holds one word from each of `philox_lanes` blocks, in the layout that suits the target's multiply.
 
 constexpr int philox_lanes = 1;
 

@@ -1,11 +1,11 @@
-// Groups of vectors, which every layer declares after its `vec`.
+// Tuples of vectors. Every target includes this file after it has declared its `vec`.
 
-/// `lanes` 64-bit elements, as they lie in memory.
+/// Two vectors. Mostly they are `lanes` 64-bit elements as they lie in memory, or a quad's 16-bit dither values.
 struct wide {
   vec first, second;
 };
 
-/// A tile: the elements of one step of a kernel. Four vectors narrow to one whole vector of bytes.
+/// Four of anything. Kernels are unrolled by four vectors, a quad, since those narrow to one whole vector of bytes.
 template <class Vector>
 struct four {
   Vector a, b, c, d;

@@ -1,4 +1,4 @@
-// What the AVX2 and AVX-512 layers share. `FEWBITS_MM` and `FEWBITS_SI` name an intrinsic of the layer's width.
+// What the AVX2 and AVX-512 targets share. `FEWBITS_MM` and `FEWBITS_SI` name an intrinsic of the target's width.
 
 using raw_vector = decltype(vec::raw);
 
@@ -49,7 +49,7 @@ FEWBITS_INLINE vec min_bytes(vec a, vec b) {
 
 FEWBITS_INLINE vec max_bytes(vec a, vec b) { return {FEWBITS_MM(max_epi8)(a.raw, b.raw)}; }
 
-FEWBITS_INLINE wide deal_in_blocks(vec a, vec b) {
+FEWBITS_INLINE wide unzip_in_blocks(vec a, vec b) {
   return {words(FEWBITS_MM(shuffle_ps)(floats(a), floats(b), 0x88)),
           words(FEWBITS_MM(shuffle_ps)(floats(a), floats(b), 0xDD))};
 }
@@ -67,13 +67,14 @@ FEWBITS_INLINE vec pack(const quad& q) {
   return words_in_order(std::is_signed_v<T> ? FEWBITS_MM(packs_epi16)(ab, cd) : FEWBITS_MM(packus_epi16)(ab, cd));
 }
 
+/// The multiply-add turns each pair of bytes into `first + 16 * second`.
 FEWBITS_INLINE vec pack_nibbles(vec a, vec b) {
   const raw_vector weights = splat(0x10011001).raw;
   return pairs_in_order(
       FEWBITS_MM(packus_epi16)(FEWBITS_MM(maddubs_epi16)(a.raw, weights), FEWBITS_MM(maddubs_epi16)(b.raw, weights)));
 }
 
-// One multiplication of halves lines the two fields up and adds them.
+// One 16-bit multiply-add aligns the two fields of a lane and adds them.
 template <int Shift>
 FEWBITS_INLINE vec pack_sums(const quad& q) {
   const raw_vector weights = splat(0x10000 | 1U << (Shift - 16)).raw;
@@ -95,7 +96,7 @@ constexpr int keys_before_rounds = 1;
 
 FEWBITS_INLINE vec fgreater(vec a, vec b) { return fmax(a, b); }
 
-/// Unlike `fmul`'s assembly, this lets clang take an operand from memory. Pinned, the product cannot be fused.
+/// Unlike `fmul`'s assembly, this lets clang take an operand from memory. `pinned` keeps the product out of an FMA.
 FEWBITS_INLINE vec fscale(vec a, vec b) { return pinned(words(FEWBITS_MM(mul_ps)(floats(a), floats(b)))); }
 
 template <class T>

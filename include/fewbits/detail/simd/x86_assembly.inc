@@ -1,4 +1,4 @@
-// The operations of both x86 layers that g++ and clang cannot be trusted with as intrinsics.
+// The operations of both x86 targets that g++ and clang cannot be trusted with as intrinsics.
 
 // As an intrinsic, clang merges this with an ordinary store in the other branch and drops the hint.
 FEWBITS_INLINE void store_non_temporal(void* to, vec v) {
@@ -12,7 +12,7 @@ FEWBITS_INLINE void store_block_non_temporal(void* to, __m128i block) {
 // Floating-point arithmetic is assembly, because compilers fuse, reorder and approximate the intrinsics under
 // -ffast-math and -ffp-contract.
 
-// Offered the choice of memory, clang would always spill.
+// If the constraint allowed a memory operand, clang would always spill to use it.
 #ifdef __clang__
 #define FEWBITS_SOURCE "v"
 #else
@@ -69,9 +69,9 @@ FEWBITS_INLINE vec pinned(vec v) {
 #define FEWBITS_AES_2(name) FEWBITS_AES(name, 0) FEWBITS_AES(name, 1)
 #define FEWBITS_AES_4(name) FEWBITS_AES_2(name) FEWBITS_AES(name, 2) FEWBITS_AES(name, 3)
 
-// As assembly, VAES needs no target region of its own. Only the first 16 registers have its 128-bit form.
-// It is volatile, or the compiler might move it out of the branch that asks for the CPU. A statement is a round of
-// several blocks, so that its key is loaded once, and g++ keeps the blocks in those registers.
+// As assembly, VAES needs no target region of its own. Only the first 16 registers have its 128-bit form. The
+// statements are volatile, or the compiler might hoist them out of the branch that tests the CPU's features. Each does
+// one round on several blocks, so that its key is loaded once, and g++ keeps the blocks in those registers.
 template <bool IsWide, int Begin, int End>
 FEWBITS_INLINE wide encrypt(const wide& blocks, const ars_keys& keys) {
   const auto key = [&](int round) FEWBITS_HOT { return splat_block(keys.halves[round]).raw; };

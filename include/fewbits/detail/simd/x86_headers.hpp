@@ -1,4 +1,4 @@
-// The intrinsics of the x86 layers, and the features that each layer asks the compiler for.
+// The intrinsics of the x86 targets, and the features that each target asks the compiler for.
 #pragma once
 
 #include <immintrin.h>

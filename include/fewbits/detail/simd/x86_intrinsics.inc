@@ -33,7 +33,7 @@ FEWBITS_TARGET(FEWBITS_FEATURES ",vaes") inline void encrypt_round(vec& blocks, 
 
 template <bool IsWide, int Begin, int End>
 FEWBITS_INLINE wide encrypt(const wide& blocks, const ars_keys& given) {
-  // Volatile, or the compiler might move the rounds out of the branch that asks for the CPU.
+  // Volatile, or the compiler might hoist the rounds out of the branch that tests the CPU's features.
   const ars_keys* const volatile address = &given;
   const ars_keys& keys = *address;
   const vec first_key = Begin == 0 ? splat_block(keys.halves[0]) : splat(0);

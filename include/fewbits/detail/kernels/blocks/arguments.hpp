@@ -1,4 +1,4 @@
-// What passes between the route of the block formats and their kernels.
+// The plain data that passes between run/blocks.hpp and the kernels of ggml's blocks. all.inc explains the words.
 #pragma once
 
 #include "../../element/block_format.hpp"
@@ -7,14 +7,14 @@
 namespace fewbits::detail {
 namespace {
 
-/// The elements that are encoded together: whole blocks, and whole vectors of groups on every layer.
+/// A chunk is the elements that are encoded together: whole blocks, and whole vectors of groups on every target.
 constexpr int chunk_length = 32 * max_lanes;
 constexpr int max_chunk_groups = chunk_length / 16;
 
 /// The elements that are decoded together.
 constexpr int longest_block = 256;
 
-/// No format's block of a chunk's length is larger.
+/// The most bytes that a chunk encodes to, in any format.
 constexpr int max_chunk_bytes = chunk_length / 32 * sizeof(ggml::q8_0);
 
 /// Encodes the first `count` elements of a chunk, given as columns. It may change the weights, which are null without
@@ -24,12 +24,12 @@ using encoding_kernel = bool(const u32* values, u32* weights, int count, byte* b
 /// Decodes a multiple of `longest_block` elements. Returns whether every scale is finite.
 using decoding_kernel = bool(const byte* blocks, i64 count, byte* out, bool stores_non_temporal);
 
-/// A chunk on its way to blocks. The arrays of pairs have a group's scale first, and then its offset.
+/// A chunk while it is being encoded. In each pair of arrays, the first is for scales and the second for offsets.
 struct chunk {
-  alignas(cache_line) u32 codes[chunk_length / 4];  // four to a word: in columns, and at last in order
-  u32 fits[2][max_chunk_groups];                    // as fp32; the K formats' offsets have their sign flipped
-  u32 units[2][max_chunk_groups];                   // the units' patterns in the group's block
-  byte multiples[2][max_chunk_groups];
+  alignas(cache_line) u32 codes[chunk_length / 4];  // four to a word: as columns, until `put_in_order`
+  u32 fits[2][max_chunk_groups];                    // each sub-block's scale and min (its negated offset), as fp32
+  u32 units[2][max_chunk_groups];       // the bit patterns of `d` and `dmin`, repeated for each group of a block
+  byte multiples[2][max_chunk_groups];  // the quantized scales and mins
 };
 
 template <class Format>

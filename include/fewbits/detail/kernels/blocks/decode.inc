@@ -1,6 +1,6 @@
-// Decodes blocks in batches: first the groups' scales, then the values straight from the bytes.
+// Dequantizes ggml's blocks in batches: first the groups' scales, then the values straight from the blocks' bytes.
 
-/// The fields of a vector of elements from `i`.
+/// Unpacks the bit fields of `lanes` elements of a block, from element `i`.
 template <int Offset, int Bits, int Stripe>
 FEWBITS_INLINE vec fields_at(plane<Offset, Bits, Stripe> where, const byte* block, int i) {
   if constexpr (Stripe == 1) {
@@ -22,6 +22,7 @@ FEWBITS_INLINE vec fields_at(planes<Low, High> /*where*/, const byte* block, int
   return fields_at(Low{}, block, i) | fields_at(High{}, block, i) << Low::bits;
 }
 
+/// The levels of `lanes` elements of a block, from element `i`, as fp32.
 template <class Format>
 FEWBITS_INLINE vec levels_at(const byte* block, int i) {
   if constexpr (Format::code_flip != 0) {
@@ -40,7 +41,7 @@ FEWBITS_INLINE vec levels_at(const byte* block, int i) {
 /// output's too, so that has to be rare.
 constexpr int groups_at_once = 128;
 
-/// A vector of units as fp32. A unit of one byte comes with the byte that follows it.
+/// A vector of `d` or `dmin` as fp32. MXFP4's takes one byte, so the byte that was read with it is masked off.
 template <class Format>
 FEWBITS_INLINE vec load_units(const u16* units) {
   if constexpr (Format::unit_size == 1) {
@@ -51,20 +52,21 @@ FEWBITS_INLINE vec load_units(const u16* units) {
   }
 }
 
-/// Writes the scales of `count` elements' groups, or for `Set` 1 their offsets. Returns the largest unit's size.
+/// Writes the scales of the groups of `count` elements, or for `Set` 1 their offsets. Returns the bit pattern of the
+/// largest magnitude among the `d` or `dmin`.
 template <class Format, int Set>
 FEWBITS_INLINE u32 read_fits(const byte* blocks, int count, u32* fits) {
   constexpr int at = Set == 0 ? Format::scale_at : Format::offset_at;
   const int groups = count / Format::group_length;
-  constexpr int step = longest_block / Format::group_length;
+  constexpr int groups_per_round = longest_block / Format::group_length;
   u16 units[groups_at_once + max_lanes];
   byte multiples[groups_at_once + max_lanes];
   u32 largest = 0;
   FEWBITS_NO_UNROLL
-  for (int first = 0; first < groups; first += step) {
+  for (int first = 0; first < groups; first += groups_per_round) {
     // Short blocks go eight at a time, without which g++ decodes them up to a quarter slower.
     FEWBITS_UNROLL
-    for (int g = 0; g < step; g += Format::groups, blocks += Format::size) {
+    for (int g = 0; g < groups_per_round; g += Format::groups, blocks += Format::size) {
       const u16 unit = read_as<u16>(blocks + at);
       largest = greater<u32>(largest, unit & Format::unit_mask);
       FEWBITS_UNROLL
@@ -95,19 +97,19 @@ FEWBITS_INLINE u32 read_fits(const byte* blocks, int count, u32* fits) {
   return largest;
 }
 
-/// As in `convert`, infinity stays. Only scales that are powers of two reach it.
+/// Clamps to f16's range. As in `convert`, infinity stays; only MXFP4's scales are large enough to give it.
 template <class Format>
 FEWBITS_INLINE vec saturated_to_f16(vec x) {
-  const vec finite = sign_of(x) | size_in<f16>(x, true);
+  const vec finite = sign_of(x) | clamped_magnitude<f16>(x, /*saturates=*/true);
   return Format::method == fitting::power ? select(is_non_finite(x), x, finite) : finite;
 }
 
-/// `count` is a multiple of `longest_block`. Returns whether every unit is finite.
+/// The `decoding_kernel`. `count` is a multiple of `longest_block`. Returns whether every `d` and `dmin` is finite.
 template <class Format, class Out>
 bool decode_blocks(const byte* blocks, i64 count, byte* out, bool non_temporal) {
-  // Unrolled, every place in a block is a constant.
-  constexpr int span = greater<int>(Format::length, max_step);
-  constexpr int span_bytes = span / Format::length * Format::size;
+  // The loop over this many elements is unrolled, so that every offset within a block is a constant.
+  constexpr int unrolled = greater<int>(Format::length, max_step);
+  constexpr int unrolled_bytes = unrolled / Format::length * Format::size;
   constexpr int batch = groups_at_once * Format::group_length;
   u32 largest_unit = 0;
   align_spills();
@@ -118,9 +120,9 @@ bool decode_blocks(const byte* blocks, i64 count, byte* out, bool non_temporal) 
     if constexpr (Format::has_offset)
       largest_unit = greater(largest_unit, read_fits<Format, 1>(blocks, length, fits + groups_at_once));
     FEWBITS_NO_UNROLL
-    for (int first = 0; first < length; first += span, blocks += span_bytes) {
+    for (int first = 0; first < length; first += unrolled, blocks += unrolled_bytes) {
       // `read_fits` would otherwise wait for all of a batch's lines at once.
-      prefetch_elements<byte, span_bytes>(blocks, 2 * batch / span * span_bytes);
+      prefetch_elements<byte, unrolled_bytes>(blocks, 2 * batch / unrolled * unrolled_bytes);
       const u32* const scales = opaque(fits + first / Format::group_length);
       const auto value_at = [&](int i) FEWBITS_HOT {
         const vec level = levels_at<Format>(blocks + i / Format::length * Format::size, i % Format::length);
@@ -133,9 +135,10 @@ bool decode_blocks(const byte* blocks, i64 count, byte* out, bool non_temporal) 
         return std::is_same_v<Out, f16> ? saturated_to_f16<Format>(x) : x;
       };
       FEWBITS_UNROLL
-      for (int i = 0; i < span; i += quad_size, out += bytes_for<Out>(quad_size)) {
+      for (int i = 0; i < unrolled; i += quad_size, out += bytes_for<Out>(quad_size)) {
         const quad x = each([&](int start) FEWBITS_HOT { return value_at(i + start); }, starts);
-        store_floats<Out, false, false>(out, x, no_dither(), false, non_temporal_blocks{non_temporal});
+        store_floats<Out, /*Stochastic=*/false, /*HasNaN=*/false>(out, x, no_dither(), /*saturates=*/false,
+                                                                  non_temporal_blocks{non_temporal});
       }
     }
   }

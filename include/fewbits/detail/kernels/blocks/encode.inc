@@ -1,6 +1,6 @@
-// Encodes a chunk: fits each group, shares each block's units among its groups, and packs the bytes.
+// Encodes a chunk into ggml's blocks: fits each group, quantizes the sub-blocks' scales and mins, and packs the bytes.
 
-/// Turns a vector of groups' words from columns into order.
+/// Transposes the code words of `lanes` groups from columns back to one group after another.
 template <int Words>
 FEWBITS_INLINE void put_in_order(u32* words) {
   vec now[Words];
@@ -49,28 +49,28 @@ FEWBITS_NOINLINE void weighted_errors(const u32* values, const u32* weights, con
   constexpr int length = Format::group_length;
   align_spills();
   alignas(cache_line) u32 decoded[chunk_length], columns[chunk_length];
-  decode_blocks<Format, float>(blocks, chunk_length, bytes_of(decoded), false);
+  decode_blocks<Format, float>(blocks, chunk_length, bytes_of(decoded), /*non_temporal=*/false);
   for (int i = 0; i < chunk_length; i += max_lanes * length)
     load_columns<float, length>(bytes_of(decoded + i), 4 * length, columns + i);
   for (int g = 0; g < chunk_length / length; g += lanes) {
     wide sum = splat_wide(0);
     for (int i = 0; i < length; ++i) {
-      const wide miss = to_double(fsub(column(values + g * length, i), column(columns + g * length, i)));
-      sum = fadd(sum, fmul(fmul(miss, miss), to_double(column(weights + g * length, i))));
+      const wide residual = to_double(fsub(column(values + g * length, i), column(columns + g * length, i)));
+      sum = fadd(sum, fmul(fmul(residual, residual), to_double(column(weights + g * length, i))));
     }
     store_wide(errors + g, sum);
   }
 }
 
-/// Our search follows a heuristic, and ggml's rounding may do better by luck. So each block takes the better of the
-/// two.
+/// Encodes with an imatrix. Our search follows a heuristic, and ggml's unweighted result may do better by luck. So each
+/// block takes the better of the two.
 template <class Format>
 bool encode_with_importance(const u32* values, u32* weights, int count, byte* blocks) {
   byte searched[max_chunk_bytes] = {}, plain[max_chunk_bytes] = {};
   alignas(cache_line) u32 normalised[chunk_length];
   copy_bytes(normalised, weights, sizeof normalised);
-  const bool is_finite = encode_chunk<Format, true>(values, normalised, count, searched);
-  encode_chunk<Format, false>(values, nullptr, count, plain);
+  const bool is_finite = encode_chunk<Format, /*IsWeighted=*/true>(values, normalised, count, searched);
+  encode_chunk<Format, /*IsWeighted=*/false>(values, nullptr, count, plain);
   u64 errors[2][max_chunk_groups];
   weighted_errors<Format>(values, weights, searched, errors[0]);
   weighted_errors<Format>(values, weights, plain, errors[1]);
@@ -79,7 +79,7 @@ bool encode_with_importance(const u32* values, u32* weights, int count, byte* bl
     for (int g = index * Format::groups; g < (index + 1) * Format::groups; ++g) {
       for (int k = 0; k < 2; ++k) sums[k] = strict::add(sums[k], bit_cast<double>(errors[k][g]));
     }
-    // As patterns, sums that are NaN come last.
+    // Compared as bit patterns, a sum that is NaN loses.
     const bool is_plain_better = is_finite && strict::bits(sums[1]) < strict::bits(sums[0]);
     copy_bytes(blocks + index * Format::size, (is_plain_better ? plain : searched) + index * Format::size,
                Format::size);
@@ -92,7 +92,7 @@ constexpr encoding_kernel* encoder_for() {
   if constexpr (IsWeighted && Format::has_search) {
     return encode_with_importance<Format>;
   } else {
-    return encode_chunk<Format, false>;
+    return encode_chunk<Format, /*IsWeighted=*/false>;
   }
 }
 

@@ -1,8 +1,8 @@
-// ggml's fits for a vector of groups, given as columns. Each keeps its codes. The operations and their order are fixed,
-// because every rounding shows in the bytes.
+// ggml's ways to choose a group's scale and offset without an imatrix, for `lanes` groups given as columns. Each also
+// stores its codes. The operations and their order are fixed, because every rounding shows in the bytes.
 
-/// A peak under this counts as zero in the searches around it.
-constexpr float least_peak = 1e-15F;
+/// ggml's `GROUP_MAX_EPS`: its searches treat a group with a smaller absmax as all zeros.
+constexpr float least_absmax = 1e-15F;
 
 template <class Format>
 FEWBITS_INLINE vec wrapped_level(vec v) {
@@ -14,18 +14,20 @@ FEWBITS_INLINE vec ggml_code(vec v) {
   return wrapped_level<Format>(v) - splat_signed(Format::lowest_level);
 }
 
-/// The three fits that try one scale. Where its inverse overflows, ggml's result is undefined, and on x86 is zeros.
+/// The formats that need no search. The scale comes from the minmax (`ends`: Q4_1, Q5_1), the signed absmax (`peak`:
+/// Q4_0, Q5_0) or the absmax (`size`: Q8_0). Where its reciprocal overflows, ggml's result is undefined, and on x86 is
+/// zeros.
 template <class Format>
 FEWBITS_INLINE fit fit_once(const u32* x, u32* codes) {
   constexpr int length = Format::group_length;
   fit found{};
   if constexpr (Format::method == fitting::ends) {
-    const ends range = ends_of<length>(x);
+    const group_minmax range = minmax_of<length>(x);
     found = {fdiv(fsub(range.high, range.low), splat_whole(Format::highest_level)), range.low};
   } else if constexpr (Format::method == fitting::peak) {
-    found.scale = fdiv(peak_of<length>(x), splat_whole(Format::lowest_level));
+    found.scale = fdiv(signed_absmax_of<length>(x), splat_whole(Format::lowest_level));
   } else {
-    found.scale = fdiv(magnitude(peak_of<length>(x)), splat_whole(Format::highest_level));
+    found.scale = fdiv(magnitude(signed_absmax_of<length>(x)), splat_whole(Format::highest_level));
   }
   const mask overflows = is_non_finite(inverse_or_zero(found.scale));
   const vec inverse = select(overflows, splat(0), inverse_or_zero(found.scale));
@@ -33,7 +35,7 @@ FEWBITS_INLINE fit fit_once(const u32* x, u32* codes) {
   keep_codes<Format>(codes, [&](int i) FEWBITS_HOT {
     const vec v = fmul(inverse, above_offset<Format>(column(x, i), found));
     if constexpr (Format::method == fitting::size) {
-      // With just under a half, the sum reaches the next integer only from a tie or above.
+      // Rounds ties away from zero. Adding just under a half reaches the next integer only from a tie or above.
       return to_integer(ftrunc(fadd(v, sign_of(v) | splat(power_of_two<-1> - 1)))) & splat(0xFF);
     } else {
       return min_signed(to_integer(ftrunc(fadd(v, lift))), splat(Format::highest_code));
@@ -46,17 +48,17 @@ FEWBITS_INLINE fit fit_once(const u32* x, u32* codes) {
 FEWBITS_INLINE vec field_by_logarithm(vec size) {
   const vec field = size >> 23;
   const vec next = to_float(field - splat(126));
-  // Only the last 44 numbers under a power of two can round up, and so near it the logarithm is as good as straight.
+  // Only the last 44 numbers under a power of two can round up, and that close the logarithm is as good as linear.
   const vec shortfall = fsub(splat(fp32_one), (size & splat(0x007FFFFF)) | splat(power_of_two<-1>));
   const vec logarithm = fsub(next, fmul(shortfall, splat_float(1.442695F)));
   return counted(field, equal(logarithm, next));
 }
 
-/// Returns the e8m0fnu scale that puts the peak from 4 to 8, or the least one. Codes that tie go towards zero.
+/// MXFP4. Returns the e8m0fnu scale that puts the absmax between 4 and 8, or the least scale. Ties go towards zero.
 template <class Format>
 FEWBITS_INLINE vec fit_power(const u32* x, u32* codes) {
-  const vec peak = magnitude(peak_of<Format::group_length>(x));
-  const vec unit = max_signed(field_by_logarithm(peak) - splat(2), splat(0));
+  const vec absmax = magnitude(signed_absmax_of<Format::group_length>(x));
+  const vec unit = max_signed(field_by_logarithm(absmax) - splat(2), splat(0));
   const vec inverse = (splat(254) - unit) << 23;
   // From 1 up, e2m1's levels are fp32's with one bit of mantissa. Under a scale of 2^126, those past 3 would be
   // infinite.
@@ -95,7 +97,8 @@ struct powers {
     }
   }
 
-  /// For an `inverse` near the lowest level over the peak, under which no rounding wraps.
+  /// The sums for the levels nearest to `inverse * x`. `inverse` must be near the lowest level over the signed absmax,
+  /// so that ggml's rounding would not wrap.
   FEWBITS_INLINE moments moments_at(const u32* x, vec inverse) const {
     moments sums{splat(0), splat(0)};
     FEWBITS_UNROLL_4
@@ -109,23 +112,25 @@ struct powers {
   }
 };
 
-/// Puts the peak near the lowest level in 19 ways, or in 15 and once opposite it for a table.
+/// Q6_K (ggml's `make_qx_quants`) and the IQ4 formats. Tries scales that put the signed absmax near the lowest level,
+/// and keeps the best least-squares fit. Q6_K tries 19; IQ4 tries 15, and one of the opposite sign.
 template <class Format>
-FEWBITS_INLINE fit fit_around_peak(const u32* x, u32* codes) {
+FEWBITS_INLINE fit fit_around_absmax(const u32* x, u32* codes) {
   constexpr int length = Format::group_length;
   constexpr int reach = Format::has_table ? 7 : 9;
   powers<Format> of_x;
   of_x.find(x);
-  const vec peak = peak_of<length>(x);
+  const vec signed_absmax = signed_absmax_of<length>(x);
   const vec lowest = splat_whole(Format::lowest_level);
-  vec best_inverse = Format::has_table ? fdiv(splat(fp32_one), fdiv(peak, negated(lowest))) : fdiv(lowest, peak);
+  vec best_inverse =
+      Format::has_table ? fdiv(splat(fp32_one), fdiv(signed_absmax, negated(lowest))) : fdiv(lowest, signed_absmax);
   moments sums = of_x.moments_at(x, best_inverse);
   vec scale = scale_of(sums);
   vec gain = fmul(scale, sums.cross);
   for (int k = -reach; k <= reach; ++k) {
     if (k == 0 && !Format::has_table) continue;
     const vec place = Format::has_table ? fadd(lowest, to_float(splat_signed(k))) : fsub(lowest, in_tenths(k));
-    const vec inverse = fdiv(place, peak);
+    const vec inverse = fdiv(place, signed_absmax);
     sums = of_x.moments_at(x, inverse);
     const mask wins = both(is_positive(sums.square), fless(fmul(gain, sums.square), fmul(sums.cross, sums.cross)));
     const vec fitted = fdiv(sums.cross, sums.square);
@@ -133,7 +138,7 @@ FEWBITS_INLINE fit fit_around_peak(const u32* x, u32* codes) {
     scale = select(wins, fitted, scale);
     gain = select(wins, fmul(fitted, sums.cross), gain);
   }
-  const mask is_empty = fless(magnitude(peak), splat_float(least_peak));
+  const mask is_empty = fless(magnitude(signed_absmax), splat_float(least_absmax));
   scale = select(is_empty, splat(0), scale);
   if constexpr (!Format::has_table) {
     keep_codes<Format>(codes, [&](int i) FEWBITS_HOT {

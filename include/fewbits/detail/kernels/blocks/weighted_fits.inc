@@ -1,4 +1,5 @@
-// Our own fit for a vector of groups with importance: least squares, from a short list of ways to round them.
+// Our own fit for `lanes` groups with an imatrix. It rounds each group under a short list of trial scales and offsets,
+// refits each by weighted least squares, and keeps the best.
 
 /// A weight counts as at least this much of its group's largest. So a column that the calibration never used is not
 /// given up, and the sums of a fit keep enough bits.
@@ -21,14 +22,14 @@ struct weighted_groups {
   const u32* weights;
 };
 
-/// Calls `step(level, x, x less the offset, weight)` for each element, at its nearest level.
-template <class Format, class Step>
-FEWBITS_INLINE void for_each_level(weighted_groups in, fit line, Step step) {
+/// Calls `body(level, x, x less the offset, weight)` for each element, at its nearest level.
+template <class Format, class Body>
+FEWBITS_INLINE void for_each_level(weighted_groups in, fit line, Body body) {
   const vec inverse = inverse_or_zero(line.scale);
   FEWBITS_UNROLL_4
   for (int i = 0; i < Format::group_length; ++i) {
     const vec rest = above_offset<Format>(column(in.x, i), line);
-    step(nearest_level<Format>(fmul(inverse, rest)), column(in.x, i), rest, column(in.weights, i));
+    body(nearest_level<Format>(fmul(inverse, rest)), column(in.x, i), rest, column(in.weights, i));
   }
 }
 
@@ -36,8 +37,8 @@ template <class Format>
 FEWBITS_INLINE vec error_under(weighted_groups in, fit line) {
   vec sum = splat(0);
   for_each_level<Format>(in, line, [&](vec level, vec /*x*/, vec rest, vec weight) FEWBITS_HOT {
-    const vec miss = fsub(rest, fmul(line.scale, level));
-    sum = fadd(sum, fmul(fmul(miss, miss), weight));
+    const vec residual = fsub(rest, fmul(line.scale, level));
+    sum = fadd(sum, fmul(fmul(residual, residual), weight));
   });
   return sum;
 }
@@ -66,34 +67,35 @@ FEWBITS_INLINE vec refit(weighted_groups in, totals all, fit& line) {
   return fadd(fmul(line.scale, cross), fmul(line.offset, all.x));
 }
 
-/// The ways to place each end. A K format has fewer, since it searches again when it stores the fit.
+/// How many trial positions the minimum and the maximum each get. A K format has fewer, since it searches again when it
+/// quantizes its scales and mins.
 template <class Format>
-constexpr int end_placings = Format::groups > 1 ? 3 : 5;
+constexpr int trials_per_bound = Format::groups > 1 ? 3 : 5;
 
 template <class Format>
-constexpr int placings = Format::has_offset  ? end_placings<Format>* end_placings<Format>
-                         : Format::has_table ? 10
-                                             : 16;
+constexpr int trial_count = Format::has_offset  ? trials_per_bound<Format>* trials_per_bound<Format>
+                            : Format::has_table ? 10
+                                                : 16;
 
 FEWBITS_INLINE vec nth(float first, float gap, int k) {
   return fadd(splat_float(first), fmul(splat_float(gap), to_float(splat_signed(k))));
 }
 
-/// Way `k` to round a group, by how many steps its ends or its peak lie beyond the levels' ends. `span` is its peak, or
-/// its distance from `low` up.
+/// Trial fit `k`, which puts the group's minmax or signed absmax some way beyond, or short of, the outermost levels.
+/// `extent` is its signed absmax, or with an offset the distance from `low` to its maximum.
 template <class Format>
-FEWBITS_INLINE fit placing(vec low, vec span, int k) {
+FEWBITS_INLINE fit trial_fit(vec low, vec extent, int k) {
   if constexpr (Format::has_offset) {
-    constexpr int ways = end_placings<Format>;
+    constexpr int ways = trials_per_bound<Format>;
     const auto beyond = [](int way) FEWBITS_HOT { return ways == 3 ? nth(-0.5F, 0.55F, way) : nth(-0.6F, 0.35F, way); };
     const vec below = beyond(k / ways);
-    const vec scale = fdiv(span, fadd(splat_whole(Format::highest_level), fadd(below, beyond(k % ways))));
+    const vec scale = fdiv(extent, fadd(splat_whole(Format::highest_level), fadd(below, beyond(k % ways))));
     return {scale, fadd(low, fmul(scale, below))};
   } else if constexpr (Format::has_table) {
-    return {fdiv(span, k < 5 ? nth(-111, -8, k) : nth(97, 8, k - 5)), splat(0)};
+    return {fdiv(extent, k < 5 ? nth(-111, -8, k) : nth(97, 8, k - 5)), splat(0)};
   } else {
     const vec beyond = Format::highest_code < 16 ? nth(-1.75F, 0.25F, k) : nth(-4, 0.375F, k);
-    return {fdiv(span, fsub(splat_whole(lowest_used<Format>), beyond)), splat(0)};
+    return {fdiv(extent, fsub(splat_whole(lowest_used<Format>), beyond)), splat(0)};
   }
 }
 
@@ -101,22 +103,22 @@ template <class Format>
 FEWBITS_INLINE fit weighted_fit(weighted_groups in) {
   constexpr int length = Format::group_length;
   totals all{splat(0), splat(0)};
-  vec low = splat(0), span;
+  vec low = splat(0), extent;
   if constexpr (Format::has_offset) {
     for (int i = 0; i < length; ++i)
       all = {fadd(all.weight, column(in.weights, i)), fadd(all.x, fmul(column(in.weights, i), column(in.x, i)))};
-    const ends range = ends_of<length>(in.x);
+    const group_minmax range = minmax_of<length>(in.x);
     low = Format::groups > 1 ? flesser(low, range.low) : range.low;
-    span = fsub(range.high, low);
+    extent = fsub(range.high, low);
   } else {
-    span = peak_of<length>(in.x);
+    extent = signed_absmax_of<length>(in.x);
   }
-  const fit plain{fdiv(span, splat_whole(Format::has_offset ? Format::highest_level : lowest_used<Format>)), low};
+  const fit plain{fdiv(extent, splat_whole(Format::has_offset ? Format::highest_level : lowest_used<Format>)), low};
   fit best = plain;
   vec best_gain = splat(0);
   // The last try starts from the best so far.
-  for (int k = 0; k <= placings<Format>; ++k) {
-    fit line = k < placings<Format> ? placing<Format>(low, span, k) : best;
+  for (int k = 0; k <= trial_count<Format>; ++k) {
+    fit line = k < trial_count<Format> ? trial_fit<Format>(low, extent, k) : best;
     const vec gain = refit<Format>(in, all, line);
     best = select(fless(best_gain, gain), line, best);
     best_gain = fgreater(gain, best_gain);

@@ -1,16 +1,17 @@
-// Stores our own fits. Each group takes the multiples near its fit that have the least error, and then each block's
-// units move by least squares, which matters most where a few columns have nearly all the weight.
+// The second stage for super-blocks with an imatrix. Each sub-block takes the quantized scale and min, near its fit,
+// that have the least error. Then each super-block's `d` and `dmin` are refitted by least squares, which matters most
+// where a few columns have nearly all the weight.
 
 /// A chunk's weighted search between its stages. All are fp32, for each group.
 struct search_state {
   u32 largest_weights[max_chunk_groups];
-  u32 tops[3][max_chunk_groups];  // its block's largest scale, depth and weight
+  u32 tops[3][max_chunk_groups];  // its super-block's largest scale, min and weight
   u32 multiples[2][max_chunk_groups];
-  u32 terms[5][max_chunk_groups];  // of its block's normal equations, in the order of `term`
+  u32 terms[5][max_chunk_groups];  // of its super-block's normal equations, in the order of `term`
 };
 
 namespace term {
-enum { scale_scale, scale_miss, depth_depth, depth_miss, scale_depth };
+enum { scale_scale, scale_residual, min_min, min_residual, scale_min };
 }
 
 template <class Format>
@@ -18,10 +19,11 @@ FEWBITS_INLINE fit fit_from(const vec* units, const vec* multiples) {
   return {fmul(units[0], multiples[0]), Format::has_offset ? negated(fmul(units[1], multiples[1])) : splat(0)};
 }
 
-/// For the groups from `g`.
+/// Sets `d` and `dmin` for the sub-blocks from `g`, and picks their quantized scales and mins from the nearest ones and
+/// their neighbours.
 template <class Format>
 FEWBITS_INLINE void choose_multiples(weighted_groups in, int g, search_state& state, chunk& out) {
-  // A larger scale mostly goes with a larger depth.
+  // A larger scale mostly goes with a larger min.
   static constexpr int moves[7][2] = {{0, 0}, {-1, 0}, {1, 0}, {0, -1}, {0, 1}, {1, 1}, {-1, -1}};
   const vec lowest = splat_whole(Format::lowest_multiple), highest = splat_whole(highest_multiple<Format>);
   vec units[2], nearest[2], chosen[2];
@@ -54,33 +56,33 @@ FEWBITS_INLINE fit stored_fit(const search_state& state, const chunk& out, int g
   return fit_from<Format>(units, multiples);
 }
 
-/// Finds what the groups from `g` add to their blocks' equations for the change of each unit.
+/// Finds what the sub-blocks from `g` add to the normal equations for the changes of `d` and `dmin`.
 template <class Format>
 FEWBITS_INLINE void find_terms(weighted_groups in, int g, search_state& state, const chunk& out) {
   const fit line = stored_fit<Format>(state, out, g);
-  vec square = splat(0), cross = splat(0), total = splat(0), total_miss = splat(0), total_level = splat(0);
+  vec square = splat(0), cross = splat(0), total = splat(0), total_residual = splat(0), total_level = splat(0);
   for_each_level<Format>(in, line, [&](vec level, vec /*x*/, vec rest, vec weight) FEWBITS_HOT {
-    const vec miss = fsub(rest, fmul(line.scale, level));
+    const vec residual = fsub(rest, fmul(line.scale, level));
     const vec weighted = fmul(level, weight);
     square = fadd(square, fmul(weighted, level));
-    cross = fadd(cross, fmul(weighted, miss));
+    cross = fadd(cross, fmul(weighted, residual));
     total = fadd(total, weight);
-    total_miss = fadd(total_miss, fmul(miss, weight));
+    total_residual = fadd(total_residual, fmul(residual, weight));
     total_level = fadd(total_level, weighted);
   });
   const vec share = fdiv(load(state.largest_weights + g), load(state.tops[2] + g));
   const vec scale = load(state.multiples[0] + g);
   store(state.terms[term::scale_scale] + g, fmul(fmul(fmul(share, scale), scale), square));
-  store(state.terms[term::scale_miss] + g, fmul(fmul(share, scale), cross));
+  store(state.terms[term::scale_residual] + g, fmul(fmul(share, scale), cross));
   if constexpr (Format::has_offset) {
-    const vec depth = load(state.multiples[1] + g);
-    store(state.terms[term::depth_depth] + g, fmul(fmul(fmul(share, depth), depth), total));
-    store(state.terms[term::depth_miss] + g, fmul(fmul(share, depth), total_miss));
-    store(state.terms[term::scale_depth] + g, fmul(fmul(fmul(share, scale), depth), total_level));
+    const vec minimum = load(state.multiples[1] + g);
+    store(state.terms[term::min_min] + g, fmul(fmul(fmul(share, minimum), minimum), total));
+    store(state.terms[term::min_residual] + g, fmul(fmul(share, minimum), total_residual));
+    store(state.terms[term::scale_min] + g, fmul(fmul(fmul(share, scale), minimum), total_level));
   }
 }
 
-/// Gives each group from `g` the sum, in order, over its block.
+/// Gives each sub-block from `g` the sum of `terms`, in order, over its super-block.
 template <class Format>
 FEWBITS_INLINE vec block_sum(const u32* terms, int g) {
   const vec first = (lane_numbers() + splat_signed(g % 16)) & splat_signed(-Format::groups);
@@ -89,7 +91,7 @@ FEWBITS_INLINE vec block_sum(const u32* terms, int g) {
   return sum;
 }
 
-/// Moves the units, unless the change is as large as they are, or is NaN. Returns how far they went.
+/// Adds `change` to `d` or `dmin`, unless it is as large as they are, or is NaN. Returns the change after rounding.
 FEWBITS_INLINE vec move_units(u32* units, vec change) {
   const vec old = decode<f16>(load(units));
   return fsub(keep_units(units, select(fless(magnitude(change), magnitude(old)), fadd(old, change), old)), old);
@@ -102,14 +104,14 @@ FEWBITS_INLINE void refit_units(int g, const search_state& state, chunk& out) {
   if constexpr (Format::has_offset) {
     // One element with all the weight would leave the two equations the same.
     const vec damping = splat_float(1 + 0x1p-10F);
-    const vec scales = fmul(sums[term::scale_scale], damping), depths = fmul(sums[term::depth_depth], damping);
-    const vec mixed = sums[term::scale_depth];
-    const vec moved = move_units(out.units[0] + g,
-                                 fdiv(fsub(fmul(sums[term::scale_miss], depths), fmul(mixed, sums[term::depth_miss])),
-                                      fsub(fmul(scales, depths), fmul(mixed, mixed))));
-    move_units(out.units[1] + g, fdiv(fsub(fmul(moved, mixed), sums[term::depth_miss]), sums[term::depth_depth]));
+    const vec scales = fmul(sums[term::scale_scale], damping), minima = fmul(sums[term::min_min], damping);
+    const vec mixed = sums[term::scale_min];
+    const vec moved = move_units(
+        out.units[0] + g, fdiv(fsub(fmul(sums[term::scale_residual], minima), fmul(mixed, sums[term::min_residual])),
+                               fsub(fmul(scales, minima), fmul(mixed, mixed))));
+    move_units(out.units[1] + g, fdiv(fsub(fmul(moved, mixed), sums[term::min_residual]), sums[term::min_min]));
   } else {
-    move_units(out.units[0] + g, fdiv(sums[term::scale_miss], sums[term::scale_scale]));
+    move_units(out.units[0] + g, fdiv(sums[term::scale_residual], sums[term::scale_scale]));
   }
 }
 

@@ -1,4 +1,5 @@
-// The kernels of weights.hpp. Each file may use the ones above it.
+// The kernels of weights.hpp: its other mappings, the group statistics and the scale search. Each file may use the ones
+// above it. A "step" in these files is the distance between two codes, which is the scale.
 
 // clang-format off
 #include "mappings.inc"

@@ -1,5 +1,5 @@
-// What passes between the route of surveyed calls and their kernels. These take `max_lanes` groups at a time, a piece
-// of each, with one group to a lane.
+// The plain data that passes between run/search.hpp and the kernels of the scale search. Those take `max_lanes` groups
+// at a time, one group to a lane, and a piece of up to `longest_piece` elements of each.
 #pragma once
 
 #include "../../platform/strict.hpp"
@@ -8,12 +8,13 @@
 namespace fewbits::detail {
 namespace {
 
-/// Whether the zero points' place holds floats.
+/// Whether the array of zero points holds floats: float zero points, or offsets.
 template <mapping Mapping>
 constexpr bool has_floats = Mapping == mapping::float_zero || Mapping == mapping::offset;
 
-/// A code book: 16 levels, and then the bound above each. Those have a row for each place in a quarter of the book, so
-/// that one small lookup finds it. The rest is room for lookups to read.
+/// A code book as kernels read it: 16 levels, and then the upper bound of the values that round to each. The bounds are
+/// a transposed 4x4 table, with a row for each place within a quarter of the book, so that a lookup by quarter finds
+/// one. The rest is padding for lookups to read.
 struct book_words {
   static constexpr int bounds_at = 16;
   u32 words[bounds_at + 12 + max_lanes];
@@ -26,30 +27,31 @@ inline book_words words_of(const float* levels, int count) {
   return book;
 }
 
-/// A group's errors are summed in pieces of this many elements. It fixes the order of the sums, and is no threshold.
+/// A group's errors are summed in pieces of this many elements. That fixes the order of the sums, so it is part of the
+/// results, and not a threshold to tune.
 constexpr int longest_piece = 32;
 
-/// What the finite elements of each group reach.
+/// The minimum, maximum and signed absmax (`peaks`) of each group's finite elements.
 struct group_stats {
   u32 lows[max_lanes];
   u32 highs[max_lanes];
   u32 peaks[max_lanes];
-  u32 left_out[max_lanes];  // of the last piece: its padding, NaNs and infinities
+  u32 left_out[max_lanes];  // counts the last piece's padding, NaNs and infinities
 };
 
-/// Adds a piece of each group, given as columns. If it `has_others` than finite numbers, those become NaN.
-using stats_kernel = void(u32* columns, int length, bool has_others, group_stats&);
+/// Adds a piece of each group, given as columns, to the statistics. If it `has_non_finite` elements, they become NaN.
+using stats_kernel = void(u32* columns, int length, bool has_non_finite, group_stats&);
 
-/// The usual choice, and two variants of up to 24 each.
+/// A search tries the usual choice (the one made without a search), and two variants of up to 24 shrink factors each.
 constexpr int most_shrink_factors = 24;
 constexpr int most_candidates = 1 + 2 * most_shrink_factors;
 
 /// Long groups may gain from clipping far more than `shrink_factors` reach. So a coarse round goes on from the last of
-/// those, and a fine one looks around its best rung.
+/// those, and a fine round looks around the coarse one's best grid point. These two are the "far" rounds.
 enum class search_round { first, coarse, fine };
 constexpr int far_grid_points = 16;
 
-/// The first is the usual choice, and after a round the best so far.
+/// The scales and zero points that a round tries. The first is the usual choice, and after a round the best so far.
 struct candidates {
   int count;
   u32 coarse_shrink_factors[max_lanes];  // the best of that round
@@ -68,9 +70,9 @@ enum class search_grid {
 
 struct search_constants {
   recipe_constants rule;
-  bool is_by_peak;
+  bool is_by_peak;  // the scale comes from the signed absmax, and may be negative
   search_grid steps;
-  bool looks_far;
+  bool looks_far;    // runs the coarse and fine rounds
   int variants;      // of the zero point, the sign or the offset
   int grid_points;   // for each of those
   u32 lowest_level;  // of the integer codes, or among the values of a float code or a book

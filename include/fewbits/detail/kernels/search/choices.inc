@@ -1,27 +1,29 @@
-// Surveys groups, and makes the usual choice for those whose recipe needs more than their extremes.
+// Gathers the group statistics, and makes the usual choice (the one without a search) for the schemes that recipes.inc
+// does not serve: the signed absmax, float zero points, offsets and code books.
 
-inline void add_to_stats(u32* columns, int length, bool has_others, group_stats& found) {
+inline void add_to_stats(u32* columns, int length, bool has_non_finite, group_stats& found) {
   align_spills();
   for (int g = 0; g < max_lanes; g += lanes, columns += length * lanes) {
     vec left_out = splat(0);
-    for (int i = 0; has_others && i < length; ++i) {
-      const mask is_other = is_non_finite(column(columns, i));
-      left_out = counted(left_out, is_other);
-      store(columns + i * lanes, select(is_other, splat(fp32_nan), column(columns, i)));
+    for (int i = 0; has_non_finite && i < length; ++i) {
+      const mask is_left_out = is_non_finite(column(columns, i));
+      left_out = counted(left_out, is_left_out);
+      store(columns + i * lanes, select(is_left_out, splat(fp32_nan), column(columns, i)));
     }
     // NaN loses each of these comparisons.
-    vec low = load(found.lows + g), high = load(found.highs + g), peak = load(found.peaks + g), size = magnitude(peak);
+    vec low = load(found.lows + g), high = load(found.highs + g);
+    vec signed_absmax = load(found.peaks + g), size = magnitude(signed_absmax);
     FEWBITS_UNROLL_4
     for (int i = 0; i < length; ++i) {
       const vec x = column(columns, i);
       low = flesser(x, low);
       high = fgreater(x, high);
-      peak = select(fless(size, magnitude(x)), x, peak);
+      signed_absmax = select(fless(size, magnitude(x)), x, signed_absmax);
       size = fgreater(magnitude(x), size);
     }
     store(found.lows + g, low);
     store(found.highs + g, high);
-    store(found.peaks + g, peak);
+    store(found.peaks + g, signed_absmax);
     store(found.left_out + g, left_out);
   }
 }
@@ -35,8 +37,8 @@ FEWBITS_INLINE choice select(mask m, choice yes, choice no) {
   return {select(m, yes.scale, no.scale), select(m, yes.zero, no.zero)};
 }
 
-/// An empty group has ends of 0, and no end is -0.
-FEWBITS_INLINE ends ends_in(const group_stats& found, int g) {
+/// The minmax of the groups from `g`. A group without finite elements gets 0 for both, and adding 0 turns -0 into +0.
+FEWBITS_INLINE group_minmax minmax_in(const group_stats& found, int g) {
   const auto end = [&](const u32* all) FEWBITS_HOT {
     return select(is_non_finite(load(all + g)), splat(0), fadd(load(all + g), splat(0)));
   };
@@ -47,38 +49,39 @@ FEWBITS_INLINE vec float_of(i32 code) { return to_float(splat_signed(code)); }
 FEWBITS_INLINE vec halved(vec x) { return fmul(x, splat(power_of_two<-1>)); }
 
 /// The nearest magnitude above 0 that the scales' type holds. Only f16, which is narrower than fp32, overflows.
-FEWBITS_INLINE vec stored_size(vec size, const recipe_constants& rule) {
+FEWBITS_INLINE vec stored_magnitude(vec size, const recipe_constants& rule) {
   return as_stored(min_signed(size, splat(rule.stores_f16 ? fp32_infinity : rule.stored_largest)), rule);
 }
 
 FEWBITS_INLINE vec bounded_scale(vec size, const recipe_constants& rule) {
-  return stored_size(max_signed(magnitude(size), splat(rule.least_scale)), rule);
+  return stored_magnitude(max_signed(magnitude(size), splat(rule.least_scale)), rule);
 }
 
-/// The scale that spreads twice `half_width`, which may overflow, over `steps`. It is raised by one place if rounding
-/// leaves it more than a step short.
+/// The scale at which `steps` steps cover a range. It takes half the range's width, since the whole may overflow. It is
+/// raised by one ulp of the scales' type if rounding leaves it more than a step short.
 FEWBITS_INLINE vec covering_scale(vec half_width, vec steps, const recipe_constants& rule) {
   const vec half_steps = halved(steps);
   const vec scale =
       bounded_scale(select(is_zero(half_width), splat(rule.empty_scale), fdiv(half_width, half_steps)), rule);
   const mask is_short = fless(fmul(fadd(half_steps, splat(power_of_two<-1>)), scale), half_width);
-  return select(is_short, stored_size(next_stored(scale, rule), rule), scale);
+  return select(is_short, stored_magnitude(next_stored(scale, rule), rule), scale);
 }
 
 /// The nearest number that the scales' type holds, of either sign or 0.
 FEWBITS_INLINE vec as_stored_zero(vec zero, const recipe_constants& rule) {
   const mask vanishes = above(splat(rule.stores_f16 ? f16_smallest - power_unit + 1 : 0), magnitude(zero));
-  return sign_of(zero) | select(vanishes, splat(0), stored_size(magnitude(zero), rule));
+  return sign_of(zero) | select(vanishes, splat(0), stored_magnitude(magnitude(zero), rule));
 }
 
-/// Spreads the codes from one end to the other. A constant group's go up from it, by its magnitude.
+/// Maps the minimum to the lowest code and the maximum to the highest. A constant group's codes go up from its value,
+/// by its magnitude.
 template <mapping Mapping>
-FEWBITS_INLINE choice spread_over(ends range, const recipe_constants& rule) {
+FEWBITS_INLINE choice fit_to_range(group_minmax range, const recipe_constants& rule) {
   const vec steps = float_of(rule.qmax - rule.qmin);
   const vec half_low = halved(range.low);
   vec half_width = fsub(halved(range.high), half_low);
   half_width = select(is_zero(half_width), magnitude(half_low), half_width);
-  // An f16 zero point counts at most 2^14 steps to the low end.
+  // An f16 zero point counts at most 2^14 steps to the minimum.
   if (Mapping == mapping::float_zero && rule.stores_f16)
     half_width = max_signed(half_width, fmul(magnitude(half_low), fmul(steps, splat(power_of_two<-14>))));
   const vec scale = covering_scale(half_width, steps, rule);
@@ -87,8 +90,8 @@ FEWBITS_INLINE choice spread_over(ends range, const recipe_constants& rule) {
   return {scale, as_stored_zero(zero, rule)};
 }
 
-/// The least scale under which steps of `down` and `up` reach both ends. A side with no steps is left out.
-FEWBITS_INLINE vec reaching(ends range, vec down, vec up) {
+/// The least scale at which `down` steps reach the minimum and `up` steps the maximum. A side with 0 steps is ignored.
+FEWBITS_INLINE vec reaching(group_minmax range, vec down, vec up) {
   const auto side = [](vec end, vec steps) FEWBITS_HOT {
     return select(is_positive(steps), fdiv(fgreater(end, splat(0)), steps), splat(0));
   };
@@ -101,24 +104,25 @@ FEWBITS_INLINE mask is_storable(choice made, bool has_float_zero, const recipe_c
                max_signed(magnitude(made.scale), has_float_zero ? magnitude(made.zero) : splat(0)));
 }
 
-/// The magnitude that a level comes back as: an integer code as a float, or a book's or a float code's value.
+/// The magnitude that a level dequantizes to. A level is an integer code as a float, or a book's or float code's value.
 template <mapping Mapping>
-FEWBITS_INLINE vec size_at(vec level, choice made, const recipe_constants& rule) {
+FEWBITS_INLINE vec magnitude_at(vec level, choice made, const recipe_constants& rule) {
   const vec step = fmul(splat(rule.to_qparams.tensor_scale), made.scale);
   if constexpr (Mapping == mapping::offset) return magnitude(fadd(fmul(level, step), made.zero));
   return magnitude(fmul(fsub(level, Mapping == mapping::float_zero ? made.zero : to_float(made.zero)), step));
 }
 
-/// Whether every code comes back as at most the `largest` value.
+/// Whether every code dequantizes to at most the `largest` value.
 template <mapping Mapping>
 FEWBITS_INLINE mask is_safe(choice made, vec largest, const search_constants& how) {
-  return above(largest + splat(1), max_signed(size_at<Mapping>(splat(how.lowest_level), made, how.rule),
-                                              size_at<Mapping>(splat(how.highest_level), made, how.rule)));
+  return above(largest + splat(1), max_signed(magnitude_at<Mapping>(splat(how.lowest_level), made, how.rule),
+                                              magnitude_at<Mapping>(splat(how.highest_level), made, how.rule)));
 }
 
-/// The most that either end comes back as, under either `arithmetic` and any draw.
+/// The largest magnitude that the minimum or the maximum may have after quantizing and dequantizing. The loop tries
+/// both of them, under either `arithmetic`, rounded down and up by a draw.
 template <mapping Mapping>
-FEWBITS_INLINE vec farthest_return(ends range, choice made, const search_constants& how) {
+FEWBITS_INLINE vec farthest_return(group_minmax range, choice made, const search_constants& how) {
   vec farthest = splat(0);
   for (int k = 0; k < 8; ++k) {
     const vec end = k % 2 == 0 ? range.low : range.high;
@@ -132,14 +136,14 @@ FEWBITS_INLINE vec farthest_return(ends range, choice made, const search_constan
       if (how.rule.allows_draws) v = fadd(v, splat_float(k < 4 ? -0.5F : 0.5F));
       v = fadd(whole_between(v, fsub(splat(how.lowest_level), zero), fsub(splat(how.highest_level), zero)), zero);
     }
-    farthest = max_signed(farthest, size_at<Mapping>(v, made, how.rule));
+    farthest = max_signed(farthest, magnitude_at<Mapping>(v, made, how.rule));
   }
   return farthest;
 }
 
-/// Whether both ends lie within the codes, under float zero points or offsets.
+/// Whether the minimum and the maximum lie within the codes, under float zero points or offsets.
 template <mapping Mapping>
-FEWBITS_INLINE mask holds_ends(ends range, choice made, const search_constants& how) {
+FEWBITS_INLINE mask holds_minmax(group_minmax range, choice made, const search_constants& how) {
   const auto steps = [&](vec end) FEWBITS_HOT {
     return Mapping == mapping::offset ? fdiv(fsub(end, made.zero), made.scale) : fadd(fdiv(end, made.scale), made.zero);
   };
@@ -148,38 +152,39 @@ FEWBITS_INLINE mask holds_ends(ends range, choice made, const search_constants& 
   return equal(misses, splat(0));
 }
 
-/// Storing parameters in 16 bits may clip an end. Such a group's range is widened by a margin that doubles until that
-/// no longer happens.
+/// Storing parameters in 16 bits may clip the minimum or the maximum. Such a group's range is widened by a margin that
+/// doubles until that no longer happens.
 template <mapping Mapping>
-FEWBITS_INLINE choice widened_to_hold(ends range, choice made, const search_constants& how) {
+FEWBITS_INLINE choice widened_to_hold(group_minmax range, choice made, const search_constants& how) {
   const vec size = max_signed(max_signed(magnitude(range.low), magnitude(range.high)),
                               fmul(made.scale, float_of(how.rule.qmax - how.rule.qmin)));
-  vec is_open = one_if(both(is_storable(made, true, how.rule), above(splat(power_of_two<125>), size)));
-  is_open = select(holds_ends<Mapping>(range, made, how), splat(0), is_open);
-  for (u32 share = power_of_two<-12>; share <= fp32_one && any_bit(is_open); share += power_unit) {
+  vec still_clips =
+      one_if(both(is_storable(made, /*has_float_zero=*/true, how.rule), above(splat(power_of_two<125>), size)));
+  still_clips = select(holds_minmax<Mapping>(range, made, how), splat(0), still_clips);
+  for (u32 share = power_of_two<-12>; share <= fp32_one && any_bit(still_clips); share += power_unit) {
     const vec margin = fmul(size, splat(share));
-    const choice wider = spread_over<Mapping>({fsub(range.low, margin), fadd(range.high, margin)}, how.rule);
-    const mask serves = both(above(is_open, splat(0)),
-                             both(is_storable(wider, true, how.rule), holds_ends<Mapping>(range, wider, how)));
-    made = select(serves, wider, made);
-    is_open = select(serves, splat(0), is_open);
+    const choice wider = fit_to_range<Mapping>({fsub(range.low, margin), fadd(range.high, margin)}, how.rule);
+    const mask succeeds = both(above(still_clips, splat(0)), both(is_storable(wider, /*has_float_zero=*/true, how.rule),
+                                                                  holds_minmax<Mapping>(range, wider, how)));
+    made = select(succeeds, wider, made);
+    still_clips = select(succeeds, splat(0), still_clips);
   }
   return made;
 }
 
-/// The signed peak, or the one rule that each other mapping has.
+/// The choice without a search. With integer zero points, the signed absmax takes the lowest code.
 template <mapping Mapping>
-FEWBITS_INLINE choice usual_choice(ends range, vec peak, const search_constants& how) {
+FEWBITS_INLINE choice usual_choice(group_minmax range, vec signed_absmax, const search_constants& how) {
   const recipe_constants& rule = how.rule;
   if constexpr (Mapping == mapping::integer_zero) {
-    const vec scale = covering_scale(halved(magnitude(peak)), float_of(rule.middle - rule.qmin), rule);
-    return choice{select(is_positive(peak), negated(scale), scale), splat_signed(rule.middle)};
+    const vec scale = covering_scale(halved(magnitude(signed_absmax)), float_of(rule.middle - rule.qmin), rule);
+    return choice{select(is_positive(signed_absmax), negated(scale), scale), splat_signed(rule.middle)};
   } else if constexpr (Mapping == mapping::book) {
     const vec exact = reaching(range, negated(splat(how.lowest_level)), splat(how.highest_level));
-    const mask is_dead = is_zero(exact | splat(rule.empty_scale));
-    return choice{select(is_dead, splat(0), bounded_scale(exact, rule)), splat(0)};
+    const mask has_zero_scale = is_zero(exact | splat(rule.empty_scale));
+    return choice{select(has_zero_scale, splat(0), bounded_scale(exact, rule)), splat(0)};
   } else {
-    const choice made = spread_over<Mapping>(range, rule);
+    const choice made = fit_to_range<Mapping>(range, rule);
     return rule.avoids_clipping && rule.stored_unit != 1 ? widened_to_hold<Mapping>(range, made, how) : made;
   }
 }
@@ -189,12 +194,12 @@ i64 choose_usual(const group_stats& found, const search_constants& how, candidat
   align_spills();
   i64 first_too_large = max_lanes;
   for (int g = 0; g < max_lanes; g += lanes) {
-    const ends range = ends_in(found, g);
+    const group_minmax range = minmax_in(found, g);
     choice made = usual_choice<Mapping>(range, load(found.peaks + g), how);
     const mask fits = is_storable(made, has_floats<Mapping>, how.rule);
     const vec largest = largest_value_for(magnitude(range.low), magnitude(range.high), how.rule);
-    // A group with an end that would come back past the largest value shrinks, by at least one of bf16's places a
-    // round.
+    // While a group's minimum or maximum would dequantize past the largest value, its scale shrinks by at least one ulp
+    // of bf16.
     while (FEWBITS_RARELY(any(equal(one_if(is_safe<Mapping>(made, largest, how)), splat(0))))) {
       const mask shrinks = both(fits, above(farthest_return<Mapping>(range, made, how), largest));
       if (!any(shrinks)) break;

@@ -1,4 +1,5 @@
-// Each candidate's squared error, in steps so that it neither overflows nor vanishes.
+// Sums each candidate's squared error, and keeps the best. Errors are in units of the candidate's scale, so that they
+// neither overflow nor vanish.
 
 inline void multiply_columns(u32* columns, i64 count, u32 factor) {
   for (i64 i = 0; i < count; i += lanes) store(columns + i, fmul(load(columns + i), splat(factor)));
@@ -56,10 +57,10 @@ void add_search_errors(const u32* columns, const u32* weights, int length, const
     for (int k = 0; k < all.count; ++k) {
       const auto distance = distance_under<Mapping, IsFloat>({load(all.scales[k] + g), load(all.zeros[k] + g)}, how);
       const auto square = [&](int i) FEWBITS_HOT {
-        const vec miss = distance(column(x, i));
-        return fmul(miss, miss);
+        const vec residual = distance(column(x, i));
+        return fmul(residual, residual);
       };
-      // The maximum leaves NaN out.
+      // The maximum with 0 turns NaN, which marks an element that is left out, into 0.
       const auto weighted = [&](int i) FEWBITS_HOT {
         return fgreater(fmul(square(i), column(weights + g * length, i)), splat(0));
       };
@@ -69,13 +70,13 @@ void add_search_errors(const u32* columns, const u32* weights, int length, const
   }
 }
 
-/// In the first candidate's squared steps.
+/// Candidate `k`'s error in units of the first candidate's squared scale, so that errors can be compared.
 FEWBITS_INLINE vec error_of(const candidates& all, int k, int g) {
   const vec ratio = fdiv(load(all.scales[k] + g), load(all.scales[0] + g));
   return fmul(fmul(ratio, ratio), to_single(load_wide(all.errors[k] + g)));
 }
 
-/// Notes the first of the coarse round's best grid_points.
+/// Notes the shrink factor of the coarse round's best grid point. The first wins a tie.
 FEWBITS_INLINE void keep_best_shrink_factor(const search_constants& how, int g, candidates& all) {
   vec best = last_near_shrink_factor(how), least = splat(fp32_infinity), shrink_factor = best;
   for (int k = 1; k < all.count; ++k) {
@@ -88,8 +89,8 @@ FEWBITS_INLINE void keep_best_shrink_factor(const search_constants& how, int g, 
   store(all.coarse_shrink_factors + g, best);
 }
 
-/// Makes the first of the best the first candidate. One whose scale is 0 or not finite stays. Clipping more than the
-/// first round does must gain a fiftieth.
+/// Moves the best candidate to the front; the first wins a tie. A first candidate whose scale is 0 or not finite stays.
+/// The fine round, which clips more than the first, must lower the error by 2% to win.
 inline void keep_best(const search_constants& how, search_round round, candidates& all) {
   align_spills();
   for (int g = 0; g < max_lanes; g += lanes) {
@@ -114,7 +115,7 @@ constexpr search_kernels search_kernels_for() {
   if constexpr (Searches) {
     return search_kernels{choose_usual<Mapping>, propose<Mapping>, add_search_errors<Mapping, IsFloat>, keep_best};
   } else {
-    return search_kernels{choose_usual<Mapping>, nullptr, nullptr, nullptr};
+    return search_kernels{choose_usual<Mapping>, /*propose=*/nullptr, /*add_errors=*/nullptr, /*keep_best=*/nullptr};
   }
 }
 

@@ -1,6 +1,7 @@
-// Quantizing and dequantizing a tile under float zero points, offsets and code books.
+// Quantizing and dequantizing a quad under float zero points, offsets and code books.
 
-/// The code of the nearest level. A value on a bound goes down, and so does NaN.
+/// The code of a book's nearest level: three comparisons find the quarter of the book, and three more the place in it.
+/// A value on a bound goes down, and so does NaN.
 FEWBITS_INLINE vec book_code(const u32* book, vec v) {
   const u32* const bounds = book + book_words::bounds_at;
   vec quarter = splat(0);
@@ -31,7 +32,7 @@ struct mapper<mapped_code<Code, Mapping>> {
                                    quad& clipped) {
     if constexpr (Mapping == mapping::offset)
       x = each([](vec a, vec low) FEWBITS_HOT { return fsub(a, low); }, x, zeros);
-    quad v = steps_of<Features>(x, factors, rule);
+    quad v = over_scales<Features>(x, factors, rule);
     if (FEWBITS_RARELY(any_nan(v))) v = each([](vec a) FEWBITS_HOT { return select(is_nan(a), splat(0), a); }, v);
     if constexpr (Mapping == mapping::book) {
       const auto is_beyond = [&](vec a) FEWBITS_HOT {
@@ -43,7 +44,7 @@ struct mapper<mapped_code<Code, Mapping>> {
       if constexpr (Mapping == mapping::float_zero)
         v = each([](vec a, vec z) FEWBITS_HOT { return fadd(a, z); }, v, zeros);
       const quad whole = each([](vec sum) FEWBITS_HOT { return sum - splat(integer_magic); },
-                              magic_sums(rounded_by_draws<Features>(v, dithers)));
+                              magic_sums(rounded_stochastically<Features>(v, dithers)));
       const quad kept = each(
           [&](vec a) FEWBITS_HOT { return clamp_signed(a, splat_signed(rule.qmin), splat_signed(rule.qmax)); }, whole);
       clipped = each([](vec a, vec b) FEWBITS_HOT { return min_unsigned(a ^ b, splat(1)); }, whole, kept);
@@ -57,7 +58,7 @@ struct mapper<mapped_code<Code, Mapping>> {
       const auto level = [&](vec q) FEWBITS_HOT {
         return lookup_16(zeros, format<Code>::bits > 4 ? min_signed(q, splat(15)) : q);
       };
-      return scaled(each(level, all), scales, false);
+      return scaled(each(level, all), scales, /*divides=*/false);
     } else {
       const auto value = [](vec q, vec scale, vec zero) FEWBITS_HOT {
         return Mapping == mapping::offset ? fadd(fmul(to_float(q), scale), zero) : fmul(fsub(to_float(q), zero), scale);
