@@ -1,4 +1,4 @@
-// Admits CUDA's 16-bit and 8-bit floats as elements, in views and in value.hpp.
+// CUDA's 16-bit and 8-bit floats as element types, in views and in value.hpp.
 #pragma once
 
 #include <cuda_bf16.h>

@@ -49,7 +49,7 @@ static inline bool multiply_by_lanes(i64& count, i64 lanes) {
 }
 
 /// DLPack counts a byte of several lanes as one element; views count each lane, along the last dimension.
-static inline status spread_lanes(i64 lanes, dims& shape, dims& strides) {
+static inline status count_lanes_as_elements(i64 lanes, dims& shape, dims& strides) {
   if (shape.size() == 0) shape.push_back(1);
   const std::size_t last = shape.size() - 1;
   if (strides.size() != 0) {
@@ -78,7 +78,7 @@ static status import_dlpack(const DLTensor& source, bool is_padded, any_view& re
     if (length < 0) return errc::negative_size;
     is_empty = is_empty || length == 0;
   }
-  if (source.dtype.lanes > 1) FEWBITS_TRY(spread_lanes(source.dtype.lanes, shape, strides));
+  if (source.dtype.lanes > 1) FEWBITS_TRY(count_lanes_as_elements(source.dtype.lanes, shape, strides));
 
   auto* data = static_cast<Byte*>(source.data);
   if (!is_empty) {
@@ -98,7 +98,7 @@ static status import_dlpack(const DLTensor& source, bool is_padded, any_view& re
 /// `size_overflow` for a byte offset outside the address space, and `not_contiguous` for strided bytes of several
 /// lanes. Operations check the strides, as for any view. The elements need no alignment.
 static inline status from_dlpack(const DLTensor& source, any_view& result) {
-  return detail::import_dlpack<detail::byte>(source, false, result);
+  return detail::import_dlpack<detail::byte>(source, /*is_padded=*/false, result);
 }
 
 #ifdef DLPACK_MAJOR_VERSION

@@ -1,4 +1,4 @@
-// The block that ggml makes without importance, one element at a time.
+// The reference encoder without importance. It makes the same block as ggml, one element at a time.
 #pragma once
 
 #include "block_layouts.hpp"
@@ -6,29 +6,28 @@
 namespace fewbits::detail::spec {
 namespace {
 
-/// ggml rounds by reading the low 23 bits of a sum, which wraps from 2^22 and makes NaN 0.
-inline int wrapped(real v) { return static_cast<int>((v + 0x1.8p23F).bits() % (1U << 23)) - (1 << 22); }
+/// ggml's `nearest_int`. It reads the low 23 bits of a sum, so it wraps around from 2^22, and NaN gives 0.
+inline int nearest_int(real v) { return static_cast<int>((v + 0x1.8p23F).bits() % (1U << 23)) - (1 << 22); }
 
 inline int ggml_code(const block_kind& kind, real v) {
-  return kind.has_table() ? kind.table_code(v) : clamped(wrapped(v) - kind.lowest_level, 0, kind.highest_code());
+  return kind.has_table() ? kind.table_code(v) : clamped(nearest_int(v) - kind.lowest_level, 0, kind.highest_code());
 }
 
-inline bool is_negligible(real x) { return x.size() < 1e-15F; }
+inline bool is_negligible(real x) { return x.abs() < 1e-15F; }
 
-/// Q8_0, and the formats of 4 and 5 bits with one scale.
-inline line fit_directly(const block_kind& kind, const real* x, int* codes) {
-  const real peak = peak_among(x, 32);
-  line found{kind.code_bits == 8 ? peak.size() / 127 : peak / kind.lowest_level, 0};
-  if (kind.sets() == 2)
-    found = {(greatest_among(x, 32) - least_among(x, 32)) / kind.highest_code(), least_among(x, 32)};
+/// Q8_0, Q4_0, Q4_1, Q5_0 and Q5_1, whose scale follows from the absmax, or from the minimum and maximum.
+inline line fit_without_search(const block_kind& kind, const real* x, int* codes) {
+  const real extreme = signed_absmax_of(x, 32);
+  line found{kind.code_bits == 8 ? extreme.abs() / 127 : extreme / kind.lowest_level, 0};
+  if (kind.sets() == 2) found = {(max_of(x, 32) - min_of(x, 32)) / kind.highest_code(), min_of(x, 32)};
   const real inverse = found.scale.inverse();
   for (int i = 0; i < 32; ++i) {
     // Where the inverse overflows ggml's result is undefined, and on x86 is bytes of 0.
     const real v =
         inverse.is_finite() ? (x[i] - found.offset) * inverse : real(kind.code_bits == 8 ? 0 : kind.lowest_level);
     if (kind.code_bits == 8) {
-      const auto halves = static_cast<int>((v.size() * 2).value);
-      codes[i] = 128 + (v < 0 ? -1 : 1) * ((halves + 1) / 2);
+      const auto doubled = static_cast<int>((v.abs() * 2).value);
+      codes[i] = 128 + (v < 0 ? -1 : 1) * ((doubled + 1) / 2);
     } else {
       codes[i] = lesser(static_cast<int>((v + (real(0.5F) - kind.lowest_level)).value), kind.highest_code());
     }
@@ -57,18 +56,18 @@ inline level_sums round_group(const block_kind& kind, const real* x, real invers
   return sums;
 }
 
-/// Q6_K and the formats with a table.
-inline real fit_near_peak(const block_kind& kind, const real* x, int* codes) {
-  const real peak = peak_among(x, kind.group_length);
-  if (is_negligible(peak)) return 0;
-  real best = kind.has_table() ? 1 / (peak / 127) : -32 / peak;
+/// Q6_K, IQ4_NL and IQ4_XS: tries scales near that of the absmax, and keeps the best least-squares fit.
+inline real fit_near_absmax(const block_kind& kind, const real* x, int* codes) {
+  const real extreme = signed_absmax_of(x, kind.group_length);
+  if (is_negligible(extreme)) return 0;
+  real best = kind.has_table() ? 1 / (extreme / 127) : -32 / extreme;
   const level_sums first = round_group(kind, x, best, codes);
   real scale = first.scale();
   real gain = scale * first.cross;
-  const int reach = kind.has_table() ? 7 : 9;
-  for (int k = -reach; k <= reach; ++k) {
+  const int radius = kind.has_table() ? 7 : 9;
+  for (int k = -radius; k <= radius; ++k) {
     if (k == 0 && !kind.has_table()) continue;
-    const real inverse = (kind.has_table() ? real(k - 127) : -(32 + real(0.1F) * k)) / peak;
+    const real inverse = (kind.has_table() ? real(k - 127) : -(32 + real(0.1F) * k)) / extreme;
     const level_sums sums = round_group(kind, x, inverse, codes);
     if (!(sums.square > 0 && sums.cross * sums.cross > gain * sums.square)) continue;
     best = inverse;
@@ -79,11 +78,11 @@ inline real fit_near_peak(const block_kind& kind, const real* x, int* codes) {
   return scale;
 }
 
-/// Q3_K.
+/// Q3_K: changes one code at a time while that improves the least-squares fit.
 inline real fit_by_descent(const block_kind& kind, const real* x, int* codes) {
-  const real peak = peak_among(x, 16);
-  if (is_negligible(peak)) return 0;
-  level_sums sums = round_group(kind, x, -4 / peak, codes);
+  const real extreme = signed_absmax_of(x, 16);
+  if (is_negligible(extreme)) return 0;
+  level_sums sums = round_group(kind, x, -4 / extreme, codes);
   for (int visit = 0; visit < 5 * 16; ++visit) {
     const int i = visit % 16;
     const int level = kind.level(codes[i]);
@@ -99,26 +98,26 @@ inline real fit_by_descent(const block_kind& kind, const real* x, int* codes) {
   return sums.scale();
 }
 
-/// Q2_K, Q4_K and Q5_K.
-inline line fit_with_depth(const block_kind& kind, const real* x, int* codes) {
+/// Q2_K, Q4_K and Q5_K: tries scales near that of the sub-block's range, and fits a scale and an offset to each.
+inline line fit_scale_and_min(const block_kind& kind, const real* x, int* codes) {
   const int count = kind.group_length;
   real energy, weights[32], total, total_x;
   for (int i = 0; i < count; ++i) energy += x[i] * x[i];
   for (int i = 0; i < count; ++i) {
-    weights[i] = kind.code_bits == 2 ? x[i].size() : strict::sqrt((energy / count).value) + x[i].size();
+    weights[i] = kind.code_bits == 2 ? x[i].abs() : strict::sqrt((energy / count).value) + x[i].abs();
     total += weights[i];
     total_x += weights[i] * x[i];
   }
   const auto error_of = [&](line fit, const int* levels) {
     real sum;
     for (int i = 0; i < count; ++i) {
-      const real miss = fit.scale * levels[i] + fit.offset - x[i];
-      sum += weights[i] * (kind.code_bits == 2 ? miss.size() : miss * miss);
+      const real residual = fit.scale * levels[i] + fit.offset - x[i];
+      sum += weights[i] * (kind.code_bits == 2 ? residual.abs() : residual * residual);
     }
     return sum;
   };
-  const real high = greatest_among(x, count);
-  line best{0, least_among(x, count) > 0 ? 0 : least_among(x, count)};
+  const real high = max_of(x, count);
+  line best{0, min_of(x, count) > 0 ? 0 : min_of(x, count)};
   if (!(best.offset < high)) return best;
   const real first_inverse = kind.highest_code() / (high - best.offset);
   for (int i = 0; i < count; ++i) codes[i] = ggml_code(kind, first_inverse * (x[i] - best.offset));
@@ -148,7 +147,7 @@ inline line fit_with_depth(const block_kind& kind, const real* x, int* codes) {
   return best;
 }
 
-/// Rounds each group again under what is stored, unless its scale is 0.
+/// Quantizes each sub-block again with its scale and min as they are stored, unless its scale is 0.
 inline void round_again(const block_kind& kind, const real* x, block_parts& parts) {
   for (int i = 0; i < kind.length; ++i) {
     const line stored = line_of(kind, parts, i / kind.group_length);
@@ -156,37 +155,37 @@ inline void round_again(const block_kind& kind, const real* x, block_parts& part
   }
 }
 
-inline block_parts block_with_depths(const block_kind& kind, const real* x) {
+inline block_parts super_block_with_mins(const block_kind& kind, const real* x) {
   block_parts parts;
   real fits[2][16];
   for (int j = 0; j < kind.groups(); ++j) {
-    const line fit = fit_with_depth(kind, x + j * kind.group_length, parts.codes + j * kind.group_length);
+    const line fit = fit_scale_and_min(kind, x + j * kind.group_length, parts.codes + j * kind.group_length);
     fits[0][j] = fit.scale;
     fits[1][j] = -fit.offset;
   }
   const int highest = kind.highest_multiple();
   for (int set = 0; set < 2; ++set) {
     const real top = top_among(kind, fits[set]);
-    parts.units[set] = as_fp16(top / highest);
+    parts.d[set] = as_fp16(top / highest);
     for (int j = 0; j < kind.groups() && top > 0; ++j)
-      parts.multiples[set][j] = wrapped(highest / top * fits[set][j]) & 255;
+      parts.multiples[set][j] = nearest_int(highest / top * fits[set][j]) & 255;
   }
   for (int j = 0; j < kind.groups(); ++j) {
-    int &scale = parts.multiples[0][j], &depth = parts.multiples[1][j];
-    const int shared_byte = scale | depth << 4;
+    int &scale = parts.multiples[0][j], &min = parts.multiples[1][j];
+    const int shared_byte = scale | min << 4;
     scale = kind.code_bits == 2 ? shared_byte & 15 : lesser(scale, highest);
-    depth = kind.code_bits == 2 ? shared_byte >> 4 & 15 : lesser(depth, highest);
+    min = kind.code_bits == 2 ? shared_byte >> 4 & 15 : lesser(min, highest);
   }
   round_again(kind, x, parts);
   return parts;
 }
 
-inline block_parts block_with_signs(const block_kind& kind, const real* x) {
+inline block_parts super_block_without_mins(const block_kind& kind, const real* x) {
   block_parts parts;
   real fits[16];
   for (int j = 0; j < kind.groups(); ++j) {
-    fits[j] = (kind.code_bits == 3 ? fit_by_descent : fit_near_peak)(kind, x + j * kind.group_length,
-                                                                     parts.codes + j * kind.group_length);
+    fits[j] = (kind.code_bits == 3 ? fit_by_descent : fit_near_absmax)(kind, x + j * kind.group_length,
+                                                                       parts.codes + j * kind.group_length);
   }
   const real top = top_among(kind, fits);
   const int lowest = kind.lowest_multiple();
@@ -195,52 +194,53 @@ inline block_parts block_with_signs(const block_kind& kind, const real* x) {
     for (int& multiple : parts.multiples[0]) multiple = lowest;
     return parts;
   }
-  const real unit = kind.has_table() ? top / lowest : 1 / (lowest / top);
-  const real inverse = kind.has_table() ? unit.inverse() : lowest / top;
-  parts.units[0] = as_fp16(unit);
+  const real d = kind.has_table() ? top / lowest : 1 / (lowest / top);
+  const real inverse = kind.has_table() ? d.inverse() : lowest / top;
+  parts.d[0] = as_fp16(d);
   for (int j = 0; j < kind.groups(); ++j)
-    parts.multiples[0][j] = clamped(wrapped(inverse * fits[j]), lowest, kind.highest_multiple());
+    parts.multiples[0][j] = clamped(nearest_int(inverse * fits[j]), lowest, kind.highest_multiple());
   if (!kind.has_table()) round_again(kind, x, parts);
   for (int i = 0; i < kind.length && kind.has_table(); ++i)
-    parts.codes[i] = kind.table_code((unit * parts.multiples[0][i / 32]).inverse() * x[i]);
+    parts.codes[i] = kind.table_code((d * parts.multiples[0][i / 32]).inverse() * x[i]);
   return parts;
 }
 
 /// The whole part of `log2(size)` once that is rounded to fp32, for a size of at least 2^-126.
-inline int floor_of_logarithm(real size) {
-  const int next = static_cast<int>(size.bits() >> 23) - 126;
+inline int floor_of_logarithm(real magnitude) {
+  const int next = static_cast<int>(magnitude.bits() >> 23) - 126;
   // Each step down from 2^next takes 2^-24 / ln 2 from the logarithm. That is lost while it is under half the spacing
   // of fp32 below `next`, so for 2^k ln 2 steps where magnitudes are from 2^k.
   constexpr u32 steps_lost[] = {0, 1, 2, 5, 11, 22, 44};
-  const u32 steps = (1U << 23) - size.bits() % (1U << 23);
+  const u32 steps = (1U << 23) - magnitude.bits() % (1U << 23);
   int k = 0;
   while (2 << k <= (next > 0 ? next - 1 : -next)) ++k;
   return steps <= steps_lost[k] ? next : next - 1;
 }
 
 /// MXFP4. Where the scale would be under 2^-127, ggml's result is undefined.
-inline block_parts block_with_power(const real* x) {
+inline block_parts mxfp4_block(const real* x) {
   block_parts parts;
-  const real size = peak_among(x, 32).size();
-  const int field = size < 0x1p-125F ? 0 : floor_of_logarithm(size) - 2 + 127;
-  parts.units[0] = single_from(recode(static_cast<u64>(field), type_of<e8m0fnu>, type_of<float>));
+  const real magnitude = signed_absmax_of(x, 32).abs();
+  const int field = magnitude < 0x1p-125F ? 0 : floor_of_logarithm(magnitude) - 2 + 127;
+  parts.d[0] = single_from(recode(static_cast<u64>(field), type_of<e8m0fnu>, type_of<float>));
   for (int i = 0; i < 32; ++i) {
-    const auto level = [&](int code) { return parts.units[0] * e2m1_level(code); };
+    const auto level = [&](int code) { return parts.d[0] * e2m1_level(code); };
     int code = 0;
-    while (code < 7 && level(code + 1) - x[i].size() < x[i].size() - level(code)) ++code;
+    while (code < 7 && level(code + 1) - x[i].abs() < x[i].abs() - level(code)) ++code;
     parts.codes[i] = code != 0 && x[i] < 0 ? code + 8 : code;
   }
   return parts;
 }
 
 inline block_parts ggml_block_for(const block_kind& kind, const real* x) {
-  if (kind.is_mxfp4()) return block_with_power(x);
-  if (kind.groups() > 1) return kind.sets() == 2 ? block_with_depths(kind, x) : block_with_signs(kind, x);
+  if (kind.is_mxfp4()) return mxfp4_block(x);
+  if (kind.groups() > 1) return kind.sets() == 2 ? super_block_with_mins(kind, x) : super_block_without_mins(kind, x);
   block_parts parts;
-  const line fit = kind.has_table() ? line{fit_near_peak(kind, x, parts.codes), 0} : fit_directly(kind, x, parts.codes);
+  const line fit =
+      kind.has_table() ? line{fit_near_absmax(kind, x, parts.codes), 0} : fit_without_search(kind, x, parts.codes);
   for (int i = 0; i < 32 && kind.has_table(); ++i) parts.codes[i] = kind.table_code(fit.scale.inverse() * x[i]);
-  parts.units[0] = as_fp16(fit.scale);
-  parts.units[1] = as_fp16(fit.offset);
+  parts.d[0] = as_fp16(fit.scale);
+  parts.d[1] = as_fp16(fit.offset);
   return parts;
 }
 

@@ -1,4 +1,7 @@
-// What each of ggml's blocks holds, and where each bit of it lies.
+// For the reference encoder and decoder: what each of ggml's blocks holds, and where each bit of it lies.
+//
+// A simple block is one group, with a scale `d` and perhaps an offset. A super-block has several groups, ggml's
+// sub-blocks. Each has an integer scale that multiplies `d`, and perhaps an integer min that multiplies `dmin`.
 #pragma once
 
 #include "../ggml_blocks.hpp"
@@ -7,24 +10,24 @@
 namespace fewbits::detail::spec {
 namespace {
 
-/// A block's contents. The pairs are for scales, and for offsets or depths.
+/// A block, unpacked. In each pair, set 0 is for the scales and set 1 for the offset or the mins.
 struct block_parts {
-  real units[2];  // fp16 numbers, or in MXFP4 a power of two
-  int multiples[2][16] = {};
-  int codes[256] = {};  // from 0 for the lowest level, or in MXFP4 e2m1 patterns
+  real d[2];                  // `d`, and `dmin` or the offset: fp16 numbers, or in MXFP4 a power of two
+  int multiples[2][16] = {};  // the sub-blocks' scales and mins
+  int codes[256] = {};        // from 0 for the lowest level, or in MXFP4 e2m1 patterns
 };
 
 struct block_kind {
-  int id;
+  int id;  // in `ggml_type`
   int length;
   int group_length;
   int code_bits;
-  int lowest_level;
-  int multiple_bits;  // 0 if a block is one group
-  int unit_bytes[2];  // where they start; -1 if there is no second
+  int lowest_level;   // the number that code 0 stands for
+  int multiple_bits;  // of a sub-block's scale or min; 0 in a simple block
+  int d_offsets[2];   // in bytes; -1 if there is no second
 
   [[nodiscard]] int groups() const { return length / group_length; }
-  [[nodiscard]] int sets() const { return unit_bytes[1] < 0 ? 1 : 2; }
+  [[nodiscard]] int sets() const { return d_offsets[1] < 0 ? 1 : 2; }
   [[nodiscard]] int highest_code() const { return (1 << code_bits) - 1; }
   [[nodiscard]] bool has_table() const { return id == ggml::iq4_nl::type_id || id == ggml::iq4_xs::type_id; }
   [[nodiscard]] bool is_mxfp4() const { return id == ggml::mxfp4::type_id; }
@@ -45,6 +48,7 @@ struct block_kind {
 };
 
 constexpr block_kind block_kind_of(int id) {
+  // id, length, group_length, code_bits, lowest_level, multiple_bits, d_offsets
   switch (id) {
     case ggml::q8_0::type_id: return {id, 32, 32, 8, -128, 0, {0, -1}};
     case ggml::q4_0::type_id: return {id, 32, 32, 4, -8, 0, {0, -1}};
@@ -66,8 +70,8 @@ constexpr block_kind block_kind_of(int id) {
 inline int code_bit(int id, int i, int b) {
   const auto split = [&](int start) { return 8 * (start + i / 32 * 16 + i % 16) + i % 32 / 16 * 4 + b; };
   const auto pair = [&](int start) { return 8 * (start + i / 128 * 32 + i % 32) + i / 32 % 4 * 2 + b % 2; };
-  const auto nibble = [&](int start, int run) {
-    return 8 * (start + i / (2 * run) * run + i % run) + i / run % 2 * 4 + b;
+  const auto nibble = [&](int start, int stripe) {
+    return 8 * (start + i / (2 * stripe) * stripe + i % stripe) + i / stripe % 2 * 4 + b;
   };
   const auto single = [&](int start) { return 8 * (start + i % 32) + i / 32; };
   switch (id) {
@@ -86,7 +90,7 @@ inline int code_bit(int id, int i, int b) {
   }
 }
 
-/// The same for the multiple of unit `set` in group `j`.
+/// The same for sub-block `j`'s scale, or for `set` 1 its min.
 inline int multiple_bit(int id, int set, int j, int b) {
   switch (id) {
     case ggml::q2_k::type_id: return 8 * j + 4 * set + b;
@@ -114,14 +118,12 @@ inline real as_fp16(real x) {
   return single_from(recode(encode(number_of(x.value), type_of<f16>), type_of<f16>, type_of<float>));
 }
 
-inline const element_type& unit_type(const block_kind& kind) {
-  return kind.is_mxfp4() ? type_of<e8m0fnu> : type_of<f16>;
-}
+inline const element_type& d_type(const block_kind& kind) { return kind.is_mxfp4() ? type_of<e8m0fnu> : type_of<f16>; }
 
 inline void pack_block(const block_kind& kind, const block_parts& parts, byte* block) {
-  const element_type& unit = unit_type(kind);
+  const element_type& type = d_type(kind);
   for (int set = 0; set < kind.sets(); ++set)
-    store_bits(block + kind.unit_bytes[set], 0, unit.bits, encode(number_of(parts.units[set].value), unit));
+    store_bits(block + kind.d_offsets[set], 0, type.bits, encode(number_of(parts.d[set].value), type));
   for_each_field(kind, parts, [&](int number, int lowest, int bits, auto bit_at) {
     const auto field = static_cast<u64>((number - lowest) ^ (bits == 8 ? 128 : 0));
     for (int b = 0; b < bits; ++b) store_bits(block, bit_at(b), 1, field >> b);
@@ -130,9 +132,9 @@ inline void pack_block(const block_kind& kind, const block_parts& parts, byte* b
 
 inline block_parts unpack_block(const block_kind& kind, const byte* block) {
   block_parts parts;
-  const element_type& unit = unit_type(kind);
+  const element_type& type = d_type(kind);
   for (int set = 0; set < kind.sets(); ++set)
-    parts.units[set] = single_from(recode(load_bits(block + kind.unit_bytes[set], 0, unit.bits), unit, type_of<float>));
+    parts.d[set] = single_from(recode(load_bits(block + kind.d_offsets[set], 0, type.bits), type, type_of<float>));
   for_each_field(kind, parts, [&](int& number, int lowest, int bits, auto bit_at) {
     for (int b = 0; b < bits; ++b) number |= static_cast<int>(load_bits(block, bit_at(b), 1)) << b;
     number = (number ^ (bits == 8 ? 128 : 0)) + lowest;
@@ -146,9 +148,9 @@ struct line {
 };
 
 inline line line_of(const block_kind& kind, const block_parts& parts, int group) {
-  if (kind.groups() == 1) return {parts.units[0], parts.units[1]};
-  return {parts.units[0] * parts.multiples[0][group],
-          kind.sets() == 2 ? -(parts.units[1] * parts.multiples[1][group]) : real(0)};
+  if (kind.groups() == 1) return {parts.d[0], parts.d[1]};
+  return {parts.d[0] * parts.multiples[0][group],
+          kind.sets() == 2 ? -(parts.d[1] * parts.multiples[1][group]) : real(0)};
 }
 
 /// ggml reads the code of -0 as +0.
@@ -157,36 +159,37 @@ inline real e2m1_level(int code) {
 }
 
 inline real value_in(const block_kind& kind, const block_parts& parts, int i) {
-  if (kind.is_mxfp4()) return parts.units[0] * e2m1_level(parts.codes[i]);
+  if (kind.is_mxfp4()) return parts.d[0] * e2m1_level(parts.codes[i]);
   const line group = line_of(kind, parts, i / kind.group_length);
   const real product = group.scale * kind.level(parts.codes[i]);
   return kind.sets() == 2 ? product + group.offset : product;
 }
 
-/// The first of largest magnitude, or +0.
-inline real peak_among(const real* x, int count) {
-  real peak;
-  for (int i = 0; i < count; ++i) peak = x[i].size() > peak.size() ? x[i] : peak;
-  return peak;
+/// The first value of largest magnitude, with its sign, or +0.
+inline real signed_absmax_of(const real* x, int count) {
+  real extreme;
+  for (int i = 0; i < count; ++i) extreme = x[i].abs() > extreme.abs() ? x[i] : extreme;
+  return extreme;
 }
 
-/// The first that is least, or greatest.
-inline real least_among(const real* x, int count) {
+/// Of equal values, such as -0 and +0, these two return the first.
+inline real min_of(const real* x, int count) {
   real least = x[0];
   for (int i = 0; i < count; ++i) least = x[i] < least ? x[i] : least;
   return least;
 }
 
-inline real greatest_among(const real* x, int count) {
+inline real max_of(const real* x, int count) {
   real greatest = x[0];
   for (int i = 0; i < count; ++i) greatest = x[i] > greatest ? x[i] : greatest;
   return greatest;
 }
 
-/// The fit that sets a block's unit: the peak if multiples have signs, and otherwise the greatest, from +0 up.
+/// The sub-block's scale or min from which `d` or `dmin` is computed: that of largest magnitude in formats with signed
+/// scales, and otherwise the greatest, but at least +0.
 inline real top_among(const block_kind& kind, const real* fits) {
-  if (kind.sets() == 1) return peak_among(fits, kind.groups());
-  const real greatest = greatest_among(fits, kind.groups());
+  if (kind.sets() == 1) return signed_absmax_of(fits, kind.groups());
+  const real greatest = max_of(fits, kind.groups());
   return greatest > 0 ? greatest : 0;
 }
 

@@ -1,4 +1,4 @@
-// The block that our own search makes with importance, one element at a time.
+// The reference encoder with importance: fewbits' own search for the block with the least weighted error.
 #pragma once
 
 #include <initializer_list>
@@ -8,6 +8,7 @@
 namespace fewbits::detail::spec {
 namespace {
 
+/// One group's values, with their importance scaled so that the largest is 1.
 class weighted_group {
  public:
   real largest_weight = 0x1p-126F;
@@ -26,7 +27,7 @@ class weighted_group {
     return nearest_between(v, lowest_level(), kind_.level(kind_.highest_code())) - kind_.lowest_level;
   }
 
-  /// The sum of `term(weight, level, x, miss)` with each element at its nearest level.
+  /// The sum of `term(weight, level, x, residual)` with each element at its nearest level.
   template <class Term>
   [[nodiscard]] real sum(line fit, Term term) const {
     real total;
@@ -38,18 +39,20 @@ class weighted_group {
   }
 
   [[nodiscard]] real error(line fit) const {
-    return sum(fit, [](real w, real /*level*/, real /*x*/, real miss) { return miss * miss * w; });
+    return sum(fit, [](real w, real /*level*/, real /*x*/, real residual) { return residual * residual * w; });
   }
 
+  /// Starts a least-squares fit from each point of a search grid, and returns the best, or the baseline from the
+  /// group's range if that is no worse.
   [[nodiscard]] line fit() const {
-    real low, span = peak_among(x_, kind_.group_length);
+    real low, width = signed_absmax_of(x_, kind_.group_length);
     if (kind_.sets() == 2) {
-      low = least_among(x_, kind_.group_length);
+      low = min_of(x_, kind_.group_length);
       if (kind_.groups() > 1 && low > 0) low = 0;
-      span = greatest_among(x_, kind_.group_length) - low;
+      width = max_of(x_, kind_.group_length) - low;
     }
-    const line plain{span / (kind_.sets() == 2 ? kind_.highest_code() : lowest_level()), low};
-    candidate best{plain, 0};
+    const line baseline{width / (kind_.sets() == 2 ? kind_.highest_code() : lowest_level()), low};
+    candidate best{baseline, 0};
     const auto offer = [&](line start) {
       const candidate found = least_squares(start);
       if (found.gain > best.gain) best = found;
@@ -58,17 +61,17 @@ class weighted_group {
       const int ways = kind_.groups() > 1 ? 3 : 5;
       const auto beyond = [&](int way) { return ways == 3 ? -0.5F + real(0.55F) * way : -0.6F + real(0.35F) * way; };
       for (int k = 0; k < ways * ways; ++k) {
-        const real scale = span / (kind_.highest_code() + (beyond(k / ways) + beyond(k % ways)));
+        const real scale = width / (kind_.highest_code() + (beyond(k / ways) + beyond(k % ways)));
         offer({scale, low + scale * beyond(k / ways)});
       }
     } else if (kind_.has_table()) {
-      for (const int place : {-111, -119, -127, -135, -143, 97, 105, 113, 121, 129}) offer({span / place, 0});
+      for (const int place : {-111, -119, -127, -135, -143, 97, 105, 113, 121, 129}) offer({width / place, 0});
     } else {
       for (int k = 0; k < 16; ++k)
-        offer({span / (lowest_level() - (kind_.code_bits <= 4 ? real(k - 7) / 4 : real(3 * k - 32) / 8)), 0});
+        offer({width / (lowest_level() - (kind_.code_bits <= 4 ? real(k - 7) / 4 : real(3 * k - 32) / 8)), 0});
     }
     offer(best.fit);
-    return error(best.fit) < error(plain) ? best.fit : plain;
+    return error(best.fit) < error(baseline) ? best.fit : baseline;
   }
 
  private:
@@ -102,14 +105,15 @@ class weighted_group {
   real weights_[32];
 };
 
-/// Of the multiples nearest to group `j`'s fit and their neighbours, keeps those with the least error.
+/// Chooses sub-block `j`'s integer scale and min: of those nearest to its fit and their neighbours, the ones with the
+/// least error.
 inline void choose_multiples(const block_kind& kind, const weighted_group& group, const real* fit, int j,
                              block_parts& parts) {
   const int moves[7][2] = {{0, 0}, {-1, 0}, {1, 0}, {0, -1}, {0, 1}, {1, 1}, {-1, -1}};
   const auto take = [&](const int* move) {
     for (int set = 0; set < kind.sets(); ++set) {
       const int lowest = kind.lowest_multiple(), highest = kind.highest_multiple();
-      const int nearest = nearest_between(fit[set] * parts.units[set].inverse(), lowest, highest);
+      const int nearest = nearest_between(fit[set] * parts.d[set].inverse(), lowest, highest);
       parts.multiples[set][j] = clamped(nearest + move[set], lowest, highest);
     }
     return group.error(line_of(kind, parts, j));
@@ -122,33 +126,33 @@ inline void choose_multiples(const block_kind& kind, const weighted_group& group
   take(moves[best]);
 }
 
-/// Moves the units by least squares over the whole block, with its codes and multiples fixed.
-inline void refit_units(const block_kind& kind, const weighted_group* groups, block_parts& parts) {
-  real top_weight, scales, scale_miss, depths, depth_miss, mixed;
+/// Adjusts `d` and `dmin` by least squares over the whole super-block, with its codes, scales and mins fixed.
+inline void refit_d_and_dmin(const block_kind& kind, const weighted_group* groups, block_parts& parts) {
+  real top_weight, scales, scale_residual, mins, min_residual, mixed;
   for (int j = 0; j < kind.groups(); ++j) top_weight = greater(top_weight, groups[j].largest_weight);
   for (int j = 0; j < kind.groups(); ++j) {
     const auto sum = [&](auto term) { return groups[j].sum(line_of(kind, parts, j), term); };
     const real share = groups[j].largest_weight / top_weight;
-    const int scale = parts.multiples[0][j], depth = parts.multiples[1][j];
+    const int scale = parts.multiples[0][j], min = parts.multiples[1][j];
     scales += share * scale * scale * sum([](real w, real level, real, real) { return w * level * level; });
-    scale_miss += share * scale * sum([](real w, real level, real, real miss) { return w * level * miss; });
-    depths += share * depth * depth * sum([](real w, real, real, real) { return w; });
-    depth_miss += share * depth * sum([](real w, real, real, real miss) { return w * miss; });
-    mixed += share * scale * depth * sum([](real w, real level, real, real) { return w * level; });
+    scale_residual += share * scale * sum([](real w, real level, real, real residual) { return w * level * residual; });
+    mins += share * min * min * sum([](real w, real, real, real) { return w; });
+    min_residual += share * min * sum([](real w, real, real, real residual) { return w * residual; });
+    mixed += share * scale * min * sum([](real w, real level, real, real) { return w * level; });
   }
-  const auto move = [](real& unit, real change) {
-    const real old = unit;
-    if (change.size() < old.size()) unit = as_fp16(old + change);
-    return unit - old;
+  const auto move = [](real& d, real change) {
+    const real old = d;
+    if (change.abs() < old.abs()) d = as_fp16(old + change);
+    return d - old;
   };
   if (kind.sets() == 1) {
-    move(parts.units[0], scale_miss / scales);
+    move(parts.d[0], scale_residual / scales);
     return;
   }
   const real damping = 0x1.004p0F;
-  const real moved = move(parts.units[0], (scale_miss * (depths * damping) - mixed * depth_miss) /
-                                              (scales * damping * (depths * damping) - mixed * mixed));
-  move(parts.units[1], (moved * mixed - depth_miss) / depths);
+  const real moved = move(parts.d[0], (scale_residual * (mins * damping) - mixed * min_residual) /
+                                          (scales * damping * (mins * damping) - mixed * mixed));
+  move(parts.d[1], (moved * mixed - min_residual) / mins);
 }
 
 inline block_parts weighted_block_for(const block_kind& kind, const real* x, const real* importance) {
@@ -162,7 +166,7 @@ inline block_parts weighted_block_for(const block_kind& kind, const real* x, con
     fits[1][j] = kind.groups() == 1 ? fit.offset : -fit.offset;
   }
   for (int set = 0; set < kind.sets(); ++set) {
-    parts.units[set] =
+    parts.d[set] =
         as_fp16(kind.groups() == 1 ? fits[set][0]
                                    : top_among(kind, fits[set]) /
                                          (kind.sets() == 2 ? kind.highest_multiple() : kind.lowest_multiple()));
@@ -172,7 +176,7 @@ inline block_parts weighted_block_for(const block_kind& kind, const real* x, con
       const real fit[] = {fits[0][j], fits[1][j]};
       choose_multiples(kind, groups[j], fit, j, parts);
     }
-    refit_units(kind, groups, parts);
+    refit_d_and_dmin(kind, groups, parts);
   }
   for (int i = 0; i < kind.length; ++i) {
     const int j = i / kind.group_length;

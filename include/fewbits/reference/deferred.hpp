@@ -34,14 +34,14 @@ inline float standard_normal(u32 length_word, u32 turn_word, bool is_second) {
   const float square = strict::mul(angle, angle);
   // The sine is the cosine of a quarter turn less.
   const u32 quarters = ((turn_word >> 30) + (is_second ? 3 : 0)) % 4;
-  const float size =
+  const float magnitude =
       quarters % 2 == 0 ? horner(polynomial::cosine, square) : strict::mul(angle, horner(polynomial::sine, square));
-  return strict::mul(radius(open_unit(length_word)), negative_if(quarters == 1 || quarters == 2, size));
+  return strict::mul(radius(open_unit(length_word)), negative_if(quarters == 1 || quarters == 2, magnitude));
 }
 
-inline float standard_truncated_normal(u32 word, const distribution& law) {
-  const float below = strict::add(single_from(law.mass_below), strict::mul(open_unit(word), single_from(law.mass)));
-  const float above = strict::add(single_from(law.mass_above), strict::mul(open_unit(~word), single_from(law.mass)));
+inline float standard_truncated_normal(u32 word, const distribution& dist) {
+  const float below = strict::add(single_from(dist.mass_below), strict::mul(open_unit(word), single_from(dist.mass)));
+  const float above = strict::add(single_from(dist.mass_above), strict::mul(open_unit(~word), single_from(dist.mass)));
   const float t = radius(is_below(below, above) ? below : above);
   const float z = strict::sub(
       t, strict::div(horner(polynomial::quantile_numerator, t), horner(polynomial::quantile_denominator, t)));
@@ -49,48 +49,48 @@ inline float standard_truncated_normal(u32 word, const distribution& law) {
 }
 
 /// Element `g` of a random tensor.
-inline u32 random_pattern(const deferred& tensor, const distribution& law, u64 g) {
+inline u32 random_pattern(const deferred& tensor, const distribution& dist, u64 g) {
   const block x = philox(tensor.seed, tensor.stream, g / 4, 10);
   const u32 word = x.words[g % 4];
   float z = 0;
-  switch (law.kind) {
+  switch (dist.kind) {
     case distribution_kind::uniform: z = strict::mul(single_of(word >> 8), 0x1p-24F); break;
     case distribution_kind::normal:
       z = standard_normal(x.words[g % 4 / 2 * 2], x.words[g % 4 / 2 * 2 + 1], g % 2 == 1);
       break;
-    case distribution_kind::truncated_normal: z = standard_truncated_normal(word, law); break;
+    case distribution_kind::truncated_normal: z = standard_truncated_normal(word, dist); break;
   }
-  const u32 value = strict::bits(strict::add(single_from(law.location), strict::mul(single_from(law.spread), z)));
-  if (law.kind == distribution_kind::normal) return value;
+  const u32 value = strict::bits(strict::add(single_from(dist.location), strict::mul(single_from(dist.spread), z)));
+  if (dist.kind == distribution_kind::normal) return value;
   const auto order = [](u32 bits) { return bits >= fp32_sign ? ~bits : bits | fp32_sign; };
-  return order(value) < order(law.lowest) ? law.lowest : order(value) > order(law.highest) ? law.highest : value;
+  return order(value) < order(dist.lowest) ? dist.lowest : order(value) > order(dist.highest) ? dist.highest : value;
 }
 
-inline status fill(const reference_call& made, const deferred& tensor, const array& out) {
-  distribution law{};
-  if (tensor.is_random()) FEWBITS_TRY(check_distribution(tensor, law));
-  return write_all(made, out, [&](i64 i) {
+inline status fill(const reference_call& call, const deferred& tensor, const array& out) {
+  distribution dist{};
+  if (tensor.is_random()) FEWBITS_TRY(check_distribution(tensor, dist));
+  return write_all(call, out, [&](i64 i) {
     if (!tensor.is_random()) return recode(strict::bits(tensor.source.numbers[0]), type_of<double>, out.type);
-    return recode(random_pattern(tensor, law, global_position(made, i)), type_of<float>, out.type);
+    return recode(random_pattern(tensor, dist, global_position(call, i)), type_of<float>, out.type);
   });
 }
 
 template <class Function>
-status fill(const reference_call& made, const deferred_function<Function>& tensor, const array& out) {
+status fill(const reference_call& call, const deferred_function<Function>& tensor, const array& out) {
   using result = result_of_index<Function>;
-  return write_all(made, out, [&](i64 i) {
-    return recode(strict::bits(static_cast<result>(tensor.function(global_position(made, i)))), type_of<result>,
+  return write_all(call, out, [&](i64 i) {
+    return recode(strict::bits(static_cast<result>(tensor.function(global_position(call, i)))), type_of<result>,
                   out.type);
   });
 }
 
 template <class Deferred>
 status fill_box(const Deferred& tensor, const array& out, const options& opts) {
-  reference_call made(opts);
-  FEWBITS_TRY(made.with(out, role::output).check());
+  reference_call call(opts);
+  FEWBITS_TRY(call.with(out, role::output).check());
   layout places{};
-  FEWBITS_TRY(check_deferred_box(tensor.shape, opts, made, places));
-  return spec::fill(made, tensor, out);
+  FEWBITS_TRY(check_deferred_box(tensor.shape, opts, call, places));
+  return spec::fill(call, tensor, out);
 }
 
 }  // namespace

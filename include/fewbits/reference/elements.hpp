@@ -1,4 +1,5 @@
-// Reading and writing one element at a time, by its row-major position.
+// What all references build on: reading and writing one element at a time by its row-major position, and a checked
+// call.
 #pragma once
 
 #include "../detail/describe/call.hpp"
@@ -15,12 +16,13 @@ inline number number_of(float value) { return decode(strict::bits(value), type_o
 
 /// The largest number that both fp32 and a float type hold.
 inline float largest_single(const element_type& type) {
-  return single_from(encode(decode(type.max_code, type), type_of<float>, no_draw, true));
+  return single_from(encode(decode(type.max_code, type), type_of<float>, no_draw, /*saturates=*/true));
 }
 
 /// The result of arithmetic, in which every NaN is the positive one.
 inline number result_of(float value) {
-  return strict::is_nan(value) ? number{kind::nan, false, 0, 0} : number_of(value);
+  return strict::is_nan(value) ? number{kind::nan, /*is_negative=*/false, /*significand=*/0, /*exponent=*/0}
+                               : number_of(value);
 }
 
 /// Splits a row-major position into one index for each dimension.
@@ -49,6 +51,7 @@ struct array {
   [[nodiscard]] float single(i64 i) const { return single_from(encode(exact(i), type_of<float>)); }
   [[nodiscard]] double wide(i64 i) const { return bit_cast<double>(encode(exact(i), type_of<double>)); }
 
+  /// Stores the pattern of element `i`.
   void target(i64 i, u64 bits) const { store_bits(source.data, offset(i), source.bits, bits); }
 
   /// Clears the rest of the last byte of a whole packed tensor.
@@ -62,7 +65,8 @@ array array_of(Tensor& source) {
   return {describe(source), type_of<std::conditional_t<holds_ranges<Tensor>, u64, element_t<Tensor>>>};
 }
 
-/// A call's tensors and options, with the checks that `perform` makes. Its scope has the default mode.
+/// A call's tensors and options, with the checks that `perform` makes. While it lives, the thread is in the default
+/// floating-point mode.
 struct reference_call : checked_call {
   const options* opts;
   operand given[max_operands] = {};
@@ -91,13 +95,13 @@ status first_fault(i64 count, Fault fault_at) {
 
 /// Sets each element to `pattern_at(i)`, in the direction that suits a call in place.
 template <class Pattern>
-status write_all(const checked_call& made, const array& out, Pattern pattern_at) {
-  const bool is_backward = out.source.bits > made.layouts[0].bits;
-  for (i64 k = 0; k < made.count; ++k) {
-    const i64 i = is_backward ? made.count - 1 - k : k;
+status write_all(const checked_call& call, const array& out, Pattern pattern_at) {
+  const bool is_backward = out.source.bits > call.layouts[0].bits;
+  for (i64 k = 0; k < call.count; ++k) {
+    const i64 i = is_backward ? call.count - 1 - k : k;
     out.target(i, pattern_at(i));
   }
-  out.pad(made.count);
+  out.pad(call.count);
   return {};
 }
 

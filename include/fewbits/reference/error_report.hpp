@@ -10,7 +10,7 @@ namespace {
 struct totals {
   double noise;
   double signal;
-  u64 largest;  // a pattern
+  u64 largest;  // the largest error, as an fp64 pattern
   u64 count;
   u64 clipped;
 };
@@ -30,16 +30,17 @@ inline double snr_of(const totals& sum) {
 
 inline totals totals_of_one(double exact, double approximate) {
   if (!strict::is_finite(exact)) return {};
-  const u64 size = lesser(strict::bits(strict::sub(exact, approximate)) & ~fp64_sign, fp64_infinity);
-  return {strict::mul(bit_cast<double>(size), bit_cast<double>(size)), strict::mul(exact, exact), size, 1, 0};
+  const u64 magnitude = lesser(strict::bits(strict::sub(exact, approximate)) & ~fp64_sign, fp64_infinity);
+  return {strict::mul(bit_cast<double>(magnitude), bit_cast<double>(magnitude)), strict::mul(exact, exact), magnitude,
+          1, 0};
 }
 
 /// Cuts the elements into at most 64 sections. In each, element `i` adds to slot `i % 16`; then the slots are added in
 /// order, and then the sections.
 template <class Totals>
-status report_errors(const reference_call& made, error_report& report, Totals totals_at) {
+status report_errors(const reference_call& call, error_report& report, Totals totals_at) {
   constexpr i64 slot_count = 16;
-  const i64 count = made.count;
+  const i64 count = call.count;
   const i64 length = round_up(greater<i64>(divide_up(count, 64), 16384), 64);
   totals whole{};
   for (i64 begin = 0; begin < count; begin += length) {
@@ -49,7 +50,7 @@ status report_errors(const reference_call& made, error_report& report, Totals to
     for (const totals& slot : slots) add_to(section, slot);
     add_to(whole, section);
   }
-  if (made.has(option::adds))
+  if (call.has(option::adds))
     add_to(whole,
            {report.noise_energy, report.signal_energy, strict::bits(report.max_error), report.count, report.clipped});
   report.max_error = bit_cast<double>(whole.largest);
@@ -64,18 +65,18 @@ status report_errors(const reference_call& made, error_report& report, Totals to
 }
 
 inline status compare_values(const array& exact, const array& approximate, error_report& report, const options& opts) {
-  reference_call made(opts);
-  FEWBITS_TRY(made.with(exact, role::input).with(approximate, role::input).check());
-  return report_errors(made, report, [&](i64 i) { return totals_of_one(exact.wide(i), approximate.wide(i)); });
+  reference_call call(opts);
+  FEWBITS_TRY(call.with(exact, role::input).with(approximate, role::input).check());
+  return report_errors(call, report, [&](i64 i) { return totals_of_one(exact.wide(i), approximate.wide(i)); });
 }
 
 inline status compare_round_trip(const array& in, const element_type& code, const scheme_arguments& scheme,
                                  error_report& report, const options& opts) {
-  reference_call made(opts);
-  FEWBITS_TRY(made.with(in, role::input).check());
+  reference_call call(opts);
+  FEWBITS_TRY(call.with(in, role::input).check());
   coder codes(code, scheme);
-  FEWBITS_TRY(codes.check_for_quantizing(made));
-  return report_errors(made, report, [&](i64 i) {
+  FEWBITS_TRY(codes.check_for_quantizing(call));
+  return report_errors(call, report, [&](i64 i) {
     const float restored = codes.dequantized(codes.quantized(in.single(i), i, no_draw), i);
     totals one = totals_of_one(in.wide(i), strict::to_double(restored));
     one.clipped = codes.clips(in.single(i), i) ? 1 : 0;

@@ -1,4 +1,6 @@
-// The usual choice for one group under the schemes and recipes of weights.hpp, and the candidates of a search.
+// The reference for one group's qparams under the schemes and recipes of weights.hpp: those without a search, and the
+// candidates that a scale search tries. A shrink factor divides the group's range, so one above 1 clips its outliers
+// for a finer scale.
 #pragma once
 
 #include <initializer_list>
@@ -14,9 +16,9 @@ struct choice {
   real scale, zero;
 };
 
-/// Over a group's finite elements, or 0.
+/// The minimum, the maximum and the first value of largest magnitude among a group's finite elements, or 0.
 struct group_summary {
-  real low, high, peak;
+  real low, high, signed_absmax;
 };
 
 inline real positive_part(real x) { return x > 0 ? x : 0; }
@@ -38,27 +40,29 @@ class group_choices {
                                         : single_of(rule_.qmax)) {}
 
   [[nodiscard]] bool has_float_zero() const { return maps_ == mapping::float_zero || maps_ == mapping::offset; }
-  [[nodiscard]] static bool is_storable(choice made) { return made.scale.is_finite() && made.zero.is_finite(); }
+  [[nodiscard]] static bool is_storable(choice qparams) {
+    return qparams.scale.is_finite() && qparams.zero.is_finite();
+  }
 
-  /// For a signed peak, or for a scheme with a mapping.
+  /// The qparams without a search, under `signed_peak` or a mapping other than `integer_zero`.
   [[nodiscard]] choice usual() const {
-    choice made = has_float_zero()         ? spread_over(group_.low, group_.high)
-                  : maps_ == mapping::book ? for_book()
-                                           : by_peak();
-    if (has_float_zero() && rule_.clips_nothing && stored_.bits == 16) made = widened_to_hold(made);
-    while (is_storable(made) && ends_overflow(made)) {
-      made.scale = stored_number(made.scale * 0x1.fcp-1F);
-      if (maps_ == mapping::offset) made.zero = stored_number(made.zero * 0x1.fcp-1F);
+    choice qparams = has_float_zero()         ? for_range(group_.low, group_.high)
+                     : maps_ == mapping::book ? for_book()
+                                              : for_signed_peak();
+    if (has_float_zero() && rule_.avoids_clipping && stored_.bits == 16) qparams = widened_to_avoid_clipping(qparams);
+    while (is_storable(qparams) && minmax_overflows(qparams)) {
+      qparams.scale = stored_number(qparams.scale * 0x1.fcp-1F);
+      if (maps_ == mapping::offset) qparams.zero = stored_number(qparams.zero * 0x1.fcp-1F);
     }
-    return made;
+    return qparams;
   }
 
   /// Calls `offer` with each candidate of the first round that can be used.
   template <class Offer>
   void for_each_candidate(choice usual, i64 group_size, Offer offer) const {
     for (int variant = 0; variant < variants(); ++variant) {
-      const auto consider = [&](choice made) {
-        if (is_usable(made)) offer(made);
+      const auto consider = [&](choice qparams) {
+        if (is_usable(qparams)) offer(qparams);
       };
       if (call_.scheme.family == scheme_family::nvfp4) {
         const auto code = static_cast<int>(encode(number_of(usual.scale.value), stored_));
@@ -74,40 +78,42 @@ class group_choices {
     }
   }
 
-  /// The last shrink_factor of the first round.
-  [[nodiscard]] real edge(i64 group_size) const {
+  /// The largest shrink factor of the first round's search grid.
+  [[nodiscard]] real last_shrink_factor(i64 group_size) const {
     real last;
     for_each_shrink_factor(group_size, [&](real shrink_factor) { last = shrink_factor; });
     return last;
   }
 
-  /// Calls `offer(candidate, shrink_factor)` for 16 shrink_factors from `first`, but none under `least`. `best` stands
-  /// in for a candidate that cannot be used.
+  /// For the later rounds. Calls `offer(candidate, shrink_factor)` for 16 shrink factors that start at `first` and grow
+  /// by `ratio`. Those under `least` are raised to it. `best` stands in for a candidate that cannot be used.
   template <class Offer>
   void for_each_far_candidate(choice best, real first, real ratio, real least, Offer offer) const {
     for (int variant = 0; variant < variants(); ++variant) {
       real shrink_factor = first;
       for (int k = 0; k < 16; ++k, shrink_factor = shrink_factor * ratio) {
-        const choice made = cut_off(variant, greater(shrink_factor, least));
-        offer(is_usable(made) ? made : best, shrink_factor);
+        const choice qparams = cut_off(variant, greater(shrink_factor, least));
+        offer(is_usable(qparams) ? qparams : best, shrink_factor);
       }
     }
   }
 
   /// How far `x` is from its nearest code, in steps.
-  [[nodiscard]] real miss(real x, choice made) const {
-    const real v = shifted((maps_ == mapping::offset ? x - made.zero : x) * (1 / outer_ / made.scale), made);
-    return v - nearest_level(v, made);
+  [[nodiscard]] real residual(real x, choice qparams) const {
+    const real v = shifted((maps_ == mapping::offset ? x - qparams.zero : x) * (1 / outer_ / qparams.scale), qparams);
+    return v - nearest_level(v, qparams);
   }
 
  private:
+  /// Each shrink factor is tried once, or twice where there are two zero points, anchors or signs to choose from.
   [[nodiscard]] int variants() const {
     return (maps_ != mapping::book && !rule_.is_symmetric) || call_.made.has(option::by_peak) ? 2 : 1;
   }
 
-  [[nodiscard]] bool is_usable(choice made) const {
-    const bool is_large_enough = !(made.scale.size() < least_scale()) && !(made.scale.size() * outer_ < 0x1p-126F);
-    return is_storable(made) && is_large_enough && !overflows_at(lowest_, made) && !overflows_at(highest_, made);
+  [[nodiscard]] bool is_usable(choice qparams) const {
+    const bool is_large_enough = !(qparams.scale.abs() < least_scale()) && !(qparams.scale.abs() * outer_ < 0x1p-126F);
+    return is_storable(qparams) && is_large_enough && !overflows_at(lowest_, qparams) &&
+           !overflows_at(highest_, qparams);
   }
 
   [[nodiscard]] real steps() const { return single_of(rule_.qmax - rule_.qmin); }
@@ -121,13 +127,13 @@ class group_choices {
   [[nodiscard]] real stored_number(real x) const {
     const element_type& type = stored_.bits == 64 ? type_of<float> : stored_;
     const bool saturates = type.mantissa_bits != format<f16>::mantissa_bits;
-    const real size = saturates ? lesser<real>(x.size(), largest_single(type)) : x.size();
-    const real nearest = single_from(recode(encode(number_of(size.value), type), type, type_of<float>));
+    const real magnitude = saturates ? lesser<real>(x.abs(), largest_single(type)) : x.abs();
+    const real nearest = single_from(recode(encode(number_of(magnitude.value), type), type, type_of<float>));
     return x.bits() >> 31 != 0 ? -nearest : nearest;
   }
 
-  [[nodiscard]] real stored_scale(real size) const {
-    const real nearest = stored_number(greater<real>(size, rule_.least_scale));
+  [[nodiscard]] real stored_scale(real magnitude) const {
+    const real nearest = stored_number(greater<real>(magnitude, rule_.least_scale));
     return nearest.is_zero() ? 0x1p-24F : nearest;
   }
 
@@ -137,40 +143,40 @@ class group_choices {
     return is_short ? stored_number(neighbour(scale.value, stored_, 1)) : scale;
   }
 
-  [[nodiscard]] choice spread_over(real low, real high) const {
+  [[nodiscard]] choice for_range(real low, real high) const {
     real half_width = high * 0.5F - low * 0.5F;
-    if (half_width.is_zero()) half_width = (low * 0.5F).size();
+    if (half_width.is_zero()) half_width = (low * 0.5F).abs();
     if (maps_ == mapping::float_zero && stored_.mantissa_bits == format<f16>::mantissa_bits)
-      half_width = greater(half_width, (low * 0.5F).size() * (steps() * 0x1p-14F));
+      half_width = greater(half_width, (low * 0.5F).abs() * (steps() * 0x1p-14F));
     const real scale = covering_scale(half_width, steps());
     return {scale, stored_number(maps_ == mapping::offset ? low - lowest_ * scale : lowest_ - low / scale)};
   }
 
-  [[nodiscard]] bool holds_ends(choice made) const {
-    const auto level = [&](real end) {
-      return shifted((maps_ == mapping::offset ? end - made.zero : end) / made.scale, made);
+  [[nodiscard]] bool clips_nothing(choice qparams) const {
+    const auto level = [&](real x) {
+      return shifted((maps_ == mapping::offset ? x - qparams.zero : x) / qparams.scale, qparams);
     };
     return !(level(group_.low) < lowest_) && !(level(group_.high) > highest_);
   }
 
-  /// The choice for the least wider range under which, as it is stored, neither end is clipped.
-  [[nodiscard]] choice widened_to_hold(choice made) const {
-    const real size = greater(greater(group_.low.size(), group_.high.size()), made.scale * steps());
-    if (!is_storable(made) || !(size < 0x1p125F) || holds_ends(made)) return made;
+  /// Widens the range by growing margins until, with the qparams rounded for storing, no value is clipped.
+  [[nodiscard]] choice widened_to_avoid_clipping(choice qparams) const {
+    const real magnitude = greater(greater(group_.low.abs(), group_.high.abs()), qparams.scale * steps());
+    if (!is_storable(qparams) || !(magnitude < 0x1p125F) || clips_nothing(qparams)) return qparams;
     for (int k = 12; k >= 0; --k) {
-      const real margin = size * (1 / real(1 << k));
-      const choice wider = spread_over(group_.low - margin, group_.high + margin);
-      if (is_storable(wider) && holds_ends(wider)) return wider;
+      const real margin = magnitude * (1 / real(1 << k));
+      const choice wider = for_range(group_.low - margin, group_.high + margin);
+      if (is_storable(wider) && clips_nothing(wider)) return wider;
     }
-    return made;
+    return qparams;
   }
 
-  [[nodiscard]] choice by_peak() const {
-    const real scale = covering_scale(group_.peak.size() * 0.5F, middle() - lowest_);
-    return {group_.peak > 0 ? -scale : scale, middle()};
+  [[nodiscard]] choice for_signed_peak() const {
+    const real scale = covering_scale(group_.signed_absmax.abs() * 0.5F, middle() - lowest_);
+    return {group_.signed_absmax > 0 ? -scale : scale, middle()};
   }
 
-  /// The least scale under which so many steps reach both ends. A side without steps is left out.
+  /// The least scale under which `down` steps reach `low` and `up` steps reach `high`. A side without steps is ignored.
   [[nodiscard]] static real reaching(real low, real high, real down, real up) {
     return greater(down > 0 ? positive_part(-low) / down : 0, up > 0 ? positive_part(high) / up : 0);
   }
@@ -182,11 +188,12 @@ class group_choices {
 
   [[nodiscard]] real integer_zero(real low, real high, int variant) const {
     if (rule_.is_symmetric) return middle();
-    const real depth = positive_part(-low);
-    const real exact = depth / (depth + positive_part(high)) * steps();
+    const real neg_min = positive_part(-low);
+    const real exact = neg_min / (neg_min + positive_part(high)) * steps();
     return exact.is_finite() ? lowest_ + lesser<real>(static_cast<int>(exact.value) + variant, steps()) : lowest_;
   }
 
+  /// The first round's search grid: a geometric series around 1, which is finer where there are more codes.
   template <class Action>
   void for_each_shrink_factor(i64 group_size, Action action) const {
     const i64 count = maps_ == mapping::book ? 15 : rule_.qmax - rule_.qmin;
@@ -215,45 +222,48 @@ class group_choices {
   [[nodiscard]] choice shrunk(int variant, real shrink_factor) const {
     if (!has_float_zero()) return reaching_choice(group_.low, group_.high, variant, shrink_factor);
     const real anchor = variant == 0 ? nearest_to_zero() : group_.low * 0.5F + group_.high * 0.5F;
-    return spread_over(anchor + (group_.low - anchor) / shrink_factor, anchor + (group_.high - anchor) / shrink_factor);
+    return for_range(anchor + (group_.low - anchor) / shrink_factor, anchor + (group_.high - anchor) / shrink_factor);
   }
 
-  /// For the range cut off evenly around its point nearest to 0.
+  /// The qparams for the range clipped to an interval around its point nearest to 0.
   [[nodiscard]] choice cut_off(int variant, real shrink_factor) const {
     if (has_float_zero() && variant == 1) return shrunk(variant, shrink_factor);
     const real anchor = nearest_to_zero();
-    const real reach = greater(anchor - group_.low, group_.high - anchor) / shrink_factor;
-    const real low = greater(group_.low, anchor - reach), high = lesser(group_.high, anchor + reach);
-    return has_float_zero() ? spread_over(low, high) : reaching_choice(low, high, variant, 1);
+    const real radius = greater(anchor - group_.low, group_.high - anchor) / shrink_factor;
+    const real low = greater(group_.low, anchor - radius), high = lesser(group_.high, anchor + radius);
+    return has_float_zero() ? for_range(low, high) : reaching_choice(low, high, variant, 1);
   }
 
-  [[nodiscard]] real shifted(real v, choice made) const { return maps_ == mapping::float_zero ? v + made.zero : v; }
+  [[nodiscard]] real shifted(real v, choice qparams) const {
+    return maps_ == mapping::float_zero ? v + qparams.zero : v;
+  }
 
-  /// Counted from an integer zero point.
-  [[nodiscard]] real nearest_level(real v, choice made) const {
+  /// The value of the nearest code, less the zero point if that is an integer.
+  [[nodiscard]] real nearest_level(real v, choice qparams) const {
     if (maps_ == mapping::book) return call_.scheme.book[book_code(call_.scheme, v.value)];
     if (call_.code.is_float)
-      return single_from(recode(encode(number_of(v.value), call_.code, no_draw, true), call_.code, type_of<float>));
-    const real zero = has_float_zero() ? 0 : made.zero;
+      return single_from(
+          recode(encode(number_of(v.value), call_.code, no_draw, /*saturates=*/true), call_.code, type_of<float>));
+    const real zero = has_float_zero() ? 0 : qparams.zero;
     return nearest_between(v, (lowest_ - zero).nearest(), (highest_ - zero).nearest());
   }
 
-  [[nodiscard]] bool overflows_at(real level, choice made) const {
-    const real step = outer_ * made.scale;
-    const real value = maps_ == mapping::offset ? level * step + made.zero : (level - made.zero) * step;
-    return !value.is_finite() || value.size() > largest_single(call_.values_of(group_.low.value, group_.high.value));
+  [[nodiscard]] bool overflows_at(real level, choice qparams) const {
+    const real step = outer_ * qparams.scale;
+    const real value = maps_ == mapping::offset ? level * step + qparams.zero : (level - qparams.zero) * step;
+    return !value.is_finite() || value.abs() > largest_single(call_.values_of(group_.low.value, group_.high.value));
   }
 
-  /// Under either `arithmetic`, and any draw.
-  [[nodiscard]] bool ends_overflow(choice made) const {
+  /// Whether the minimum or the maximum may dequantize beyond the value type, under either `arithmetic` and any draw.
+  [[nodiscard]] bool minmax_overflows(choice qparams) const {
     const real half = call_.how.allows_draws ? 0.5F : 0.0F;
     bool found = false;
-    for (const real end : {group_.low, group_.high}) {
-      const real rest = maps_ == mapping::offset ? end - made.zero : end;
-      for (const real v : {rest / made.scale, rest * (1 / made.scale)}) {
+    for (const real x : {group_.low, group_.high}) {
+      const real rest = maps_ == mapping::offset ? x - qparams.zero : x;
+      for (const real v : {rest / qparams.scale, rest * (1 / qparams.scale)}) {
         for (const real dither : {-half, half}) {
-          const real level = nearest_level(shifted(v, made) + dither, made);
-          found = found || overflows_at(has_float_zero() ? level : level + made.zero, made);
+          const real level = nearest_level(shifted(v, qparams) + dither, qparams);
+          found = found || overflows_at(has_float_zero() ? level : level + qparams.zero, qparams);
         }
       }
     }

@@ -1,4 +1,4 @@
-// References' checks of importance.
+// The references' check that every importance weight is finite and not negative.
 #pragma once
 
 #include "../detail/describe/importance.hpp"

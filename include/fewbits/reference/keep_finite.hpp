@@ -1,4 +1,5 @@
-// The scale of a group that would otherwise come back as infinity in its values' own type.
+// Adjusts a chosen scale under which a group's largest values would dequantize to infinity in their own type, as can
+// happen near the top of f16's range.
 #pragma once
 
 #include "recipes.hpp"
@@ -6,7 +7,7 @@
 namespace fewbits::detail::spec {
 namespace {
 
-/// Takes the ends of one group there and back.
+/// Quantizes and dequantizes the minimum and the maximum of one group.
 struct round_trip {
   const reach& group;
   const grading& rule;
@@ -19,16 +20,17 @@ struct round_trip {
   [[nodiscard]] float steps(float v, i64 zero_point) const {
     const int draw = has_draws ? 0 : no_draw;
     if (code.is_float) {
-      return single_from(recode(encode(number_of(v), code, draw, true), code, type_of<float>) & fp32_magnitude);
+      return single_from(recode(encode(number_of(v), code, draw, /*saturates=*/true), code, type_of<float>) &
+                         fp32_magnitude);
     }
     const i64 whole = clamped<i64>(whole_number(v, draw) + zero_point, rule.qmin, rule.qmax);
     return single_of(static_cast<i64>(absolute(whole - zero_point)));
   }
 
   [[nodiscard]] float most_steps(float scale, i64 zero_point) const {
-    const float ends[] = {single_from(strict::bits(group.neg_min) | fp32_sign), group.maximum};
+    const float minmax[] = {single_from(strict::bits(group.neg_min) | fp32_sign), group.maximum};
     float most = 0;
-    for (const float x : ends) {
+    for (const float x : minmax) {
       most = larger(most, steps(strict::div(x, strict::mul(tensor_scale, scale)), zero_point));
       most = larger(most, steps(strict::mul(x, strict::div(strict::div(1.0F, tensor_scale), scale)), zero_point));
     }
@@ -41,7 +43,7 @@ struct round_trip {
   }
 };
 
-/// The largest scale that `stored` holds under which `steps` is at most `limit`, by bisection over its patterns.
+/// The largest scale that `stored` holds for which `steps * scale` is at most `limit`, by bisection over its patterns.
 inline float largest_scale(float steps, float limit, const element_type& stored) {
   const element_type& type = stored.bits == 64 ? type_of<float> : stored;
   const auto value = [&](u64 pattern) { return single_from(recode(pattern, type, type_of<float>)); };
@@ -52,27 +54,28 @@ inline float largest_scale(float steps, float limit, const element_type& stored)
   return value(found);
 }
 
-inline chosen kept_finite(chosen entry, const round_trip& trip, const scheme_arguments& scheme) {
+/// Returns `qparams` if the round trip stays finite, and otherwise nearby ones under which it does.
+inline chosen kept_finite(chosen qparams, const round_trip& trip, const scheme_arguments& scheme) {
   const element_type& stored = *scheme.scale_type;
   const auto scale_of = [&](u64 pattern) { return single_from(recode(pattern, stored, type_of<float>)); };
   if (scheme.family != scheme_family::affine) {
     const float least = scheme.family == scheme_family::mx ? 0x1p-126F : follows_nvidia(scheme) ? 0 : 0x1p-6F;
-    while (is_below(least, scale_of(entry.scale)) && !trip.stays_finite(scale_of(entry.scale), 0)) --entry.scale;
-    return entry;
+    while (is_below(least, scale_of(qparams.scale)) && !trip.stays_finite(scale_of(qparams.scale), 0)) --qparams.scale;
+    return qparams;
   }
-  while (has_powers(scheme) && !trip.stays_finite(scale_of(entry.scale), entry.zero_point))
-    entry.zero_point = affine_zero_point(trip.group.neg_min, scale_of(--entry.scale), trip.rule);
-  const float first = scale_of(entry.scale);
-  if (trip.stays_finite(first, entry.zero_point)) return entry;
+  while (has_powers(scheme) && !trip.stays_finite(scale_of(qparams.scale), qparams.zero_point))
+    qparams.zero_point = affine_zero_point(trip.group.neg_min, scale_of(--qparams.scale), trip.rule);
+  const float first = scale_of(qparams.scale);
+  if (trip.stays_finite(first, qparams.zero_point)) return qparams;
   const auto lowered_for = [&](i64 zero_point) {
     float lower = first;
     while (!trip.stays_finite(lower, zero_point))
       lower = largest_scale(trip.most_steps(lower, zero_point), largest_single(trip.values), stored);
     return lower;
   };
-  float scale = lowered_for(entry.zero_point);
-  const chosen lowered{encode(number_of(scale), stored), entry.zero_point};
-  const bool is_near_enough = covers(scale, entry.zero_point, trip.group, trip.rule);
+  float scale = lowered_for(qparams.zero_point);
+  const chosen lowered{encode(number_of(scale), stored), qparams.zero_point};
+  const bool is_near_enough = reaches_minmax(scale, qparams.zero_point, trip.group, trip.rule);
   if (is_near_enough && !is_below(scale, trip.rule.least_scale)) return lowered;
   for (u64 pattern = (strict::bits(first) >> 16) + 1; pattern <= type_of<bf16>.max_code; ++pattern) {
     scale = single_from(pattern << 16);
@@ -81,9 +84,9 @@ inline chosen kept_finite(chosen entry, const round_trip& trip, const scheme_arg
     if (trip.stays_finite(scale, zero_point)) return {encode(number_of(scale), stored), zero_point};
   }
   if (is_near_enough) return lowered;
-  const float half_depth = strict::mul(trip.group.neg_min, 0.5F);
-  const float half_width = strict::add(half_depth, strict::mul(trip.group.maximum, 0.5F));
-  const i64 balanced = affine_zero_point(half_depth, strict::div(half_width, trip.rule.divisor), trip.rule);
+  const float half_neg_min = strict::mul(trip.group.neg_min, 0.5F);
+  const float half_width = strict::add(half_neg_min, strict::mul(trip.group.maximum, 0.5F));
+  const i64 balanced = affine_zero_point(half_neg_min, strict::div(half_width, trip.rule.divisor), trip.rule);
   return {encode(number_of(lowered_for(balanced)), stored), balanced};
 }
 

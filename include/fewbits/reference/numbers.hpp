@@ -29,15 +29,15 @@ constexpr int top_bit(u64 word) {
 
 constexpr number decode(u64 pattern, const element_type& type) {
   const bool is_negative = type.is_signed && (pattern >> type.magnitude_bits & 1) != 0;
-  const u64 size = low_bits(pattern, type.magnitude_bits);
-  const u64 mantissa = low_bits(size, type.mantissa_bits);
-  const auto field = static_cast<int>(size >> type.mantissa_bits);
-  if (type.has_infinity && size == type.max_code + 1) return {kind::infinite, is_negative, 0, 0};
-  if (size > type.max_code || (is_negative && size == 0 && !type.has_negative_zero)) {
+  const u64 magnitude = low_bits(pattern, type.magnitude_bits);
+  const u64 mantissa = low_bits(magnitude, type.mantissa_bits);
+  const auto field = static_cast<int>(magnitude >> type.mantissa_bits);
+  if (type.has_infinity && magnitude == type.max_code + 1) return {kind::infinite, is_negative, 0, 0};
+  if (magnitude > type.max_code || (is_negative && magnitude == 0 && !type.has_negative_zero)) {
     return {kind::nan, is_negative, type.bits >= 16 ? mantissa << (64 - type.mantissa_bits) : 0, 0};
   }
   const int least = type.min_exponent - type.mantissa_bits;
-  if (!type.is_signed) return {kind::finite, false, 1, least + field};
+  if (!type.is_signed) return {kind::finite, /*is_negative=*/false, /*significand=*/1, /*exponent=*/least + field};
   if (field == 0) return {kind::finite, is_negative, mantissa, least};
   return {kind::finite, is_negative, mantissa | u64{1} << type.mantissa_bits, least + field - 1};
 }
@@ -56,7 +56,7 @@ constexpr u64 nearest_units(const number& x, int unit) {
   return whole + (rest > half || (rest == half && whole % 2 == 1) ? 1 : 0);
 }
 
-/// The same, but with a draw it goes away from zero if and only if `draw < p`.
+/// The same, but with a draw it rounds away from zero if and only if `draw < p`, where `p` is the fraction in 65536ths.
 constexpr u64 rounded_units(const number& x, int unit, int draw) {
   if (draw == no_draw) return nearest_units(x, unit);
   const u64 fixed_point = nearest_units(x, unit - 16);

@@ -23,13 +23,13 @@ inline int book_code(const scheme_arguments& scheme, float v) {
   return code;
 }
 
-/// `v` as a whole number, cut off far beyond every code. NaN counts as 0.
+/// `v` rounded to an integer, and clamped far beyond every code. NaN counts as 0.
 inline i64 whole_number(float v, int draw) {
   const number x = number_of(v);
   if (x.what == kind::nan) return 0;
   const bool is_far = x.what == kind::infinite || x.exponent > 16;
-  const i64 size = is_far ? i64{1} << 40 : static_cast<i64>(rounded_units(x, 0, draw));
-  return x.is_negative ? -size : size;
+  const i64 magnitude = is_far ? i64{1} << 40 : static_cast<i64>(rounded_units(x, 0, draw));
+  return x.is_negative ? -magnitude : magnitude;
 }
 
 /// What multiplies every scale: NVFP4's tensor scale, or MXINT8's 2^-6.
@@ -37,25 +37,25 @@ inline float outer_scale(const scheme_arguments& scheme, const element_type& cod
   return scheme.family == scheme_family::mx && !code.is_float ? 0x1p-6F : single_from(scheme.tensor_scale);
 }
 
-/// Codes one element at a time under a scheme.
+/// Quantizes and dequantizes one element at a time under a scheme.
 class coder {
  public:
   coder(const element_type& code, const scheme_arguments& scheme) : code_(code), scheme_(scheme) {}
 
   /// Checks the options, the draws, and the scheme with all its values.
-  status check_for_quantizing(const reference_call& made) {
-    FEWBITS_TRY(check_options(made));
-    FEWBITS_TRY(check_draws(made));
-    return check_parameters(made, true);
+  status check_for_quantizing(const reference_call& call) {
+    FEWBITS_TRY(check_options(call));
+    FEWBITS_TRY(check_draws(call));
+    return check_parameters(call, /*quantizes=*/true);
   }
 
-  status check_options(const reference_call& made) {
-    divides_ = made.opts->scaling == arithmetic::divide;
-    allows_zero_ = made.has(option::zero_scales) || follows_nvidia(scheme_) || scheme_.maps == mapping::book;
-    return check_codes(code_, *made.opts, codes_);
+  status check_options(const reference_call& call) {
+    divides_ = call.opts->scaling == arithmetic::divide;
+    allows_zero_ = call.has(option::zero_scales) || follows_nvidia(scheme_) || scheme_.maps == mapping::book;
+    return check_codes(code_, *call.opts, codes_);
   }
 
-  status check_parameters(const checked_call& made, bool quantizes) {
+  status check_parameters(const checked_call& call, bool quantizes) {
     checked_scheme checked{};
     if (scheme_.maps == mapping::book) FEWBITS_TRY(check_book(scheme_, code_));
     if (is_single()) {
@@ -65,16 +65,16 @@ class coder {
       single_zero_point_ = zero_points_of(scheme_).integer(0);
       checked.groups.groups = 1;
     } else {
-      FEWBITS_TRY(check_scheme(scheme_, made, false, checked));
+      FEWBITS_TRY(check_scheme(scheme_, call, /*is_chosen=*/false, checked));
     }
-    groups_ = boxes(checked.by, shape_of(made));
+    groups_ = boxes(checked.by, shape_of(call));
     const bool is_affine = scheme_.family == scheme_family::affine;
     FEWBITS_TRY(first_fault(checked.groups.groups, [&](i64 group) {
-      const u32 size = strict::bits(scale(group)) & fp32_magnitude;
-      const u32 least = !quantizes || (size == 0 && allows_zero_) ? 0
-                        : scheme_.scale_type->bits > 8            ? power_of_two<-126>
-                                                                  : 1;
-      return size < least || (is_affine && size > fp32_largest) ? errc::invalid_scale : errc::ok;
+      const u32 magnitude = strict::bits(scale(group)) & fp32_magnitude;
+      const u32 least = !quantizes || (magnitude == 0 && allows_zero_) ? 0
+                        : scheme_.scale_type->bits > 8                 ? power_of_two<-126>
+                                                                       : 1;
+      return magnitude < least || (is_affine && magnitude > fp32_largest) ? errc::invalid_scale : errc::ok;
     }));
     return first_fault(checked.groups.groups, [&](i64 group) {
       const bool fits = zero_point(group) >= code_.lowest && zero_point(group) <= code_.highest;
@@ -89,7 +89,7 @@ class coder {
     if (scheme_.maps == mapping::book) return static_cast<u64>(book_code(scheme_, v));
     if (code_.is_float) {
       return encode(strict::is_nan(v) ? number{kind::nan, number_of(x).is_negative, 0, 0} : number_of(v), code_, draw,
-                    true);
+                    /*saturates=*/true);
     }
     const i64 code = clamped<i64>(whole_number(v, draw) + zero_point(group), codes_.qmin, codes_.qmax);
     return low_bits(static_cast<u64>(code), code_.bits);
@@ -179,29 +179,29 @@ inline status check_finite(const array& values, i64 count) {
 /// Quantizes to `code`, and dequantizes again if `out` holds values.
 inline status quantize_values(const array& in, const array& out, const element_type& code,
                               const scheme_arguments& scheme, const options& opts) {
-  reference_call made(opts);
-  FEWBITS_TRY(made.check(in, out));
+  reference_call call(opts);
+  FEWBITS_TRY(call.check(in, out));
   coder codes(code, scheme);
-  FEWBITS_TRY(codes.check_for_quantizing(made));
-  FEWBITS_TRY(first_fault(made.count, [&](i64 i) {
+  FEWBITS_TRY(codes.check_for_quantizing(call));
+  FEWBITS_TRY(first_fault(call.count, [&](i64 i) {
     const errc found = opts.on_non_finite == non_finite::error ? check_finite_at(in, i) : errc::ok;
     const bool reports = found == errc::ok && opts.on_overflow == overflow::error;
     return reports && codes.overflows_codes(in.single(i), i) ? errc::out_of_range : found;
   }));
   const bool is_fake = out.type.is_float && out.type.bits >= 16;
-  return write_all(made, out, [&](i64 i) {
-    const u64 pattern = codes.quantized(in.single(i), i, draw_at(made, i));
+  return write_all(call, out, [&](i64 i) {
+    const u64 pattern = codes.quantized(in.single(i), i, draw_at(call, i));
     return is_fake ? encode(result_of(codes.dequantized(pattern, i)), out.type) : pattern;
   });
 }
 
 inline status dequantize_codes(const array& in, const array& out, const scheme_arguments& scheme, const options& opts) {
-  reference_call made(opts);
-  const bool adds = made.has(option::adds);
-  FEWBITS_TRY(made.with(in, role::input).with(out, adds ? role::update : role::output).check());
+  reference_call call(opts);
+  const bool adds = call.has(option::adds);
+  FEWBITS_TRY(call.with(in, role::input).with(out, adds ? role::update : role::output).check());
   coder codes(in.type, scheme);
-  FEWBITS_TRY(codes.check_parameters(made, false));
-  return write_all(made, out, [&](i64 i) {
+  FEWBITS_TRY(codes.check_parameters(call, /*quantizes=*/false));
+  return write_all(call, out, [&](i64 i) {
     const float x = codes.dequantized(in.pattern(i), i);
     if (!adds || out.type.bits < 64) return encode(result_of(adds ? strict::add(out.single(i), x) : x), out.type);
     const double sum = strict::add(out.wide(i), strict::to_double(x));
@@ -211,15 +211,15 @@ inline status dequantize_codes(const array& in, const array& out, const scheme_a
 
 inline status requantize_codes(const array& in, const array& out, const scheme_arguments& from,
                                const scheme_arguments& to, const options& opts) {
-  reference_call made(opts);
-  FEWBITS_TRY(made.check(in, out));
+  reference_call call(opts);
+  FEWBITS_TRY(call.check(in, out));
   coder source(in.type, from);
-  coder target(out.type, to);
-  FEWBITS_TRY(target.check_options(made));
-  FEWBITS_TRY(source.check_parameters(made, false));
-  FEWBITS_TRY(target.check_parameters(made, true));
-  return write_all(made, out,
-                   [&](i64 i) { return target.quantized(source.dequantized(in.pattern(i), i), i, no_draw); });
+  coder destination(out.type, to);
+  FEWBITS_TRY(destination.check_options(call));
+  FEWBITS_TRY(source.check_parameters(call, /*quantizes=*/false));
+  FEWBITS_TRY(destination.check_parameters(call, /*quantizes=*/true));
+  return write_all(call, out,
+                   [&](i64 i) { return destination.quantized(source.dequantized(in.pattern(i), i), i, no_draw); });
 }
 
 }  // namespace

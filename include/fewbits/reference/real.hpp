@@ -16,7 +16,7 @@ struct real {
   [[nodiscard]] u32 bits() const { return strict::bits(value); }
   [[nodiscard]] bool is_finite() const { return strict::is_finite(value); }
   [[nodiscard]] bool is_zero() const { return (bits() & fp32_magnitude) == 0; }
-  [[nodiscard]] real size() const { return single_from(bits() & fp32_magnitude); }
+  [[nodiscard]] real abs() const { return single_from(bits() & fp32_magnitude); }
 
   /// `1 / value`, or 0 for 0.
   [[nodiscard]] real inverse() const { return is_zero() ? 0.0F : strict::div(1.0F, value); }

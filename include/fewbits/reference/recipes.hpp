@@ -1,4 +1,4 @@
-// From one group's range to its scale and zero point.
+// The reference for each recipe: from one group's range to its scale and zero point.
 #pragma once
 
 #include "../detail/element/functions.hpp"
@@ -7,7 +7,7 @@
 namespace fewbits::detail::spec {
 namespace {
 
-/// How far a group reaches below and above zero.
+/// A group's range, widened to include zero, so that neither number is negative.
 struct reach {
   float neg_min;
   float maximum;
@@ -18,36 +18,38 @@ struct reach {
 inline bool is_below(float a, float b) { return strict::bits(a) < strict::bits(b); }
 inline float larger(float a, float b) { return is_below(a, b) ? b : a; }
 inline bool is_zero(float value) { return strict::bits(value) == 0; }
+/// The absmax.
 inline float peak_of(const reach& group) { return larger(group.neg_min, group.maximum); }
 inline float single_of(i64 value) { return strict::to_single(strict::from_integer(value)); }
 
+/// One group's qparams.
 struct chosen {
   u64 scale;       // a pattern of the type that stores it
   i64 zero_point;  // or such a pattern, for a float one or an offset
 };
 
-/// The codes that a group is to be spread over, and the limits on its scale.
+/// The codes that a group's range is mapped to, and the limits on its scale.
 struct grading {
   i64 qmin;
   i64 qmax;
   bool is_symmetric;
-  float divisor;     // of the peak if symmetric, and otherwise of the width
-  float code_reach;  // for float codes, the value one gap past the largest; otherwise 0
+  float divisor;     // the scale is the absmax over this if symmetric, and otherwise the width over it
+  float code_reach;  // for float codes, the value one ulp past the largest; otherwise 0
   float least_scale;
-  float empty_scale;
-  bool clips_nothing;
+  float empty_scale;  // for a group of zeros
+  bool avoids_clipping;
 };
 
 inline grading grading_of(const element_type& code, const scheme_arguments& scheme, const checked_recipe& how,
                           const options& opts) {
   grading rule{how.codes.qmin,
                how.codes.qmax,
-               how.method == recipe::symmetric,
-               0,
-               0,
-               0x1p-126F,
-               1,
-               must_avoid_clipping(scheme, opts) && how.codes.qmax - how.codes.qmin < (1 << 22)};
+               /*is_symmetric=*/how.method == recipe::symmetric,
+               /*divisor=*/0,
+               /*code_reach=*/0,
+               /*least_scale=*/0x1p-126F,
+               /*empty_scale=*/1,
+               /*avoids_clipping=*/must_avoid_clipping(scheme, opts) && how.codes.qmax - how.codes.qmin < (1 << 22)};
   rule.divisor = strict::div(single_of(rule.qmax - rule.qmin), rule.is_symmetric ? 2.0F : 1.0F);
   if (code.is_float) {
     number largest = decode(code.max_code, code);
@@ -83,8 +85,8 @@ inline i64 affine_zero_point(float neg_min, float scale, const grading& rule) {
   return clamped<i64>(rule.qmin + whole_number(strict::div(neg_min, scale), no_draw), rule.qmin, rule.qmax);
 }
 
-/// Whether the codes come within one step of both ends of the group.
-inline bool covers(float scale, i64 zero_point, const reach& group, const grading& rule) {
+/// Whether the codes come within one step of the group's minimum and maximum.
+inline bool reaches_minmax(float scale, i64 zero_point, const reach& group, const grading& rule) {
   const float zero = single_of(zero_point);
   const bool is_float = !is_zero(rule.code_reach);
   const float down = is_float ? rule.code_reach : strict::add(strict::sub(zero, single_of(rule.qmin)), 1.0F);
@@ -92,7 +94,7 @@ inline bool covers(float scale, i64 zero_point, const reach& group, const gradin
   return !is_below(strict::mul(down, scale), group.neg_min) && !is_below(strict::mul(up, scale), group.maximum);
 }
 
-/// The nearest scale under which a peak near FLT_MAX cannot pass it.
+/// The nearest scale under which an absmax near FLT_MAX does not dequantize to infinity.
 inline float with_headroom(float scale, float absmax, const grading& rule, const element_type& stored) {
   if (!is_zero(rule.code_reach)) {
     return strict::is_finite(strict::mul(rule.divisor, scale)) ? scale : neighbour(scale, stored, -1);
@@ -105,23 +107,24 @@ inline float with_headroom(float scale, float absmax, const grading& rule, const
   return scale;
 }
 
-/// The least scale under which both ends lie within the codes, or infinity.
-inline float scale_holding(const reach& group, i64 zero_point, const grading& rule) {
+/// The least scale under which the minimum and the maximum lie within the codes, or infinity.
+inline float scale_without_clipping(const reach& group, i64 zero_point, const grading& rule) {
   if (!is_zero(rule.code_reach)) return strict::div(peak_of(group), rule.divisor);
   const auto side = [](float end, i64 steps) { return is_zero(end) ? 0 : strict::div(end, single_of(steps)); };
   return larger(side(group.neg_min, zero_point - rule.qmin), side(group.maximum, rule.qmax - zero_point));
 }
 
-/// If an end is clipped, takes the better zero point on either side of the exact one, and raises the scale to suit.
+/// If the minimum or the maximum is clipped, takes the better zero point on either side of the exact one, and raises
+/// the scale to suit.
 inline void stop_clipping(const reach& group, const grading& rule, const element_type& stored, float& scale,
                           i64& zero_point) {
-  if (!is_below(scale, scale_holding(group, zero_point, rule))) return;
+  if (!is_below(scale, scale_without_clipping(group, zero_point, rule))) return;
   i64 best = zero_point;
   if (!rule.is_symmetric) {
     best = lesser(rule.qmin + static_cast<i64>(strict::div(group.neg_min, scale)), rule.qmax - 1);
-    if (is_below(scale_holding(group, best + 1, rule), scale_holding(group, best, rule))) ++best;
+    if (is_below(scale_without_clipping(group, best + 1, rule), scale_without_clipping(group, best, rule))) ++best;
   }
-  const float needed = larger(scale, scale_holding(group, best, rule));
+  const float needed = larger(scale, scale_without_clipping(group, best, rule));
   if (!strict::is_finite(needed)) return;
   zero_point = best;
   scale = as_stored(needed, stored);
@@ -141,12 +144,12 @@ inline chosen choose_affine(const reach& group, const grading& rule, const eleme
                           : larger(single_from(lesser(strict::bits(scale), fp32_largest)), rule.least_scale);
   scale = as_stored(scale, stored);
   if (stored.bits == 16 && strict::is_finite(scale) &&
-      !covers(scale, affine_zero_point(group.neg_min, scale, rule), group, rule))
+      !reaches_minmax(scale, affine_zero_point(group.neg_min, scale, rule), group, rule))
     scale = neighbour(scale, stored, 1);
   if (stored.bits > 8 && strict::is_finite(scale) && is_below(0x1p126F, absmax))
     scale = with_headroom(scale, absmax, rule, stored);
   i64 zero_point = affine_zero_point(group.neg_min, scale, rule);
-  if (rule.clips_nothing && !is_below(0x1p126F, absmax)) stop_clipping(group, rule, stored, scale, zero_point);
+  if (rule.avoids_clipping && !is_below(0x1p126F, absmax)) stop_clipping(group, rule, stored, scale, zero_point);
   return {encode(number_of(scale), stored), zero_point};
 }
 
@@ -161,7 +164,7 @@ inline chosen choose_executorch(reach group, const grading& rule, const element_
     const float full = strict::mul(threshold, rule.divisor);
     const float stretch = strict::div(threshold, strict::to_single(scale));
     group = {is_zero(group.maximum) ? full : strict::mul(group.neg_min, stretch),
-             is_zero(group.neg_min) ? full : strict::mul(group.maximum, stretch), true};
+             is_zero(group.neg_min) ? full : strict::mul(group.maximum, stretch), /*is_finite=*/true};
     scale = strict::to_double(threshold);
   }
   if (const double least = strict::to_double(rule.least_scale); strict::is_less(scale, least)) scale = least;
@@ -181,7 +184,7 @@ inline chosen choose_mx(const reach& group, const grading& rule, bool rounds_up)
   const number absmax = number_of(peak_of(group));
   const bool is_integer = is_zero(rule.code_reach);
   const number largest = number_of(is_integer ? 127.0F / 64 : rule.divisor);
-  // Subnormal peaks are far under the least scale, so only normal ones need their exponents compared.
+  // A subnormal absmax is far under the least scale, so only a normal one needs its exponent compared.
   const int exponent =
       absmax.exponent - largest.exponent + (rounds_up && absmax.significand > largest.significand ? 1 : 0);
   return {static_cast<u64>(clamped(exponent + 127, is_integer ? 7 : 0, 254)), 0};
@@ -191,16 +194,18 @@ inline chosen choose_nvfp4(const reach& group, float tensor_scale, bool may_be_s
   if (!group.is_finite) return {type_of<e4m3fn>.nan_code, 0};
   const float scale = strict::div(strict::div(peak_of(group), 6.0F), tensor_scale);
   const auto value_of = [](u64 code) { return single_from(recode(code, type_of<e4m3fn>, type_of<float>)); };
-  u64 pattern = encode(number_of(larger(scale, may_be_subnormal ? 0 : 0x1p-6F)), type_of<e4m3fn>, no_draw, true);
+  u64 pattern =
+      encode(number_of(larger(scale, may_be_subnormal ? 0 : 0x1p-6F)), type_of<e4m3fn>, no_draw, /*saturates=*/true);
   if (rounds_up && is_below(value_of(pattern), scale) && pattern < type_of<e4m3fn>.max_code) ++pattern;
   const float step = strict::mul(tensor_scale, value_of(pattern));
   return {is_below(step, 0x1p-126F) ? 0 : pattern, 0};
 }
 
 inline chosen choose(const reach& group, recipe method, const grading& rule, const scheme_arguments& scheme) {
-  if (scheme.family == scheme_family::mx) return choose_mx(group, rule, rounds_scales_up(scheme) || rule.clips_nothing);
+  if (scheme.family == scheme_family::mx)
+    return choose_mx(group, rule, rounds_scales_up(scheme) || rule.avoids_clipping);
   if (scheme.family == scheme_family::nvfp4)
-    return choose_nvfp4(group, single_from(scheme.tensor_scale), follows_nvidia(scheme), rule.clips_nothing);
+    return choose_nvfp4(group, single_from(scheme.tensor_scale), follows_nvidia(scheme), rule.avoids_clipping);
   if (method == recipe::executorch) return choose_executorch(group, rule, *scheme.scale_type);
   return choose_affine(group, rule, *scheme.scale_type);
 }

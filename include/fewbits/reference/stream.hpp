@@ -49,9 +49,9 @@ inline block ars7(u64 seed, u64 stream, u64 position) {
     byte of[256];
   };
   static const substitutes box = [] {
-    substitutes made{};
-    for (unsigned x = 0; x < 256; ++x) made.of[x] = static_cast<byte>(substituted(x));
-    return made;
+    substitutes table{};
+    for (unsigned x = 0; x < 256; ++x) table.of[x] = static_cast<byte>(substituted(x));
+    return table;
   }();
   u64 key[] = {seed, 0};
   u64 state[] = {position ^ key[0], stream ^ key[1]};
@@ -72,11 +72,11 @@ inline block ars7(u64 seed, u64 stream, u64 position) {
 }
 
 /// The row-major position in the global tensor of a checked call's element `i`.
-inline u64 global_position(const reference_call& made, i64 i) {
-  const within* const box = made.opts->box;
+inline u64 global_position(const reference_call& call, i64 i) {
+  const within* const box = call.opts->box;
   if (box == nullptr) return static_cast<u64>(i);
   const std::size_t rank = box->global_shape.size();
-  const dims local = box->has_shape ? box->shape : shape_of(made);
+  const dims local = box->has_shape ? box->shape : shape_of(call);
   // With another rank, the box is a flat range or a single element.
   const dims indices = local.size() == rank ? indices_of(i, local) : dims(i);
   u64 position = 0;
@@ -86,28 +86,28 @@ inline u64 global_position(const reference_call& made, i64 i) {
   return position;
 }
 
-inline status check_draws(const reference_call& made, random_source& checked) {
-  return made.has(option::draws) ? check_randomness<option::rounding>(*made.opts, made, checked) : status{};
+inline status check_draws(const reference_call& call, random_source& checked) {
+  return call.has(option::draws) ? check_randomness<option::rounding>(*call.opts, call, checked) : status{};
 }
 
-inline status check_draws(const reference_call& made) {
+inline status check_draws(const reference_call& call) {
   random_source checked{};
-  return check_draws(made, checked);
+  return check_draws(call, checked);
 }
 
-inline int draw_from(u64 seed, u64 stream, const reference_call& made, i64 i) {
-  const u64 g = made.opts->random->offset + global_position(made, i);
-  const generator engine = made.opts->engine;
+inline int draw_from(u64 seed, u64 stream, const reference_call& call, i64 i) {
+  const u64 g = call.opts->random->offset + global_position(call, i);
+  const generator engine = call.opts->engine;
   const block x = engine == generator::ars7 ? ars7(seed, stream, g / 8)
                                             : philox(seed, stream, g / 8, engine == generator::philox7 ? 7 : 10);
   return static_cast<int>(x.words[g % 8 / 2] >> (g % 2 * 16) & 0xFFFF);
 }
 
 /// Element `i`'s draw, or `no_draw`.
-inline int draw_at(const reference_call& made, i64 i) {
-  if (made.opts->own_draws != nullptr) return static_cast<int>(array_of(made.opts->own_draws->draws).pattern(i));
-  return made.opts->random == nullptr ? no_draw
-                                      : draw_from(made.opts->random->seed, made.opts->random->stream, made, i);
+inline int draw_at(const reference_call& call, i64 i) {
+  if (call.opts->own_draws != nullptr) return static_cast<int>(array_of(call.opts->own_draws->draws).pattern(i));
+  return call.opts->random == nullptr ? no_draw
+                                      : draw_from(call.opts->random->seed, call.opts->random->stream, call, i);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The scalar specification of `swizzle_scales` and `unswizzle_scales`. As with them, fewbits.hpp leaves it out.
+// The scalar specification of `swizzle_scales` and `unswizzle_scales`. fewbits.hpp includes neither them nor this.
 #pragma once
 
 #include "../detail/describe/swizzle.hpp"
@@ -8,12 +8,12 @@ namespace fewbits::detail::spec {
 namespace {
 
 inline status move_scales(const array& scales, const array& tiles, role use_of_scales, const options& opts) {
-  reference_call made(opts);
-  FEWBITS_TRY(made.with(scales, use_of_scales).check());
+  reference_call call(opts);
+  FEWBITS_TRY(call.with(scales, use_of_scales).check());
   scale_stack stack{};
-  FEWBITS_TRY(check_swizzle(tiles.source, made, stack));
+  FEWBITS_TRY(check_swizzle(tiles.source, call, stack));
   for (i64 i = 0; use_of_scales == role::input && i < stack.tiles.count; ++i) tiles.target(i, 0);
-  for (i64 i = 0; i < made.count; ++i) {
+  for (i64 i = 0; i < call.count; ++i) {
     const i64 matrix = i / stack.columns / stack.rows, r = i / stack.columns % stack.rows, c = i % stack.columns;
     const i64 place = matrix * (stack.tiles.count / stack.matrices) +
                       512 * (r / 128 * divide_up(stack.columns, 4) + c / 4) + 16 * (r % 32) + 4 * (r % 128 / 32) +

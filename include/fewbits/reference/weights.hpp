@@ -1,4 +1,4 @@
-// Lets the references take the schemes and recipes of weights.hpp. As with that, fewbits.hpp leaves it out.
+// Lets the references take the schemes and recipes of weights.hpp. fewbits.hpp includes neither that nor this.
 #pragma once
 
 #include "../detail/describe/recipes.hpp"
@@ -30,7 +30,7 @@ class searched_recipes {
     return {};
   }
 
-  bool choose(const choosing& call, i64 group, chosen& entry) const {
+  bool choose(const choosing& call, i64 group, chosen& qparams) const {
     const element_type& stored = *call.scheme.scale_type;
     const group_choices choices(call, summary_of(call, group));
     choice usual;
@@ -38,12 +38,12 @@ class searched_recipes {
       usual = choices.usual();
       if (!group_choices::is_storable(usual)) return false;
     } else {
-      if (!choose_by_reach(call, group, entry)) return false;
-      usual = {single_from(recode(entry.scale, stored, type_of<float>)), single_of(entry.zero_point)};
+      if (!choose_by_reach(call, group, qparams)) return false;
+      usual = {single_from(recode(qparams.scale, stored, type_of<float>)), single_of(qparams.zero_point)};
     }
     const bool searches = call.made.has(option::searched) && usual.scale.is_finite() && !usual.scale.is_zero();
     const choice best = searches ? best_choice(call, group, choices, usual) : usual;
-    entry = {
+    qparams = {
         encode(number_of(best.scale.value), stored),
         choices.has_float_zero() ? static_cast<i64>(encode(number_of(best.zero.value), stored)) : best.zero.nearest()};
     return true;
@@ -57,7 +57,7 @@ class searched_recipes {
       if (!x.is_finite()) return;
       if (x.is_zero()) x = 0;
       found = {is_first ? x : lesser(found.low, x), is_first ? x : greater(found.high, x),
-               x.size() > found.peak.size() ? x : found.peak};
+               x.abs() > found.signed_absmax.abs() ? x : found.signed_absmax};
       is_first = false;
     };
     if (call.in.type.is_float) {
@@ -69,8 +69,9 @@ class searched_recipes {
     return found;
   }
 
-  /// In squared steps. Of each 32 elements, the even and the odd ones have an fp32 sum; those pieces add up in fp64.
-  [[nodiscard]] real error_of(const choosing& call, i64 group, const group_choices& choices, choice made) const {
+  /// The weighted squared error of a group, in units of the scale squared. The order of the sums is part of the result:
+  /// in each piece of 32 elements the even and the odd ones have an fp32 sum, and the pieces add up in fp64.
+  [[nodiscard]] real error_of(const choosing& call, i64 group, const group_choices& choices, choice candidate) const {
     double total = 0;
     real sums[2];
     i64 count = 0;
@@ -82,8 +83,8 @@ class searched_recipes {
       const real weight =
           call.made.has(option::weights) ? weights_.single(i % columns_of(call.made)) * weight_factor_ : 1;
       if (const real x = call.in.single(i); x.is_finite()) {
-        const real miss = choices.miss(x, made);
-        sums[count % 2] += positive_part(miss * miss * weight);
+        const real residual = choices.residual(x, candidate);
+        sums[count % 2] += positive_part(residual * residual * weight);
       }
       if (++count % 32 == 0) end_piece();
     });
@@ -94,29 +95,32 @@ class searched_recipes {
   [[nodiscard]] choice best_choice(const choosing& call, i64 group, const group_choices& choices, choice usual) const {
     i64 full_size = 0;
     call.groups.for_each_in(0, [&](i64 /*i*/) { ++full_size; });
-    // In the squared steps of the round's first candidate.
-    const auto error_beside = [&](choice first, choice made) {
-      const real ratio = made.scale / first.scale;
-      return ratio * ratio * error_of(call, group, choices, made);
+    // Errors are compared in the units of the round's first candidate.
+    const auto error_beside = [&](choice first, choice candidate) {
+      const real ratio = candidate.scale / first.scale;
+      return ratio * ratio * error_of(call, group, choices, candidate);
     };
     choice best = usual;
     real least = error_beside(usual, usual);
-    choices.for_each_candidate(usual, full_size, [&](choice made) {
-      if (const real error = error_beside(usual, made); error < least) best = made, least = error;
+    choices.for_each_candidate(usual, full_size, [&](choice candidate) {
+      if (const real error = error_beside(usual, candidate); error < least) best = candidate, least = error;
     });
     if (full_size <= 256 || call.scheme.scale_type->bits == 8) return best;
 
-    const choice closer = best;
-    const real edge = choices.edge(full_size);
-    real coarse = edge;
+    // A large group may gain from clipping far more, so a coarse round goes beyond the grid and a fine one follows.
+    const choice first_best = best;
+    const real grid_end = choices.last_shrink_factor(full_size);
+    real coarse = grid_end;
     least = single_from(fp32_infinity);
-    choices.for_each_far_candidate(closer, edge, 1.6F, edge, [&](choice made, real shrink_factor) {
-      if (const real error = error_beside(closer, made); error < least) coarse = shrink_factor, least = error;
+    choices.for_each_far_candidate(first_best, grid_end, 1.6F, grid_end, [&](choice candidate, real shrink_factor) {
+      if (const real error = error_beside(first_best, candidate); error < least) coarse = shrink_factor, least = error;
     });
-    least = error_beside(closer, closer) * 0.98F;
-    choices.for_each_far_candidate(closer, coarse * 0.65F, 1.06F, edge, [&](choice made, real /*shrink_factor*/) {
-      if (const real error = error_beside(closer, made); error < least) best = made, least = error;
-    });
+    least = error_beside(first_best, first_best) * 0.98F;
+    choices.for_each_far_candidate(first_best, coarse * 0.65F, 1.06F, grid_end,
+                                   [&](choice candidate, real /*shrink_factor*/) {
+                                     if (const real error = error_beside(first_best, candidate); error < least)
+                                       best = candidate, least = error;
+                                   });
     return best;
   }
 

@@ -1,4 +1,4 @@
-// The prologue of every call: the host's checks, and then what only a GPU asks of its arguments.
+// The start of every CUDA call: the same checks as on the CPU, and then those that only a GPU needs.
 #pragma once
 
 #include "../describe/signatures.hpp"
@@ -12,7 +12,7 @@ namespace {
 template <unsigned More, class... Options>
 using accepts = signature<option::report | More, Options...>;
 
-/// A container would most likely be the host's.
+/// Refuses containers, whose memory is most likely on the host.
 template <class... Tensors>
 constexpr bool are_views() {
   constexpr bool views = ((is_view<Tensors> || !is_tensor<Tensors>)&&...);
@@ -25,7 +25,8 @@ inline status check_aligned(const layout& tensor) {
   return is_aligned ? errc::ok : errc::misaligned;
 }
 
-/// Threads that shared a byte would race for it.
+/// Whether every row of a packed tensor is contiguous and starts on a byte. Threads that shared a byte would race for
+/// it.
 inline bool has_rows_of_bytes(const layout& tensor) {
   if (tensor.bits >= 8 || tensor.count <= 1) return true;
   i64 starts = tensor.first;
@@ -38,7 +39,7 @@ inline void take_report(launcher& queue, const cuda::report_to& item) { queue.re
 template <class Other>
 void take_report(launcher& /*queue*/, const Other& /*item*/) {}
 
-/// One call's arguments, in the default floating-point mode.
+/// One call's checked arguments and its stream. While it lives, the host is in the default floating-point mode.
 struct device_call : checked_call {
   options opts;
   launcher queue;
@@ -46,7 +47,9 @@ struct device_call : checked_call {
 
   template <class... Options>
   FEWBITS_INLINE explicit device_call(cudaStream_t stream, const Options&... items)
-      : checked_call{}, opts(gather_options(items...)), queue{stream, nullptr, stop_after::nothing, true} {
+      : checked_call{},
+        opts(gather_options(items...)),
+        queue{stream, /*report=*/nullptr, stop_after::nothing, /*is_contiguous=*/true} {
     (take_report(queue, items), ...);
   }
 
@@ -85,7 +88,8 @@ struct device_call : checked_call {
     return {};
   }
 
-  /// For the caller's draws, or for indices in a stream, which count as aligned where a block of draws starts.
+  /// The device's layout of the caller's draws, or of indices in the random stream. Such indices count as aligned if
+  /// they start a block of draws.
   device_layout places_for(const layout& places) {
     const bool starts_block = is_dense(places) && places.first % block_draws == 0;
     queue.is_contiguous = queue.is_contiguous && (places.bits == 0 ? starts_block : is_contiguous(places));
@@ -93,20 +97,20 @@ struct device_call : checked_call {
   }
 
   [[nodiscard]] device_layout tensor_at(int k) const {
-    return for_device(layouts[k], operands[k].source.strides == nullptr);
+    return for_device(layouts[k], /*is_whole=*/operands[k].source.strides == nullptr);
   }
 
-  /// The last check, and the first work in the stream.
+  /// Makes the last check, that a call which may fail on the device has `report_to`, and queues the clearing of that.
   [[nodiscard]] status begin(bool may_fail) const {
     if (may_fail && queue.report == nullptr) return {errc::missing_option, option::report};
     return queue.clear_report();
   }
 
-  /// A call in place that may fail looks first, so that a fault leaves its input intact.
+  /// Runs `op`. A call in place that may fail first runs it without writing, so that a fault leaves the input intact.
   template <class Op>
-  status look_and_run(Op& op, bool may_fail) {
+  status check_and_run(Op& op, bool may_fail) {
     op.writes = false;
-    if (may_fail && is_in_place) FEWBITS_TRY(queue.look(op, count));
+    if (may_fail && is_in_place) FEWBITS_TRY(queue.run_check(op, count));
     op.writes = true;
     return queue.run(op, count);
   }

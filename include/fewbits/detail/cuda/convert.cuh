@@ -1,4 +1,4 @@
-// The job of `convert`, `narrow` and `widen`.
+// The op of `convert`, `narrow` and `widen`.
 #pragma once
 
 #include "draws.cuh"
@@ -7,7 +7,7 @@
 namespace fewbits::detail::gpu {
 namespace {
 
-/// `HasRule` if the call may saturate or report.
+/// `HasRule` says whether the call may saturate, or report overflow or non-finite values.
 template <class In, class Out, class Draws, bool HasRule>
 struct conversion_op {
   static constexpr int in_bits = format<In>::bits;
@@ -40,18 +40,18 @@ struct conversion_op {
   }
 
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE bool take(i64 position, u64& fault) const {
+  FEWBITS_DEVICE bool process(i64 position, u64& fault) const {
     u64 from = 0, to = 0, index = 0;
     if (!locate<Count, IsContiguous>(in, position, from) || !locate<Count, IsContiguous>(out, position, to) ||
         !draws.template find<Count, IsContiguous>(position, index))
       return false;
     const fields<in_bits, Count> x = load<in_bits, Count, IsContiguous>(in, from);
-    const several<int, Count> chances = draws.template at<Count, IsContiguous>(index);
+    const small_array<int, Count> element_draws = draws.template at<Count, IsContiguous>(index);
     fields<out_bits, Count> y{};
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
       errc cause = errc::ok;
-      y.at[k] = one(x.at[k], chances.at[k], cause);
+      y.at[k] = one(x.at[k], element_draws.at[k], cause);
       if (FEWBITS_RARELY(cause != errc::ok)) note_fault(fault, cause, position + k);
     }
     if (!HasRule || writes) store<out_bits, Count, IsContiguous>(out, to, y);

@@ -1,4 +1,4 @@
-// A thread's draws.
+// The random draws of a thread's elements: from a generator, from the caller's `noise`, or none.
 #pragma once
 
 #include "../describe/randomness.hpp"
@@ -17,7 +17,8 @@ struct device_draws {
   u64 stream;
   generator engine;
 
-  /// Draws in the stream must also follow each other.
+  /// Sets the `offset` of the first draw. False unless the `Count` draws share a row and, if they come from a
+  /// generator, are consecutive in its stream.
   template <int Count, bool IsContiguous>
   FEWBITS_DEVICE bool find(i64 position, u64& offset) const {
     return locate<Count, IsContiguous>(places, position, offset) &&
@@ -25,8 +26,8 @@ struct device_draws {
   }
 
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE several<int, Count> at(u64 offset, u64 later_streams = 0) const {
-    several<int, Count> result{};
+  FEWBITS_DEVICE small_array<int, Count> at(u64 offset, u64 later_streams = 0) const {
+    small_array<int, Count> result{};
     if constexpr ((OptionMask & option::own_draws) != 0) {
       const fields<16, Count> given = load<16, Count, IsContiguous>(places, offset);
       FEWBITS_UNROLL
@@ -37,7 +38,7 @@ struct device_draws {
         const philox_words block = stream_block<u32>(seed, stream + later_streams, offset / block_draws, used);
         result.at[0] = draw_in(block, static_cast<int>(offset % block_draws));
       } else {
-        const u64 index = IsContiguous ? offset & ~u64{block_draws - 1} : offset;  // so that the compiler knows
+        const u64 index = IsContiguous ? offset & ~u64{block_draws - 1} : offset;  // shows that it is aligned
         const philox_words block = eight_draws<u32>(seed, stream + later_streams, index, used);
         FEWBITS_UNROLL
         for (int k = 0; k < Count; ++k) result.at[k] = draw_in(block, k);
@@ -47,6 +48,7 @@ struct device_draws {
   }
 };
 
+/// For rounding to nearest.
 template <>
 struct device_draws<0> {
   template <int Count, bool IsContiguous>
@@ -55,8 +57,8 @@ struct device_draws<0> {
   }
 
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE several<int, Count> at(u64 /*offset*/, u64 /*later_streams*/ = 0) const {
-    several<int, Count> result{};
+  FEWBITS_DEVICE small_array<int, Count> at(u64 /*offset*/, u64 /*later_streams*/ = 0) const {
+    small_array<int, Count> result{};
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) result.at[k] = no_draw;
     return result;

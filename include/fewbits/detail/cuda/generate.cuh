@@ -1,4 +1,4 @@
-// The jobs of `materialize`.
+// The ops of `materialize`.
 #pragma once
 
 #include "../describe/distributions.hpp"
@@ -17,9 +17,9 @@ struct sampling_op {
   device_layout places;
   sampler source;
 
-  /// Eight random elements must be two whole blocks.
+  /// Eight random elements are made together only if they are two whole blocks of the generator.
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE bool take(i64 position, u64& /*fault*/) const {
+  FEWBITS_DEVICE bool process(i64 position, u64& /*fault*/) const {
     u64 to = 0, index = 0;
     if (!locate<Count, IsContiguous>(out, position, to)) return false;
     fields<bits, Count> y{};
@@ -46,6 +46,7 @@ struct sampling_op {
   }
 };
 
+/// Fills a tensor with the caller's function of each element's global index.
 template <class Out, class Function>
 struct indexing_op {
   static constexpr int bits = format<Out>::bits;
@@ -55,7 +56,7 @@ struct indexing_op {
   Function function;
 
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE bool take(i64 position, u64& /*fault*/) const {
+  FEWBITS_DEVICE bool process(i64 position, u64& /*fault*/) const {
     using number = result_of_index<Function>;
     u64 to = 0, index = 0;
     if (!locate<Count, IsContiguous>(out, position, to) || !locate<Count, IsContiguous>(places, position, index))

@@ -12,12 +12,12 @@ template <int Bits>
 using field_for = std::conditional_t<Bits == 64, u64, u32>;
 
 template <class Word, int Count>
-struct several {
+struct small_array {
   Word at[Count];
 };
 
 template <int Bits, int Count>
-using fields = several<field_for<Bits>, Count>;
+using fields = small_array<field_for<Bits>, Count>;
 
 template <int Bits>
 FEWBITS_DEVICE byte* start_of(const byte* data, u64 offset) {
@@ -35,17 +35,17 @@ FEWBITS_DEVICE field_for<Bits> load_one(const byte* data, u64 offset) {
   }
 }
 
-/// No other thread has a part of a packed element's byte.
+/// Stores one element. A packed one needs no atomic operation, because no other thread writes to its byte.
 template <int Bits>
 FEWBITS_DEVICE void store_one(const device_layout& to, u64 offset, field_for<Bits> pattern) {
-  auto& target = *reinterpret_cast<unsigned_of<Bits>*>(start_of<Bits>(to.data, offset));
+  auto& stored = *reinterpret_cast<unsigned_of<Bits>*>(start_of<Bits>(to.data, offset));
   if constexpr (Bits < 8) {
     constexpr u32 field = (1U << Bits) - 1;
     const u64 shift = offset * Bits % 8;
     const u32 replaced = (static_cast<i64>(offset) == to.padded_at ? 0xFF : field) << shift;
-    pattern = (target & ~replaced) | (pattern & field) << shift;
+    pattern = (stored & ~replaced) | (pattern & field) << shift;
   }
-  target = static_cast<unsigned_of<Bits>>(pattern);
+  stored = static_cast<unsigned_of<Bits>>(pattern);
 }
 
 /// Whether the eight elements from `offset` start on a multiple of 16 bytes, or of the `bits` bytes that they take.
@@ -54,7 +54,7 @@ FEWBITS_ANYWHERE bool is_aligned_for_eight(const byte* data, u64 offset, int bit
 }
 
 template <int Bits>
-FEWBITS_DEVICE bool moves_whole(const device_layout& tensor, u64 offset) {
+FEWBITS_DEVICE bool is_vectorizable(const device_layout& tensor, u64 offset) {
   return tensor.strides[0] == 1 && is_aligned_for_eight(tensor.data, offset, Bits);
 }
 
@@ -63,7 +63,7 @@ inline bool is_contiguous(const layout& tensor) {
 }
 
 template <int Bits>
-using words_of_eight = several<u32, (Bits + 3) / 4>;
+using words_of_eight = small_array<u32, (Bits + 3) / 4>;
 
 template <int Bits>
 FEWBITS_DEVICE words_of_eight<Bits> load_words(const byte* from) {
@@ -100,7 +100,7 @@ FEWBITS_DEVICE void store_words(byte* to, const words_of_eight<Bits>& words) {
 template <int Bits, int Count, bool IsContiguous>
 FEWBITS_DEVICE fields<Bits, Count> load(const device_layout& from, u64 offset) {
   fields<Bits, Count> result{};
-  if (Count == 1 || !(IsContiguous || moves_whole<Bits>(from, offset))) {
+  if (Count == 1 || !(IsContiguous || is_vectorizable<Bits>(from, offset))) {
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k, offset += from.strides[0]) result.at[k] = load_one<Bits>(from.data, offset);
   } else if constexpr (Count == 8) {
@@ -120,7 +120,7 @@ FEWBITS_DEVICE fields<Bits, Count> load(const device_layout& from, u64 offset) {
 /// Each pattern is cut to `Bits`.
 template <int Bits, int Count, bool IsContiguous>
 FEWBITS_DEVICE void store(const device_layout& to, u64 offset, const fields<Bits, Count>& patterns) {
-  if (Count == 1 || !(IsContiguous || moves_whole<Bits>(to, offset))) {
+  if (Count == 1 || !(IsContiguous || is_vectorizable<Bits>(to, offset))) {
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k, offset += to.strides[0]) store_one<Bits>(to, offset, patterns.at[k]);
   } else if constexpr (Count == 8) {

@@ -1,4 +1,4 @@
-// A thread's scales and zero points, and the job that checks them.
+// A thread's scales and zero points, and the op that checks them.
 #pragma once
 
 #include "../describe/codes.hpp"
@@ -8,28 +8,30 @@
 namespace fewbits::detail::gpu {
 namespace {
 
-/// As the caller gave it. Floats are fp32 patterns.
-struct parameter {
+/// A scale and a zero point as the caller gave them. Floats are fp32 patterns.
+struct raw_qparam {
   u32 scale;
   i64 zero;
 };
 
+/// The same as an op uses them. `factor` is the scale or its reciprocal.
 struct qparam {
   u32 factor;
   i32 zero;
 };
 
-FEWBITS_ANYWHERE errc check_parameter(const parameter& given, const qparam_rule& rule, bool has_float_zero) {
-  const u32 size = given.scale & fp32_magnitude;
-  const bool is_allowed = size == 0 ? rule.allows_zero : size > fp32_largest && rule.allows_nan;
-  if ((size < rule.least_scale || size > fp32_largest) && !is_allowed) return errc::invalid_scale;
+FEWBITS_ANYWHERE errc check_parameter(const raw_qparam& given, const qparam_rule& rule, bool has_float_zero) {
+  const u32 magnitude = given.scale & fp32_magnitude;
+  const bool is_allowed = magnitude == 0 ? rule.allows_zero : magnitude > fp32_largest && rule.allows_nan;
+  if ((magnitude < rule.least_scale || magnitude > fp32_largest) && !is_allowed) return errc::invalid_scale;
   const bool fits = has_float_zero ? (given.zero & fp32_magnitude) <= fp32_largest
                                    : given.zero >= rule.lowest_zero && given.zero <= rule.highest_zero;
   return fits ? errc::ok : errc::invalid_zero_point;
 }
 
-/// An integer zero point is cut to the codes' range, so that sums with one that was only trusted cannot overflow.
-FEWBITS_ANYWHERE qparam entry_of(const parameter& given, const qparam_rule& rule, bool has_integer_zero) {
+/// An integer zero point is clamped to the codes' range. Under `trust_scales` nothing has checked it, and sums with it
+/// could overflow.
+FEWBITS_ANYWHERE qparam to_qparam(const raw_qparam& given, const qparam_rule& rule, bool has_integer_zero) {
   const auto number = [](u32 pattern) FEWBITS_HOT { return from_pattern<float>(pattern); };
   const i64 zero = has_integer_zero ? clamped<i64>(given.zero, rule.lowest_zero, rule.highest_zero) : given.zero;
   if (rule.allows_zero && given.scale << 1 == 0) return {factor_for_zero(rule.inverts), static_cast<i32>(zero)};
@@ -41,12 +43,12 @@ FEWBITS_ANYWHERE qparam entry_of(const parameter& given, const qparam_rule& rule
 /// A uint64 past INT64_MAX stays too large for every code.
 FEWBITS_ANYWHERE i64 zero_point_in(u64 pattern, int bits, bool is_signed) {
   if (bits == 64) return static_cast<i64>(is_signed ? pattern : lesser<u64>(pattern, INT64_MAX));
-  return is_signed ? integer_in(static_cast<u32>(pattern), bits, true) : static_cast<i64>(pattern);
+  return is_signed ? integer_in(static_cast<u32>(pattern), bits, /*is_signed=*/true) : static_cast<i64>(pattern);
 }
 
-/// `Zero` is no element type if the scheme has no zero points.
+/// The qparams of a scheme with arrays. Without zero points, `Zero` is a type that is neither a float nor an integer.
 template <class Scale, class Zero>
-struct array_parameters {
+struct array_qparams {
   static constexpr bool has_float_zero = format<Zero>::is_float;
 
   device_layout scales;
@@ -55,13 +57,13 @@ struct array_parameters {
   qparam_rule rule;
 
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE bool read(i64 group, several<parameter, Count>& found) const {
+  FEWBITS_DEVICE bool read(i64 group, small_array<raw_qparam, Count>& found) const {
     using zero = format<Zero>;
     u64 offset = 0;
     if (!locate<Count, IsContiguous>(scales, group, offset)) return false;
-    const auto sizes = load<format<Scale>::bits, Count, IsContiguous>(scales, offset);
+    const auto patterns = load<format<Scale>::bits, Count, IsContiguous>(scales, offset);
     FEWBITS_UNROLL
-    for (int k = 0; k < Count; ++k) found.at[k] = {single_pattern<Scale>(sizes.at[k]), 0};
+    for (int k = 0; k < Count; ++k) found.at[k] = {single_pattern<Scale>(patterns.at[k]), 0};
     if constexpr (zero::is_float || zero::is_integer) {
       if (!locate<Count, IsContiguous>(zeros, group, offset)) return false;
       const auto given = load<zero::bits, Count, IsContiguous>(zeros, offset);
@@ -77,36 +79,36 @@ struct array_parameters {
     return true;
   }
 
-  /// Serves elements that share a group, or that have one each.
+  /// The qparams of `Count` elements. False unless they all share a group, or have a group each.
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE bool find(i64 position, several<qparam, Count>& found) const {
+  FEWBITS_DEVICE bool find(i64 position, small_array<qparam, Count>& found) const {
     const group_place place = group_at<IsContiguous>(groups, position);
     if (Count > 1 && !IsContiguous && place.left_in_row < Count) return false;
     if (Count == 1 || IsContiguous || place.left_in_group >= Count) {
-      several<parameter, 1> given{};
+      small_array<raw_qparam, 1> given{};
       read<1, IsContiguous>(place.group, given);
-      const qparam shared = entry_of(given.at[0], rule, format<Zero>::is_integer);
+      const qparam shared = to_qparam(given.at[0], rule, format<Zero>::is_integer);
       FEWBITS_UNROLL
       for (int k = 0; k < Count; ++k) found.at[k] = shared;
       return true;
     }
-    several<parameter, Count> given{};
+    small_array<raw_qparam, Count> given{};
     if (groups.group_length.value != 1 || !read<Count, IsContiguous>(place.group, given)) return false;
     FEWBITS_UNROLL
-    for (int k = 0; k < Count; ++k) found.at[k] = entry_of(given.at[k], rule, format<Zero>::is_integer);
+    for (int k = 0; k < Count; ++k) found.at[k] = to_qparam(given.at[k], rule, format<Zero>::is_integer);
     return true;
   }
 };
 
-/// A number of `per_tensor`, whose type is data.
-struct slot {
+/// The scale or the zero point of `per_tensor`, whose type is known only at run time.
+struct device_scalar {
   const byte* data;  // null if the host has read its `pattern`
   u64 offset;
   u64 pattern;
   int bits;
 };
 
-FEWBITS_DEVICE u64 pattern_in(const slot& source) {
+FEWBITS_DEVICE u64 pattern_in(const device_scalar& source) {
   if (source.data == nullptr) return source.pattern;
   switch (source.bits) {
     case 2: return load_one<2>(source.data, source.offset);
@@ -118,46 +120,48 @@ FEWBITS_DEVICE u64 pattern_in(const slot& source) {
   }
 }
 
-struct single_parameters {
+struct per_tensor_qparams {
   static constexpr bool has_float_zero = false;
 
-  slot scale;
-  slot zero;
+  device_scalar scale;
+  device_scalar zero;
   element_type scale_type;
   bool has_signed_zero;
-  bool is_known;  // to the host, which has made the entry
+  bool is_known;  // whether the host could read both numbers, and has set `known`
   qparam known;
   qparam_rule rule;
 
-  [[nodiscard]] FEWBITS_ANYWHERE parameter from_patterns(u64 scale_pattern, u64 zero_pattern) const {
+  [[nodiscard]] FEWBITS_ANYWHERE raw_qparam from_patterns(u64 scale_pattern, u64 zero_pattern) const {
     return {scale.bits == 32 ? static_cast<u32>(scale_pattern)
                              : single_pattern<double>(widened_pattern(scale_pattern, scale_type)),
             zero_point_in(zero_pattern, zero.bits, has_signed_zero)};
   }
 
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE bool read(i64 /*group*/, several<parameter, Count>& found) const {
+  FEWBITS_DEVICE bool read(i64 /*group*/, small_array<raw_qparam, Count>& found) const {
     found.at[0] = from_patterns(pattern_in(scale), pattern_in(zero));
     return Count == 1;
   }
 
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE bool find(i64 /*position*/, several<qparam, Count>& found) const {
-    const qparam shared = is_known ? known : entry_of(from_patterns(pattern_in(scale), pattern_in(zero)), rule, true);
+  FEWBITS_DEVICE bool find(i64 /*position*/, small_array<qparam, Count>& found) const {
+    const qparam shared =
+        is_known ? known
+                 : to_qparam(from_patterns(pattern_in(scale), pattern_in(zero)), rule, /*has_integer_zero=*/true);
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) found.at[k] = shared;
     return true;
   }
 };
 
-/// Its positions are groups.
+/// Checks scales and zero points. Its positions are groups, not elements.
 template <class Parameters>
 struct checking_op {
   Parameters parameters;
 
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE bool take(i64 group, u64& fault) const {
-    several<parameter, Count> given{};
+  FEWBITS_DEVICE bool process(i64 group, u64& fault) const {
+    small_array<raw_qparam, Count> given{};
     if (!parameters.template read<Count, IsContiguous>(group, given)) return false;
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {

@@ -1,5 +1,5 @@
-// From a position to its place in a tensor, in the stream, or in a grid of groups. A GPU has no instruction that
-// divides 64-bit integers, so the host turns every length into a multiplier.
+// Maps an element's row-major position to its offset in a tensor or in the random stream, and to its group. A GPU has
+// no instruction that divides 64-bit integers, so the host turns every length into a multiplier.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -11,8 +11,9 @@
 namespace fewbits::detail::gpu {
 namespace {
 
-/// With 2^`shift` as the least power from `value` up, `multiplier` is the next integer above 2^(63 + `shift`) /
-/// `value`. That divides every number under 2^63 exactly (Granlund and Montgomery 1994).
+/// Division by `value` as a multiplication. 2^`shift` is the least power of two that is at least `value`, and
+/// `multiplier` is the next integer above 2^(63 + `shift`) / `value`. That divides every number under 2^63 exactly
+/// (Granlund and Montgomery 1994).
 struct divisor {
   i64 value;
   u64 multiplier;

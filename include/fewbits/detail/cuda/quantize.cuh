@@ -1,4 +1,4 @@
-// The jobs of `quantize` and `dequantize`.
+// The ops of `quantize` and `dequantize`.
 #pragma once
 
 #include "draws.cuh"
@@ -9,7 +9,7 @@ namespace {
 
 /// A code book's levels, or for quantizing the bounds above them.
 template <mapping Maps>
-using book_for = several<u32, Maps == mapping::book ? 16 : 1>;
+using book_for = small_array<u32, Maps == mapping::book ? 16 : 1>;
 
 /// `OptionMask` has the bits of the call's options that change an element's work.
 template <class In, class Code, mapping Maps, class Parameters, unsigned OptionMask>
@@ -47,22 +47,22 @@ struct quantizing_op {
   }
 
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE bool take(i64 position, u64& fault) const {
+  FEWBITS_DEVICE bool process(i64 position, u64& fault) const {
     u64 from = 0, to = 0, index = 0;
     if (!locate<Count, IsContiguous>(in, position, from) || !locate<Count, IsContiguous>(out, position, to) ||
         !draws.template find<Count, IsContiguous>(position, index))
       return false;
     const fields<in_bits, Count> given = load<in_bits, Count, IsContiguous>(in, from);
-    several<qparam, Count> qparams{};
+    small_array<qparam, Count> qparams{};
     if (!parameters.template find<Count, IsContiguous>(position, qparams)) return false;
-    const several<int, Count> chances = draws.template at<Count, IsContiguous>(index);
-    several<u32, Count> codes{};
+    const small_array<int, Count> element_draws = draws.template at<Count, IsContiguous>(index);
+    small_array<u32, Count> codes{};
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
       const u32 x = single_pattern<In>(given.at[k]);
       const qparam& by = qparams.at[k];
-      const u32 v =
-          (OptionMask & option::scaling) != 0 && rule.divides ? steps_of<true>(x, by) : steps_of<false>(x, by);
+      const u32 v = (OptionMask & option::scaling) != 0 && rule.divides ? steps_of</*Divides=*/true>(x, by)
+                                                                        : steps_of</*Divides=*/false>(x, by);
       const i32 zero_point = Maps == mapping::integer_zero ? by.zero : 0;
       if (may_report && rule.reports_non_finite && FEWBITS_RARELY((x & fp32_magnitude) > fp32_largest)) {
         const bool is_finite = in_bits == 64 && (~u64{given.at[k]} & fp64_infinity) != 0;
@@ -71,7 +71,7 @@ struct quantizing_op {
                  (x & fp32_magnitude) <= fp32_infinity && FEWBITS_RARELY(overflows_codes<Code>(v, zero_point, rule))) {
         note_fault(fault, errc::out_of_range, position + k);
       }
-      codes.at[k] = code_of(v, x, zero_point, chances.at[k]);
+      codes.at[k] = code_of(v, x, zero_point, element_draws.at[k]);
     }
     if (!may_report || writes) store<format<Code>::bits, Count, IsContiguous>(out, to, codes);
     return true;
@@ -108,14 +108,14 @@ struct dequantizing_op {
   }
 
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE bool take(i64 position, u64& /*fault*/) const {
+  FEWBITS_DEVICE bool process(i64 position, u64& /*fault*/) const {
     u64 from = 0, to = 0;
     if (!locate<Count, IsContiguous>(in, position, from) || !locate<Count, IsContiguous>(out, position, to))
       return false;
-    const several<u32, Count> codes = load<format<Code>::bits, Count, IsContiguous>(in, from);
+    const small_array<u32, Count> codes = load<format<Code>::bits, Count, IsContiguous>(in, from);
     fields<out_bits, Count> y{};
     if constexpr (Adds) y = load<out_bits, Count, IsContiguous>(out, to);
-    several<qparam, Count> qparams{};
+    small_array<qparam, Count> qparams{};
     if (!parameters.template find<Count, IsContiguous>(position, qparams)) return false;
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) y.at[k] = stored(one(codes.at[k], qparams.at[k]), y.at[k]);

@@ -1,4 +1,4 @@
-// Checks a scheme, and turns it into the parameters of a job.
+// Checks a scheme, and turns it into the qparams of an op.
 #pragma once
 
 #include "call.cuh"
@@ -8,10 +8,11 @@ namespace fewbits::detail::gpu {
 namespace {
 
 template <class Scheme>
-using parameters_for = std::conditional_t<is_per_tensor<Scheme>, single_parameters,
-                                          array_parameters<scale_of<Scheme>, zero_point_of<Scheme>>>;
+using parameters_for = std::conditional_t<is_per_tensor<Scheme>, per_tensor_qparams,
+                                          array_qparams<scale_of<Scheme>, zero_point_of<Scheme>>>;
 
-/// e8m0's least scale is subnormal, but valid.
+/// The CPU's rule, except that e8m0's least scale is valid although it is subnormal, and so is a scale of 0 when
+/// quantizing with a code book.
 inline qparam_rule rule_for(const element_type& code, bool quantizes, const options& opts,
                             const scheme_arguments& scheme) {
   qparam_rule rule = qparam_rule_for(code, quantizes, opts, scheme);
@@ -20,7 +21,8 @@ inline qparam_rule rule_for(const element_type& code, bool quantizes, const opti
   return rule;
 }
 
-inline status check_slot(const device_call& made, const scalar_slot& given, const tensor& source, slot& result) {
+inline status check_slot(const device_call& call, const scalar_slot& given, const tensor& source,
+                         device_scalar& result) {
   result = {source.data, static_cast<u64>(source.first), 0, source.bits};
   if (given.bits == 0 || given.is_copied) {
     result.data = nullptr;
@@ -29,48 +31,49 @@ inline status check_slot(const device_call& made, const scalar_slot& given, cons
   }
   // Threads read it while others write, so it may not overlap an output as it may on the host.
   layout place;
-  FEWBITS_TRY(check_tensor(source, false, place));
-  FEWBITS_TRY(check_apart(made, place, false));
-  return made.check_array(place);
+  FEWBITS_TRY(check_tensor(source, /*is_written=*/false, place));
+  FEWBITS_TRY(check_apart(call, place, /*is_written=*/false));
+  return call.check_array(place);
 }
 
 /// Sets `unchecked` to the number of groups whose parameters only the device can read.
-inline status check_parameters(const device_call& made, const per_tensor& given, const scheme_arguments& scheme,
-                               single_parameters& result, i64& unchecked) {
+inline status check_parameters(const device_call& call, const per_tensor& given, const scheme_arguments& scheme,
+                               per_tensor_qparams& result, i64& unchecked) {
   FEWBITS_TRY(check_slots(scheme.scales, scheme.zero_points));
-  FEWBITS_TRY(check_slot(made, per_tensor_access::scale(given), scheme.scales, result.scale));
-  FEWBITS_TRY(check_slot(made, per_tensor_access::zero_point(given), scheme.zero_points, result.zero));
+  FEWBITS_TRY(check_slot(call, per_tensor_access::scale(given), scheme.scales, result.scale));
+  FEWBITS_TRY(check_slot(call, per_tensor_access::zero_point(given), scheme.zero_points, result.zero));
   result.scale_type = *scheme.scale_type;
   result.has_signed_zero = scheme.has_signed_zero_points;
   result.is_known = result.scale.data == nullptr && result.zero.data == nullptr;
   unchecked = result.is_known ? 0 : 1;
   if (!result.is_known) return {};
-  const parameter known = result.from_patterns(result.scale.pattern, result.zero.pattern);
-  result.known = entry_of(known, result.rule, true);
-  return check_parameter(known, result.rule, false);
+  const raw_qparam known = result.from_patterns(result.scale.pattern, result.zero.pattern);
+  result.known = to_qparam(known, result.rule, /*has_integer_zero=*/true);
+  return check_parameter(known, result.rule, /*has_float_zero=*/false);
 }
 
 template <class Scheme, class Scale, class Zero>
-status check_parameters(device_call& made, const Scheme& /*given*/, const scheme_arguments& scheme,
-                        array_parameters<Scale, Zero>& result, i64& unchecked) {
+status check_parameters(device_call& call, const Scheme& /*given*/, const scheme_arguments& scheme,
+                        array_qparams<Scale, Zero>& result, i64& unchecked) {
   checked_scheme checked{};
-  FEWBITS_TRY(check_scheme(scheme, made, false, checked));
+  FEWBITS_TRY(check_scheme(scheme, call, /*is_chosen=*/false, checked));
   unchecked = checked.groups.groups;
   if (unchecked > max_elements) return errc::size_overflow;
-  FEWBITS_TRY(made.check_array(checked.scales));
+  FEWBITS_TRY(call.check_array(checked.scales));
   result.scales = for_device(checked.scales);
   result.groups = for_device(checked.groups);
-  made.queue.is_contiguous = made.queue.is_contiguous && is_flat(checked.groups) &&
+  call.queue.is_contiguous = call.queue.is_contiguous && is_flat(checked.groups) &&
                              checked.groups.group_length % thread_elements == 0 && is_dense(checked.scales) &&
                              (!checked.has_zero_points || is_dense(checked.zero_points));
   if (!checked.has_zero_points) return {};
   result.zeros = for_device(checked.zero_points);
-  return made.check_array(checked.zero_points);
+  return call.check_array(checked.zero_points);
 }
 
-/// Ends the call's checks, and begins its work with that of the parameters. `OptionMask` has the bits of its options.
+/// Finishes the checks of `quantize` or `dequantize`, fills in `parameters` and `book`, and launches the check of
+/// scales and zero points that are in device memory. `OptionMask` has the bits of the call's options.
 template <class Code, unsigned OptionMask, class Scheme, class Parameters, class Book>
-status begin_coding(device_call& made, const Scheme& given, bool quantizes, Parameters& parameters, Book& book) {
+status begin_coding(device_call& call, const Scheme& given, bool quantizes, Parameters& parameters, Book& book) {
   constexpr bool has_views = is_per_tensor<Scheme> || scheme_traits<Scheme>::has_only_views;
   constexpr bool is_answered = is_per_tensor<Scheme> || (OptionMask & (option::report | option::trusted)) != 0;
   constexpr bool has_number = !is_tensor<tensor_scale_of<Scheme>>;
@@ -85,15 +88,15 @@ status begin_coding(device_call& made, const Scheme& given, bool quantizes, Para
                              : strict::bits(scheme.book[k]);
     }
   }
-  parameters.rule = rule_for(type_of<Code>, quantizes, made.opts, scheme);
+  parameters.rule = rule_for(type_of<Code>, quantizes, call.opts, scheme);
   i64 unchecked = 0;
-  FEWBITS_TRY(check_parameters(made, given, scheme, parameters, unchecked));
+  FEWBITS_TRY(check_parameters(call, given, scheme, parameters, unchecked));
   if ((OptionMask & option::trusted) != 0) unchecked = 0;
-  FEWBITS_TRY(made.begin(unchecked != 0 || made.opts.on_non_finite == non_finite::error ||
-                         made.opts.on_overflow == overflow::error));
+  FEWBITS_TRY(call.begin(unchecked != 0 || call.opts.on_non_finite == non_finite::error ||
+                         call.opts.on_overflow == overflow::error));
   if constexpr ((OptionMask & option::report) != 0 && (OptionMask & option::trusted) == 0) {
-    FEWBITS_TRY(made.queue.launch<false>(checking_op<Parameters>{parameters}, 0, unchecked));
-    if (unchecked != 0) made.queue.stop = stop_after::bad_parameter;
+    FEWBITS_TRY(call.queue.launch</*IsContiguous=*/false>(checking_op<Parameters>{parameters}, 0, unchecked));
+    if (unchecked != 0) call.queue.stop = stop_after::bad_parameter;
   }
   return {};
 }

@@ -1,4 +1,4 @@
-// The jobs of `adam_step`.
+// The ops of `adam_step`.
 #pragma once
 
 #include "../describe/steps.hpp"
@@ -18,16 +18,17 @@ FEWBITS_DEVICE float gradient_in(u32 pattern, u32 factor) {
   return strict::mul(from_pattern<float>(factor), number_in<Gradient>(pattern));
 }
 
+/// Reports gradients that are not finite, before the step writes anything.
 template <class Gradient>
 struct gradient_op {
   device_layout gradients;
   u32 factor;
 
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE bool take(i64 position, u64& fault) const {
+  FEWBITS_DEVICE bool process(i64 position, u64& fault) const {
     u64 from = 0;
     if (!locate<Count, IsContiguous>(gradients, position, from)) return false;
-    const several<u32, Count> g = load<format<Gradient>::bits, Count, IsContiguous>(gradients, from);
+    const small_array<u32, Count> g = load<format<Gradient>::bits, Count, IsContiguous>(gradients, from);
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
       if (FEWBITS_RARELY((strict::bits(gradient_in<Gradient>(g.at[k], factor)) & fp32_magnitude) > fp32_largest))
@@ -46,16 +47,19 @@ struct adam_op {
   Draws draws;  // of the parameters
   adam_constants constants;
 
+  /// Rounds and stores parameters or moments. In f16, a finite first moment saturates, and a second moment that is not
+  /// zero stays above zero.
   template <class T, noise_slot Slot, bool IsContiguous, int Count>
-  FEWBITS_DEVICE void store_state(const device_layout& to, u64 offset, several<u32, Count> x, u64 index) const {
-    several<int, Count> chances = device_draws<0>{}.at<Count, IsContiguous>(index);
-    if constexpr (format<T>::bits == 16) chances = draws.template at<Count, IsContiguous>(index, Slot - parameter_slot);
+  FEWBITS_DEVICE void store_state(const device_layout& to, u64 offset, small_array<u32, Count> x, u64 index) const {
+    small_array<int, Count> element_draws = device_draws<0>{}.at<Count, IsContiguous>(index);
+    if constexpr (format<T>::bits == 16)
+      element_draws = draws.template at<Count, IsContiguous>(index, Slot - parameter_slot);
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
-      const u32 size = x.at[k] & fp32_magnitude;
-      if (Slot == first_moment_slot && std::is_same_v<T, f16> && size <= fp32_largest)
-        x.at[k] = (x.at[k] & fp32_sign) | lesser(size, u32{largest_pattern<f16>});
-      const u32 rounded = result_pattern<T>(x.at[k], chances.at[k]);
+      const u32 magnitude = x.at[k] & fp32_magnitude;
+      if (Slot == first_moment_slot && std::is_same_v<T, f16> && magnitude <= fp32_largest)
+        x.at[k] = (x.at[k] & fp32_sign) | lesser(magnitude, u32{largest_pattern<f16>});
+      const u32 rounded = result_pattern<T>(x.at[k], element_draws.at[k]);
       const bool is_lost = Slot == second_moment_slot && std::is_same_v<T, f16> && rounded == 0 && x.at[k] != 0;
       x.at[k] = is_lost ? 1 : rounded;
     }
@@ -63,7 +67,7 @@ struct adam_op {
   }
 
   template <int Count, bool IsContiguous>
-  FEWBITS_DEVICE bool take(i64 position, u64& /*fault*/) const {
+  FEWBITS_DEVICE bool process(i64 position, u64& /*fault*/) const {
     u64 g_at = 0, p_at = 0, m_at = 0, v_at = 0, index = 0;
     if (!locate<Count, IsContiguous>(gradients, position, g_at) ||
         !locate<Count, IsContiguous>(parameters, position, p_at) ||
@@ -71,10 +75,10 @@ struct adam_op {
         !locate<Count, IsContiguous>(second_moments, position, v_at) ||
         !draws.template find<Count, IsContiguous>(position, index))
       return false;
-    const several<u32, Count> g = load<format<Gradient>::bits, Count, IsContiguous>(gradients, g_at);
-    several<u32, Count> p = load<format<Parameter>::bits, Count, IsContiguous>(parameters, p_at);
-    several<u32, Count> m = load<format<First>::bits, Count, IsContiguous>(first_moments, m_at);
-    several<u32, Count> v = load<format<Second>::bits, Count, IsContiguous>(second_moments, v_at);
+    const small_array<u32, Count> g = load<format<Gradient>::bits, Count, IsContiguous>(gradients, g_at);
+    small_array<u32, Count> p = load<format<Parameter>::bits, Count, IsContiguous>(parameters, p_at);
+    small_array<u32, Count> m = load<format<First>::bits, Count, IsContiguous>(first_moments, m_at);
+    small_array<u32, Count> v = load<format<Second>::bits, Count, IsContiguous>(second_moments, v_at);
     FEWBITS_UNROLL
     for (int k = 0; k < Count; ++k) {
       const adam_state old{number_in<Parameter>(p.at[k]), number_in<First>(m.at[k]), number_in<Second>(v.at[k])};

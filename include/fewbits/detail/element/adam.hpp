@@ -1,4 +1,5 @@
-// Adam's step for one element, as kernels/update.inc takes it. A CPU must be in the default mode.
+// Adam's step for one element, with the same arithmetic as kernels/update.inc. On a CPU, the caller must have set the
+// default floating-point mode.
 #pragma once
 
 #include "patterns.hpp"
@@ -6,33 +7,33 @@
 namespace fewbits::detail {
 namespace {
 
-/// As fp32 patterns.
+/// What is the same for every element of a step. The numbers are fp32 patterns.
 struct adam_constants {
   u32 gradient_factor;
   u32 learning_rate;
-  u32 decay;  // times the learning rate if `is_decoupled`
-  u32 weight1;
-  u32 weight2;
-  u32 correction1;
-  u32 root_correction2;
+  u32 decay;             // times the learning rate if `is_decoupled`
+  u32 weight1;           // 1 - beta1
+  u32 weight2;           // 1 - beta2
+  u32 correction1;       // 1 - beta1^step
+  u32 root_correction2;  // sqrt(1 - beta2^step)
   u32 epsilon;
-  bool is_decoupled;
+  bool is_decoupled;  // AdamW
 };
 
 struct adam_state {
   float parameter;
-  float first;
+  float first;  // the moments
   float second;
 };
 
-/// PyTorch's `lerp`: one fused step from the nearer end.
+/// PyTorch's `lerp`: one fused multiply-add, starting from whichever of `from` and `to` is nearer.
 FEWBITS_ANYWHERE float interpolated(float from, float to, u32 weight) {
   const bool is_near = weight < power_of_two<-1>;
   const auto part = from_pattern<float>(weight);
   return strict::fma(is_near ? part : strict::sub(part, 1.0F), strict::sub(to, from), is_near ? from : to);
 }
 
-/// `gradient` has its factor.
+/// `gradient` is already multiplied by `gradient_factor`.
 FEWBITS_ANYWHERE adam_state after_adam_step(adam_state old, float gradient, const adam_constants& c) {
   using strict::add, strict::div, strict::mul, strict::sub;
   const auto number = [](u32 pattern) FEWBITS_HOT { return from_pattern<float>(pattern); };
@@ -42,6 +43,7 @@ FEWBITS_ANYWHERE adam_state after_adam_step(adam_state old, float gradient, cons
   float m = interpolated(old.first, g, c.weight1);
   float v = interpolated(old.second, mul(g, g), c.weight2);
   if (FEWBITS_RARELY(!strict::is_finite(v) && strict::is_finite(g))) {
+    // The square overflowed, or the moment was infinite already. PyTorch's order of operations may stay finite.
     const float weight = number(c.weight2);
     const float sum = add(mul(sub(1.0F, weight), old.second), mul(mul(weight, g), g));
     v = strict::bits(old.second) == fp32_infinity ? old.second : sum;

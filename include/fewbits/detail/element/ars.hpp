@@ -1,4 +1,5 @@
-// ARS4x32 with 7 rounds (Salmon et al. 2011): AES's rounds under keys that only count. This is its software form.
+// The ARS4x32 generator with 7 rounds (Salmon et al. 2011), in software. It is AES's round function, with round keys
+// that are made by adding a constant.
 #pragma once
 
 #include "../platform/basics.hpp"
@@ -9,13 +10,14 @@ namespace {
 constexpr int ars_rounds = 7;
 constexpr int ars_key_count = ars_rounds + 1;
 
-/// Serves the blocks whose counters differ only in their lowest 32 bits. The first key has the other bits mixed in.
+/// The round keys, each as two 64-bit halves. They serve all blocks whose counters differ only in the lowest 32 bits,
+/// because the rest of the counter is XORed into the first key.
 struct ars_keys {
   u64 halves[ars_key_count][2];
 };
 
-/// Each round adds the leading 64 bits of the fractions of the golden ratio and of sqrt(3). The last key only flips
-/// bits of the result, so `flips` costs nothing.
+/// Each round adds to the key the leading 64 bits of the fractions of the golden ratio and of sqrt(3). `flips` is XORed
+/// into every result. That costs nothing, since the last key is XORed into the result anyway.
 FEWBITS_ANYWHERE constexpr void make_ars_keys(u64 seed, u64 stream, u32 block_high, u64 flips, ars_keys& keys) {
   keys.halves[0][0] = seed ^ u64 { block_high } << 32;
   keys.halves[0][1] = stream;
@@ -26,7 +28,7 @@ FEWBITS_ANYWHERE constexpr void make_ars_keys(u64 seed, u64 stream, u32 block_hi
   }
 }
 
-/// What a byte in a column's first row adds to the column: 2, 1, 1 and 3 times its substitute (FIPS 197, 5.1).
+/// What a byte in a column's first row adds to the column: 2, 1, 1 and 3 times its S-box value (FIPS 197, 5.1).
 template <class Word>
 struct aes_columns {
   Word of[256];
@@ -61,7 +63,8 @@ FEWBITS_ANYWHERE constexpr void ars_block(const ars_keys& keys, Word block_low, 
   FEWBITS_UNROLL
   for (int round = 1; round <= ars_rounds; ++round) {
     const auto next = [&](int column) FEWBITS_HOT {
-      // Row k comes from k columns on, and its part is the first row's, rotated. The last round does not mix.
+      // ShiftRows takes row k from k columns to the right. Its share of MixColumns is the first row's, rotated. The
+      // last round has no MixColumns.
       const auto part = [&](int row) FEWBITS_HOT {
         const Word mixed = aes_table<Word>.of[state[(column + row) % 4] >> 8 * row & 0xFF];
         const Word word = round < ars_rounds ? mixed : mixed >> 8 & 0xFF;

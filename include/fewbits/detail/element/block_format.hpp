@@ -1,4 +1,11 @@
-// One row of traits for each block format. The kernels derive everything else from the row.
+// The table of ggml's block formats, one `block_row` each. The kernels derive everything else from the row.
+//
+// A code stands for a small number, its level, and a value is `scale * level + offset`. A simple block is one group
+// with one scale and perhaps an offset. A super-block has several groups, ggml's sub-blocks. Their scales and mins are
+// small integers, here called multiples, which multiply the super-block's fp16 numbers `d` and `dmin`, here called
+// units:
+//
+//   value = d * scales[group] * level - dmin * mins[group]
 #pragma once
 
 #include "../../ggml_blocks.hpp"
@@ -7,30 +14,31 @@
 namespace fewbits::detail {
 namespace {
 
-/// How ggml fits a group without importance.
+/// How ggml chooses a group's scale and offset when it has no importance matrix.
 enum class fitting {
-  size,           // the scale is the largest magnitude over the highest level
-  peak,           // the peak takes the lowest level
-  ends,           // the ends take the ends of the levels
-  around_peak,    // the best least-squares fit near `peak`
-  around_ends,    // the same near `ends`
-  one_at_a_time,  // from `peak`, each code moves while that improves the fit
-  power,          // the scale is a power of two that the peak's exponent gives, and the levels are e2m1's
+  size,           // the scale is the absmax over the highest level
+  peak,           // the value of largest magnitude, with its sign, takes the lowest level
+  ends,           // the minimum and the maximum take the lowest and the highest level
+  around_peak,    // the best least-squares fit among scales near that of `peak`
+  around_ends,    // the same near the scale and offset of `ends`
+  one_at_a_time,  // starting from `peak`, each code moves while that improves the fit
+  power,          // the scale is a power of two, from the exponent of the absmax, and the levels are e2m1's
 };
 
-/// A value is `scale * level + offset`, where its group has the scale and the offset. A block with several groups
-/// stores those as `multiples` of one fp16 number each, and subtracts the second.
+/// What a row may leave out. Every row also has a `method`, and says in `codes` where its codes lie (see planes.hpp).
 struct block_defaults {
   static constexpr int group_length = 32;
-  static constexpr int offset_at = -1;      // the byte of the second fp16 number, if there is one
-  static constexpr int lowest_level = 0;    // which has code 0
-  static constexpr bool has_table = false;  // levels are `iq4_levels`
-  static constexpr int lowest_multiple = 0;
-  static constexpr byte code_flip = 0;  // makes a code two's complement
-  static constexpr byte multiple_flip = 0;
-  static constexpr bool has_search = true;        // for importance
-  static constexpr u32 reach = power_of_two<30>;  // beyond fp16 scales; under it no sum of a search overflows into NaN
-  using multiples = void;
+  static constexpr int offset_at = -1;       // the byte at which the fp16 offset or `dmin` starts, if there is one
+  static constexpr int lowest_level = 0;     // the level of code 0
+  static constexpr bool has_table = false;   // whether the levels are `iq4_levels`, and not consecutive integers
+  static constexpr int lowest_multiple = 0;  // the lowest scale of a sub-block
+  static constexpr byte code_flip = 0;       // XORed into a code to store it in two's complement
+  static constexpr byte multiple_flip = 0;   // the same for a sub-block's scale
+  static constexpr bool has_search = true;   // whether importance changes the encoding
+  /// The least magnitude that is refused, as an fp32 pattern. No block with fp16 scales can hold 2^30, and under it no
+  /// sum of a search overflows into NaN.
+  static constexpr u32 reach = power_of_two<30>;
+  using multiples = void;  // where the sub-blocks' scales lie, followed by their mins
 };
 
 constexpr float iq4_levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
@@ -148,18 +156,19 @@ struct block_row<ggml::iq4_xs> : block_defaults {
   using multiples = planes<plane<multiples_at + 2, 4, 1>, plane<multiples_at, 2, 1>>;
 };
 
+/// A row, and what follows from it.
 template <class Block>
 struct block_format : block_row<Block> {
   using row = block_row<Block>;
   static constexpr int length = Block::elements;
   static constexpr int size = sizeof(Block);
   static constexpr int scale_at = offsetof(Block, scale);
-  static constexpr int unit_size = sizeof(Block::scale);  // fp16, or else e8m0fnu
-  static constexpr u32 unit_mask = unit_size == 2 ? format<f16>::magnitude_mask : 0xFF;
-  static constexpr u32 largest_unit = unit_size == 2 ? format<f16>::max_code : 0xFE;
+  static constexpr int unit_size = sizeof(Block::scale);  // the bytes of `d`: 2 for fp16, 1 for e8m0fnu
+  static constexpr u32 unit_mask = unit_size == 2 ? format<f16>::magnitude_mask : 0xFF;  // all but its sign
+  static constexpr u32 largest_unit = unit_size == 2 ? format<f16>::max_code : 0xFE;     // its largest finite pattern
   static constexpr int groups = length / row::group_length;
   static constexpr bool has_offset = row::offset_at >= 0;
-  static constexpr int sets = has_offset ? 2 : 1;  // of units, and of multiples
+  static constexpr int sets = has_offset ? 2 : 1;  // set 0 is `d` and the scales, set 1 `dmin` and the mins
   static constexpr int highest_code = (1 << row::codes::bits) - 1;
   static constexpr int highest_level = row::has_table ? 113 : row::lowest_level + highest_code;
 };

@@ -6,66 +6,72 @@
 namespace fewbits::detail {
 namespace {
 
+/// What a call's options say about rounding to codes.
 struct code_rule {
   i32 qmin;
   i32 qmax;
-  bool divides;
+  bool divides;  // by the scale, and does not multiply by its reciprocal
   bool reports_non_finite;
   bool reports_overflow;
-  u32 largest_steps;  // then the largest magnitude that a float code takes without saturating
+  u32 largest_steps;  // with `reports_overflow`, the largest `|x / scale|` that a float code takes without saturating
 };
 
-/// How scales and zero points become entries.
+/// How the caller's scales and zero points are checked, and turned into the qparams that kernels read.
 struct qparam_rule {
-  u32 least_scale;   // the smallest valid magnitude
-  u32 tensor_scale;  // multiplies every scale
-  u32 tensor_inverse;
-  i32 lowest_zero;
+  u32 least_scale;     // the smallest valid magnitude
+  u32 tensor_scale;    // multiplies every scale
+  u32 tensor_inverse;  // 1 / tensor_scale
+  i32 lowest_zero;     // the range of valid zero points
   i32 highest_zero;
-  u32 bias;  // `integer_magic` when quantizing to integers of up to 16 bits, which saves that kernel an operation
-  bool inverts;
-  bool allows_zero;
-  bool allows_nan;  // with which the block formats mark a whole block
+  /// `integer_magic` when quantizing to integers of up to 16 bits, and otherwise 0. Folding it into the qparams saves
+  /// that kernel an operation.
+  u32 bias;
+  bool inverts;      // whether kernels get the reciprocal of each scale
+  bool allows_zero;  // as a scale
+  bool allows_nan;   // as a scale, with which MX and NVFP4 mark a whole block as NaN
 };
 
 /// What to multiply or divide by, so that a scale of 0 turns every finite value into a zero.
 FEWBITS_ANYWHERE constexpr u32 factor_for_zero(bool inverts) { return inverts ? 0 : fp32_infinity; }
 
-/// Apart and pure, so that a compiler takes it out of a loop over values with one scale.
+/// `1 / scale`. It is out of line and pure, so that a compiler hoists it out of a loop over values with one scale.
 FEWBITS_PURE FEWBITS_CONSTEXPR u32 reciprocal_factor(u32 scale) {
-  return scale << 1 == 0 ? factor_for_zero(true) : scaled_pattern<true>(fp32_one, scale);
+  return scale << 1 == 0 ? factor_for_zero(/*inverts=*/true) : scaled_pattern</*Divides=*/true>(fp32_one, scale);
 }
 
-/// `v` as a whole number, perhaps cut off beyond the reach of every code and zero point. NaN counts as 0.
+/// `v` rounded to an integer, stochastically if there is a `draw`. A magnitude too large for any code and zero point
+/// may be clamped. NaN gives 0.
 template <int Bits, class Integer>
-FEWBITS_ANYWHERE FEWBITS_CONSTEXPR Integer whole_steps(u32 v, int draw) {
+FEWBITS_ANYWHERE FEWBITS_CONSTEXPR Integer rounded_integer(u32 v, int draw) {
   if (Bits <= 16 && draw == no_draw) return nearest_integer(v);
-  const u32 size = lesser(size_unless_nan(v), power_of_two<Bits + 1>);
+  const u32 magnitude = lesser(magnitude_unless_nan(v), power_of_two<Bits + 1>);
   Integer steps = 0;
   if constexpr (Bits <= 8) {
-    // With 16 added to the exponent, the nearest integer has the whole steps and then 16 bits of the fraction.
-    steps = static_cast<Integer>(rounded_by(nearest_integer(size + (16 << 23)), draw));
+    // With 16 added to the exponent, the nearest integer has the whole part and then 16 bits of the fraction.
+    steps = static_cast<Integer>(rounded_stochastically(nearest_integer(magnitude + (16 << 23)), draw));
   } else {
-    // Raised by 28 places, so that every shift is to the right.
-    const u64 significand = u64{(size & 0x007FFFFF) | 0x00800000} << 28;
-    const int places = 150 + 28 - static_cast<int>(size >> 23);
-    steps = static_cast<Integer>(draw == no_draw ? shifted_to_nearest(significand, places)
-                                                 : rounded_by(shifted_to_nearest(significand, places - 16), draw));
+    // Shifted left by 28 bits, so that every shift is to the right.
+    const u64 significand = u64{(magnitude & 0x007FFFFF) | 0x00800000} << 28;
+    const int places = 150 + 28 - static_cast<int>(magnitude >> 23);
+    steps = static_cast<Integer>(draw == no_draw
+                                     ? shifted_to_nearest(significand, places)
+                                     : rounded_stochastically(shifted_to_nearest(significand, places - 16), draw));
   }
   const auto sign = static_cast<Integer>(v >> 31);
   return (steps ^ -sign) + sign;
 }
 
-/// The code for `v`, which is `x` over its scale. The zero point fits `Code`. An integer is not cut to its width.
+/// The code for `v`, which is `x` divided by its scale. The zero point must fit `Code`. An integer code comes back
+/// extended to 32 bits.
 template <class Code>
 FEWBITS_ANYWHERE FEWBITS_CONSTEXPR u32 code_for(u32 v, u32 x, i32 zero_point, const code_rule& rule, int draw) {
   if constexpr (format<Code>::is_float) {
     const bool is_nan = (v & fp32_magnitude) > fp32_infinity;
-    return converted<float, Code>(is_nan ? x | fp32_nan : v, draw, true);
+    return converted<float, Code>(is_nan ? x | fp32_nan : v, draw, /*saturates=*/true);
   } else {
     using integer = std::conditional_t<format<Code>::bits <= 16, i32, i64>;
     const integer zero = zero_point;
-    const auto steps = whole_steps<format<Code>::bits, integer>(v, draw);
+    const auto steps = rounded_integer<format<Code>::bits, integer>(v, draw);
     return static_cast<u32>(clamped<integer>(steps, rule.qmin - zero, rule.qmax - zero) + zero);
   }
 }
@@ -74,9 +80,9 @@ FEWBITS_ANYWHERE FEWBITS_CONSTEXPR u32 code_for(u32 v, u32 x, i32 zero_point, co
 template <class Code>
 FEWBITS_ANYWHERE FEWBITS_CONSTEXPR bool overflows_codes(u32 v, i32 zero_point, const code_rule& rule) {
   if constexpr (format<Code>::is_float) {
-    return size_unless_nan(v) > rule.largest_steps;
+    return magnitude_unless_nan(v) > rule.largest_steps;
   } else {
-    const i64 code = whole_steps<format<Code>::bits, i64>(v, no_draw) + zero_point;
+    const i64 code = rounded_integer<format<Code>::bits, i64>(v, no_draw) + zero_point;
     return code < rule.qmin || code > rule.qmax;
   }
 }
@@ -87,7 +93,7 @@ inline u32 book_bound(const float* levels, int count, int k) {
   return strict::bits(strict::add(strict::mul(levels[k], 0.5F), strict::mul(levels[k + 1], 0.5F)));
 }
 
-/// An integer's value, from a pattern with anything above its bits.
+/// The integer in the low `bits` of `pattern`. Higher bits are ignored.
 FEWBITS_ANYWHERE constexpr i32 integer_in(u32 pattern, int bits, bool is_signed) {
   const u32 raised = pattern << (32 - bits);
   return is_signed ? static_cast<i32>(raised) >> (32 - bits) : static_cast<i32>(raised >> (32 - bits));

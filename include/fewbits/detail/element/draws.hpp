@@ -1,4 +1,4 @@
-// The draws at a place in the stream.
+// The random draws at an index of the stream, under any generator. Each 128-bit block of a generator is eight draws.
 #pragma once
 
 #include "../../options.hpp"
@@ -10,12 +10,12 @@ namespace {
 
 constexpr i64 block_draws = 8;
 
-/// A template, so that only its callers compute the table of ARS.
+/// Block number `block` of a stream. It is a template so that only files that call it compute the table of ARS.
 template <class Word>
 FEWBITS_ANYWHERE constexpr philox_words stream_block(u64 seed, u64 stream, u64 block, generator engine) {
   if (engine != generator::ars7) return philox_block(seed, {block, stream}, engine == generator::philox7 ? 7 : 10);
   ars_keys keys{};
-  make_ars_keys(seed, stream, static_cast<u32>(block >> 32), 0, keys);
+  make_ars_keys(seed, stream, static_cast<u32>(block >> 32), /*flips=*/0, keys);
   Word words[4] = {};
   ars_block(keys, static_cast<Word>(block), words);
   return {u64{words[1]} << 32 | words[0], u64{words[3]} << 32 | words[2]};

@@ -1,4 +1,4 @@
-// A format's row as run-time data, for code that is written once for all element types and need not be quick.
+// The fields of `format<T>` as run-time data, for code that is written once for all element types and need not be fast.
 #pragma once
 
 #include "../traits/format.hpp"
@@ -22,28 +22,19 @@ struct element_type {
   bool has_negative_zero = false;
 };
 
-/// uint64 is cut at INT64_MAX, as its row is.
+/// The range of uint64 stops at INT64_MAX, as in `integer_format`.
 constexpr element_type integer_type(int bits, bool is_signed) {
   const i64 highest = INT64_MAX >> (is_signed || bits == 64 ? 64 - bits : 63 - bits);
-  return {bits, false, is_signed, is_signed ? -highest - 1 : 0, highest};
+  return {bits, /*is_float=*/false, is_signed, /*lowest=*/is_signed ? -highest - 1 : 0, highest};
 }
 
 template <class Row>
 constexpr element_type make_element_type() {
   if constexpr (Row::is_float) {
     return {Row::bits,
-            true,
-            Row::is_signed,
-            0,
-            0,
-            Row::mantissa_bits,
-            Row::magnitude_bits,
-            Row::min_exponent,
-            Row::max_code,
-            Row::nan_code,
-            Row::has_infinity,
-            Row::has_nan,
-            Row::has_negative_zero};
+            /*is_float=*/true, Row::is_signed,
+            /*lowest=*/0,      /*highest=*/0,  Row::mantissa_bits, Row::magnitude_bits, Row::min_exponent,
+            Row::max_code,     Row::nan_code,  Row::has_infinity,  Row::has_nan,        Row::has_negative_zero};
   } else {
     return integer_type(Row::bits, Row::is_signed);
   }
@@ -52,7 +43,7 @@ constexpr element_type make_element_type() {
 template <class T>
 constexpr element_type type_of = make_element_type<format<storage_t<T>>>();
 
-/// The fp32 pattern of a normal `code` of a float type with fewer exponent bits, or of bf16.
+/// The fp32 pattern of a normal `code` of a float type with fewer exponent bits than fp32, or of bf16.
 constexpr u32 fp32_pattern_of(const element_type& type, u64 code) {
   return (static_cast<u32>(code) << (23 - type.mantissa_bits)) + (static_cast<u32>(126 + type.min_exponent) << 23);
 }

@@ -7,11 +7,11 @@
 namespace fewbits::detail {
 namespace {
 
-/// The sums of some elements. `largest` is an fp64 pattern.
+/// Totals over some elements.
 struct error_totals {
-  double noise;
-  double signal;
-  u64 largest;
+  double noise;   // the sum of squared errors
+  double signal;  // the sum of squared values
+  u64 largest;    // the largest error, as an fp64 pattern
   u64 count;
   u64 clipped;
 };
@@ -21,7 +21,7 @@ inline void add_totals(error_totals& sum, const error_totals& more) {
          sum.count + more.count, sum.clipped + more.clipped};
 }
 
-/// The pattern of the ratio in decibels.
+/// `signal / noise` in decibels, as an fp64 pattern.
 inline u64 decibels(double signal, double noise) {
   if (strict::bits(noise) == 0) return fp64_infinity;
   if (strict::bits(signal) == 0 || !strict::is_finite(noise)) return fp64_infinity | fp64_sign;

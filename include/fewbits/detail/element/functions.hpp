@@ -1,4 +1,5 @@
-// Functions of one fp64 number for setting up a call. The C library's differ in their last bits between platforms.
+// Elementary functions in fp64, used while a call is set up. The C library's would differ in their last bits between
+// platforms.
 #pragma once
 
 #include "../platform/strict.hpp"
@@ -10,7 +11,7 @@ constexpr double ln2 = 0x1.62e42fefa39efp-1;
 
 inline double negated(double x) { return bit_cast<double>(bits(x) ^ fp64_sign); }
 
-/// `a < b` for numbers other than NaN. -ffast-math assumes that there is no infinity to compare.
+/// `a < b` for numbers other than NaN. It compares bits, because -ffast-math assumes that nothing is infinite.
 inline bool is_less(double a, double b) {
   const auto order = [](u64 word) {
     return word >= fp64_sign ? -static_cast<i64>(word - fp64_sign) : static_cast<i64>(word);
@@ -49,18 +50,18 @@ inline double decay(double x) {
 
 /// The standard normal's mass above `x`, to about 9 digits.
 inline double normal_tail(double x) {
-  const auto size = bit_cast<double>(bits(x) & ~fp64_sign);
+  const auto magnitude = bit_cast<double>(bits(x) & ~fp64_sign);
   double tail = 0;
-  if (is_less(size, 40.0)) {
-    const double square = mul(size, size);
+  if (is_less(magnitude, 40.0)) {
+    const double square = mul(magnitude, magnitude);
     const double density = mul(decay(mul(square, 0.5)), 0x1.9884533d43651p-2);
-    if (is_less(size, 3.0)) {
+    if (is_less(magnitude, 3.0)) {
       double series = 1;
       for (i64 k = 81; k > 1; k -= 2) series = add(1.0, div(mul(series, square), from_integer(k)));
-      tail = sub(0.5, mul(density, mul(size, series)));
+      tail = sub(0.5, mul(density, mul(magnitude, series)));
     } else {
-      double fraction = size;
-      for (i64 k = 60; k > 0; --k) fraction = add(size, div(from_integer(k), fraction));
+      double fraction = magnitude;
+      for (i64 k = 60; k > 0; --k) fraction = add(magnitude, div(from_integer(k), fraction));
       tail = div(density, fraction);
     }
   }

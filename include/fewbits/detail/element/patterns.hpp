@@ -1,4 +1,5 @@
-// Between an element and its bits, in constant expressions too where the compiler has a builtin for that.
+// Bit casts between an element and its pattern. They work in constant expressions too, where the compiler has a builtin
+// for that.
 #pragma once
 
 #include "../platform/strict.hpp"

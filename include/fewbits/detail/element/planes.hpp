@@ -1,5 +1,5 @@
-// Where a block format keeps an array of small numbers. Each layout moves `Count` fields to or from one byte each,
-// eight at a time in a 64-bit word.
+// The bit layouts in which ggml's blocks pack small integers, such as codes and the scales of sub-blocks. Each layout's
+// `write` packs `Count` fields from one byte each, and its `read` unpacks eight into the bytes of a 64-bit word.
 #pragma once
 
 #include "../traits/format.hpp"
@@ -9,8 +9,9 @@ namespace {
 
 constexpr u64 in_each_byte(unsigned value) { return 0x0101010101010101U * value; }
 
-/// Fields of `Bits` from byte `Offset`. The first `Stripe` fields take the low bits of `Stripe` bytes, and the next
-/// ones the bits above, until those bytes are full.
+/// Fields of `Bits` bits, from byte `Offset` of the block. The first `Stripe` fields take the low bits of `Stripe`
+/// consecutive bytes, and the next ones the bits above, until those bytes are full. For example, with 4 bits and a
+/// stripe of 16, as in Q4_0, byte i has field i in its low nibble and field i + 16 in its high one.
 template <int Offset, int Bits, int Stripe>
 struct plane {
   static constexpr int bits = Bits;
@@ -22,7 +23,7 @@ struct plane {
   FEWBITS_INLINE static constexpr int byte_of(int i) { return Offset + i / (Stripe * per_byte) * Stripe + i % Stripe; }
   FEWBITS_INLINE static constexpr int shift_of(int i) { return i / Stripe % per_byte * Bits; }
 
-  /// Takes the bits from `Skipped` up.
+  /// Stores bits `Skipped` and up of each field.
   template <int Count, int Skipped = 0>
   FEWBITS_INLINE static void write(byte* block, const byte* fields) {
     FEWBITS_UNROLL
@@ -30,7 +31,7 @@ struct plane {
       const byte* const first = fields + at / Stripe * Stripe * per_byte + at % Stripe;
       u64 word = 0;
       if constexpr (Bits == 1 && Stripe == 1) {
-        // The product adds byte k's bit at 56 + k. Its other terms do not meet, and so cannot carry.
+        // The product moves byte k's bit to bit 56 + k. No two partial products overlap, so nothing carries.
         word = (read_as<u64>(first) >> Skipped & mask) * 0x0102040810204080U >> 56;
       } else {
         FEWBITS_UNROLL
@@ -69,8 +70,9 @@ struct planes {
   }
 };
 
-/// Two sets of eight 6-bit fields in three words. The first four of each set have a word. The last four have their
-/// high bits above those, and share the third word for their low bits.
+/// The eight scales and eight mins of Q4_K and Q5_K, 6 bits each, in three 32-bit words. The first four scales have a
+/// byte each in the first word, and the first four mins in the second. The last four of each keep their high 2 bits at
+/// the top of those bytes, and share the third word for their low 4 bits.
 template <int Offset>
 struct six_bit_sets {
   static constexpr int bits = 6;

@@ -1,8 +1,10 @@
-// The fp32 arithmetic of quantizing one value, on patterns, under any flags and in any floating-point mode.
+// The fp32 multiplication or division that quantizes one value. It gives the same code under any compiler flags and in
+// any floating-point mode.
 //
-// A GPU's instructions name their own mode. Changing a CPU's would cost more than the work, so it computes in fp64,
-// where no operand or result is subnormal, and rounds with integers. A product of two 24-bit significands is exact
-// there. Their quotient lies at least 2^-49 of itself from a tie of fp32, so an error of a few last places is harmless.
+// A GPU's instructions name their own rounding mode. On a CPU, setting the mode would cost more than the work. So this
+// computes in fp64, where no operand or result is subnormal, and rounds to fp32 with integer operations. A product of
+// two 24-bit significands is exact in fp64. Their quotient is not, but its relative distance from a tie of fp32 is at
+// least 2^-49, so an error of a few ulps of fp64 is harmless.
 #pragma once
 
 #include "convert.hpp"
@@ -10,7 +12,8 @@
 namespace fewbits::detail {
 namespace {
 
-/// For any operands. Compilers may assume that fp64 has no NaN or infinity, so those never reach it.
+/// `a * b` or `a / b` for any operands. Compilers may assume that no double is NaN or infinite, so those cases are
+/// handled on the patterns.
 template <bool Divides>
 FEWBITS_PURE FEWBITS_CONSTEXPR u32 scaled_slowly(u32 a, u32 b) {
   const u32 sign = (a ^ b) & fp32_sign;
@@ -26,8 +29,8 @@ FEWBITS_PURE FEWBITS_CONSTEXPR u32 scaled_slowly(u32 a, u32 b) {
 }
 
 /// `a * b` or `a / b`; which NaN comes out is up to the processor. If `a` or the result is outside fp32's normal range,
-/// the result may only be sure to be under 2^-64 or over 2^127, and so to give the right code. That leaves one branch,
-/// on `b`, which a compiler can take out of a loop.
+/// the result may be inexact, but it is then under 2^-64 or over 2^127, and gives the right code. Allowing that leaves
+/// only one branch, on `b`, which a compiler can hoist out of a loop.
 template <bool Divides>
 FEWBITS_ANYWHERE FEWBITS_CONSTEXPR u32 scaled_pattern(u32 a, u32 b) {
   if (is_compile_time()) return scaled_slowly<Divides>(a, b);
@@ -42,20 +45,20 @@ FEWBITS_ANYWHERE FEWBITS_CONSTEXPR u32 scaled_pattern(u32 a, u32 b) {
 #endif
 }
 
-/// A magnitude, or 0 for NaN. As a choice, g++ would make it a branch.
-FEWBITS_ANYWHERE constexpr u32 size_unless_nan(u32 v) {
+/// A magnitude, or 0 for NaN. It uses a mask because g++ would compile `?:` to a branch.
+FEWBITS_ANYWHERE constexpr u32 magnitude_unless_nan(u32 v) {
   return v & fp32_magnitude & (0U - ((v & fp32_magnitude) <= fp32_infinity));
 }
 
-/// The nearest integer, perhaps cut off from 2^30 on. NaN gives 0.
+/// The nearest integer, though magnitudes from 2^30 up may be clamped. NaN gives 0.
 FEWBITS_ANYWHERE FEWBITS_CONSTEXPR i32 nearest_integer(u32 v) {
 #ifdef __CUDA_ARCH__
   if (!is_compile_time()) return strict::to_word(from_pattern<float>(v));
 #endif
-  const auto size = from_pattern<float>(lesser(size_unless_nan(v), power_of_two<30>));
-  const auto whole = static_cast<i32>(size);
-  // The fraction is exact. An odd number's goes up from a half on, and an even one's only above it.
-  const auto fraction = static_cast<i32>(same_bits<u32>(size - static_cast<float>(whole)) & fp32_magnitude);
+  const auto magnitude = from_pattern<float>(lesser(magnitude_unless_nan(v), power_of_two<30>));
+  const auto whole = static_cast<i32>(magnitude);
+  // The fraction is exact. Ties go to even: an odd `whole` rounds up from a half, an even one only above it.
+  const auto fraction = static_cast<i32>(same_bits<u32>(magnitude - static_cast<float>(whole)) & fp32_magnitude);
   const i32 sign = static_cast<i32>(v) >> 31;
   return ((whole + (fraction + (whole & 1) > i32{power_of_two<-1>})) ^ sign) - sign;
 }

@@ -1,5 +1,5 @@
-// Float patterns, and stand-ins for std::min, std::bit_cast and the like, which would leave weak symbols in unoptimised
-// builds.
+// Bit patterns of common floats, and replacements for std::min, std::bit_cast and the like. The standard ones would
+// leave weak symbols in unoptimised builds (see FEWBITS_MEMBER).
 #pragma once
 
 #include <cstring>
@@ -21,8 +21,8 @@ constexpr u32 fp32_one = power_of_two<0>;
 constexpr u64 fp64_sign = u64{1} << 63;
 constexpr u64 fp64_infinity = u64{0x7FF} << 52;
 
-/// 1.5 * 2^23. Sums with it have a last place of 1, so adding it rounds a number under 2^22 to an integer, which is
-/// then the difference of the two patterns.
+/// 1.5 * 2^23, whose ulp is 1. Adding it to a number of magnitude under 2^22 rounds that to an integer. Subtracting
+/// this pattern from the pattern of the sum then gives the integer.
 constexpr u32 integer_magic = 0x4B400000;
 
 namespace {
@@ -55,7 +55,7 @@ FEWBITS_INLINE constexpr u64 absolute(i64 value) {
   return value < 0 ? 0 - static_cast<u64>(value) : static_cast<u64>(value);
 }
 
-/// fp32 patterns are in the order of these integers, with -0 equal to +0.
+/// An integer that sorts as the fp32 value does, with -0 equal to +0.
 FEWBITS_ANYWHERE constexpr i64 rank_of(u32 pattern) {
   return pattern >= fp32_sign ? -i64{pattern & fp32_magnitude} : i64{pattern};
 }
@@ -98,8 +98,9 @@ FEWBITS_INLINE T* opaque(T* pointer) {
   return pointer;
 }
 
-/// For a function that only stores, in a loop over two arrays. g++ 12 may address one from the other and a null base,
-/// take that for a null access, conclude that the function does nothing, and drop its calls.
+/// Works around a bug of g++ 12 in functions that only store, in a loop over two arrays. It may address one array by an
+/// offset from the other with a null base, take that for a null access, conclude that the function does nothing, and
+/// drop its calls.
 FEWBITS_INLINE void declare_stores() {
 #if FEWBITS_GNU
   __asm__ volatile("" : : : "memory");

@@ -1,18 +1,19 @@
-// What the compiler and the target offer. Linkage rules are in docs/internals/architecture.md.
+// Macros for what the compiler and the platform offer, and short names for integer types. Linkage rules are in
+// docs/internals/architecture.md.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-// GNU's attributes, builtins and assembly, which clang-cl has too. The tests define FEWBITS_WITHOUT_GNU, to take MSVC's
-// path with other compilers.
+// Whether GNU attributes, builtins and inline assembly are available, as they are in clang-cl too. The tests define
+// FEWBITS_WITHOUT_GNU to build the code for MSVC with other compilers.
 #if !defined(FEWBITS_PORTABLE) && !defined(FEWBITS_WITHOUT_GNU) && (defined(__GNUC__) || defined(__clang__))
 #define FEWBITS_GNU 1
 #else
 #define FEWBITS_GNU 0
 #endif
 
-// ARM64EC claims to be x86-64, but is Arm's.
+// Whether the AVX2 and AVX-512 targets are compiled. ARM64EC defines the macros of x86-64, but runs on Arm.
 #if !defined(FEWBITS_PORTABLE) && (defined(__x86_64__) || defined(_M_X64)) && !defined(_M_ARM64EC) && \
     !defined(__arm64ec__)
 #define FEWBITS_X86_TARGETS 1
@@ -33,8 +34,8 @@
 #define FEWBITS_PRAGMA(...) FEWBITS_EXPANDED_PRAGMA(__VA_ARGS__)
 #define FEWBITS_EXPANDED_PRAGMA(...) _Pragma(#__VA_ARGS__)
 
-// FEWBITS_MEMBER marks members of types that files share. Left out of line, such a member would be a weak symbol, and
-// the linker could pick the copy from a file built for a newer CPU.
+// FEWBITS_MEMBER forces inlining for members of types that translation units share. Left out of line, such a member
+// would be a weak symbol, and the linker could pick the copy from a file built for a newer CPU.
 #if FEWBITS_GNU
 #define FEWBITS_MEMBER __attribute__((always_inline)) inline
 #define FEWBITS_NOINLINE __attribute__((noinline))
@@ -68,8 +69,9 @@
 #define FEWBITS_NO_UNROLL
 #endif
 
-// For the parts of a kernel. Unoptimised builds keep the calls, because inlining there only multiplies stack slots.
-// Every lambda that handles a vector is FEWBITS_HOT, which is how kernels/x86_region.inc reaches it.
+// FEWBITS_INLINE (for functions) and FEWBITS_HOT (for lambdas) force the parts of a kernel inline. Unoptimised builds
+// keep the calls, because inlining there only multiplies stack slots. Every lambda that handles a vector must be
+// FEWBITS_HOT, because kernels/x86_region.inc gives it its instruction set by redefining FEWBITS_LAMBDA_TARGET.
 #define FEWBITS_LAMBDA_TARGET
 #if FEWBITS_GNU && defined(__OPTIMIZE__)
 #define FEWBITS_HOT __attribute__((always_inline)) FEWBITS_LAMBDA_TARGET
@@ -89,7 +91,8 @@
 #define FEWBITS_TARGET(features)
 #endif
 
-// FEWBITS_ANYWHERE marks what CUDA device code may call too. Such code can read an array only from FEWBITS_TABLE.
+// FEWBITS_ANYWHERE marks functions that CUDA device code may call too. Such code can read a constant array only if that
+// is declared FEWBITS_TABLE.
 #ifdef __CUDACC__
 #define FEWBITS_HOST_DEVICE __host__ __device__
 #else
@@ -103,7 +106,8 @@
 #define FEWBITS_TABLE constexpr
 #endif
 
-// For a function of its arguments alone that a CPU should call once, ahead of a loop.
+// For a function whose result depends only on its arguments. On a CPU, the compiler can then hoist the call out of a
+// loop.
 #if FEWBITS_GNU && !defined(__CUDA_ARCH__)
 #define FEWBITS_PURE FEWBITS_HOST_DEVICE __attribute__((noinline, const)) inline
 #else

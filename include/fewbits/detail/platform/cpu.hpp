@@ -27,7 +27,7 @@ struct cpu_features {
   bool avx2;    // with FMA and F16C
   bool avx512;  // F, DQ, BW and VL
   bool aes;
-  bool wide_aes;  // on whole vectors
+  bool wide_aes;  // AES on vectors of the full width: VAES on x86
 };
 
 #if FEWBITS_X86_TARGETS
@@ -46,6 +46,7 @@ inline cpuid_leaf read_cpuid(u32 leaf) {
   return result;
 }
 
+/// XCR0, which says which registers the operating system saves.
 inline u32 read_saved_state() {
   u32 saved_state = 0;
   __asm__ volatile("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
@@ -73,8 +74,8 @@ inline bool has_all(u32 word, u32 wanted) { return (word & wanted) == wanted; }
 
 #ifdef __APPLE__
 
-/// macOS turns that state on at a thread's first use, so it reads as off. Before 12.2, which is Darwin 21.3, it loses
-/// the mask registers in a signal handler (Go's issue 49233).
+/// macOS enables the AVX-512 registers when a thread first uses them, so XCR0 shows them as off, and sysctl must be
+/// asked. Before 12.2, which is Darwin 21.3, it loses the mask registers in a signal handler (Go's issue 49233).
 inline bool saves_avx512_state(u32 /*saved_state*/) {
   int is_present = 0;
   char release[64] = {};
@@ -116,8 +117,9 @@ inline cpu_features detect_cpu() {
   const cpuid_leaf extensions = read_cpuid(7);
   if (!has_all(saved_state, ymm_state) || !has_all(extensions.ebx, avx2)) return {};
   const bool has_aes = has_all(basics, aes);
-  return {false, true, has_all(extensions.ebx, avx512_f_dq_bw_vl) && saves_avx512_state(saved_state), has_aes,
-          has_aes && has_all(extensions.ecx, vaes)};
+  return {/*neon=*/false, /*avx2=*/true,
+          /*avx512=*/has_all(extensions.ebx, avx512_f_dq_bw_vl) && saves_avx512_state(saved_state), /*aes=*/has_aes,
+          /*wide_aes=*/has_aes && has_all(extensions.ecx, vaes)};
 }
 
 #elif FEWBITS_NEON_TARGET
@@ -132,7 +134,7 @@ inline cpu_features detect_cpu() {
 #else
   const bool has_aes = false;
 #endif
-  return {true, false, false, has_aes, has_aes};
+  return {/*neon=*/true, /*avx2=*/false, /*avx512=*/false, /*aes=*/has_aes, /*wide_aes=*/has_aes};
 }
 
 #else

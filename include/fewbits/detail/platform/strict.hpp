@@ -58,7 +58,8 @@ FEWBITS_INLINE float from_word(i32 value) {
   return opaque(static_cast<float>(copy));
 }
 
-/// Rounds once to fp64. Signed, because compilers expand unsigned conversions into arithmetic that they then reorder.
+/// Rounds once to fp64. It takes a signed integer because compilers expand an unsigned conversion into arithmetic,
+/// which they may then reorder.
 FEWBITS_INLINE double from_integer(i64 value) {
   const volatile i64 copy = value;
   return opaque(static_cast<double>(copy));
@@ -99,7 +100,7 @@ FEWBITS_INLINE Word opaque_pattern(Word pattern) {
 FEWBITS_ANYWHERE u32 bits(float value) { return opaque_pattern(bit_cast<u32>(opaque(value))); }
 FEWBITS_ANYWHERE u64 bits(double value) { return opaque_pattern(bit_cast<u64>(opaque(value))); }
 
-// By the bits, since -ffast-math assumes that every value is finite.
+// These test the bits, since -ffast-math assumes that every value is finite.
 FEWBITS_ANYWHERE bool is_finite(float value) { return (bits(value) & fp32_magnitude) < fp32_infinity; }
 FEWBITS_INLINE bool is_nan(float value) { return (bits(value) & fp32_magnitude) > fp32_infinity; }
 FEWBITS_INLINE bool is_finite(double value) { return (bits(value) & ~fp64_sign) < fp64_infinity; }
@@ -114,7 +115,7 @@ inline float fma(float a, float b, float c) {
   const double addend_part = sub(sum, product);
   const double error = add(sub(product, sub(sum, addend_part)), sub(addend, addend_part));
   u64 pattern = bits(sum);
-  // Rounding to odd keeps an inexact sum off fp32's ties.
+  // An inexact sum is rounded to odd, so that it cannot land on a tie of fp32 and be rounded twice.
   if (is_finite(sum) && bits(error) << 1 != 0) pattern = (pattern - ((pattern ^ bits(error)) >> 63)) | 1;
   return to_single(bit_cast<double>(pattern));
 }

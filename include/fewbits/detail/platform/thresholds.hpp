@@ -5,18 +5,28 @@
 
 namespace fewbits::detail {
 
+/// In elements, except for `cache_bytes`.
 struct size_thresholds {
-  i64 cache_bytes = i64{16} << 20;  // of input and output, which from here only push each other out of the cache
-  i64 two_stream_span = 8192;       // reading two halves by turns pays once they are several pages each
-  i64 two_stream_skew = 1300;       // keeps the halves from lying a power of two apart, where they share cache sets
-  i64 ars_table_span = 4096;        // ARS's table of its first two rounds repays its making from about 3,000
-  i64 aligned_pass = 16384;         // under this, a separate head costs more than unaligned vectors do
-  i64 threaded_call = 65536;        // waking threads costs more than fewer elements take
+  /// From this many bytes of input and output, the two only evict each other from the cache. A call may then prefetch,
+  /// read two streams and use non-temporal stores.
+  i64 cache_bytes = i64{16} << 20;
+  /// From this length a span is read as two streams, by turns. That pays once each is several pages long.
+  i64 two_stream_span = 8192;
+  /// The first stream is this much shorter than half, because streams a power of two apart would share cache sets.
+  i64 two_stream_skew = 1300;
+  /// From this length ARS takes its first two rounds from a table, which repays its making from about 3,000.
+  i64 ars_table_span = 4096;
+  /// From this length a pass starts with a short head that aligns the rest. Below it, unaligned vectors cost less.
+  i64 aligned_pass = 16384;
+  /// From this size a call uses its threads. Below it, waking them takes longer than the work.
+  i64 threaded_call = 65536;
+  /// The least work of one task for a thread.
   i64 task_length = 16384;
-  i64 batch_length = 16384;  // long enough to hide what a batch costs, and short enough for threads to share
+  /// The size of a batch of groups: long enough to hide its fixed cost, and short enough for threads to share the work.
+  i64 batch_length = 16384;
 };
 
-// The tests lower them, so that small tensors take every route.
+// The tests lower them, so that small tensors take every path.
 #ifdef FEWBITS_TESTING
 inline size_thresholds thresholds;
 #else

@@ -1,5 +1,6 @@
-// The indices that a rank holds along one dimension, and the intervals that they form. Nothing here visits each
-// interval, unless three placements cut the dimension into pieces.
+// For shard.hpp: which indices of one dimension a rank holds, and the intervals that they form. There may be trillions
+// of intervals, so they are counted by formula. Only a dimension that three placements cut into pieces needs a loop
+// over them.
 #pragma once
 
 #include "../../view.hpp"
@@ -7,8 +8,9 @@
 
 namespace fewbits::detail {
 
-/// What one placement keeps of the indices that those before it left: `kept` from `start` in each of `pieces` pieces,
-/// and `last_kept` from `last_start` in a short last one.
+/// What one placement keeps of the indices that earlier placements left. It splits them into `pieces` pieces of
+/// `piece_length`, and keeps `kept` indices from `start` in each. Of the shorter piece that may remain at the end, it
+/// keeps `last_kept` from `last_start`.
 struct cut {
   i64 dimension;
   i64 pieces;
@@ -31,6 +33,7 @@ struct interval {
   i64 length;
 };
 
+/// A rank's part of `length` indices. Shares are rounded up, so the last ranks may get fewer, or none.
 inline interval share_of_rank(i64 length, i64 ranks, i64 rank) {
   const i64 share = divide_up(length, ranks);
   if (length == 0 || rank >= divide_up(length, share)) return {length, 0};
@@ -52,9 +55,9 @@ inline u64 sum_of_quotients(u64 first, u64 step, u64 count, u64 divisor) {
     const u64 pairs = count % 2 == 0 ? count / 2 * (count - 1) : (count - 1) / 2 * count;
     sum += step / divisor * pairs + first / divisor * count;
     step %= divisor;
-    const u64 height = first % divisor + step * count;
-    first = height % divisor;
-    count = height / divisor;
+    const u64 end = first % divisor + step * count;
+    first = end % divisor;
+    count = end / divisor;
     const u64 next_divisor = step;
     step = divisor;
     divisor = next_divisor;
@@ -90,7 +93,7 @@ class held_indices {
   /// The local index at which interval `number` starts, or the length if there is none.
   [[nodiscard]] i64 start_of(u64 number) const {
     if (number == 0) return 0;
-    i64 low = 0;  // before that start, by `number` gaps
+    i64 low = 0;  // `number` gaps lie between it and that start
     i64 high = length_;
     while (high - low > 1) {
       const i64 middle = low + (high - low) / 2;
@@ -154,7 +157,7 @@ class held_indices {
 
   cut cuts_[max_rank] = {};  // those with gaps
   int depth_ = 0;
-  i64 skipped_ = 0;  // by the cuts after the last of those
+  i64 skipped_ = 0;  // the shift from the cuts that follow the last one with gaps
   i64 length_;
 };
 

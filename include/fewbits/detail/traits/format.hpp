@@ -1,4 +1,7 @@
-// One row of traits for each element type. Kernels and references derive everything else from the row.
+// The table of element types: `format<T>` says what the bits of a `T` mean. Kernels and references derive everything
+// else from it, so a new type needs one FEWBITS_FORMAT row here (docs/internals/extending.md has the other steps).
+//
+// Throughout the library, a "pattern" is a value's bits, held in an unsigned integer.
 #pragma once
 
 #include <type_traits>
@@ -8,22 +11,27 @@
 
 namespace fewbits::detail {
 
-/// What a float format does with its spare patterns.
+/// Which patterns of a float format are not finite numbers.
 enum class specials {
-  ieee,       // the top exponent holds the infinities and NaNs
-  top_nan,    // the top magnitude is NaN
-  zero_nan,   // the pattern of -0 is NaN
-  none,       // every pattern is finite
-  power_nan,  // no sign, zero or subnormals; the top pattern is NaN
+  ieee,       // an exponent of all ones is an infinity or a NaN, as in IEEE 754
+  top_nan,    // no infinities; exponent and mantissa of all ones are NaN (e4m3fn)
+  zero_nan,   // no infinities and no -0, whose pattern is the only NaN (the fnuz types)
+  none,       // every pattern is finite (fp6 and fp4)
+  power_nan,  // only powers of two, with no sign, zero or subnormals; all ones is NaN (e8m0fnu)
 };
 
+/// A float whose bits are, from the top, a sign (except under `power_nan`), `Exponent` bits of exponent and `Mantissa`
+/// bits of mantissa. A normal value is 1.mantissa * 2^(exponent - `Bias`).
+///
+/// `Bits` is the room that an element takes in memory, which may be more than its fields need: fp6 takes a byte. Types
+/// of under 8 bits are packed.
 template <int Bits, int Exponent, int Mantissa, int Bias, specials Specials>
 struct float_format {
   static constexpr bool is_float = true;
   static constexpr bool is_integer = false;
   static constexpr int bits = Bits;
   static constexpr int mantissa_bits = Mantissa;
-  static constexpr int magnitude_bits = Exponent + Mantissa;
+  static constexpr int magnitude_bits = Exponent + Mantissa;  // all but the sign
   static constexpr int bias = Bias;
   static constexpr bool has_infinity = Specials == specials::ieee;
   static constexpr bool has_nan = Specials != specials::none;
@@ -34,22 +42,26 @@ struct float_format {
   static constexpr u64 max_code = has_infinity                                 ? magnitude_mask - (u64{1} << Mantissa)
                                   : Specials == specials::zero_nan || !has_nan ? magnitude_mask
                                                                                : magnitude_mask - 1;
+  /// The pattern that the library writes for NaN, or 0 if the format has none.
   static constexpr u64 nan_code = !has_nan ? 0 : max_code + 1 + (has_infinity ? (u64{1} << Mantissa) / 2 : 0);
+  /// The unbiased exponents of the smallest normal value and of the largest finite one.
   static constexpr int min_exponent = (is_signed ? 1 : 0) - Bias;
   static constexpr int max_exponent = static_cast<int>(max_code >> Mantissa) - Bias;
 };
 
+/// An integer of `Bits` bits, in two's complement if it is `Signed`. Types of under 8 bits are packed.
 template <int Bits, bool Signed>
 struct integer_format {
   static constexpr bool is_float = false;
   static constexpr bool is_integer = true;
   static constexpr int bits = Bits;
   static constexpr bool is_signed = Signed;
-  /// uint64 is cut at INT64_MAX, which is past every code.
+  /// The range of values. That of uint64 stops at INT64_MAX, which is already beyond every code type.
   static constexpr i64 highest = INT64_MAX >> (Signed || Bits == 64 ? 64 - Bits : 63 - Bits);
   static constexpr i64 lowest = Signed ? -highest - 1 : 0;
 };
 
+/// A type without a row is neither a float nor an integer.
 template <class T>
 struct format {
   static constexpr bool is_float = false;
@@ -58,12 +70,14 @@ struct format {
   static constexpr int bits = 8 * static_cast<int>(sizeof(T));
 };
 
+// A row has the C++ type, its name as text, and its format.
 #define FEWBITS_FORMAT(type, text, ...)       \
   template <>                                 \
   struct format<type> : __VA_ARGS__ {         \
     static constexpr const char* name = text; \
   }
 
+// float_format<bits in memory, exponent bits, mantissa bits, exponent bias, non-finite patterns>
 FEWBITS_FORMAT(double, "fp64", float_format<64, 11, 52, 1023, specials::ieee>);
 FEWBITS_FORMAT(float, "fp32", float_format<32, 8, 23, 127, specials::ieee>);
 FEWBITS_FORMAT(bf16, "bf16", float_format<16, 8, 7, 127, specials::ieee>);
@@ -76,6 +90,8 @@ FEWBITS_FORMAT(e2m3fn, "e2m3fn", float_format<8, 2, 3, 1, specials::none>);
 FEWBITS_FORMAT(e3m2fn, "e3m2fn", float_format<8, 3, 2, 3, specials::none>);
 FEWBITS_FORMAT(e2m1x2, "e2m1", float_format<4, 2, 1, 1, specials::none>);
 FEWBITS_FORMAT(e8m0fnu, "e8m0fnu", float_format<8, 8, 0, 127, specials::power_nan>);
+
+// integer_format<bits, whether it is signed>
 FEWBITS_FORMAT(int2x4, "int2", integer_format<2, true>);
 FEWBITS_FORMAT(uint2x4, "uint2", integer_format<2, false>);
 FEWBITS_FORMAT(int4x2, "int4", integer_format<4, true>);
@@ -99,7 +115,7 @@ enum class mapping {
   book,          // book[code] * scale
 };
 
-/// What kernels take for the code type under one of the other mappings.
+/// Stands for `Code` under a mapping other than `integer_zero`, so that a kernel's code type also tells it the mapping.
 template <class Code, mapping Mapping>
 struct mapped_code {};
 
@@ -111,7 +127,8 @@ inline constexpr bool is_mapped = false;
 template <class Code, mapping Mapping>
 inline constexpr bool is_mapped<mapped_code<Code, Mapping>> = true;
 
-/// Stands for any integer code of up to 16 bits, kept in 32.
+/// An integer code of up to 16 bits, widened to 32. With this compute type, one kernel of runtime.hpp serves all of
+/// them.
 struct lane_code {
   i32 value;
 };
@@ -119,16 +136,17 @@ struct lane_code {
 template <>
 struct format<lane_code> : integer_format<32, true> {};
 
-/// Codes that fp32 arithmetic holds exactly, with their zero points.
+/// Whether fp32 holds every code, and its difference from any zero point, exactly.
 template <class Code>
 constexpr bool is_small_integer = format<Code>::is_integer &&
                                   (format<Code>::bits <= 16 || std::is_same_v<Code, lane_code>);
 
+/// The unsigned integer that holds `Bits` bits.
 template <int Bits>
 using unsigned_of = std::conditional_t<Bits <= 8, std::uint8_t,
                                        std::conditional_t<Bits == 16, u16, std::conditional_t<Bits == 32, u32, u64>>>;
 
-// A function, because clang follows a failed assertion in a class with an error for each use of the class.
+// This is a function because, after a failed assertion in a class, clang reports an error for each use of the class.
 template <class T, class Named>
 static constexpr bool check_storage() {
   static_assert(sizeof(Named) == sizeof(T), "fewbits: storage_traits must name a type of the same size");
@@ -151,7 +169,7 @@ struct storage<T, true> {
   static_assert(check_storage<T, type>());
 };
 
-/// The type whose row describes `T`.
+/// The type whose row describes `T`: for example `bf16` for `c10::BFloat16`, by way of `storage_traits`.
 template <class T>
 using storage_t = typename storage<std::remove_cv_t<T>>::type;
 
@@ -168,11 +186,12 @@ constexpr bool is_code_type = format<T>::is_float
                                   ? format<T>::bits <= 8 && format<T>::is_signed
                                   : format<T>::is_integer && (format<T>::bits <= 16 || std::is_same_v<T, i32>);
 
-/// The fp32 pattern of the normal value that `Code` stands for in `T`.
+/// The fp32 pattern of the value whose pattern in `T` is `Code`. That value must be positive and normal.
 template <class T, u64 Code>
 constexpr u32 fp32_pattern =
     (static_cast<u32>(Code) << (23 - format<T>::mantissa_bits)) + power_of_two<-format<T>::bias>;
 
+/// The fp32 pattern of the largest finite `T`.
 template <class T>
 constexpr u32 largest_pattern = fp32_pattern<T, format<T>::max_code>;
 

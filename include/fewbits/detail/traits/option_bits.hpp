@@ -1,10 +1,10 @@
-// A bit for each option.
+// A bit for each option, so that the options of a call, or those that an operation accepts, form a mask.
 #pragma once
 
 // Each option's bit, its name in `option`, and its public spelling.
 // clang-format off
 #define FEWBITS_OPTION_BITS(row)            \
-  row(0, target, "isa")                        \
+  row(0, target, "isa")                     \
   row(1, threads, "parallel")               \
   row(2, on_overflow, "overflow")           \
   row(3, on_non_finite, "non_finite")       \
@@ -36,11 +36,12 @@ FEWBITS_OPTION_BITS(FEWBITS_ROW)
 #undef FEWBITS_ROW
 constexpr unsigned unknown = 1U << 31;
 
+// Options that operations accept together.
 constexpr unsigned execution = target | threads;
 constexpr unsigned stream = random | engine | box;
 constexpr unsigned draws = random | own_draws;
 constexpr unsigned rounding = stream | own_draws;
-constexpr unsigned given_scales = zero_scales | on_overflow;  // chosen ones need neither
+constexpr unsigned given_scales = zero_scales | on_overflow;  // only for scales that the caller gives
 
 }  // namespace fewbits::detail::option
 

@@ -1,4 +1,4 @@
-// The words for a type or an option that runtime.hpp refuses. A status says which in its `index`.
+// The error messages for a type or an option that runtime.hpp refuses. The `index` of the status selects one.
 #pragma once
 
 #include "../../dtype.hpp"
@@ -14,7 +14,8 @@ constexpr dtype every_dtype[] = {dtype::unknown, FEWBITS_DTYPES(FEWBITS_ROW, ~)}
 #undef FEWBITS_ROW
 constexpr u64 dtype_count = sizeof every_dtype / sizeof(dtype);
 
-// Messages are static strings, so each is written out. As arrays they need no relocation, and files share them.
+// Messages are static strings, so there is one for each operand and type. Arrays of characters, unlike pointers, need
+// no relocations, and `inline` lets translation units share them.
 #define FEWBITS_ROW(label, type, operand) "the " operand " cannot be " #label " here",
 #define FEWBITS_TEXTS(operand) \
   { FEWBITS_ROW(unknown, void, operand) FEWBITS_DTYPES(FEWBITS_ROW, operand) }
@@ -24,7 +25,7 @@ inline constexpr char type_refusals[][dtype_count][40] = {
 #undef FEWBITS_TEXTS
 #undef FEWBITS_ROW
 
-/// Never 0, which names no operand.
+/// The `index` of a status that refuses `type` for an operand. It is never 0, which means that no operand is named.
 static constexpr u64 refusal_index(argument which, dtype type) {
   const auto number = static_cast<u64>(type);
   return 1 + static_cast<u64>(which) * dtype_count + (number < dtype_count ? number : 0);

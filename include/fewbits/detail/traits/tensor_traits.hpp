@@ -18,20 +18,21 @@ struct not_a_tensor {};
 
 /// An Eigen map that was given no strides.
 template <class T, class = void>
-inline constexpr bool is_plain_map = false;
+inline constexpr bool is_unstrided_map = false;
 template <template <class, int, class> class Map, class Plain, int Alignment, class Strides>
 inline constexpr bool
-    is_plain_map<Map<Plain, Alignment, Strides>, std::void_t<decltype(Strides::OuterStrideAtCompileTime)>> =
+    is_unstrided_map<Map<Plain, Alignment, Strides>, std::void_t<decltype(Strides::OuterStrideAtCompileTime)>> =
         int{Strides::OuterStrideAtCompileTime} == 0 && int{Strides::InnerStrideAtCompileTime} == 0;
 
-/// Eigen's blocks and column-major matrices have `data()` and `size()` too, which leave out their strides.
+/// Eigen's blocks and column-major matrices have `data()` and `size()` like a container, but are not contiguous in
+/// row-major order.
 template <class T, class = void>
 inline constexpr bool hides_strides = false;
 template <class T>
 inline constexpr bool hides_strides<T, std::void_t<typename T::PlainObject, decltype(T::InnerStrideAtCompileTime)>> =
     int{T::IsVectorAtCompileTime} != 0
         ? int{T::InnerStrideAtCompileTime} != 1
-        : int{T::IsRowMajor} == 0 || !(std::is_base_of_v<typename T::PlainObject, T> || is_plain_map<T>);
+        : int{T::IsRowMajor} == 0 || !(std::is_base_of_v<typename T::PlainObject, T> || is_unstrided_map<T>);
 
 template <class Tensor>
 static constexpr bool check_contiguous() {
@@ -67,11 +68,11 @@ constexpr bool is_writable = !std::is_const_v<pointee_t<Tensor>>;
 /// An unchecked tensor argument. It points into the view that it describes.
 struct tensor {
   byte* data;
-  i64 first;
+  i64 first;            // the offset of the first element, in elements
   u64 size;             // of a container, in elements
   const dims* shape;    // null for a container
   const dims* strides;  // null unless a slice
-  int bits;
+  int bits;             // of one element
 };
 
 struct view_access {
