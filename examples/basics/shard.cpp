@@ -12,16 +12,16 @@ int main() {
   constexpr int rows = 100;
   constexpr int columns = 9;
   const std::vector<float> matrix(std::size_t{rows} * columns, 1.00390625f);  // halfway between two bf16 numbers
-  const fb::stochastic dice{/*seed=*/42};
+  const fb::stochastic rng{/*seed=*/42};
   std::vector<fb::bf16> whole(matrix.size());
-  check(fb::convert(matrix, whole, dice));
+  check(fb::convert(matrix, whole, rng));
 
   for (int rank = 0; rank < 4; ++rank) {
     fb::shard mine;
     check(fb::find_shard({rows, columns}, /*mesh=*/{4}, {fb::placement::shard(1)}, rank, mine));
     std::vector<fb::bf16> local(mine.shape.product());
     const fb::view slice(matrix.data(), mine.shape, /*strides=*/{columns, 1}, /*first=*/mine.offsets[1]);
-    check(fb::convert(slice, local, dice, fb::within(mine)));
+    check(fb::convert(slice, local, rng, fb::within(mine)));
 
     const auto width = static_cast<std::size_t>(mine.shape[1]);
     const auto first = static_cast<std::size_t>(mine.offsets[1]);

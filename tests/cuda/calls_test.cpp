@@ -77,9 +77,9 @@ TEST(cuda, a_launch_that_fails_gives_its_error) {
 }
 
 TEST(cuda, multipliers_divide_exactly) {
-  scene s(fb::isa::scalar, 1);
+  trial t(fb::isa::scalar, 1);
   for (int i = 0; i < 3000; ++i) {
-    const auto some_bits = [&] { return static_cast<std::int64_t>(s.random() >> (1 + s.below(63))); };
+    const auto some_bits = [&] { return static_cast<std::int64_t>(t.random() >> (1 + t.below(63))); };
     const std::int64_t length = i < 63 ? INT64_C(1) << i : std::max<std::int64_t>(some_bits(), 1);
     const std::int64_t multiple = INT64_MAX / length * length;
     for (const std::int64_t number : {INT64_C(0), length - 1, length, some_bits(), multiple - 1, multiple, INT64_MAX})

@@ -4,22 +4,22 @@ namespace convert_test {
 namespace {
 
 template <class In>
-content floats_for(scene& s) {
-  return fb::limits<In>::bits <= 8 || s.one_in(4) ? content::bits : content::hostile;
+content floats_for(trial& t) {
+  return fb::limits<In>::bits <= 8 || t.one_in(4) ? content::bits : content::specials;
 }
 
-fb::overflow pick_overflow(scene& s) {
-  return s.pick({fb::overflow::unchecked, fb::overflow::saturate, fb::overflow::error});
+fb::overflow pick_overflow(trial& t) {
+  return t.pick({fb::overflow::unchecked, fb::overflow::saturate, fb::overflow::error});
 }
 
 template <class In, class Out>
 void compare_nearest() {
-  for_device_shapes(30, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<In>(shape, floats_for<In>(s));
-    const auto out = s.output<Out>(shape);
-    const fb::overflow on_overflow = pick_overflow(s);
-    const fb::non_finite on_non_finite = s.one_in(3) ? fb::non_finite::error : fb::non_finite::allow;
-    ASSERT_DEVICE_AGREES(s, convert, (in, out), (, on_overflow, on_non_finite));
+  for_device_shapes(30, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<In>(shape, floats_for<In>(t));
+    const auto out = t.output<Out>(shape);
+    const fb::overflow on_overflow = pick_overflow(t);
+    const fb::non_finite on_non_finite = t.one_in(3) ? fb::non_finite::error : fb::non_finite::allow;
+    ASSERT_DEVICE_AGREES(t, convert, (in, out), (, on_overflow, on_non_finite));
   });
 }
 
@@ -32,33 +32,33 @@ TEST(cuda, convert_agrees_for_each_width) {
 }
 
 TEST(cuda, stochastic_rounding_agrees_at_any_offset_and_in_any_box) {
-  for_device_shapes(60, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<float>(shape, floats_for<float>(s));
-    const auto brain = s.output<fb::bf16>(shape);
-    const auto half = s.output<fb::f16>(shape);
-    const fb::stochastic dice = s.dice();
-    const fb::within box = s.box(shape);
-    const fb::noise own(s.input<std::uint16_t>(shape, content::bits));
-    const fb::generator engine = s.pick({fb::generator::philox10, fb::generator::philox7, fb::generator::ars7});
-    ASSERT_DEVICE_AGREES(s, convert, (in, brain), (, dice));
-    ASSERT_DEVICE_AGREES(s, convert, (in, brain), (, dice, box));
-    ASSERT_DEVICE_AGREES(s, convert, (in, half), (, dice, engine));
-    ASSERT_DEVICE_AGREES(s, convert, (in, half), (, own, fb::overflow::error));
+  for_device_shapes(60, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<float>(shape, floats_for<float>(t));
+    const auto brain = t.output<fb::bf16>(shape);
+    const auto half = t.output<fb::f16>(shape);
+    const fb::stochastic rng = t.pick_stochastic();
+    const fb::within box = t.box(shape);
+    const fb::noise own(t.input<std::uint16_t>(shape, content::bits));
+    const fb::generator engine = t.pick({fb::generator::philox10, fb::generator::philox7, fb::generator::ars7});
+    ASSERT_DEVICE_AGREES(t, convert, (in, brain), (, rng));
+    ASSERT_DEVICE_AGREES(t, convert, (in, brain), (, rng, box));
+    ASSERT_DEVICE_AGREES(t, convert, (in, half), (, rng, engine));
+    ASSERT_DEVICE_AGREES(t, convert, (in, half), (, own, fb::overflow::error));
   });
 }
 
 template <class Wide, class Narrow>
 void compare_resizing() {
-  for_device_shapes(20, [](scene& s, const fb::dims& shape) {
+  for_device_shapes(20, [](trial& t, const fb::dims& shape) {
     const content nearly_fitting{fb::limits<Narrow>::lowest < 0 ? INT32_MIN - (INT64_C(1) << 24) : 0, INT32_MAX};
-    const auto wide = s.input<Wide>(shape, s.one_in(2) ? content::bits : nearly_fitting);
-    const auto given = s.input<Narrow>(shape, content::bits);
-    const auto narrowed = s.output<Narrow>(shape);
-    const auto widened = s.output<Wide>(shape);
-    const fb::overflow on_overflow = pick_overflow(s);
-    ASSERT_DEVICE_AGREES(s, narrow, (wide, narrowed), ());
-    ASSERT_DEVICE_AGREES(s, narrow, (wide, narrowed), (, on_overflow));
-    ASSERT_DEVICE_AGREES(s, widen, (given, widened), ());
+    const auto wide = t.input<Wide>(shape, t.one_in(2) ? content::bits : nearly_fitting);
+    const auto given = t.input<Narrow>(shape, content::bits);
+    const auto narrowed = t.output<Narrow>(shape);
+    const auto widened = t.output<Wide>(shape);
+    const fb::overflow on_overflow = pick_overflow(t);
+    ASSERT_DEVICE_AGREES(t, narrow, (wide, narrowed), ());
+    ASSERT_DEVICE_AGREES(t, narrow, (wide, narrowed), (, on_overflow));
+    ASSERT_DEVICE_AGREES(t, widen, (given, widened), ());
   });
 }
 
@@ -70,10 +70,10 @@ TEST(cuda, narrow_and_widen_agree) {
 
 TEST(cuda, a_call_in_place_agrees_and_leaves_its_input_after_a_fault) {
   int faults = 0;
-  for_device_shapes(20, [&](scene& s, const fb::dims& shape) {
-    const auto both = s.in_place<fb::bf16, fb::f16>(shape, content::hostile);
-    ASSERT_DEVICE_AGREES(s, convert, (both.first, both.second), (, fb::overflow::error));
-    faults += s.outcome.ok() ? 0 : 1;
+  for_device_shapes(20, [&](trial& t, const fb::dims& shape) {
+    const auto both = t.in_place<fb::bf16, fb::f16>(shape, content::specials);
+    ASSERT_DEVICE_AGREES(t, convert, (both.first, both.second), (, fb::overflow::error));
+    faults += t.outcome.ok() ? 0 : 1;
   });
   EXPECT_GT(faults, 3);
 }

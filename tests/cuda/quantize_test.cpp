@@ -7,42 +7,42 @@
 namespace quantize_test {
 namespace {
 
-grouping pick_blocks(scene& s, const fb::dims& shape) {
-  return blocks_of(s, shape, s.pick<std::int64_t>({1, 3, 8, 16, 20, 32}));
+grouping pick_blocks(trial& t, const fb::dims& shape) {
+  return blocks_of(t, shape, t.pick<std::int64_t>({1, 3, 8, 16, 20, 32}));
 }
 
 TEST(cuda, int8_agrees_under_every_scheme_and_layout) {
-  for_device_shapes(100, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<float>(shape, s.values_or_hostile());
-    const auto given = s.input<std::int8_t>(shape, content::bits);
-    const auto codes = s.output<std::int8_t>(shape);
-    const auto back = s.output<fb::bf16>(shape);
-    with_any_scheme<std::int8_t>(s, shape, [&](const auto& scheme) {
-      ASSERT_DEVICE_AGREES(s, quantize, (in, codes, scheme), ());
-      ASSERT_DEVICE_AGREES(s, dequantize, (given, back, scheme), ());
+  for_device_shapes(100, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<float>(shape, t.values_or_specials());
+    const auto given = t.input<std::int8_t>(shape, content::bits);
+    const auto codes = t.output<std::int8_t>(shape);
+    const auto back = t.output<fb::bf16>(shape);
+    with_any_scheme<std::int8_t>(t, shape, [&](const auto& scheme) {
+      ASSERT_DEVICE_AGREES(t, quantize, (in, codes, scheme), ());
+      ASSERT_DEVICE_AGREES(t, dequantize, (given, back, scheme), ());
     });
   });
 }
 
 template <class Value, class Code, class Scale, class ZeroPoint>
 void compare_with_options() {
-  for_device_shapes(25, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<Value>(shape, content::hostile);
-    const auto codes = s.output<Code>(shape);
-    const auto given = s.input<Code>(shape, content::bits);
-    const auto sums = s.output<Value>(shape, content::hostile);
-    const grouping by = pick_blocks(s, shape);
-    const auto scales = s.input<Scale>(by.count, content::scales);
-    const auto zero_points = s.input<ZeroPoint>(by.count, zero_points_for<Code, ZeroPoint>());
+  for_device_shapes(25, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<Value>(shape, content::specials);
+    const auto codes = t.output<Code>(shape);
+    const auto given = t.input<Code>(shape, content::bits);
+    const auto sums = t.output<Value>(shape, content::specials);
+    const grouping by = pick_blocks(t, shape);
+    const auto scales = t.input<Scale>(by.count, content::scales);
+    const auto zero_points = t.input<ZeroPoint>(by.count, zero_points_for<Code, ZeroPoint>());
     const auto scheme = fb::per_block(scales, zero_points, by.axis, by.rows);
-    const fb::arithmetic scaling = pick_arithmetic(s);
-    const fb::qrange range = pick_qrange<Code>(s);
-    const fb::non_finite handling = s.one_in(3) ? fb::non_finite::error : fb::non_finite::allow;
-    const fb::overflow large = s.one_in(4) ? fb::overflow::error : fb::overflow::saturate;
-    const fb::stochastic dice = s.dice();
-    const fb::within box = s.box(shape);
-    ASSERT_DEVICE_AGREES(s, quantize, (in, codes, scheme), (, scaling, range, handling, large, dice, box));
-    ASSERT_DEVICE_AGREES(s, dequantize, (given, sums, scheme), (, fb::accumulate));
+    const fb::arithmetic scaling = pick_arithmetic(t);
+    const fb::qrange range = pick_qrange<Code>(t);
+    const fb::non_finite handling = t.one_in(3) ? fb::non_finite::error : fb::non_finite::allow;
+    const fb::overflow large = t.one_in(4) ? fb::overflow::error : fb::overflow::saturate;
+    const fb::stochastic rng = t.pick_stochastic();
+    const fb::within box = t.box(shape);
+    ASSERT_DEVICE_AGREES(t, quantize, (in, codes, scheme), (, scaling, range, handling, large, rng, box));
+    ASSERT_DEVICE_AGREES(t, dequantize, (given, sums, scheme), (, fb::accumulate));
   });
 }
 
@@ -53,36 +53,36 @@ TEST(cuda, other_integers_agree_under_every_option) {
 }
 
 TEST(cuda, block_formats_agree) {
-  for_device_shapes(25, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<float>(shape, s.pick({content::hostile, content::extreme}));
-    const auto eight = s.output<fb::e4m3fn>(shape);
-    const auto four = s.output<fb::e2m1x2>(shape);
-    const auto back = s.output<float>(shape);
-    const grouping wide = blocks_of(s, shape, 32), narrow = blocks_of(s, shape, 16);
-    const auto mx = fb::mx(s.input<fb::e8m0fnu>(wide.count, content::bits), wide.axis);
+  for_device_shapes(25, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<float>(shape, t.pick({content::specials, content::extreme}));
+    const auto eight = t.output<fb::e4m3fn>(shape);
+    const auto four = t.output<fb::e2m1x2>(shape);
+    const auto back = t.output<float>(shape);
+    const grouping wide = blocks_of(t, shape, 32), narrow = blocks_of(t, shape, 16);
+    const auto mx = fb::mx(t.input<fb::e8m0fnu>(wide.count, content::bits), wide.axis);
     const auto nvfp4 =
-        fb::nvfp4(s.input<fb::e4m3fn>(narrow.count, content::bits), narrow.axis, 0.013F, fb::nvfp4_rule::nvidia);
-    const fb::arithmetic scaling = pick_arithmetic(s);
-    ASSERT_DEVICE_AGREES(s, quantize, (in, eight, mx), ());
-    ASSERT_DEVICE_AGREES(s, dequantize, (eight, back, mx), ());
-    const fb::overflow large = s.one_in(3) ? fb::overflow::error : fb::overflow::saturate;
-    ASSERT_DEVICE_AGREES(s, quantize, (in, four, nvfp4), (, scaling, large));
-    ASSERT_DEVICE_AGREES(s, dequantize, (four, back, nvfp4), ());
+        fb::nvfp4(t.input<fb::e4m3fn>(narrow.count, content::bits), narrow.axis, 0.013F, fb::nvfp4_rule::nvidia);
+    const fb::arithmetic scaling = pick_arithmetic(t);
+    ASSERT_DEVICE_AGREES(t, quantize, (in, eight, mx), ());
+    ASSERT_DEVICE_AGREES(t, dequantize, (eight, back, mx), ());
+    const fb::overflow large = t.one_in(3) ? fb::overflow::error : fb::overflow::saturate;
+    ASSERT_DEVICE_AGREES(t, quantize, (in, four, nvfp4), (, scaling, large));
+    ASSERT_DEVICE_AGREES(t, dequantize, (four, back, nvfp4), ());
   });
 }
 
 TEST(cuda, the_mappings_of_weights_agree) {
-  for_device_shapes(20, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<float>(shape, content::hostile);
-    const auto codes = s.output<fb::uint4x2>(shape);
-    const auto back = s.output<float>(shape);
-    const grouping by = pick_blocks(s, shape);
-    const auto scales = s.input<float>(by.count, content::scales);
-    const auto floats = s.input<float>(by.count, content::values);
+  for_device_shapes(20, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<float>(shape, content::specials);
+    const auto codes = t.output<fb::uint4x2>(shape);
+    const auto back = t.output<float>(shape);
+    const grouping by = pick_blocks(t, shape);
+    const auto scales = t.input<float>(by.count, content::scales);
+    const auto floats = t.input<float>(by.count, content::values);
     const auto compare = [&](const auto& mapping) {
       const auto scheme = fb::per_block(scales, mapping, by.axis, by.rows);
-      ASSERT_DEVICE_AGREES(s, quantize, (in, codes, scheme), ());
-      ASSERT_DEVICE_AGREES(s, dequantize, (codes, back, scheme), ());
+      ASSERT_DEVICE_AGREES(t, quantize, (in, codes, scheme), ());
+      ASSERT_DEVICE_AGREES(t, dequantize, (codes, back, scheme), ());
     };
     compare(fb::float_zero_points(floats));
     compare(fb::offsets(floats));
@@ -92,15 +92,15 @@ TEST(cuda, the_mappings_of_weights_agree) {
 }
 
 TEST(cuda, per_tensor_reads_its_tensors_on_the_device) {
-  for_device_shapes(5, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<float>(shape, content::hostile);
-    const auto codes = s.output<std::int8_t>(shape);
+  for_device_shapes(5, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<float>(shape, content::specials);
+    const auto codes = t.output<std::int8_t>(shape);
     const fb::per_tensor schemes[] = {
-        fb::per_tensor(s.input<float>(1, content::scales)),
-        fb::per_tensor(s.input<fb::f16>(1, content::scales), s.input<fb::int4x2>(1, content::bits)),
-        fb::per_tensor(s.input<fb::e8m0fnu>(1, {0, 130}), s.input<std::int8_t>(1, content::bits)),
-        fb::per_tensor(std::vector<double>{0.3}, s.input<std::uint64_t>(1, {0, 127}))};
-    for (const fb::per_tensor& scheme : schemes) ASSERT_DEVICE_AGREES(s, quantize, (in, codes, scheme), ());
+        fb::per_tensor(t.input<float>(1, content::scales)),
+        fb::per_tensor(t.input<fb::f16>(1, content::scales), t.input<fb::int4x2>(1, content::bits)),
+        fb::per_tensor(t.input<fb::e8m0fnu>(1, {0, 130}), t.input<std::int8_t>(1, content::bits)),
+        fb::per_tensor(std::vector<double>{0.3}, t.input<std::uint64_t>(1, {0, 127}))};
+    for (const fb::per_tensor& scheme : schemes) ASSERT_DEVICE_AGREES(t, quantize, (in, codes, scheme), ());
   });
 }
 
@@ -132,10 +132,10 @@ TEST(cuda, the_first_bad_parameter_is_reported_with_nothing_written) {
 
 TEST(cuda, quantizing_in_place_agrees_and_leaves_its_input_after_a_fault) {
   int faults = 0, successes = 0;
-  for_device_shapes(20, [&](scene& s, const fb::dims& shape) {
-    const auto both = s.in_place<fb::bf16, std::int16_t>(shape, s.values_or_hostile());
-    ASSERT_DEVICE_AGREES(s, quantize, (both.first, both.second, fb::per_tensor(0.01)), (, fb::non_finite::error));
-    ++(s.outcome.ok() ? successes : faults);
+  for_device_shapes(20, [&](trial& t, const fb::dims& shape) {
+    const auto both = t.in_place<fb::bf16, std::int16_t>(shape, t.values_or_specials());
+    ASSERT_DEVICE_AGREES(t, quantize, (both.first, both.second, fb::per_tensor(0.01)), (, fb::non_finite::error));
+    ++(t.outcome.ok() ? successes : faults);
   });
   EXPECT_GT(faults, 3);
   EXPECT_GT(successes, 3);
@@ -143,12 +143,12 @@ TEST(cuda, quantizing_in_place_agrees_and_leaves_its_input_after_a_fault) {
 
 TEST(cuda, packed_rows_of_whole_bytes_go_into_a_cache) {
   for (const std::int64_t length : {2, 6, 16, 38}) {
-    scene s(fb::isa::scalar, length);
-    s.suit_a_gpu();
-    const auto in = s.input<float>({9, length}, content::values);
-    fb::int4x2* const cache = s.output<fb::int4x2>(9 * 48).data();
+    trial t(fb::isa::scalar, length);
+    t.use_gpu_layouts();
+    const auto in = t.input<float>({9, length}, content::values);
+    fb::int4x2* const cache = t.output<fb::int4x2>(9 * 48).data();
     const fb::view<fb::int4x2> rows(cache, {9, length}, {48, 1}, 2);
-    ASSERT_DEVICE_AGREES(s, quantize, (in, rows, fb::per_tensor(0.25)), ());
+    ASSERT_DEVICE_AGREES(t, quantize, (in, rows, fb::per_tensor(0.25)), ());
   }
 }
 

@@ -9,20 +9,20 @@ struct triples {
 
 template <class Out>
 void compare_initializers() {
-  for_device_shapes(40, [](scene& s, const fb::dims& shape) {
-    const auto out = s.output<Out>(shape);
-    const fb::within box = s.box(shape);
-    const std::uint64_t seed = s.random();
+  for_device_shapes(40, [](trial& t, const fb::dims& shape) {
+    const auto out = t.output<Out>(shape);
+    const fb::within box = t.box(shape);
+    const std::uint64_t seed = t.random();
     const auto one_of = [&](const fb::dims& whole) {
-      return s.pick({fb::defer(whole, fb::normal{0.5, 0.02}, seed, 7), fb::defer(whole, fb::uniform{-1, 1e-3}, seed),
+      return t.pick({fb::defer(whole, fb::normal{0.5, 0.02}, seed, 7), fb::defer(whole, fb::uniform{-1, 1e-3}, seed),
                      fb::defer(whole, fb::truncated_normal{0, 1, -0.5, 6}, seed), fb::defer(whole, fb::constant{0.1}),
                      fb::defer(whole, fb::normal{0, 1e-38}, seed)});
     };
     const fb::deferred local = one_of(shape), global = one_of(box.global_shape);
     const auto counted = fb::defer(box.global_shape, fb::from_index(triples{}));
-    ASSERT_DEVICE_AGREES(s, materialize, (local, out), ());
-    ASSERT_DEVICE_AGREES(s, materialize, (global, out), (, box));
-    ASSERT_DEVICE_AGREES(s, materialize, (counted, out), (, box));
+    ASSERT_DEVICE_AGREES(t, materialize, (local, out), ());
+    ASSERT_DEVICE_AGREES(t, materialize, (global, out), (, box));
+    ASSERT_DEVICE_AGREES(t, materialize, (counted, out), (, box));
   });
 }
 
@@ -33,22 +33,22 @@ TEST(cuda, materialize_agrees) {
 
 template <class Gradient, class Parameter, class First, class Second, class Optimizer, bool Stochastic>
 void compare_adam() {
-  for_device_shapes(30, [](scene& s, const fb::dims& shape) {
-    const auto g = s.input<Gradient>(shape, s.values_or_hostile());
-    const auto p = s.output<Parameter>(shape, s.values_or_hostile());
-    const auto m = s.output<First>(shape, s.values_or_hostile());
-    const auto v = s.output<Second>(shape, content::scales);
-    const auto optimizer = s.pick<Optimizer>({{}, {0.1, 0.3, 0.5, 0, 0.2}, {1, 0, 0, 1e-3, 0}});
-    const fb::step step{s.pick<std::int64_t>({1, 2, 1000, INT64_MAX})};
+  for_device_shapes(30, [](trial& t, const fb::dims& shape) {
+    const auto g = t.input<Gradient>(shape, t.values_or_specials());
+    const auto p = t.output<Parameter>(shape, t.values_or_specials());
+    const auto m = t.output<First>(shape, t.values_or_specials());
+    const auto v = t.output<Second>(shape, content::scales);
+    const auto optimizer = t.pick<Optimizer>({{}, {0.1, 0.3, 0.5, 0, 0.2}, {1, 0, 0, 1e-3, 0}});
+    const fb::step step{t.pick<std::int64_t>({1, 2, 1000, INT64_MAX})};
     if constexpr (Stochastic) {
-      const fb::stochastic dice = s.dice();
-      const fb::within box = s.box(shape);
-      ASSERT_DEVICE_AGREES(s, adam_step, (g, p, m, v, optimizer), (, step, dice));
-      ASSERT_DEVICE_AGREES(s, adam_step, (g, p, m, v, optimizer), (, step, dice, box));
+      const fb::stochastic rng = t.pick_stochastic();
+      const fb::within box = t.box(shape);
+      ASSERT_DEVICE_AGREES(t, adam_step, (g, p, m, v, optimizer), (, step, rng));
+      ASSERT_DEVICE_AGREES(t, adam_step, (g, p, m, v, optimizer), (, step, rng, box));
     } else {
-      const fb::gradient_factor factor{s.pick<double>({1, 0.3, 0, -0x1p-16, 1e7, 1e20, 1e30})};
-      const fb::non_finite handling = s.pick({fb::non_finite::allow, fb::non_finite::error});
-      ASSERT_DEVICE_AGREES(s, adam_step, (g, p, m, v, optimizer), (, step, factor, handling));
+      const fb::gradient_factor factor{t.pick<double>({1, 0.3, 0, -0x1p-16, 1e7, 1e20, 1e30})};
+      const fb::non_finite handling = t.pick({fb::non_finite::allow, fb::non_finite::error});
+      ASSERT_DEVICE_AGREES(t, adam_step, (g, p, m, v, optimizer), (, step, factor, handling));
     }
   });
 }

@@ -1,4 +1,4 @@
-// Compares a call of cuda.cuh with its reference, on a scene's memory, which the device maps.
+// Compares a call of cuda.cuh with its reference, on a trial's memory, which the device maps.
 #pragma once
 
 #include <unistd.h>
@@ -18,16 +18,16 @@ inline fb::status finished(const std::function<fb::status(fb::cuda::report_to)>&
   return launched.ok() ? seen : launched;
 }
 
-inline testing::AssertionResult device_agrees(scene& s, const std::function<fb::status()>& reference,
+inline testing::AssertionResult device_agrees(trial& t, const std::function<fb::status()>& reference,
                                               const std::function<fb::status(fb::cuda::report_to)>& call) {
   const auto page = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
   std::vector<void*> mapped;
-  s.for_each_region([&](unsigned char* start, std::size_t size) {
+  t.for_each_region([&](unsigned char* start, std::size_t size) {
     const std::size_t before = reinterpret_cast<std::uintptr_t>(start) % page;
     mapped.push_back(start - before);
     require(cudaHostRegister(mapped.back(), (before + size + page - 1) / page * page, cudaHostRegisterDefault));
   });
-  testing::AssertionResult result = s.agrees(reference, [&](fb::isa, const threads&) { return finished(call); });
+  testing::AssertionResult result = t.agrees(reference, [&](fb::isa, const threads&) { return finished(call); });
   for (void* const start : mapped) require(cudaHostUnregister(start));
   return result;
 }
@@ -35,20 +35,21 @@ inline testing::AssertionResult device_agrees(scene& s, const std::function<fb::
 #define FEWBITS_LIST(...) __VA_ARGS__
 
 /// `tensors` and `options` are lists in parentheses, and each option has a comma before it.
-#define ASSERT_DEVICE_AGREES(trial, name, tensors, options)                                     \
+#define ASSERT_DEVICE_AGREES(t, name, tensors, options)                                         \
   ASSERT_TRUE(device_agrees(                                                                    \
-      trial, [&] { return fb::reference::name(FEWBITS_LIST tensors FEWBITS_LIST options); },    \
+      t, [&] { return fb::reference::name(FEWBITS_LIST tensors FEWBITS_LIST options); },        \
       [&](fb::cuda::report_to report) {                                                         \
         return fb::cuda::name(FEWBITS_LIST tensors, the_stream(), report FEWBITS_LIST options); \
       }))
 
-/// Calls `trial(scene, shape)` for every length up to three threads', and then for `shapes` random shapes with strides.
-inline void for_device_shapes(int shapes, const std::function<void(scene&, const fb::dims&)>& trial) {
+/// Calls `body(t, shape)` for every length up to 24, the elements of three threads, and then for `shapes` random shapes
+/// with strides.
+inline void for_device_shapes(int shapes, const std::function<void(trial&, const fb::dims&)>& body) {
   const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
   const auto seed = static_cast<std::int64_t>(fb::stream_of(test.name()) >> 34);
   for (std::int64_t i = 0; i < 25 + shapes && !test.result()->Failed(); ++i) {
-    scene s(fb::isa::scalar, seed + i, i >= 25 && i % 4 != 0);
-    s.suit_a_gpu();
-    trial(s, i < 25 ? fb::dims(i) : s.shape(1, 3000));
+    trial t(fb::isa::scalar, seed + i, i >= 25 && i % 4 != 0);
+    t.use_gpu_layouts();
+    body(t, i < 25 ? fb::dims(i) : t.shape(1, 3000));
   }
 }

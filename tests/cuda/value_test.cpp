@@ -27,16 +27,16 @@ struct results {
   std::int16_t long_code;
 };
 
-__global__ void one_at_a_time(const float* in, results* out, fb::stochastic dice, float scale, fb::sampler source) {
+__global__ void one_at_a_time(const float* in, results* out, fb::stochastic rng, float scale, fb::sampler source) {
   const std::uint64_t i = blockIdx.x * blockDim.x + threadIdx.x;
   const float x = in[i];
-  const fb::draw chance = fb::draw_at(dice, i);
+  const fb::draw chance = fb::draw_at(rng, i);
   const auto code = fb::quantize_value<std::int8_t>(x, scale, 3);
   out[i] = {fb::value_cast<double>(x),
             fb::dequantize_value(code, scale, 3),
             fb::value_at(source, i),
             fb::value_cast<brain>(x, chance),
-            fb::value_cast<fb::f16>(x, fb::draws_at(dice, i / 8 * 8, fb::generator::ars7)[i % 8]),
+            fb::value_cast<fb::f16>(x, fb::draws_at(rng, i / 8 * 8, fb::generator::ars7)[i % 8]),
             fb::quantize_value<fb::e4m3fn>(x, scale, chance),
             code,
             fb::quantize_value<std::int16_t>(x, scale, fb::arithmetic::divide)};
@@ -45,13 +45,13 @@ __global__ void one_at_a_time(const float* in, results* out, fb::stochastic dice
 TEST(cuda, single_values_equal_the_references) {
   constexpr unsigned count = 2048;
   for (const float scale : {0.0123F, 0x1.8p-126F}) {
-    scene s(fb::isa::scalar, 4);
+    trial t(fb::isa::scalar, 4);
     std::vector<float> in(count);
     // The second scale makes subnormals matter.
     for (float& x : in)
-      x = s.one_in(4) ? from_bits<float>(s.random())
-                      : std::ldexp(static_cast<float>(s.below(4000) - 2000), -static_cast<int>(s.below(12))) * scale;
-    const fb::stochastic dice{s.random(), 2, 5};
+      x = t.one_in(4) ? from_bits<float>(t.random())
+                      : std::ldexp(static_cast<float>(t.below(4000) - 2000), -static_cast<int>(t.below(12))) * scale;
+    const fb::stochastic rng{t.random(), 2, 5};
     const fb::deferred tensor = fb::defer({count}, fb::normal{0, scale}, 1);
     fb::sampler source;
     ASSERT_OK(fb::make_sampler(tensor, source));
@@ -61,7 +61,7 @@ TEST(cuda, single_values_equal_the_references) {
     config.gridDim = count / 128;
     config.blockDim = 128;
     config.stream = the_stream();
-    require(cudaLaunchKernelEx(&config, one_at_a_time, given.data(), made.data(), dice, scale, source));
+    require(cudaLaunchKernelEx(&config, one_at_a_time, given.data(), made.data(), rng, scale, source));
 
     std::vector<results> wanted(count);
     const auto column = [&](auto member) {
@@ -70,9 +70,9 @@ TEST(cuda, single_values_equal_the_references) {
     const fb::per_tensor plain(scale), shifted(scale, 3);
     ASSERT_OK(fb::reference::convert(in, column(&results::wide)));
     ASSERT_OK(fb::reference::materialize(tensor, column(&results::sample)));
-    ASSERT_OK(fb::reference::convert(in, column(&results::rounded), dice));
-    ASSERT_OK(fb::reference::convert(in, column(&results::half), dice, fb::generator::ars7));
-    ASSERT_OK(fb::reference::quantize(in, column(&results::eight), plain, dice));
+    ASSERT_OK(fb::reference::convert(in, column(&results::rounded), rng));
+    ASSERT_OK(fb::reference::convert(in, column(&results::half), rng, fb::generator::ars7));
+    ASSERT_OK(fb::reference::quantize(in, column(&results::eight), plain, rng));
     ASSERT_OK(fb::reference::quantize(in, column(&results::code), shifted));
     ASSERT_OK(fb::reference::dequantize(column(&results::code), column(&results::dequantized), shifted));
     ASSERT_OK(fb::reference::quantize(in, column(&results::long_code), plain, fb::arithmetic::divide));

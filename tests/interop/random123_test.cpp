@@ -26,14 +26,14 @@ void expect_blocks(fb::generator engine, Block block_of) {
   for (int trial = 0; trial < 50; ++trial) {
     // Every second trial carries into the counter's second word.
     const std::uint64_t first = trial % 2 == 0 ? random() >> 4 : random() >> 4 | 0xFFFFFFF0;
-    const fb::stochastic dice{random(), random(), 8 * first};
+    const fb::stochastic rng{random(), random(), 8 * first};
     std::vector<std::uint16_t> wanted(8 * 40);
     for (std::size_t block = 0; block < wanted.size() / 8; ++block)
-      std::memcpy(&wanted[8 * block], block_of(words_of(first + block, dice.stream), words_of(dice.seed, 0)).v, 16);
+      std::memcpy(&wanted[8 * block], block_of(words_of(first + block, rng.stream), words_of(rng.seed, 0)).v, 16);
     for (const fb::isa set : {fb::isa::scalar, fb::isa::neon, fb::isa::avx2, fb::isa::avx512}) {
       if (!fb::supported(set)) continue;
       std::vector<std::uint16_t> found(wanted.size());
-      ASSERT_TRUE(fb::draws(found, dice, engine, set).ok());
+      ASSERT_TRUE(fb::draws(found, rng, engine, set).ok());
       ASSERT_EQ(found, wanted) << fb::name(set) << ", trial " << trial;
     }
   }

@@ -21,7 +21,7 @@ namespace ops = fewbits;
 constexpr int rows = 13;
 constexpr int cols = 157;
 constexpr int count = rows * cols;
-constexpr fb::stochastic dice{0x0123456789ABCDEF, 7, 0xFFFFFFFFD};
+constexpr fb::stochastic rng{0x0123456789ABCDEF, 7, 0xFFFFFFFFD};
 
 struct inputs {
   float wild[count];     // Any bit pattern: NaN, infinity, subnormals.

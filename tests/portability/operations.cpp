@@ -25,14 +25,14 @@ void conversions(const inputs& in, Set... set) {
   const auto box = fb::within({100, 1000}, {3, 5});
   keep("convert.bf16", ops::convert(flat(in.wild), flat(brain), set...), brain);
   keep("convert.transposed", ops::convert(transposed, flat(brain), set...), brain);
-  keep("convert.stochastic", ops::convert(matrix(in.wild), flat(brain), dice, box, set...), brain);
+  keep("convert.stochastic", ops::convert(matrix(in.wild), flat(brain), rng, box, set...), brain);
   keep("convert.fp64", ops::convert(flat(in.wide), flat(brain), set...), brain);
   keep("convert.f16.ties", ops::convert(flat(in.ties), flat(half), set...), half);
   keep("convert.f16", ops::convert(flat(in.untied), flat(half), set...), half);
   keep("convert.from_f16", ops::convert(flat(half), flat(single), set...), single);
   keep("convert.e4m3fn", ops::convert(flat(in.weights), flat(eight), fb::noise(flat(in.noise)), set...), eight);
   keep("convert.e2m1", ops::convert(flat(in.weights), fb::view(four, count), set...), four);
-  keep("draws", ops::draws(flat(stream), dice, fb::generator::philox7, set...), stream);
+  keep("draws", ops::draws(flat(stream), rng, fb::generator::philox7, set...), stream);
 }
 
 template <class... Set>
@@ -56,7 +56,7 @@ void quantization(const inputs& in, Set... set) {
   const auto channels = fb::per_channel(flat(in.scales), flat(in.zero_points), -1);
   const fb::per_tensor tensor{0.1, 3};
   keep("quantize.wild", ops::quantize(matrix(in.wild), flat(codes), tensor, set...), codes);
-  keep("quantize.stochastic", ops::quantize(x, flat(codes), tensor, dice, set...), codes);
+  keep("quantize.stochastic", ops::quantize(x, flat(codes), tensor, rng, set...), codes);
   keep("quantize.divide", ops::quantize(x, flat(codes), channels, fb::arithmetic::divide, set...), codes);
   keep("requantize", ops::requantize(flat(codes), flat(recoded), tensor, fb::per_tensor{0.3, 128}, set...), recoded);
   keep("dequantize", ops::dequantize(matrix(codes), flat(values), channels, set...), values);
@@ -142,33 +142,33 @@ void training(const inputs& in, Set... set) {
   } state;
   std::memset(&state, 0, sizeof state);  // Its padding is hashed too.
   const auto parameters = flat(state.parameters);
-  keep("add_scaled", ops::add_scaled(flat(values), parameters, 0.3f, dice, fb::step{1}, set...), state);
+  keep("add_scaled", ops::add_scaled(flat(values), parameters, 0.3f, rng, fb::step{1}, set...), state);
   for (std::uint64_t step = 1; step < 2000; step += 999) {
     keep("adam_step",
          ops::adam_step(flat(in.weights), parameters, flat(state.first), flat(state.second),
-                        fb::adamw{0.001f, 0.9f, 0.999f, 1e-8f, 0.01f}, fb::step{step}, dice, set...),
+                        fb::adamw{0.001f, 0.9f, 0.999f, 1e-8f, 0.01f}, fb::step{step}, rng, set...),
          state);
   }
 }
 
-/// Kernels make the draws of a stream that starts on a block, and `dice` does not.
+/// Kernels make the draws of a stream that starts on a block, and `rng` does not.
 template <class... Set>
 void with_ars(const inputs& in, Set... set) {
   constexpr fb::generator ars7 = fb::generator::ars7;
-  constexpr fb::stochastic on_a_block{dice.seed, dice.stream, (std::uint64_t{8} << 32) - 1000};
+  constexpr fb::stochastic on_a_block{rng.seed, rng.stream, (std::uint64_t{8} << 32) - 1000};
   fb::bf16 brain[count];
   keep("ars7.convert", ops::convert(flat(in.wild), flat(brain), on_a_block, ars7, set...), brain);
-  keep("ars7.shard", ops::convert(matrix(in.wild), flat(brain), dice, ars7, fb::within({100, 1000}, {3, 5}), set...),
+  keep("ars7.shard", ops::convert(matrix(in.wild), flat(brain), rng, ars7, fb::within({100, 1000}, {3, 5}), set...),
        brain);
   keep("ars7.add_scaled", ops::add_scaled(flat(in.weights), flat(brain), 0.3f, on_a_block, ars7, fb::step{1}, set...),
        brain);
-  // Long enough for the table of two rounds, whose laps then end inside tiles.
+  // Long enough for the table of two rounds, whose laps then end inside quads.
   constexpr int length = 4500;
   static float repeated[length];
   static fb::bf16 rounded[length];
   // As bytes, since x87 would raise a flag for a signalling NaN.
   for (int i = 0; i < length; ++i) std::memcpy(&repeated[i], &in.wild[i % count], sizeof(float));
-  constexpr fb::stochastic near_a_lap{dice.seed, dice.stream, (std::uint64_t{8} << 24) - 1000};
+  constexpr fb::stochastic near_a_lap{rng.seed, rng.stream, (std::uint64_t{8} << 24) - 1000};
   keep("ars7.long", ops::convert(flat(repeated), flat(rounded), near_a_lap, ars7, set...), rounded);
 }
 

@@ -30,8 +30,8 @@ inline void single_codes(const inputs& in, std::uint32_t pattern, const char* co
                            [&](unsigned i) { return fb::quantize_value<std::int8_t>(in.weights[i], scale, 3); });
   keep_values<std::int32_t>(names[1], CHECKSUM_WHOLE(quantize(flat(in.wild), out, shifted, divide)),
                             [&](unsigned i) { return fb::quantize_value<std::int32_t>(in.wild[i], scale, 3, divide); });
-  keep_values<fb::e5m2>(names[2], CHECKSUM_WHOLE(quantize(flat(in.wild), out, plain, dice)), [&](unsigned i) {
-    return fb::quantize_value<fb::e5m2>(in.wild[i], scale, fb::draw_at(dice, i));
+  keep_values<fb::e5m2>(names[2], CHECKSUM_WHOLE(quantize(flat(in.wild), out, plain, rng)), [&](unsigned i) {
+    return fb::quantize_value<fb::e5m2>(in.wild[i], scale, fb::draw_at(rng, i));
   });
   const auto* const codes = reinterpret_cast<const fb::e5m2*>(in.noise);
   keep_values<float>(names[3], CHECKSUM_WHOLE(dequantize(fb::view(codes, count), out, plain)),
@@ -44,8 +44,8 @@ inline void single_values(const inputs& in) {
   float single[count];
   for (int i = 0; i < count; ++i) single[i] = fb::to_float(fb::to_bf16(in.weights[i]));
   keep("to_float", {}, single);
-  keep_values<fb::f16>("value.stochastic", CHECKSUM_WHOLE(convert(flat(in.wild), out, dice)), [&](unsigned i) {
-    return fb::value_cast<fb::f16>(in.wild[i], fb::draws_at(dice, i / 8 * 8)[i % 8]);
+  keep_values<fb::f16>("value.stochastic", CHECKSUM_WHOLE(convert(flat(in.wild), out, rng)), [&](unsigned i) {
+    return fb::value_cast<fb::f16>(in.wild[i], fb::draws_at(rng, i / 8 * 8)[i % 8]);
   });
   single_codes(in, 0x3D4CCCCD, {"value.int8", "value.int32", "value.e5m2", "value.dequantize"});
   single_codes(in, 0x00812345, {"value.tiny.int8", "value.tiny.int32", "value.tiny.e5m2", "value.tiny.dequantize"});

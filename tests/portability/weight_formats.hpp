@@ -104,8 +104,8 @@ void weight_recipes(const inputs& in, Set... set) {
   keep("search.far", ops::choose_qparams<fb::int2x4>(x, whole, fb::search_scales, set...), all.scales[0]);
   const auto with_whole_zeros = fb::per_block(flat(all.scales), fb::view(all.codes, 15), 1, 32);
   std::uint8_t unbiased[3 * cols];
-  keep("dynamic.stochastic",
-       ops::quantize_dynamic(x, flat(unbiased), with_whole_zeros, fb::qrange{0, 15}, dice, set...), unbiased);
+  keep("dynamic.stochastic", ops::quantize_dynamic(x, flat(unbiased), with_whole_zeros, fb::qrange{0, 15}, rng, set...),
+       unbiased);
 
   fb::e4m3fn scales[30];
   const auto nvfp4 = fb::nvfp4(flat(scales), -1, 0.01f);

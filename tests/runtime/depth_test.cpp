@@ -1,8 +1,8 @@
-// The deepest calls of runtime.hpp, whose bridges add their buffers to the typed calls' stack.
+// The deepest calls of runtime.hpp, whose staging casts add their buffers to the typed calls' stack.
 #include <fewbits/runtime.hpp>
 
-#include "support/paths.hpp"
 #include "support/stack_depth.hpp"
+#include "support/targets.hpp"
 
 namespace depth_test {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 using fb::dtype;
 namespace rt = fb::runtime;
 
-SUITE_ON_EACH_PATH(any_stack);
+SUITE_ON_EACH_TARGET(any_stack);
 
 TEST_P(any_stack, the_deepest_calls_take_under_56_KiB) {
 #if HAS_SANITIZER || !defined(__OPTIMIZE__) || defined(FEWBITS_QUICK_TESTS)
@@ -33,21 +33,21 @@ TEST_P(any_stack, the_deepest_calls_take_under_56_KiB) {
     for (std::size_t i = 0; i < count; ++i) task(i);
   });
   fb::any_options plain;
-  plain.set(path()).set(here);
-  fb::any_options dice = plain;
-  dice.set(fb::stochastic{1}).set(fb::within({rows, 2 * columns}, {0, 1}));
+  plain.set(target()).set(here);
+  fb::any_options rng = plain;
+  rng.set(fb::stochastic{1}).set(fb::within({rows, 2 * columns}, {0, 1}));
   fb::error_report report;
   expect_depths_under(
-      56, {[&] { return rt::quantize_dynamic(x, codes, blocks, dice, fb::search_scales); },
-           [&] { return rt::quantize_dynamic(x, codes, blocks, dice); },
-           [&] { return rt::quantize(x, codes, blocks, dice); },
-           [&] { return rt::fake_quantize(dtype::int16, x, y, blocks, dice); },
-           [&] { return rt::fake_quantize(dtype::e5m2, x, y, fb::per_tensor(1.0), dice); },
-           [&] { return rt::requantize(q, codes, blocks, blocks, plain); },
-           [&] { return rt::measure_error(dtype::e5m2, x, report, fb::per_tensor(1.0), plain); },
-           [&] { return rt::measure_error(dtype::int16, wide, report, blocks, plain); },
-           [&] { return rt::adam_step(x, y, m, v, fb::adamw{}, fb::step{1}, dice); },
-           [&] { return rt::encode(weights, encoded, plain); }, [&] { return rt::decode(encoded, decoded, plain); }});
+      56,
+      {[&] { return rt::quantize_dynamic(x, codes, blocks, rng, fb::search_scales); },
+       [&] { return rt::quantize_dynamic(x, codes, blocks, rng); }, [&] { return rt::quantize(x, codes, blocks, rng); },
+       [&] { return rt::fake_quantize(dtype::int16, x, y, blocks, rng); },
+       [&] { return rt::fake_quantize(dtype::e5m2, x, y, fb::per_tensor(1.0), rng); },
+       [&] { return rt::requantize(q, codes, blocks, blocks, plain); },
+       [&] { return rt::measure_error(dtype::e5m2, x, report, fb::per_tensor(1.0), plain); },
+       [&] { return rt::measure_error(dtype::int16, wide, report, blocks, plain); },
+       [&] { return rt::adam_step(x, y, m, v, fb::adamw{}, fb::step{1}, rng); },
+       [&] { return rt::encode(weights, encoded, plain); }, [&] { return rt::decode(encoded, decoded, plain); }});
 }
 
 }  // namespace

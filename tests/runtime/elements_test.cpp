@@ -4,21 +4,21 @@
 namespace elements_test {
 namespace {
 
-SUITE_ON_EACH_PATH(any_elements);
+SUITE_ON_EACH_TARGET(any_elements);
 
-fb::overflow any_overflow(scene& s) {
-  return s.pick({fb::overflow::unchecked, fb::overflow::saturate, fb::overflow::error});
+fb::overflow any_overflow(trial& t) {
+  return t.pick({fb::overflow::unchecked, fb::overflow::saturate, fb::overflow::error});
 }
 
 TEST_P(any_elements, convert) {
-  for_pairs(path(), floats, floats, [](scene& s, const fb::dims& shape, dtype from, dtype to) {
-    const fb::any_view in = input(s, from, shape, s.one_in(2) ? content::bits : content::hostile);
-    const fb::any_view out = output(s, to, shape);
+  for_pairs(target(), floats, floats, [](trial& t, const fb::dims& shape, dtype from, dtype to) {
+    const fb::any_view in = input(t, from, shape, t.one_in(2) ? content::bits : content::specials);
+    const fb::any_view out = output(t, to, shape);
     fb::any_options options;
-    if (s.one_in(2)) options.set(any_overflow(s)).set(s.one_in(4) ? fb::non_finite::error : fb::non_finite::allow);
-    ASSERT_SPECIFIED(s, options, spec::convert_floats(array(in), array(out), list), convert, in, out);
+    if (t.one_in(2)) options.set(any_overflow(t)).set(t.one_in(4) ? fb::non_finite::error : fb::non_finite::allow);
+    ASSERT_SPECIFIED(t, options, spec::convert_floats(array(in), array(out), list), convert, in, out);
     if (row(to).bits >= 32 && row(to).bits >= row(from).bits) return;
-    ASSERT_SPECIFIED(s, with_draws(s, shape, options), spec::convert_floats(array(in), array(out), list), convert, in,
+    ASSERT_SPECIFIED(t, with_draws(t, shape, options), spec::convert_floats(array(in), array(out), list), convert, in,
                      out);
   });
 }
@@ -26,34 +26,34 @@ TEST_P(any_elements, convert) {
 TEST_P(any_elements, narrow_and_widen) {
   for (const auto& pair :
        {std::pair{dtype::fp64, dtype::fp32}, {dtype::int64, dtype::int32}, {dtype::uint64, dtype::uint32}}) {
-    for_few_shapes(path(), 6, [&](scene& s, const fb::dims& shape) {
-      const fb::any_view wide = output(s, pair.first, shape);
-      const fb::any_view half = output(s, pair.second, shape);
-      ASSERT_SPECIFIED(s, with(any_overflow(s)), spec::resize(array(wide), array(half), list), narrow, wide, half);
-      ASSERT_SPECIFIED(s, with(), spec::resize(array(wide), array(half), list), narrow, wide, half);
-      const fb::any_view given = input(s, pair.second, shape, content::bits);
-      ASSERT_SPECIFIED(s, with(), spec::resize(array(given), array(wide), list), widen, given, wide);
+    for_few_shapes(target(), 6, [&](trial& t, const fb::dims& shape) {
+      const fb::any_view wide = output(t, pair.first, shape);
+      const fb::any_view half = output(t, pair.second, shape);
+      ASSERT_SPECIFIED(t, with(any_overflow(t)), spec::resize(array(wide), array(half), list), narrow, wide, half);
+      ASSERT_SPECIFIED(t, with(), spec::resize(array(wide), array(half), list), narrow, wide, half);
+      const fb::any_view given = input(t, pair.second, shape, content::bits);
+      ASSERT_SPECIFIED(t, with(), spec::resize(array(given), array(wide), list), widen, given, wide);
     });
   }
 }
 
 TEST_P(any_elements, measure) {
-  for_pairs(path(), values, values, [](scene& s, const fb::dims& shape, dtype first, dtype second) {
-    const fb::any_view in = input(s, first, shape, s.values_or_hostile());
-    const fb::any_view other = input(s, second, shape, content::values);
-    auto& report = s.object<fb::error_report>();
+  for_pairs(target(), values, values, [](trial& t, const fb::dims& shape, dtype first, dtype second) {
+    const fb::any_view in = input(t, first, shape, t.values_or_specials());
+    const fb::any_view other = input(t, second, shape, content::values);
+    auto& report = t.object<fb::error_report>();
     for (const fb::any_options& options : {with(), with(fb::accumulate)})
-      ASSERT_SPECIFIED(s, options, spec::compare_values(array(in), array(other), report, list), measure_error, in,
+      ASSERT_SPECIFIED(t, options, spec::compare_values(array(in), array(other), report, list), measure_error, in,
                        other, report);
-    const grouping blocks = blocks_of(s, shape, 32);
+    const grouping blocks = blocks_of(t, shape, 32);
     const fb::by_block by{blocks.axis, 32};
-    const fb::any_view ranges = output(s, dtype::range, blocks.count, content::ranges);
-    const fb::non_finite handling = s.pick({fb::non_finite::error, fb::non_finite::skip});
-    ASSERT_SPECIFIED(s, with(handling, fb::accumulate),
+    const fb::any_view ranges = output(t, dtype::range, blocks.count, content::ranges);
+    const fb::non_finite handling = t.pick({fb::non_finite::error, fb::non_finite::skip});
+    ASSERT_SPECIFIED(t, with(handling, fb::accumulate),
                      spec::measure_groups(array(in), array(ranges), fb::detail::describe_grouping(by), list),
                      measure_ranges, in, ranges, by);
-    auto& scale = s.object<float>();
-    ASSERT_SPECIFIED(s, with(handling), spec::choose_tensor_scale(array(in), scale, list), nvfp4_tensor_scale, in,
+    auto& scale = t.object<float>();
+    ASSERT_SPECIFIED(t, with(handling), spec::choose_tensor_scale(array(in), scale, list), nvfp4_tensor_scale, in,
                      scale);
   });
 }
@@ -61,13 +61,13 @@ TEST_P(any_elements, measure) {
 TEST_P(any_elements, materialize) {
   const fb::from_index thirds([](std::uint64_t index) { return static_cast<double>(index % 1000) / 3; });
   for (const dtype type : values) {
-    for_few_shapes(path(), 2, [&](scene& s, const fb::dims& shape) {
-      const fb::any_view out = output(s, type, shape);
-      const fb::within box = s.box(shape);
+    for_few_shapes(target(), 2, [&](trial& t, const fb::dims& shape) {
+      const fb::any_view out = output(t, type, shape);
+      const fb::within box = t.box(shape);
       const auto compare = [&](const auto& source) {
-        ASSERT_SPECIFIED(s, with(box), spec::fill_box(source, array(out), list), materialize, source, out);
+        ASSERT_SPECIFIED(t, with(box), spec::fill_box(source, array(out), list), materialize, source, out);
       };
-      compare(fb::defer(box.global_shape, fb::normal{}, s.random()));
+      compare(fb::defer(box.global_shape, fb::normal{}, t.random()));
       compare(fb::defer(box.global_shape, fb::constant{0.1}));
       compare(fb::defer(box.global_shape, thirds));
     });
@@ -75,57 +75,57 @@ TEST_P(any_elements, materialize) {
 }
 
 TEST_P(any_elements, add_scaled) {
-  for_pairs(path(), trained, trained, [](scene& s, const fb::dims& shape, dtype first, dtype second) {
-    const fb::any_view x = input(s, first, shape, s.values_or_hostile());
-    const fb::any_view y = output(s, second, shape, s.values_or_hostile());
-    ASSERT_SPECIFIED(s, with(), spec::add_multiple(array(x), array(y), -0.3, list), add_scaled, x, y, -0.3);
+  for_pairs(target(), trained, trained, [](trial& t, const fb::dims& shape, dtype first, dtype second) {
+    const fb::any_view x = input(t, first, shape, t.values_or_specials());
+    const fb::any_view y = output(t, second, shape, t.values_or_specials());
+    ASSERT_SPECIFIED(t, with(), spec::add_multiple(array(x), array(y), -0.3, list), add_scaled, x, y, -0.3);
     if (second == dtype::fp32) return;
-    ASSERT_SPECIFIED(s, with_draws(s, shape, with(fb::step{5})), spec::add_multiple(array(x), array(y), 1e-3, list),
+    ASSERT_SPECIFIED(t, with_draws(t, shape, with(fb::step{5})), spec::add_multiple(array(x), array(y), 1e-3, list),
                      add_scaled, x, y, 1e-3);
   });
 }
 
 template <class Optimizer>
-void compare_adam(scene& s, const fb::dims& shape, const std::vector<dtype>& types, bool draws) {
-  const fb::any_view g = input(s, types[0], shape, s.values_or_hostile());
-  const fb::any_view p = output(s, types[1], shape, s.values_or_hostile());
-  const fb::any_view m = output(s, types[2], shape, s.values_or_hostile());
-  const fb::any_view v = output(s, types[3], shape, content::scales);
+void compare_adam(trial& t, const fb::dims& shape, const std::vector<dtype>& types, bool draws) {
+  const fb::any_view g = input(t, types[0], shape, t.values_or_specials());
+  const fb::any_view p = output(t, types[1], shape, t.values_or_specials());
+  const fb::any_view m = output(t, types[2], shape, t.values_or_specials());
+  const fb::any_view v = output(t, types[3], shape, content::scales);
   // Without a memory, small gradients give second moments that f16 would lose.
-  const auto optimizer = s.pick<Optimizer>({{}, {0.1, 0.5, 0, 1e-8, 0}});
+  const auto optimizer = t.pick<Optimizer>({{}, {0.1, 0.5, 0, 1e-8, 0}});
   const fb::any_options options =
-      with(fb::step{1 + s.below(100)}, fb::gradient_factor{s.pick<double>({1, 1e-5, 1e6, 1e20})},
-           s.one_in(3) ? fb::non_finite::error : fb::non_finite::allow);
-  ASSERT_SPECIFIED(s, draws ? with_draws(s, shape, options) : options,
+      with(fb::step{1 + t.below(100)}, fb::gradient_factor{t.pick<double>({1, 1e-5, 1e6, 1e20})},
+           t.one_in(3) ? fb::non_finite::error : fb::non_finite::allow);
+  ASSERT_SPECIFIED(t, draws ? with_draws(t, shape, options) : options,
                    spec::step_adam(array(g), array(p), array(m), array(v), optimizer, list), adam_step, g, p, m, v,
                    optimizer);
 }
 
 TEST_P(any_elements, adam_step) {
-  for_pairs(path(), trained, trained, [](scene& s, const fb::dims& shape, dtype first, dtype second) {
-    compare_adam<fb::adam>(s, shape, {one_of(s, trained), one_of(s, trained), first, second}, false);
-    compare_adam<fb::adamw>(s, shape, {one_of(s, trained), dtype::f16, first, second}, true);
-    compare_adam<fb::adamw>(s, shape, {dtype::bf16, dtype::bf16, first, second}, true);
+  for_pairs(target(), trained, trained, [](trial& t, const fb::dims& shape, dtype first, dtype second) {
+    compare_adam<fb::adam>(t, shape, {one_of(t, trained), one_of(t, trained), first, second}, false);
+    compare_adam<fb::adamw>(t, shape, {one_of(t, trained), dtype::f16, first, second}, true);
+    compare_adam<fb::adamw>(t, shape, {dtype::bf16, dtype::bf16, first, second}, true);
   });
 }
 
 TEST_P(any_elements, encode_and_decode) {
   const auto compare = [](auto block) {
     constexpr dtype type = fb::dtype_of<decltype(block)>;
-    scene s(path(), block.type_id);
-    const auto weights = any_importance(s, 256);
+    trial t(target(), block.type_id);
+    const auto weights = any_importance(t, 256);
     for (const dtype value : trained) {
-      // The references of the searches are slow, so only one type fills more than a bridge's buffer.
+      // The references of the searches are slow, so only one type fills more than a staging buffer.
       const std::int64_t rows = value == dtype::bf16 ? 9 : 1;
-      const fb::any_view in = input(s, value, {rows, 256}, content::values);
-      const fb::any_view blocks = output(s, type, {rows, 256 / block.elements});
-      const fb::any_view out = output(s, value, {rows, 256});
+      const fb::any_view in = input(t, value, {rows, 256}, content::values);
+      const fb::any_view blocks = output(t, type, {rows, 256 / block.elements});
+      const fb::any_view out = output(t, value, {rows, 256});
       const auto kind = spec::block_kind_of(block.type_id);
-      ASSERT_SPECIFIED(s, value == dtype::f16 ? with(weights) : with(),
+      ASSERT_SPECIFIED(t, value == dtype::f16 ? with(weights) : with(),
                        spec::encode_blocks(array(in), fb::detail::describe_any(blocks), kind,
                                            {list.weights, element(dtype::fp32)}, list),
                        encode, in, blocks);
-      ASSERT_SPECIFIED(s, with(), spec::decode_blocks(fb::detail::describe_any(blocks), array(out), kind, list), decode,
+      ASSERT_SPECIFIED(t, with(), spec::decode_blocks(fb::detail::describe_any(blocks), array(out), kind, list), decode,
                        blocks, out);
     }
   };

@@ -2,7 +2,7 @@
 #include <fewbits/runtime.hpp>
 #include <vector>
 
-#include "support/paths.hpp"
+#include "support/targets.hpp"
 
 namespace refusals_test {
 namespace {
@@ -72,18 +72,18 @@ TEST_F(refusals, choosing_for_nvfp4_needs_a_tensor_scale) {
 }
 
 TEST_F(refusals, name_the_option) {
-  const fb::stochastic dice{1};
+  const fb::stochastic rng{1};
   const std::vector<std::uint16_t> draws(64);
-  EXPECT_EQ(rt::convert(of(dtype::bf16), of(dtype::fp32), dice).code, fb::errc::unusable_option);
-  EXPECT_SAYS(rt::convert(of(dtype::bf16), of(dtype::fp32), dice), "this call cannot use stochastic");
-  EXPECT_SAYS(rt::convert(of(dtype::fp32), of(dtype::bf16), dice, fb::noise(draws)), "this call cannot use noise");
+  EXPECT_EQ(rt::convert(of(dtype::bf16), of(dtype::fp32), rng).code, fb::errc::unusable_option);
+  EXPECT_SAYS(rt::convert(of(dtype::bf16), of(dtype::fp32), rng), "this call cannot use stochastic");
+  EXPECT_SAYS(rt::convert(of(dtype::fp32), of(dtype::bf16), rng, fb::noise(draws)), "this call cannot use noise");
   EXPECT_SAYS(rt::convert(of(dtype::fp32), of(dtype::bf16), fb::generator::ars7), "this call needs stochastic");
   EXPECT_SAYS(rt::quantize(of(dtype::fp32), of(dtype::e5m2), unit, fb::qrange{0, 1}), "this call cannot use qrange");
-  EXPECT_SAYS(rt::quantize(of(dtype::fp32), of(dtype::uint4), {fb::by_tensor{}, of(dtype::fp32, 1), fb::nf4}, dice),
+  EXPECT_SAYS(rt::quantize(of(dtype::fp32), of(dtype::uint4), {fb::by_tensor{}, of(dtype::fp32, 1), fb::nf4}, rng),
               "this call cannot use stochastic");
   EXPECT_SAYS(rt::choose_qparams(dtype::e5m2, of(dtype::fp32), fb::mx(of(dtype::e8m0fnu, 2)), fb::min_scale{1}),
               "this call cannot use min_scale");
-  EXPECT_SAYS(rt::add_scaled(of(dtype::fp32), of(dtype::bf16), 1, dice), "this call needs step");
+  EXPECT_SAYS(rt::add_scaled(of(dtype::fp32), of(dtype::bf16), 1, rng), "this call needs step");
   EXPECT_SAYS(rt::adam_step(of(dtype::fp32), of(dtype::fp32), of(dtype::fp32), of(dtype::fp32), fb::adam{}),
               "this call needs step");
 }

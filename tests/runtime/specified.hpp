@@ -31,54 +31,54 @@ const std::vector<dtype> values = types_where([](const auto& type) { return type
 const std::vector<dtype> codes = types_where([](const auto& type) { return type.is_code; });
 const std::vector<dtype> trained = {dtype::fp32, dtype::bf16, dtype::f16};
 
-inline dtype one_of(scene& s, const std::vector<dtype>& types) {
-  return types[static_cast<std::size_t>(s.below(static_cast<std::int64_t>(types.size())))];
+inline dtype one_of(trial& t, const std::vector<dtype>& types) {
+  return types[static_cast<std::size_t>(t.below(static_cast<std::int64_t>(types.size())))];
 }
 
-inline fb::any_view placed(scene& s, dtype type, const fb::dims& shape, content filling, bool is_input) {
+inline fb::any_view placed(trial& t, dtype type, const fb::dims& shape, content filling, bool is_input) {
 #define PLACE(label, T, extra) \
-  if (type == dtype::label) return is_input ? s.input<T>(shape, filling) : s.output<T>(shape, filling);
+  if (type == dtype::label) return is_input ? t.input<T>(shape, filling) : t.output<T>(shape, filling);
   using namespace fb;
   FEWBITS_DTYPES(PLACE, ~)
 #undef PLACE
   return {};
 }
 
-inline fb::any_view input(scene& s, dtype type, const fb::dims& shape, content filling) {
-  return placed(s, type, shape, filling, true);
+inline fb::any_view input(trial& t, dtype type, const fb::dims& shape, content filling) {
+  return placed(t, type, shape, filling, true);
 }
 
-inline fb::any_view output(scene& s, dtype type, const fb::dims& shape, content filling = content::bits) {
-  return placed(s, type, shape, filling, false);
+inline fb::any_view output(trial& t, dtype type, const fb::dims& shape, content filling = content::bits) {
+  return placed(t, type, shape, filling, false);
 }
 
-/// Calls `trial(scene, shape)` for a tail, for rows that cross a bridge's buffer, and for `strided` random shapes.
-inline void for_few_shapes(fb::isa set, int strided, const std::function<void(scene&, const fb::dims&)>& trial) {
+/// Calls `body(t, shape)` for a tail, for rows that cross a staging buffer, and for `strided` random shapes.
+inline void for_few_shapes(fb::isa set, int strided, const std::function<void(trial&, const fb::dims&)>& body) {
   const std::string name = testing::UnitTest::GetInstance()->current_test_info()->name();
   static std::string seeded_test;
   static std::int64_t seed = 0;
   if (std::exchange(seeded_test, name) != name)
     seed = static_cast<std::int64_t>(fb::stream_of(name.substr(0, name.rfind('/'))) >> 34);
   for (int i = -2; i < strided && !testing::Test::HasFailure(); ++i) {
-    scene s(set, ++seed, i >= 0);
-    trial(s, i == -2 ? fb::dims(s.below(200)) : i == -1 ? fb::dims(3, 32 * (11 + s.below(3))) : s.shape(1, 1500));
+    trial t(set, ++seed, i >= 0);
+    body(t, i == -2 ? fb::dims(t.below(200)) : i == -1 ? fb::dims(3, 32 * (11 + t.below(3))) : t.shape(1, 1500));
   }
 }
 
 /// The same for each pair of types.
 inline void for_pairs(fb::isa set, const std::vector<dtype>& firsts, const std::vector<dtype>& seconds,
-                      const std::function<void(scene&, const fb::dims&, dtype, dtype)>& trial) {
+                      const std::function<void(trial&, const fb::dims&, dtype, dtype)>& body) {
   for (const dtype first : firsts) {
     for (const dtype second : seconds) {
       SCOPED_TRACE(std::string(name(first)) + " and " + name(second));
-      for_few_shapes(set, 1, [&](scene& s, const fb::dims& shape) { trial(s, shape, first, second); });
+      for_few_shapes(set, 1, [&](trial& t, const fb::dims& shape) { body(t, shape, first, second); });
     }
   }
 }
 
-inline auto any_importance(scene& s, std::int64_t columns) {
+inline auto any_importance(trial& t, std::int64_t columns) {
   std::vector<float> weights(static_cast<std::size_t>(columns));
-  for (float& weight : weights) weight = static_cast<float>(s.below(100));
+  for (float& weight : weights) weight = static_cast<float>(t.below(100));
   return fb::importance(std::move(weights));
 }
 
@@ -89,9 +89,9 @@ fb::any_options with(Options&&... items) {
   return all;
 }
 
-inline fb::any_options with_draws(scene& s, const fb::dims& shape, fb::any_options all = {}) {
-  all.set(s.dice()).set(s.pick({fb::generator::philox10, fb::generator::philox7, fb::generator::ars7}));
-  return s.one_in(2) ? all.set(s.box(shape)) : all;
+inline fb::any_options with_draws(trial& t, const fb::dims& shape, fb::any_options all = {}) {
+  all.set(t.pick_stochastic()).set(t.pick({fb::generator::philox10, fb::generator::philox7, fb::generator::ars7}));
+  return t.one_in(2) ? all.set(t.box(shape)) : all;
 }
 
 inline spec::array array(const fb::any_view& source) {
@@ -109,11 +109,11 @@ inline fb::detail::scheme_arguments arrays(dtype code, const fb::any_scheme& sch
 }  // namespace
 
 /// Asserts that `fb::runtime::name(..., options)` does what `reference` does, which finds the options in `list`.
-#define ASSERT_SPECIFIED(trial, options, reference, name, ...)                                                       \
+#define ASSERT_SPECIFIED(t, options, reference, name, ...)                                                           \
   do {                                                                                                               \
     const fb::any_options chosen = options;                                                                          \
     [[maybe_unused]] const fb::detail::erased_options list = fb::detail::erase_options(chosen);                      \
-    ASSERT_TRUE((trial).agrees(                                                                                      \
+    ASSERT_TRUE((t).agrees(                                                                                          \
         [&] { return reference; },                                                                                   \
         [&](fb::isa forced, const threads& pool) { return fb::runtime::name(__VA_ARGS__, chosen, forced, pool); })); \
   } while (false)

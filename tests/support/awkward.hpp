@@ -1,4 +1,4 @@
-// Values on which searches for a scale go wrong.
+// Values that are hard for a scale search.
 #pragma once
 
 #include <cmath>

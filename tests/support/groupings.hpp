@@ -3,20 +3,21 @@
 
 #include <fewbits/schemes.hpp>
 
-#include "scene.hpp"
+#include "trial.hpp"
 
 struct grouping {
   enum { channel, token, block, tile } kind;
   std::int64_t axis;
-  std::int64_t rows;  // a block's size
-  std::int64_t columns;
-  std::int64_t count;
+  std::int64_t rows;     // a tile's rows, or a block's size
+  std::int64_t columns;  // a tile's
+  std::int64_t count;    // of groups
 };
 
 /// For a shape of rank 1 or more.
-grouping pick_grouping(scene& s, const fb::dims& shape);
+grouping pick_grouping(trial& t, const fb::dims& shape);
 
-grouping blocks_of(scene& s, const fb::dims& shape, std::int64_t size);
+/// Blocks of `size` elements along a random axis.
+grouping blocks_of(trial& t, const fb::dims& shape, std::int64_t size);
 
 /// Calls `action` with the scheme over two arrays.
 template <class Scales, class ZeroPoints, class Action>
@@ -38,25 +39,25 @@ content zero_points_for() {
 }
 
 template <class Code>
-fb::per_tensor pick_per_tensor(scene& s) {
+fb::per_tensor pick_per_tensor(trial& t) {
   const content zero = zero_points_for<Code>();
-  return {s.pick<double>({1, 0.5, 0.0625, 0.1, 0.0123, -0.25, 1e-4, 1e-9}),
-          zero.lowest + s.below(zero.highest - zero.lowest + 1)};
+  return {t.pick<double>({1, 0.5, 0.0625, 0.1, 0.0123, -0.25, 1e-4, 1e-9}),
+          zero.lowest + t.below(zero.highest - zero.lowest + 1)};
 }
 
 /// Calls `action` with a random scheme for `Code`: per tensor or grouped.
 template <class Code, class Scale = float, class ZeroPoint = std::int32_t, class Action>
-void with_any_scheme(scene& s, const fb::dims& shape, Action action) {
-  if (s.one_in(4)) return action(pick_per_tensor<Code>(s));
-  const grouping by = pick_grouping(s, shape);
-  const auto scales = s.input<Scale>(by.count, content::scales);
-  with_scheme(by, scales, s.input<ZeroPoint>(by.count, zero_points_for<Code, ZeroPoint>()), action);
+void with_any_scheme(trial& t, const fb::dims& shape, Action action) {
+  if (t.one_in(4)) return action(pick_per_tensor<Code>(t));
+  const grouping by = pick_grouping(t, shape);
+  const auto scales = t.input<Scale>(by.count, content::scales);
+  with_scheme(by, scales, t.input<ZeroPoint>(by.count, zero_points_for<Code, ZeroPoint>()), action);
 }
 
 template <class Code>
-fb::qrange pick_qrange(scene& s) {
+fb::qrange pick_qrange(trial& t) {
   const content all = zero_points_for<Code>();
-  return {all.lowest + s.below((all.highest - all.lowest) / 2), all.highest - s.below((all.highest - all.lowest) / 2)};
+  return {all.lowest + t.below((all.highest - all.lowest) / 2), all.highest - t.below((all.highest - all.lowest) / 2)};
 }
 
-inline fb::arithmetic pick_arithmetic(scene& s) { return s.pick({fb::arithmetic::reciprocal, fb::arithmetic::divide}); }
+inline fb::arithmetic pick_arithmetic(trial& t) { return t.pick({fb::arithmetic::reciprocal, fb::arithmetic::divide}); }

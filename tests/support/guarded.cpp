@@ -5,7 +5,7 @@
 #include <new>
 
 namespace {
-constexpr std::size_t guard = 65536;  // a whole page on every target
+constexpr std::size_t guard = 65536;  // a whole page on every platform
 }
 
 guarded_memory::guarded_memory(std::size_t size) : size_((size + guard - 1) / guard * guard) {

@@ -1,4 +1,4 @@
-// Memory between two pages that fault.
+// Memory between two guard pages, so that an access outside it faults.
 #pragma once
 
 #include <cstddef>

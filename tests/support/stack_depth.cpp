@@ -6,11 +6,11 @@
 #include <climits>
 
 #include "guarded.hpp"
-#include "paths.hpp"
+#include "targets.hpp"
 
 namespace {
 
-/// Runs `call` on a painted stack above a guard page, and returns how many bytes lost their paint.
+/// Runs `call` on a stack that is filled with a known byte, and returns how far down it overwrote that byte.
 std::size_t depth_of(std::function<void()> call) {
   constexpr unsigned char paint = 0xA5;
   // Some C libraries allow no thread so small a stack.
@@ -37,7 +37,7 @@ std::size_t depth_of(std::function<void()> call) {
 void expect_depths_under(std::size_t kibibytes, const std::vector<std::function<fb::status()>>& calls) {
   const std::size_t idle = depth_of([] {});
   for (const auto& call : calls) {
-    // The first time binds symbols, which takes a stack of its own.
+    // The first call makes the dynamic linker bind symbols, which takes stack too, so it is not measured.
     ASSERT_OK(call());
     fb::status outcome = fb::errc::overlap;
     const std::size_t depth = depth_of([&] { outcome = call(); }) - idle;

@@ -2,11 +2,11 @@
 #include <fewbits/fewbits.hpp>
 
 #include "support/guarded.hpp"
-#include "support/paths.hpp"
+#include "support/targets.hpp"
 
 namespace {
 
-SUITE_ON_EACH_PATH(huge);
+SUITE_ON_EACH_TARGET(huge);
 
 TEST_P(huge, tensors_give_what_their_chunks_do) {
   constexpr std::size_t count = (std::size_t{1} << 32) + 4099;
@@ -21,7 +21,7 @@ TEST_P(huge, tensors_give_what_their_chunks_do) {
   in.data()[count - 1] = fb::to_bf16(-7.5F);
 
   fb::per_tensor chosen;
-  ASSERT_OK(fb::quantize_dynamic(in, out, chosen, fb::recipe::symmetric, fb::stochastic{1}, path()));
+  ASSERT_OK(fb::quantize_dynamic(in, out, chosen, fb::recipe::symmetric, fb::stochastic{1}, target()));
   EXPECT_EQ(chosen.scale, 1);
   for (const std::size_t start : starts) {
     std::vector<fb::int4x2> wanted(chunk / 2);
@@ -30,7 +30,7 @@ TEST_P(huge, tensors_give_what_their_chunks_do) {
   }
 
   in.data()[count - 2] = {0x7FC0};
-  EXPECT_TRUE(gives(fb::choose_qparams<fb::int4x2>(in, chosen, path()), fb::errc::non_finite, count - 2));
+  EXPECT_TRUE(gives(fb::choose_qparams<fb::int4x2>(in, chosen, target()), fb::errc::non_finite, count - 2));
 }
 
 }  // namespace

@@ -3,13 +3,13 @@
 
 namespace {
 
-SUITE_ON_EACH_PATH(pairs);
+SUITE_ON_EACH_TARGET(pairs);
 
 TEST_P(pairs, all_agree) {
   narrow_floats::for_each([](auto in) {
-    compare_checked<decltype(in), double>(path());
-    compare_stochastic<double, decltype(in)>(path());
-    narrow_floats::for_each([](auto out) { compare_checked<decltype(in), decltype(out)>(path()); });
+    compare_checked<decltype(in), double>(target());
+    compare_stochastic<double, decltype(in)>(target());
+    narrow_floats::for_each([](auto out) { compare_checked<decltype(in), decltype(out)>(target()); });
   });
 }
 

@@ -14,7 +14,7 @@ TYPED_TEST_SUITE(every_pattern, targets, );
 
 // `value_cast` shares no code with the vector kernels, and the unit tests hold it to the reference, which is far
 // slower.
-TYPED_TEST(every_pattern, converts_as_value_cast_on_each_path_that_runs_here) {
+TYPED_TEST(every_pattern, converts_as_value_cast_on_each_target_that_runs_here) {
   constexpr std::size_t chunk = 1 << 16;
   std::vector<std::uint32_t> bits(chunk);
   const fb::view<const float> in(reinterpret_cast<const float*>(bits.data()), chunk);

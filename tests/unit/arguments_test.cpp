@@ -3,8 +3,8 @@
 #include <fewbits/fewbits.hpp>
 #include <set>
 
-#include "support/paths.hpp"
 #include "support/patterns.hpp"
+#include "support/targets.hpp"
 
 namespace arguments_test {
 namespace {
@@ -53,10 +53,10 @@ TEST_F(arguments, overlap_other_than_in_place) {
 }
 
 TEST_F(arguments, boxes_and_noise) {
-  const fb::stochastic dice{1};
-  EXPECT_FAULT(box_rank, 0, convert(matrix, h, dice, fb::within({4, 32}, {0})));
-  EXPECT_FAULT(box_outside_tensor, 0, convert(matrix, h, dice, fb::within({8, 32}, {5, 0})));
-  EXPECT_FAULT(box_outside_tensor, 0, convert(matrix, h, dice, fb::within({8, 32}, {-1, 0})));
+  const fb::stochastic rng{1};
+  EXPECT_FAULT(box_rank, 0, convert(matrix, h, rng, fb::within({4, 32}, {0})));
+  EXPECT_FAULT(box_outside_tensor, 0, convert(matrix, h, rng, fb::within({8, 32}, {5, 0})));
+  EXPECT_FAULT(box_outside_tensor, 0, convert(matrix, h, rng, fb::within({8, 32}, {-1, 0})));
   const std::vector<std::uint16_t> draws(127);
   EXPECT_FAULT(shape_mismatch, 0, convert(matrix, h, fb::noise(draws)));
 }

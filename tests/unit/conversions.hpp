@@ -4,50 +4,50 @@
 #include <fewbits/convert.hpp>
 #include <fewbits/reference/reference.hpp>
 
-#include "support/scene.hpp"
+#include "support/trial.hpp"
 
 template <class In>
-content floats_for(scene& s) {
-  return fb::limits<In>::bits <= 8 || s.one_in(4) ? content::bits : content::hostile;
+content floats_for(trial& t) {
+  return fb::limits<In>::bits <= 8 || t.one_in(4) ? content::bits : content::specials;
 }
 
-inline fb::overflow pick_overflow(scene& s) {
-  return s.pick({fb::overflow::unchecked, fb::overflow::saturate, fb::overflow::error});
+inline fb::overflow pick_overflow(trial& t) {
+  return t.pick({fb::overflow::unchecked, fb::overflow::saturate, fb::overflow::error});
 }
-inline fb::non_finite pick_non_finite(scene& s) { return s.one_in(4) ? fb::non_finite::error : fb::non_finite::allow; }
+inline fb::non_finite pick_non_finite(trial& t) { return t.one_in(4) ? fb::non_finite::error : fb::non_finite::allow; }
 
 template <class In, class Out>
 void compare_nearest(fb::isa set) {
   SCOPED_TRACE(std::string(fb::type_name<In>()) + " to " + fb::type_name<Out>());
-  for_lengths_and_shapes(set, 6, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<In>(shape, floats_for<In>(s));
-    const auto out = s.output<Out>(shape);
-    ASSERT_AGREES(s, convert, in, out);
+  for_lengths_and_shapes(set, 6, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<In>(shape, floats_for<In>(t));
+    const auto out = t.output<Out>(shape);
+    ASSERT_AGREES(t, convert, in, out);
   });
 }
 
 template <class In, class Out>
 void compare_checked(fb::isa set) {
   SCOPED_TRACE(std::string(fb::type_name<In>()) + " to " + fb::type_name<Out>());
-  for_lengths_and_shapes(set, 6, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<In>(shape, floats_for<In>(s));
-    const auto out = s.output<Out>(shape);
-    const fb::overflow on_overflow = pick_overflow(s);
-    const fb::non_finite on_non_finite = pick_non_finite(s);
-    ASSERT_AGREES(s, convert, in, out, on_overflow, on_non_finite);
+  for_lengths_and_shapes(set, 6, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<In>(shape, floats_for<In>(t));
+    const auto out = t.output<Out>(shape);
+    const fb::overflow on_overflow = pick_overflow(t);
+    const fb::non_finite on_non_finite = pick_non_finite(t);
+    ASSERT_AGREES(t, convert, in, out, on_overflow, on_non_finite);
   });
 }
 
 template <class In, class Out>
 void compare_stochastic(fb::isa set) {
   SCOPED_TRACE(std::string(fb::type_name<In>()) + " to " + fb::type_name<Out>());
-  for_lengths_and_shapes(set, 6, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<In>(shape, floats_for<In>(s));
-    const auto out = s.output<Out>(shape);
-    const fb::stochastic dice = s.dice();
-    const fb::within box = s.box(shape);
-    const fb::overflow on_overflow = pick_overflow(s);
-    ASSERT_AGREES(s, convert, in, out, dice, box, on_overflow);
+  for_lengths_and_shapes(set, 6, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<In>(shape, floats_for<In>(t));
+    const auto out = t.output<Out>(shape);
+    const fb::stochastic rng = t.pick_stochastic();
+    const fb::within box = t.box(shape);
+    const fb::overflow on_overflow = pick_overflow(t);
+    ASSERT_AGREES(t, convert, in, out, rng, box, on_overflow);
   });
 }
 

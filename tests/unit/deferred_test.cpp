@@ -2,22 +2,22 @@
 #include <fewbits/deferred.hpp>
 #include <fewbits/reference/reference.hpp>
 
-#include "support/scene.hpp"
+#include "support/trial.hpp"
 
 namespace deferred_test {
 namespace {
 
-SUITE_ON_EACH_PATH(deferred);
+SUITE_ON_EACH_TARGET(deferred);
 
-fb::deferred pick_tensor(scene& s, const fb::dims& shape) {
-  const std::uint64_t seed = s.random();
-  switch (s.below(shape.size() < 2 ? 5 : 7)) {
+fb::deferred pick_tensor(trial& t, const fb::dims& shape) {
+  const std::uint64_t seed = t.random();
+  switch (t.below(shape.size() < 2 ? 5 : 7)) {
     case 0: return fb::defer(shape, fb::constant{1.003906251});
-    case 1: return fb::defer(shape, s.pick<fb::uniform>({{}, {-3, 0}, {1000, 1000.001}, {2, 2}}), seed, 1);
+    case 1: return fb::defer(shape, t.pick<fb::uniform>({{}, {-3, 0}, {1000, 1000.001}, {2, 2}}), seed, 1);
     case 2:
-      return fb::defer(shape, s.pick<fb::truncated_normal>({{}, {1, 0.1, 1.7, 9}, {0, 2, -HUGE_VAL, 0}}), seed, 2);
+      return fb::defer(shape, t.pick<fb::truncated_normal>({{}, {1, 0.1, 1.7, 9}, {0, 2, -HUGE_VAL, 0}}), seed, 2);
     case 3:
-    case 4: return fb::defer(shape, s.pick<fb::normal>({{}, {5, 0.02}, {0, 3e38}}), seed, seed + 1);
+    case 4: return fb::defer(shape, t.pick<fb::normal>({{}, {5, 0.02}, {0, 3e38}}), seed, seed + 1);
     case 5: return fb::defer(shape, fb::xavier_uniform{}, seed);
     default: return fb::defer(shape, fb::kaiming_normal{1, fb::fan::out}, seed);
   }
@@ -25,22 +25,22 @@ fb::deferred pick_tensor(scene& s, const fb::dims& shape) {
 
 template <class Out>
 void compare(fb::isa set) {
-  for_lengths_and_shapes(set, 30, [](scene& s, const fb::dims& shape) {
-    const auto out = s.output<Out>(shape);
-    const fb::within box = s.box(shape);
-    const fb::deferred tensor = pick_tensor(s, box.global_shape);
-    ASSERT_AGREES(s, materialize, tensor, out, box);
+  for_lengths_and_shapes(set, 30, [](trial& t, const fb::dims& shape) {
+    const auto out = t.output<Out>(shape);
+    const fb::within box = t.box(shape);
+    const fb::deferred tensor = pick_tensor(t, box.global_shape);
+    ASSERT_AGREES(t, materialize, tensor, out, box);
     const auto ramp =
         fb::defer(box.global_shape, fb::from_index([](std::uint64_t i) { return static_cast<double>(i) / 3; }));
-    ASSERT_AGREES(s, materialize, ramp, out, box);
+    ASSERT_AGREES(t, materialize, ramp, out, box);
   });
 }
 
 TEST_P(deferred, every_initialiser_agrees) {
-  compare<float>(path());
-  compare<double>(path());
-  compare<fb::bf16>(path());
-  compare<fb::f16>(path());
+  compare<float>(target());
+  compare<double>(target());
+  compare<fb::bf16>(target());
+  compare<fb::f16>(target());
 }
 
 std::vector<float> values_of(const fb::deferred& tensor, fb::isa set) {
@@ -51,11 +51,11 @@ std::vector<float> values_of(const fb::deferred& tensor, fb::isa set) {
 
 // docs/reference/initialisation.md lists these. They are frozen.
 TEST_P(deferred, has_the_frozen_answers) {
-  EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::uniform{}, 1, 2), path())),
+  EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::uniform{}, 1, 2), target())),
             (patterns{0x3F673404, 0x3F0CEDC5, 0x3E7C1C5C, 0x3D20AFD0}));
-  EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::normal{}, 1, 2), path())),
+  EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::normal{}, 1, 2), target())),
             (patterns{0xBEDB93E6, 0xBE103A07, 0x3FCFD47D, 0x3ED12A88}));
-  EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::truncated_normal{}, 1, 2), path())),
+  EXPECT_EQ(unpacked(values_of(fb::defer({4}, fb::truncated_normal{}, 1, 2), target())),
             (patterns{0x3F9982B4, 0x3DF81200, 0xBF2679EF, 0xBFC6CD26}));
   EXPECT_EQ(fb::stream_of(""), 0xCBF29CE484222325U);
   EXPECT_EQ(fb::stream_of("foobar"), 0x85944171F73967E8U);
@@ -75,15 +75,15 @@ double ks_statistic(std::vector<float> values, const std::function<double(double
 double tail(double x) { return std::erfc(x / std::sqrt(2.0)) / 2; }
 
 TEST_P(deferred, distributions_pass_a_kolmogorov_smirnov_test) {
-  EXPECT_LT(ks_statistic(values_of(fb::defer({100000}, fb::normal{1, 2}, 1), path()),
+  EXPECT_LT(ks_statistic(values_of(fb::defer({100000}, fb::normal{1, 2}, 1), target()),
                          [](double x) { return tail((1 - x) / 2); }),
             1.95);
-  EXPECT_LT(
-      ks_statistic(values_of(fb::defer({20000}, fb::uniform{-1, 3}, 2), path()), [](double x) { return (x + 1) / 4; }),
-      1.95);
+  EXPECT_LT(ks_statistic(values_of(fb::defer({20000}, fb::uniform{-1, 3}, 2), target()),
+                         [](double x) { return (x + 1) / 4; }),
+            1.95);
   for (const fb::truncated_normal law : {fb::truncated_normal{}, {0, 1, 0.5, HUGE_VAL}, {0, 1, 7, 8}}) {
     const auto cdf = [&](double x) { return (tail(law.lo) - tail(x)) / (tail(law.lo) - tail(law.hi)); };
-    EXPECT_LT(ks_statistic(values_of(fb::defer({20000}, law, 3), path()), cdf), 1.95) << law.lo;
+    EXPECT_LT(ks_statistic(values_of(fb::defer({20000}, law, 3), target()), cdf), 1.95) << law.lo;
   }
 }
 
@@ -91,20 +91,21 @@ TEST_P(deferred, a_narrow_truncated_normal_is_even_over_its_interval) {
   for (const fb::truncated_normal law :
        {fb::truncated_normal{0, 1e9, -2, 2}, {0, 1, -1e-7, 1e-7}, {0, 1e30, 1, 2}, {-6, 1, 0, 1e-5}, {0, 1, 0, 2e-4}}) {
     const auto cdf = [&](double x) { return (x - law.lo) / (law.hi - law.lo); };
-    EXPECT_LT(ks_statistic(values_of(fb::defer({20000}, law, 3), path()), cdf), 1.95) << law.stddev << " " << law.hi;
+    EXPECT_LT(ks_statistic(values_of(fb::defer({20000}, law, 3), target()), cdf), 1.95) << law.stddev << " " << law.hi;
   }
 }
 
 TEST_P(deferred, normal_reaches_past_five_and_a_half_sigma) {
   std::vector<float> value(1);
-  ASSERT_OK(fb::materialize(fb::defer({1L << 40}, fb::normal{}, 1), value, fb::within({1L << 40}, {81885978}), path()));
+  ASSERT_OK(
+      fb::materialize(fb::defer({1L << 40}, fb::normal{}, 1), value, fb::within({1L << 40}, {81885978}), target()));
   EXPECT_GT(std::abs(value[0]), 5.5);
 }
 
 TEST_P(deferred, fans_come_from_the_global_shape) {
   const fb::dims shape{6, 10, 3};
   const auto same = [&](auto named, auto plain) {
-    return values_of(fb::defer(shape, named, 9), path()) == values_of(fb::defer(shape, plain, 9), path());
+    return values_of(fb::defer(shape, named, 9), target()) == values_of(fb::defer(shape, plain, 9), target());
   };
   EXPECT_TRUE(same(fb::xavier_normal{2}, fb::normal{0, 2 * std::sqrt(2.0 / 48)}));
   EXPECT_TRUE(same(fb::xavier_uniform{}, fb::uniform{-std::sqrt(6.0 / 48), std::sqrt(6.0 / 48)}));
@@ -120,12 +121,12 @@ TEST_P(deferred, a_shard_of_a_huge_tensor_costs_only_itself) {
   EXPECT_EQ(weight.bytes<float>({3, 70}), 840U);
   EXPECT_TRUE(weight.is_random());
   EXPECT_FALSE(fb::defer(shape, fb::constant{}).is_random());
-  scene s(path(), 0);
-  const auto out = s.output<double>({3, 70});
-  ASSERT_AGREES(s, materialize, weight, out, corner);
+  trial t(target(), 0);
+  const auto out = t.output<double>({3, 70});
+  ASSERT_AGREES(t, materialize, weight, out, corner);
   std::vector<double> positions;
   const auto logged = fb::from_index([&](std::uint64_t i) { return positions.emplace_back(static_cast<double>(i)); });
-  ASSERT_OK(fb::materialize(fb::defer(shape, logged), out, corner, path()));
+  ASSERT_OK(fb::materialize(fb::defer(shape, logged), out, corner, target()));
   EXPECT_EQ(positions.size(), 210U);
   EXPECT_EQ(positions.back(), 0x1p40 - 1);
 }

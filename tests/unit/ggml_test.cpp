@@ -4,12 +4,12 @@
 #include <map>
 
 #include "support/awkward.hpp"
-#include "support/scene.hpp"
+#include "support/trial.hpp"
 
 namespace ggml_test {
 namespace {
 
-SUITE_ON_EACH_PATH(ggml);
+SUITE_ON_EACH_TARGET(ggml);
 
 /// Calls `check(block, value)` with an object of each format, and one of the types of values by turns.
 template <class Check>
@@ -70,8 +70,8 @@ void expect_ggml_hashes(Encode encode, Decode decode) {
 }
 
 TEST_P(ggml, awkward_blocks_have_ggmls_bytes) {
-  expect_ggml_hashes([](auto& x, auto& blocks) { return fb::encode(x, blocks, path()); },
-                     [](auto& blocks, auto& y) { return fb::decode(blocks, y, path()); });
+  expect_ggml_hashes([](auto& x, auto& blocks) { return fb::encode(x, blocks, target()); },
+                     [](auto& blocks, auto& y) { return fb::decode(blocks, y, target()); });
 }
 
 TEST(ggml_reference, awkward_blocks_have_ggmls_bytes) {
@@ -80,25 +80,25 @@ TEST(ggml_reference, awkward_blocks_have_ggmls_bytes) {
 }
 
 /// Rows of whole blocks, and the shape of those. The counts go round whole chunks.
-std::pair<fb::dims, fb::dims> pick_shapes(scene& s, std::int64_t length) {
-  const std::int64_t rows = s.pick({1, 1, 2, 3}), across = 1 + s.below(768 / length);
-  return {{rows, across * length}, s.one_in(2) ? fb::dims{rows, across} : fb::dims{rows * across}};
+std::pair<fb::dims, fb::dims> pick_shapes(trial& t, std::int64_t length) {
+  const std::int64_t rows = t.pick({1, 1, 2, 3}), across = 1 + t.below(768 / length);
+  return {{rows, across * length}, t.one_in(2) ? fb::dims{rows, across} : fb::dims{rows * across}};
 }
 
 TEST_P(ggml, encoding_agrees_in_any_layout) {
   for_each_format([](auto block, auto value) {
     for (std::int64_t seed = 0; seed < 12; ++seed) {
-      scene s(path(), 100 * block.type_id + seed, true);
-      const auto [shape, grid] = pick_shapes(s, block.elements);
-      const auto in = s.input<decltype(value)>(shape, s.pick({content::values, content::extreme, content::hostile}));
-      const auto out = s.output<decltype(block)>(grid);
+      trial t(target(), 100 * block.type_id + seed, true);
+      const auto [shape, grid] = pick_shapes(t, block.elements);
+      const auto in = t.input<decltype(value)>(shape, t.pick({content::values, content::extreme, content::specials}));
+      const auto out = t.output<decltype(block)>(grid);
       if (seed % 4 < 2) {
-        ASSERT_AGREES(s, encode, in, out);
+        ASSERT_AGREES(t, encode, in, out);
       } else {
         // The patterns of all floats from 0 up, or of those near 1.
         const auto weights =
-            s.input<float>(shape[1], s.one_in(2) ? content(0, 0x7F7FFFFF) : content(0x3C000000, 0x42000000));
-        ASSERT_AGREES(s, encode, in, out, fb::importance(weights));
+            t.input<float>(shape[1], t.one_in(2) ? content(0, 0x7F7FFFFF) : content(0x3C000000, 0x42000000));
+        ASSERT_AGREES(t, encode, in, out, fb::importance(weights));
       }
     }
   });
@@ -111,7 +111,7 @@ TEST_P(ggml, the_weighted_search_agrees_on_awkward_blocks) {
   const auto matrix = fb::view(x.data(), {4, 1024});
   for_each_format([&](auto block, auto /*value*/) {
     auto found = blocks_for(x.size(), block), wanted = found;
-    ASSERT_OK(fb::encode(matrix, found, fb::importance(weights), path()));
+    ASSERT_OK(fb::encode(matrix, found, fb::importance(weights), target()));
     ASSERT_OK(fb::reference::encode(matrix, wanted, fb::importance(weights)));
     EXPECT_EQ(hash_of(found), hash_of(wanted));
   });
@@ -121,12 +121,12 @@ TEST_P(ggml, decoding_agrees_on_any_bytes_in_any_layout) {
   for_each_format([](auto block, auto value) {
     int decoded = 0;
     for (std::int64_t seed = 0; seed < 30; ++seed) {
-      scene s(path(), 100 * block.type_id + seed, true);
-      const auto [shape, grid] = pick_shapes(s, block.elements);
-      const auto in = s.input<decltype(block)>(grid, content::bits);
-      const auto out = s.output<decltype(value)>(shape);
-      ASSERT_AGREES(s, decode, in, out);
-      decoded += s.outcome.ok() ? 1 : 0;
+      trial t(target(), 100 * block.type_id + seed, true);
+      const auto [shape, grid] = pick_shapes(t, block.elements);
+      const auto in = t.input<decltype(block)>(grid, content::bits);
+      const auto out = t.output<decltype(value)>(shape);
+      ASSERT_AGREES(t, decode, in, out);
+      decoded += t.outcome.ok() ? 1 : 0;
     }
     EXPECT_GT(decoded, 5);
   });
@@ -145,25 +145,25 @@ TEST_P(ggml, decoding_agrees_wherever_the_last_batch_ends) {
       std::vector<float> found(wanted.size());
       auto first = blocks;
       first.resize(found.size() / block.elements);
-      ASSERT_OK(fb::decode(first, found, path()));
+      ASSERT_OK(fb::decode(first, found, target()));
       EXPECT_EQ(hash_of(found), hash_of(wanted)) << count;
       spoil(first.back().scale, false);
-      EXPECT_TRUE(gives(fb::decode(first, found, path()), fb::errc::non_finite, found.size() - block.elements));
+      EXPECT_TRUE(gives(fb::decode(first, found, target()), fb::errc::non_finite, found.size() - block.elements));
     }
   });
 }
 
 TEST_P(ggml, importance_lowers_the_weighted_error) {
-  scene s(path(), 0);
+  trial t(target(), 0);
   std::vector<float> x(2048), y(x), weights(512);
-  for (float& next : x) next = static_cast<float>(s.below(1000) - s.below(1000)) / 4096;
-  for (float& weight : weights) weight = static_cast<float>(1 << s.below(8));
+  for (float& next : x) next = static_cast<float>(t.below(1000) - t.below(1000)) / 4096;
+  for (float& weight : weights) weight = static_cast<float>(1 << t.below(8));
   for_each_format([&](auto block, auto /*value*/) {
     if (is_mxfp4<decltype(block)>) return;  // it has no search
     auto blocks = blocks_for(x.size(), block);
     const auto error_with = [&](auto... options) {
-      EXPECT_TRUE(fb::encode(fb::view(x.data(), {4, 512}), blocks, path(), options...).ok());
-      EXPECT_TRUE(fb::decode(blocks, y, path()).ok());
+      EXPECT_TRUE(fb::encode(fb::view(x.data(), {4, 512}), blocks, target(), options...).ok());
+      EXPECT_TRUE(fb::decode(blocks, y, target()).ok());
       double sum = 0;
       for (std::size_t i = 0; i < x.size(); ++i) sum += double{weights[i % 512]} * std::pow(x[i] - y[i], 2);
       return sum;
@@ -176,21 +176,21 @@ TEST_P(ggml, importance_lowers_the_weighted_error) {
 }
 
 TEST_P(ggml, importance_never_raises_a_blocks_weighted_error) {
-  scene s(path(), 1);
+  trial t(target(), 1);
   std::vector<float> x(8192), y(x), weights(8192);
   // Sizes that span many orders of magnitude, in stretches.
-  const auto spread = [&](std::vector<float>& numbers, int octaves, bool has_signs) {
+  const auto randomize = [&](std::vector<float>& numbers, int octaves, bool has_signs) {
     for (std::size_t i = 0, shift = 0; i < numbers.size(); ++i) {
-      if (s.one_in(6)) shift = static_cast<std::size_t>(s.below(octaves));
-      numbers[i] = std::ldexp(static_cast<float>(s.below(2000) - (has_signs ? 1000 : 0)), -8 - static_cast<int>(shift));
+      if (t.one_in(6)) shift = static_cast<std::size_t>(t.below(octaves));
+      numbers[i] = std::ldexp(static_cast<float>(t.below(2000) - (has_signs ? 1000 : 0)), -8 - static_cast<int>(shift));
     }
   };
-  spread(x, 14, true);
-  spread(weights, 60, false);
+  randomize(x, 14, true);
+  randomize(weights, 60, false);
   for_each_format([&](auto block, auto /*value*/) {
     auto blocks = blocks_for(x.size(), block);
     const auto errors_with = [&](auto... options) {
-      EXPECT_TRUE(fb::encode(x, blocks, path(), options...).ok() && fb::decode(blocks, y, path()).ok());
+      EXPECT_TRUE(fb::encode(x, blocks, target(), options...).ok() && fb::decode(blocks, y, target()).ok());
       std::vector<double> sums(blocks.size());
       for (std::size_t i = 0; i < x.size(); ++i) sums[i / block.elements] += weights[i] * std::pow(x[i] - y[i], 2.0);
       return sums;
@@ -205,8 +205,8 @@ TEST_P(ggml, the_first_faulty_block_is_named) {
     std::vector<float> x(1024, 0.5F);
     auto blocks = blocks_for(x.size(), block);
     const auto expect = [&](fb::errc code, std::uint64_t index) {
-      EXPECT_TRUE(gives(fb::encode(x, blocks, path()), code, index));
-      EXPECT_TRUE(gives(fb::encode(x, blocks, fb::importance(std::vector<float>(1024, 1)), path()), code, index));
+      EXPECT_TRUE(gives(fb::encode(x, blocks, target()), code, index));
+      EXPECT_TRUE(gives(fb::encode(x, blocks, fb::importance(std::vector<float>(1024, 1)), target()), code, index));
     };
     x[1023] = -INFINITY;
     expect(fb::errc::non_finite, 1023);
@@ -225,16 +225,16 @@ TEST_P(ggml, the_first_faulty_block_is_named) {
     blocks = blocks_for(x.size(), block);
     spoil(blocks[2].scale, true);
     spoil(blocks[3].scale, true);
-    EXPECT_TRUE(gives(fb::decode(blocks, x, path()), fb::errc::non_finite, 2 * block.elements));
+    EXPECT_TRUE(gives(fb::decode(blocks, x, target()), fb::errc::non_finite, 2 * block.elements));
   });
 }
 
 TEST_P(ggml, the_largest_f16_comes_back_finite) {
   std::vector<fb::f16> x(32, {0xFBFF}), y(32);
   std::vector<fb::ggml::q8_0> blocks(1);
-  ASSERT_OK(fb::encode(x, blocks, path()));
+  ASSERT_OK(fb::encode(x, blocks, target()));
   ASSERT_EQ(fb::to_float(blocks[0].scale) * blocks[0].codes[0], -65532);
-  ASSERT_OK(fb::decode(blocks, y, path()));
+  ASSERT_OK(fb::decode(blocks, y, target()));
   EXPECT_EQ(unpacked(y), unpacked(x));
 }
 
@@ -258,7 +258,7 @@ TEST_P(ggml, mxfp4_ties_go_towards_zero_and_no_code_is_minus_zero) {
       std::vector<float> x = {std::ldexp(-7.5F, exponent), tie, beyond, -0.0F};
       x.resize(17);
       x.insert(x.end(), {-tie, -beyond});
-      const fb::ggml::mxfp4 block = mxfp4_of(x, path());
+      const fb::ggml::mxfp4 block = mxfp4_of(x, target());
       EXPECT_EQ(block.scale.bits, exponent + 127);
       EXPECT_EQ(block.codes[0], 0x0F);
       EXPECT_EQ(block.codes[1], code == 0 ? 0 : 0x80 + 0x11 * code);
@@ -271,18 +271,19 @@ TEST_P(ggml, mxfp4_ties_go_towards_zero_and_no_code_is_minus_zero) {
 TEST_P(ggml, mxfp4_takes_the_scale_of_a_logarithm_rounded_to_fp32) {
   for (int power = -127; power <= 128; ++power) {
     for (const int steps : {1, 2, 3, 5, 6, 11, 12, 22, 23, 44, 45}) {
-      const auto peak = static_cast<float>(std::ldexp((1 << 24) - steps, power - 24));
-      const auto whole = static_cast<int>(std::floor(static_cast<float>(std::log2(double{peak}))));
-      ASSERT_EQ(mxfp4_of({peak, -peak / 3}, path()).scale.bits, std::max(whole + 125, 0)) << power << ", " << steps;
+      const auto absmax = static_cast<float>(std::ldexp((1 << 24) - steps, power - 24));
+      const auto whole = static_cast<int>(std::floor(static_cast<float>(std::log2(double{absmax}))));
+      ASSERT_EQ(mxfp4_of({absmax, -absmax / 3}, target()).scale.bits, std::max(whole + 125, 0))
+          << power << ", " << steps;
     }
   }
 }
 
 TEST_P(ggml, mxfp4_reaches_both_ends_of_fp32) {
   const auto back = [](float x) {
-    const std::vector<fb::ggml::mxfp4> blocks = {mxfp4_of({x}, path())};
+    const std::vector<fb::ggml::mxfp4> blocks = {mxfp4_of({x}, target())};
     std::vector<float> y(32);
-    EXPECT_TRUE(fb::decode(blocks, y, path()).ok());
+    EXPECT_TRUE(fb::decode(blocks, y, target()).ok());
     return y[0];
   };
   EXPECT_EQ(back(-0x1.FFFFFEp127F), -0x1.8p127F);
@@ -299,7 +300,7 @@ TEST_P(ggml, mxfp4_decodes_every_code_under_every_scale) {
   }
   const auto decoded = [&](auto value) {
     std::vector<decltype(value)> found(32 * blocks.size()), wanted(found);
-    EXPECT_TRUE(fb::decode(blocks, found, path()).ok() && fb::reference::decode(blocks, wanted).ok());
+    EXPECT_TRUE(fb::decode(blocks, found, target()).ok() && fb::reference::decode(blocks, wanted).ok());
     EXPECT_EQ(hash_of(found), hash_of(wanted));
     return found;
   };

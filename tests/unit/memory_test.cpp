@@ -1,11 +1,11 @@
-// No heap, 64-bit offsets, and the stores that bypass the cache.
+// No heap, 64-bit offsets, and non-temporal stores.
 #include <atomic>
 #include <cstdlib>
 #include <fewbits/fewbits.hpp>
 
 #include "support/guarded.hpp"
-#include "support/paths.hpp"
 #include "support/patterns.hpp"
+#include "support/targets.hpp"
 
 namespace {
 std::atomic<std::size_t> allocations{0};
@@ -29,7 +29,7 @@ extern "C" __attribute__((weak)) void* malloc(std::size_t size) noexcept {
 
 namespace {
 
-SUITE_ON_EACH_PATH(memory);
+SUITE_ON_EACH_TARGET(memory);
 
 TEST_P(memory, nothing_allocates) {
   const std::size_t at_start = allocations;
@@ -43,12 +43,12 @@ TEST_P(memory, nothing_allocates) {
   fb::shard piece;
   const std::size_t before = allocations;
   const fb::status outcomes[] = {
-      fb::materialize(fb::defer({50, 100}, fb::truncated_normal{}, 1), transposed, path()),
-      fb::convert(transposed, h, fb::stochastic{1}, path()),
-      fb::quantize_dynamic(transposed, q, scheme, path()),
-      fb::dequantize(q, transposed, scheme, path()),
-      fb::measure_error(x, h, report, path()),
-      fb::adam_step(x, h, m, v, fb::adamw{}, fb::step{1}, path()),
+      fb::materialize(fb::defer({50, 100}, fb::truncated_normal{}, 1), transposed, target()),
+      fb::convert(transposed, h, fb::stochastic{1}, target()),
+      fb::quantize_dynamic(transposed, q, scheme, target()),
+      fb::dequantize(q, transposed, scheme, target()),
+      fb::measure_error(x, h, report, target()),
+      fb::adam_step(x, h, m, v, fb::adamw{}, fb::step{1}, target()),
       fb::find_shard({8}, {2}, {fb::placement::shard(0)}, 1, piece),
       fb::reference::quantize_dynamic(transposed, q, scheme),
   };
@@ -62,7 +62,7 @@ TEST_P(memory, offsets_past_32_bits_reach_the_right_elements) {
   const guarded_memory sparse(pitch + 200);
   std::vector<float> x(400, 1);
   std::fill(x.begin() + 200, x.end(), 2);
-  ASSERT_OK(fb::quantize(x, fb::view(sparse.begin(), {2, 200}, {pitch, 1}), fb::per_tensor{1.0}, path()));
+  ASSERT_OK(fb::quantize(x, fb::view(sparse.begin(), {2, 200}, {pitch, 1}), fb::per_tensor{1.0}, target()));
   EXPECT_EQ(unpacked(sparse.begin(), 200), patterns(200, 1));
   EXPECT_EQ(unpacked(sparse.begin() + pitch, 200), patterns(200, 2));
 }
@@ -86,14 +86,15 @@ void compare_with_chunks(Call call) {
 
 TEST_P(memory, streamed_outputs_equal_those_made_in_chunks) {
   compare_with_chunks<std::int32_t, std::int64_t>(
-      [](auto in, auto out, std::size_t) { return fb::widen(in, out, path()); });
+      [](auto in, auto out, std::size_t) { return fb::widen(in, out, target()); });
   compare_with_chunks<float, fb::bf16>([](auto in, auto out, std::size_t start) {
-    return fb::convert(in, out, fb::stochastic{1, 0, start}, path());
+    return fb::convert(in, out, fb::stochastic{1, 0, start}, target());
   });
   std::vector<float> scales(200000);
   for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = static_cast<float>(i);
   compare_with_chunks<std::int8_t, float>([&](auto in, auto out, std::size_t start) {
-    return fb::dequantize(in, out, fb::per_block(fb::view(&scales[start / 25], (in.size() + 24) / 25), 0, 25), path());
+    return fb::dequantize(in, out, fb::per_block(fb::view(&scales[start / 25], (in.size() + 24) / 25), 0, 25),
+                          target());
   });
 }
 

@@ -20,14 +20,14 @@ static_assert(fb::dequantize_value(fb::int4x2{0xF}, 0.25F, 3) == -1.0F);
 
 TEST(one_at_a_time, draws_are_those_of_the_stream_from_any_place) {
   for (int seed = 0; seed < 30; ++seed) {
-    scene s(fb::isa::scalar, seed);
-    const fb::stochastic dice = s.dice();
+    trial t(fb::isa::scalar, seed);
+    const fb::stochastic rng = t.pick_stochastic();
     const auto engine = static_cast<fb::generator>(seed % 3);
     std::vector<std::uint16_t> wanted(count + 7);
-    ASSERT_OK(fb::reference::draws(wanted, dice, engine));
+    ASSERT_OK(fb::reference::draws(wanted, rng, engine));
     for (std::size_t i = 0; i < count; ++i) {
-      ASSERT_EQ(fb::draw_at(dice, i, engine).bits, wanted[i]);
-      const fb::draw_block block = fb::draws_at(dice, i, engine);
+      ASSERT_EQ(fb::draw_at(rng, i, engine).bits, wanted[i]);
+      const fb::draw_block block = fb::draws_at(rng, i, engine);
       for (std::size_t k = 0; k < 8; ++k) ASSERT_EQ(block[k].bits, wanted[i + k]);
     }
   }
@@ -35,12 +35,12 @@ TEST(one_at_a_time, draws_are_those_of_the_stream_from_any_place) {
 
 /// Values whose quotients lie on ties and beside them, and any patterns.
 template <class Value>
-std::vector<Value> values_under(scene& s, double scale) {
+std::vector<Value> values_under(trial& t, double scale) {
   std::vector<Value> values(count);
   for (Value& x : values) {
-    const double steps = std::ldexp(static_cast<double>(s.below(1200) - 600), s.pick({-1, -1, -5, -18, 7, 23}));
-    const double special = s.pick<double>({0, -0.0, HUGE_VAL, -HUGE_VAL, NAN, -NAN});
-    x = s.one_in(6) ? from_bits<Value>(s.random()) : fb::value_cast<Value>(s.one_in(10) ? special : steps * scale);
+    const double steps = std::ldexp(static_cast<double>(t.below(1200) - 600), t.pick({-1, -1, -5, -18, 7, 23}));
+    const double special = t.pick<double>({0, -0.0, HUGE_VAL, -HUGE_VAL, NAN, -NAN});
+    x = t.one_in(6) ? from_bits<Value>(t.random()) : fb::value_cast<Value>(t.one_in(10) ? special : steps * scale);
   }
   return values;
 }
@@ -49,29 +49,29 @@ template <class Value, class Code, class Scale>
 void compare_codes() {
   SCOPED_TRACE(fb::type_name<Code>());
   for (int seed = 0; seed < 60; ++seed) {
-    scene s(fb::isa::scalar, seed);
-    const double size = s.pick({1.0, 0.0123, -0.3, 0.0, 0x1.1p-126, 0x1.3p-63, 0x1p-62, 0x1p62, 0x1.fp62, 0x1.7p126});
+    trial t(fb::isa::scalar, seed);
+    const double size = t.pick({1.0, 0.0123, -0.3, 0.0, 0x1.1p-126, 0x1.3p-63, 0x1p-62, 0x1p62, 0x1.fp62, 0x1.7p126});
     const auto scale =
         fb::value_cast<Scale>(std::is_same_v<Scale, fb::e8m0fnu> ? std::abs(size) : size, fb::overflow::saturate);
     const content zeros = zero_points_for<Code>();
     const std::int64_t zero =
-        s.pick({zeros.lowest, zeros.highest, zeros.lowest + s.below(zeros.highest - zeros.lowest + 1)});
+        t.pick({zeros.lowest, zeros.highest, zeros.lowest + t.below(zeros.highest - zeros.lowest + 1)});
     const fb::per_tensor scheme(std::vector<Scale>{scale}, std::vector<std::int64_t>{zero});
-    const std::vector<Value> in = values_under<Value>(s, fb::value_cast<double>(scale));
-    const fb::arithmetic scaling = pick_arithmetic(s);
-    const fb::stochastic dice = s.dice();
+    const std::vector<Value> in = values_under<Value>(t, fb::value_cast<double>(scale));
+    const fb::arithmetic scaling = pick_arithmetic(t);
+    const fb::stochastic rng = t.pick_stochastic();
     auto nearest = packed<Code>(patterns(count)), drawn = nearest, any = nearest;
-    for (Code& code : any) code = from_bits<Code>(s.random());
+    for (Code& code : any) code = from_bits<Code>(t.random());
     std::vector<Value> back(count);
     ASSERT_OK(fb::reference::quantize(in, nearest, scheme, scaling, fb::allow_zero_scales));
-    ASSERT_OK(fb::reference::quantize(in, drawn, scheme, dice, fb::allow_zero_scales));
+    ASSERT_OK(fb::reference::quantize(in, drawn, scheme, rng, fb::allow_zero_scales));
     ASSERT_OK(fb::reference::dequantize(any, back, scheme));
     const patterns codes = unpacked(any);
     patterns found[3];
-    std::fesetround(s.pick({FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}));
+    std::fesetround(t.pick({FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}));
     for (std::size_t i = 0; i < count; ++i) {
       found[0].push_back(bits_of(fb::quantize_value<Code>(in[i], scale, zero, scaling)));
-      found[1].push_back(bits_of(fb::quantize_value<Code>(in[i], scale, fb::draw_at(dice, i), zero)));
+      found[1].push_back(bits_of(fb::quantize_value<Code>(in[i], scale, fb::draw_at(rng, i), zero)));
       found[2].push_back(bits_of(fb::dequantize_value<Value>(from_bits<Code>(codes[i]), scale, zero)));
     }
     std::fesetround(FE_TONEAREST);

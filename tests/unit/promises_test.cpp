@@ -7,12 +7,12 @@
 #include <fewbits/ranges.hpp>
 #include <fewbits/reference/reference.hpp>
 
-#include "support/scene.hpp"
+#include "support/trial.hpp"
 
 namespace promises_test {
 namespace {
 
-SUITE_ON_EACH_PATH(promises);
+SUITE_ON_EACH_TARGET(promises);
 
 constexpr std::size_t group_size = 4;
 constexpr std::size_t group_count = 19;  // a vector of groups and a tail
@@ -149,25 +149,25 @@ bool is_finite(const group& values) {
   return std::all_of(values.begin(), values.end(), [](double x) { return std::isfinite(x); });
 }
 
-double fraction(scene& s) { return std::ldexp(static_cast<double>(s.random() >> 11), -53); }
+double fraction(trial& t) { return std::ldexp(static_cast<double>(t.random() >> 11), -53); }
 
-/// Each group has a peak of about `size`, a second end, something between, and a zero.
-tensor values_near(scene& s, const float_type& type, double size) {
+/// Each group has a value of about `size`, one of the other sign, something between, and a zero.
+tensor values_near(trial& t, const float_type& type, double size) {
   tensor x{};
   for (std::size_t i = 0; i < x.size(); i += group_size) {
-    const double peak =
-        size * s.pick<double>({1, 1, 1 - fraction(s) / 100, 1 - fraction(s) / 2}) * (s.one_in(2) ? 1 : -1);
-    x[i] = type.rounded(peak);
-    x[i + 1] = type.rounded(-peak * s.pick<double>({1, 0, 1e-4, fraction(s)}));
-    x[i + 2] = type.rounded(peak * fraction(s));
+    const double largest =
+        size * t.pick<double>({1, 1, 1 - fraction(t) / 100, 1 - fraction(t) / 2}) * (t.one_in(2) ? 1 : -1);
+    x[i] = type.rounded(largest);
+    x[i + 1] = type.rounded(-largest * t.pick<double>({1, 0, 1e-4, fraction(t)}));
+    x[i + 2] = type.rounded(largest * fraction(t));
   }
   return x;
 }
 
-settings pick_settings(scene& s, const subject& types, fb::recipe recipe, double size) {
-  settings given{recipe, types.codes, {s.one_in(5) ? std::min(size, 3e38) * s.pick({1e-3, 0.1, 0.4}) : 0}};
-  if (types.top_gap == 0 && s.one_in(3)) {
-    const std::int64_t span = 1 + s.below(std::min<std::int64_t>(types.codes.qmax - types.codes.qmin, 1100));
+settings pick_settings(trial& t, const subject& types, fb::recipe recipe, double size) {
+  settings given{recipe, types.codes, {t.one_in(5) ? std::min(size, 3e38) * t.pick({1e-3, 0.1, 0.4}) : 0}};
+  if (types.top_gap == 0 && t.one_in(3)) {
+    const std::int64_t span = 1 + t.below(std::min<std::int64_t>(types.codes.qmax - types.codes.qmin, 1100));
     given.range.qmin = std::max(types.codes.qmin, std::min(-span / 2, types.codes.qmax - span));
     given.range.qmax = given.range.qmin + span;
   }
@@ -229,10 +229,10 @@ void check_group(const chosen_group& c) {
   }
 }
 
-void check_choice(scene& s, const subject& types, std::size_t scale_type, fb::recipe recipe, double size, fb::isa set) {
+void check_choice(trial& t, const subject& types, std::size_t scale_type, fb::recipe recipe, double size, fb::isa set) {
   const float_type& stored = scale_types[scale_type];
-  const settings given = pick_settings(s, types, recipe, size);
-  const tensor x = values_near(s, types.value, size);
+  const settings given = pick_settings(t, types, recipe, size);
+  const tensor x = values_near(t, types.value, size);
   parameters own{};
   parameters plain{};
   const fb::status outcome = types.choose[scale_type](x, given, set, own);
@@ -252,13 +252,13 @@ void check_choice(scene& s, const subject& types, std::size_t scale_type, fb::re
 }
 
 void check_subject(const subject& types, std::int64_t seed, fb::isa set) {
-  scene s(set, seed);
+  trial t(set, seed);
   const double largest = types.value.largest;
   for (const fb::recipe recipe : {fb::recipe::minmax, fb::recipe::symmetric, fb::recipe::executorch}) {
     if (types.top_gap != 0 && recipe != fb::recipe::symmetric) continue;
     for (std::size_t scale_type = 0; scale_type < std::size(scale_types); ++scale_type) {
-      for (const double size : {largest, types.value.smallest * s.pick<double>({0, 1, 3, 1000, 0x1p24, 0x1p36})}) {
-        check_choice(s, types, scale_type, recipe, size, set);
+      for (const double size : {largest, types.value.smallest * t.pick<double>({0, 1, 3, 1000, 0x1p24, 0x1p36})}) {
+        check_choice(t, types, scale_type, recipe, size, set);
         if (testing::Test::HasFailure()) return;
       }
     }
@@ -278,10 +278,10 @@ void check_every_code(fb::isa set) {
               fb::e2m1x2>(set);
 }
 
-TEST_P(promises, hold_for_fp64) { check_every_code<double>(path()); }
-TEST_P(promises, hold_for_fp32) { check_every_code<float>(path()); }
-TEST_P(promises, hold_for_bf16) { check_every_code<fb::bf16>(path()); }
-TEST_P(promises, hold_for_f16) { check_every_code<fb::f16>(path()); }
+TEST_P(promises, hold_for_fp64) { check_every_code<double>(target()); }
+TEST_P(promises, hold_for_fp32) { check_every_code<float>(target()); }
+TEST_P(promises, hold_for_bf16) { check_every_code<fb::bf16>(target()); }
+TEST_P(promises, hold_for_f16) { check_every_code<fb::f16>(target()); }
 
 template <class Value>
 void check_through_ranges(fb::isa set) {
@@ -300,13 +300,13 @@ void check_through_ranges(fb::isa set) {
 }
 
 TEST_P(promises, ranges_need_not_name_their_type) {
-  check_through_ranges<fb::f16>(path());
-  check_through_ranges<fb::bf16>(path());
+  check_through_ranges<fb::f16>(target());
+  check_through_ranges<fb::bf16>(target());
   std::vector<float> scale(1);
-  const auto scale_for = [&](float peak, auto... options) {
-    EXPECT_TRUE(
-        fb::choose_qparams<std::int8_t>(std::vector<fb::range>{{-peak, 0}}, fb::per_token(scale), options..., path())
-            .ok());
+  const auto scale_for = [&](float absmax, auto... options) {
+    EXPECT_TRUE(fb::choose_qparams<std::int8_t>(std::vector<fb::range>{{-absmax, 0}}, fb::per_token(scale), options...,
+                                                target())
+                    .ok());
     return scale[0];
   };
   EXPECT_EQ(scale_for(65503), 65503 / 127.5F);
@@ -317,9 +317,9 @@ TEST_P(promises, only_a_call_that_may_round_outwards_allows_for_it) {
   const std::vector<fb::f16> x{fb::value_cast<fb::f16>(-65120.0F)};
   std::vector<float> scale(1);
   std::vector<fb::int4x2> room(1);
-  ASSERT_OK(fb::choose_qparams<fb::int4x2>(x, fb::per_token(scale), path()));
+  ASSERT_OK(fb::choose_qparams<fb::int4x2>(x, fb::per_token(scale), target()));
   EXPECT_EQ(scale[0], 65504.0F / 8);
-  ASSERT_OK(fb::quantize_dynamic(x, fb::view(room.data(), 1), fb::per_token(scale), path()));
+  ASSERT_OK(fb::quantize_dynamic(x, fb::view(room.data(), 1), fb::per_token(scale), target()));
   EXPECT_EQ(scale[0], 65120 / 7.5F);
 }
 
@@ -371,7 +371,9 @@ void check_every_block_format(fb::isa set) {
    ...);
 }
 
-TEST_P(promises, block_formats_come_back_finite) { check_every_block_format<double, float, fb::bf16, fb::f16>(path()); }
+TEST_P(promises, block_formats_come_back_finite) {
+  check_every_block_format<double, float, fb::bf16, fb::f16>(target());
+}
 
 }  // namespace
 }  // namespace promises_test

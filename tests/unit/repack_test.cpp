@@ -1,29 +1,29 @@
 #include <fewbits/reference/reference.hpp>
 #include <fewbits/repack.hpp>
 
-#include "support/scene.hpp"
+#include "support/trial.hpp"
 
 namespace repack_test {
 namespace {
 
-SUITE_ON_EACH_PATH(repack);
+SUITE_ON_EACH_TARGET(repack);
 
 template <class T>
 void compare(fb::isa set, std::int64_t unit, std::initializer_list<fb::packing> orders) {
   for (std::int64_t units = 0; units < 2 * longest_tail * (unit == 1 ? 2 : 1); units += units < longest_tail ? 1 : 3) {
-    scene s(set, units);
-    const auto both = s.in_place<T, T>(units * unit, content::bits);
-    const auto out = s.one_in(3) ? both.second : s.output<T>(units * unit);
-    const fb::packing from = s.pick(orders);
-    const fb::packing to = s.pick(orders);
-    ASSERT_AGREES(s, repack, both.first, out, from, to);
+    trial t(set, units);
+    const auto both = t.in_place<T, T>(units * unit, content::bits);
+    const auto out = t.one_in(3) ? both.second : t.output<T>(units * unit);
+    const fb::packing from = t.pick(orders);
+    const fb::packing to = t.pick(orders);
+    ASSERT_AGREES(t, repack, both.first, out, from, to);
   }
 }
 
 TEST_P(repack, agrees_between_all_orders) {
-  compare<fb::int4x2>(path(), 1, {fb::packing::low_first, fb::packing::high_first});
-  compare<fb::uint2x4>(path(), 1, {fb::packing::low_first, fb::packing::high_first});
-  compare<fb::int4x2>(path(), 32, {fb::packing::low_first, fb::packing::high_first, fb::packing::ggml});
+  compare<fb::int4x2>(target(), 1, {fb::packing::low_first, fb::packing::high_first});
+  compare<fb::uint2x4>(target(), 1, {fb::packing::low_first, fb::packing::high_first});
+  compare<fb::int4x2>(target(), 32, {fb::packing::low_first, fb::packing::high_first, fb::packing::ggml});
 }
 
 TEST_P(repack, has_known_layouts) {
@@ -31,10 +31,10 @@ TEST_P(repack, has_known_layouts) {
   for (std::size_t i = 0; i < 32; ++i) codes[i] = i < 16 ? i : 31 - i;
   const auto in = packed<fb::int4x2>(codes);
   auto out = in;
-  ASSERT_OK(fb::repack(in, out, fb::packing::low_first, fb::packing::ggml, path()));
+  ASSERT_OK(fb::repack(in, out, fb::packing::low_first, fb::packing::ggml, target()));
   for (std::size_t j = 0; j < 16; ++j) EXPECT_EQ(out[j].bits, codes[j] | codes[j + 16] << 4);
   ASSERT_OK(fb::repack(fb::view(in.data(), 3), fb::view(out.data(), 3), fb::packing::low_first, fb::packing::high_first,
-                       path()));
+                       target()));
   EXPECT_EQ(out[0].bits, 0x01);
   EXPECT_EQ(out[1].bits, 0x20);
   EXPECT_TRUE(

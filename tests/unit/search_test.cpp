@@ -11,52 +11,52 @@
 namespace search_test {
 namespace {
 
-SUITE_ON_EACH_PATH(search);
+SUITE_ON_EACH_TARGET(search);
 
 /// A search's reference is slow, so there are fewer trials than elsewhere.
-void for_shapes(fb::isa set, int trials, const std::function<void(scene&, const fb::dims&)>& trial) {
+void for_shapes(fb::isa set, int trials, const std::function<void(trial&, const fb::dims&)>& body) {
   for (int k = 0; k < trials && !testing::Test::HasFatalFailure(); ++k) {
-    scene s(set, 1000 * trials + k, true);
-    trial(s, s.shape(1, 700));
+    trial t(set, 1000 * trials + k, true);
+    body(t, t.shape(1, 700));
   }
 }
 
-content pick_content(scene& s) {
-  return s.pick({content::values, content::values, content::hostile, content::extreme});
+content pick_content(trial& t) {
+  return t.pick({content::values, content::values, content::specials, content::extreme});
 }
 
-fb::view<float> pick_importance(scene& s, const fb::dims& shape) {
-  return s.input<float>(shape[shape.size() - 1],
-                        s.one_in(3) ? content(0, 0x7F7FFFFF) : content(0x3C000000, 0x42000000));
+fb::view<float> pick_importance(trial& t, const fb::dims& shape) {
+  return t.input<float>(shape[shape.size() - 1],
+                        t.one_in(3) ? content(0, 0x7F7FFFFF) : content(0x3C000000, 0x42000000));
 }
 
 TEST_P(search, signed_peaks_agree) {
-  for_lengths_and_shapes(path(), 60, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<fb::f16>(shape, pick_content(s));
-    const grouping by = pick_grouping(s, shape);
-    const fb::qrange range = pick_qrange<fb::uint4x2>(s);
-    const fb::non_finite handling = s.pick({fb::non_finite::skip, fb::non_finite::error});
-    const fb::min_scale least{s.pick({0.0, 0.0, 0.01, 1e4})};
-    with_scheme(by, s.output<fb::bf16>(by.count), s.output<fb::uint4x2>(by.count), [&](const auto& scheme) {
-      ASSERT_AGREES(s, choose_qparams<fb::uint4x2>, in, scheme, fb::signed_peak, range, handling, least);
+  for_lengths_and_shapes(target(), 60, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<fb::f16>(shape, pick_content(t));
+    const grouping by = pick_grouping(t, shape);
+    const fb::qrange range = pick_qrange<fb::uint4x2>(t);
+    const fb::non_finite handling = t.pick({fb::non_finite::skip, fb::non_finite::error});
+    const fb::min_scale least{t.pick({0.0, 0.0, 0.01, 1e4})};
+    with_scheme(by, t.output<fb::bf16>(by.count), t.output<fb::uint4x2>(by.count), [&](const auto& scheme) {
+      ASSERT_AGREES(t, choose_qparams<fb::uint4x2>, in, scheme, fb::signed_peak, range, handling, least);
     });
   });
 }
 
 TEST_P(search, integer_codes_agree_under_every_grouping) {
-  for_shapes(path(), 36, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<float>(shape, pick_content(s));
-    const grouping by = pick_grouping(s, shape);
-    const fb::qrange range = s.pick<fb::qrange>({{-128, 127}, {-8, 7}, {0, 15}, {-2, 1}, {0, 1}});
-    const fb::recipe rule = s.pick({fb::recipe::minmax, fb::recipe::symmetric});
-    const auto weights = fb::importance(pick_importance(s, shape));
-    const bool is_weighted = s.one_in(2);
-    with_scheme(by, s.output<fb::f16>(by.count), s.output<std::int8_t>(by.count), [&](const auto& scheme) {
+  for_shapes(target(), 36, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<float>(shape, pick_content(t));
+    const grouping by = pick_grouping(t, shape);
+    const fb::qrange range = t.pick<fb::qrange>({{-128, 127}, {-8, 7}, {0, 15}, {-2, 1}, {0, 1}});
+    const fb::recipe rule = t.pick({fb::recipe::minmax, fb::recipe::symmetric});
+    const auto weights = fb::importance(pick_importance(t, shape));
+    const bool is_weighted = t.one_in(2);
+    with_scheme(by, t.output<fb::f16>(by.count), t.output<std::int8_t>(by.count), [&](const auto& scheme) {
       if (is_weighted) {
-        ASSERT_AGREES(s, choose_qparams<std::int8_t>, in, scheme, fb::search_scales, weights, range, rule,
+        ASSERT_AGREES(t, choose_qparams<std::int8_t>, in, scheme, fb::search_scales, weights, range, rule,
                       fb::non_finite::skip);
       } else {
-        ASSERT_AGREES(s, choose_qparams<std::int8_t>, in, scheme, fb::search_scales, range, rule);
+        ASSERT_AGREES(t, choose_qparams<std::int8_t>, in, scheme, fb::search_scales, range, rule);
       }
     });
   });
@@ -64,53 +64,53 @@ TEST_P(search, integer_codes_agree_under_every_grouping) {
 
 TEST_P(search, a_few_long_groups_agree) {
   for (std::int64_t seed = 0; seed < 6; ++seed) {
-    scene s(path(), seed, seed >= 3);
-    const fb::dims shape{2, 512 + s.below(700)};
-    const auto in = s.input<float>(shape, seed % 2 == 0 ? content::values : content::hostile);
-    const auto codes = s.output<fb::int4x2>(shape);
-    const auto weights = fb::importance(pick_importance(s, shape));
-    auto& whole = s.object<fb::per_tensor>();
-    const auto rows = fb::per_token(s.output<float>(2));
+    trial t(target(), seed, seed >= 3);
+    const fb::dims shape{2, 512 + t.below(700)};
+    const auto in = t.input<float>(shape, seed % 2 == 0 ? content::values : content::specials);
+    const auto codes = t.output<fb::int4x2>(shape);
+    const auto weights = fb::importance(pick_importance(t, shape));
+    auto& whole = t.object<fb::per_tensor>();
+    const auto rows = fb::per_token(t.output<float>(2));
     if (seed % 3 == 0) {
-      ASSERT_AGREES(s, choose_qparams<fb::int4x2>, in, whole, fb::search_scales, weights, fb::non_finite::skip);
+      ASSERT_AGREES(t, choose_qparams<fb::int4x2>, in, whole, fb::search_scales, weights, fb::non_finite::skip);
     } else {
-      ASSERT_AGREES(s, quantize_dynamic, in, codes, rows, fb::search_scales, fb::signed_peak, fb::non_finite::skip);
+      ASSERT_AGREES(t, quantize_dynamic, in, codes, rows, fb::search_scales, fb::signed_peak, fb::non_finite::skip);
     }
   }
 }
 
 TEST_P(search, scales_of_eight_bits_agree) {
-  for_shapes(path(), 30, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<float>(shape, pick_content(s));
-    const grouping by = blocks_of(s, shape, 32);
-    const auto powers = s.output<fb::e8m0fnu>(by.count);
-    const auto mx = fb::mx(powers, by.axis, s.pick({fb::mx_rule::floor, fb::mx_rule::ceil}));
-    ASSERT_AGREES(s, choose_qparams<fb::e2m1x2>, in, mx, fb::search_scales);
-    ASSERT_AGREES(s, choose_qparams<std::int8_t>, in, mx, fb::search_scales);
-    const auto with_zeros = fb::per_block(powers, s.output<std::int8_t>(by.count), by.axis, 32);
-    ASSERT_AGREES(s, choose_qparams<fb::int4x2>, in, with_zeros, fb::search_scales);
-    const grouping small = blocks_of(s, shape, 16);
-    const auto nvfp4 = fb::nvfp4(s.output<fb::e4m3fn>(small.count), small.axis, s.pick({0.01F, 1.0F, 40.0F, 0x1p-120F}),
-                                 s.pick({fb::nvfp4_rule::torchao, fb::nvfp4_rule::nvidia}));
-    const auto weights = fb::importance(pick_importance(s, shape));
-    ASSERT_AGREES(s, choose_qparams<fb::e2m1x2>, in, nvfp4, fb::search_scales, weights, fb::non_finite::allow);
+  for_shapes(target(), 30, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<float>(shape, pick_content(t));
+    const grouping by = blocks_of(t, shape, 32);
+    const auto powers = t.output<fb::e8m0fnu>(by.count);
+    const auto mx = fb::mx(powers, by.axis, t.pick({fb::mx_rule::floor, fb::mx_rule::ceil}));
+    ASSERT_AGREES(t, choose_qparams<fb::e2m1x2>, in, mx, fb::search_scales);
+    ASSERT_AGREES(t, choose_qparams<std::int8_t>, in, mx, fb::search_scales);
+    const auto with_zeros = fb::per_block(powers, t.output<std::int8_t>(by.count), by.axis, 32);
+    ASSERT_AGREES(t, choose_qparams<fb::int4x2>, in, with_zeros, fb::search_scales);
+    const grouping small = blocks_of(t, shape, 16);
+    const auto nvfp4 = fb::nvfp4(t.output<fb::e4m3fn>(small.count), small.axis, t.pick({0.01F, 1.0F, 40.0F, 0x1p-120F}),
+                                 t.pick({fb::nvfp4_rule::torchao, fb::nvfp4_rule::nvidia}));
+    const auto weights = fb::importance(pick_importance(t, shape));
+    ASSERT_AGREES(t, choose_qparams<fb::e2m1x2>, in, nvfp4, fb::search_scales, weights, fb::non_finite::allow);
   });
 }
 
 TEST_P(search, the_other_mappings_and_float_codes_agree) {
-  for_shapes(path(), 12, [](scene& s, const fb::dims& shape) {
-    const auto in = s.input<float>(shape, pick_content(s));
-    const grouping by = blocks_of(s, shape, s.pick<std::int64_t>({9, 32, 64, 300}));
-    const auto scales = s.output<float>(by.count);
-    const auto zeros = s.output<float>(by.count);
+  for_shapes(target(), 12, [](trial& t, const fb::dims& shape) {
+    const auto in = t.input<float>(shape, pick_content(t));
+    const grouping by = blocks_of(t, shape, t.pick<std::int64_t>({9, 32, 64, 300}));
+    const auto scales = t.output<float>(by.count);
+    const auto zeros = t.output<float>(by.count);
     const auto compare = [&](auto code, const auto& mapping) {
       const auto scheme = fb::per_block(scales, mapping, by.axis, by.rows);
-      ASSERT_AGREES(s, choose_qparams<decltype(code)>, in, scheme, fb::search_scales, fb::non_finite::skip);
+      ASSERT_AGREES(t, choose_qparams<decltype(code)>, in, scheme, fb::search_scales, fb::non_finite::skip);
     };
     compare(fb::uint4x2{}, fb::nf4);
     compare(fb::int4x2{}, fb::offsets(zeros));
     compare(fb::uint2x4{}, fb::float_zero_points(zeros));
-    compare(fb::e4m3fn{}, s.output<std::int8_t>(by.count));
+    compare(fb::e4m3fn{}, t.output<std::int8_t>(by.count));
   });
 }
 
@@ -118,7 +118,7 @@ TEST_P(search, the_first_peak_gets_the_lowest_code) {
   const std::vector<float> x{1, 4, -4, 0, 1, -4, 4, 0, 0, -0.0F, 0, 0};
   std::vector<float> scales(3);
   std::vector<fb::int4x2> codes(6);
-  ASSERT_OK(fb::quantize_dynamic(x, codes, fb::per_block(scales, 0, 4), fb::signed_peak, path()));
+  ASSERT_OK(fb::quantize_dynamic(x, codes, fb::per_block(scales, 0, 4), fb::signed_peak, target()));
   EXPECT_EQ(scales, (std::vector<float>{-0.5, 0.5, 1}));
   EXPECT_EQ(unpacked(codes), (patterns{14, 8, 7, 0, 2, 8, 7, 0, 0, 0, 0, 0}));
 }
@@ -146,9 +146,9 @@ TEST_P(search, never_loses_to_the_usual_rule_and_keeps_scales_positive) {
   std::vector<float> scales(x.size() / 32), weights(64);
   for (std::size_t i = 0; i < 64; ++i) weights[i] = static_cast<float>(i * i % 23);
   const auto scheme = fb::per_block(scales, 1, 32);
-  const auto usual = errors_under<fb::int4x2>(x, weights, scheme, path());
+  const auto usual = errors_under<fb::int4x2>(x, weights, scheme, target());
   const auto searched =
-      errors_under<fb::int4x2>(x, weights, scheme, fb::search_scales, fb::importance(weights), path());
+      errors_under<fb::int4x2>(x, weights, scheme, fb::search_scales, fb::importance(weights), target());
   for (std::size_t g = 0; g < scales.size(); ++g) {
     EXPECT_LE(searched[g], usual[g] * 1.0001) << g;
     EXPECT_GT(scales[g], 0);
@@ -159,11 +159,11 @@ TEST_P(search, gains_on_normal_weights) {
   std::vector<float> x(1 << 14), scales(x.size() / 32), ones(64, 1);
   ASSERT_OK(fb::reference::materialize(fb::defer(x.size(), fb::normal{0, 0.02}, 1), x));
   const auto int4 = fb::per_block(scales, 1, 32);
-  const auto usual = errors_under<fb::int4x2>(x, ones, int4, path());
-  EXPECT_GT(decibels(usual, errors_under<fb::int4x2>(x, ones, int4, fb::search_scales, path())), 0.75);
+  const auto usual = errors_under<fb::int4x2>(x, ones, int4, target());
+  EXPECT_GT(decibels(usual, errors_under<fb::int4x2>(x, ones, int4, fb::search_scales, target())), 0.75);
   const auto nvfp4 = fb::nvfp4(std::vector<fb::e4m3fn>(x.size() / 16), -1, 1e-4F);
-  EXPECT_GT(decibels(errors_under<fb::e2m1x2>(x, ones, nvfp4, path()),
-                     errors_under<fb::e2m1x2>(x, ones, nvfp4, fb::search_scales, path())),
+  EXPECT_GT(decibels(errors_under<fb::e2m1x2>(x, ones, nvfp4, target()),
+                     errors_under<fb::e2m1x2>(x, ones, nvfp4, fb::search_scales, target())),
             1.2);
 }
 
@@ -205,18 +205,18 @@ TEST_P(search, finds_the_best_scale_of_a_long_group_however_far_its_outliers_lie
   for (const float outlier : {25.0F, 70.0F}) {
     const std::vector<float> x = with_outliers(1 << 13, outlier);
     const double best = best_snr<fb::int4x2>(x);
-    EXPECT_GT(searched_snr<fb::int4x2>(x, fb::per_token(scale), path()), best - 0.1);
-    EXPECT_GT(searched_snr<fb::int4x2>(x, fb::per_token(scale, zero), path()), best - 0.1);
-    EXPECT_GT(searched_snr<fb::int4x2>(x, fb::per_token(scale, fb::offsets(low)), path()), best - 0.1);
-    EXPECT_GT(searched_snr<fb::int2x4>(x, fb::per_token(scale), path()), best_snr<fb::int2x4>(x) - 0.1);
-    EXPECT_GE(searched_snr<fb::int2x4>(x, fb::per_token(power), path()), best_snr<fb::int2x4>(x, 2));
+    EXPECT_GT(searched_snr<fb::int4x2>(x, fb::per_token(scale), target()), best - 0.1);
+    EXPECT_GT(searched_snr<fb::int4x2>(x, fb::per_token(scale, zero), target()), best - 0.1);
+    EXPECT_GT(searched_snr<fb::int4x2>(x, fb::per_token(scale, fb::offsets(low)), target()), best - 0.1);
+    EXPECT_GT(searched_snr<fb::int2x4>(x, fb::per_token(scale), target()), best_snr<fb::int2x4>(x) - 0.1);
+    EXPECT_GE(searched_snr<fb::int2x4>(x, fb::per_token(power), target()), best_snr<fb::int2x4>(x, 2));
   }
 }
 
 TEST_P(search, finds_the_best_scale_for_two_bits) {
   const std::vector<float> x = with_outliers(192, 3.5F);
   std::vector<float> scale(1);
-  EXPECT_GT(searched_snr<fb::int2x4>(x, fb::per_token(scale), path()), best_snr<fb::int2x4>(x) - 0.1);
+  EXPECT_GT(searched_snr<fb::int2x4>(x, fb::per_token(scale), target()), best_snr<fb::int2x4>(x) - 0.1);
 }
 
 TEST_P(search, far_rounds_agree) {
@@ -231,7 +231,7 @@ TEST_P(search, far_rounds_agree) {
     const auto by_column = fb::importance(weights);
     ASSERT_OK(fb::reference::choose_qparams<decltype(code)>(matrix, scheme, fb::search_scales, by_column, options...));
     const std::tuple wanted{unpacked(scales), unpacked(lows), zeros};
-    ASSERT_OK(fb::choose_qparams<decltype(code)>(matrix, scheme, fb::search_scales, by_column, options..., path()));
+    ASSERT_OK(fb::choose_qparams<decltype(code)>(matrix, scheme, fb::search_scales, by_column, options..., target()));
     EXPECT_EQ(std::tuple(unpacked(scales), unpacked(lows), zeros), wanted);
   };
   compare(fb::int4x2{}, fb::per_token(scales, zeros));
@@ -247,7 +247,7 @@ TEST_P(search, finite_values_come_back_finite) {
   std::vector<fb::f16> back(x.size());
   const auto check = [&](auto code, const auto& scheme, auto... options) {
     for (const double least : {0.0, 1e4}) {
-      ASSERT_OK(fb::choose_qparams<decltype(code)>(x, scheme, fb::min_scale{least}, options..., path()));
+      ASSERT_OK(fb::choose_qparams<decltype(code)>(x, scheme, fb::min_scale{least}, options..., target()));
       ASSERT_OK(fb::reference::fake_quantize<decltype(code)>(x, back, scheme));
       // Codes of the least scale reach past the type's largest value, so they shrink together until no draw does.
       for (const std::size_t i : {0U, 1U, 2U, 4U})

@@ -4,12 +4,12 @@
 #include <fewbits/shard.hpp>
 #include <numeric>
 
-#include "support/scene.hpp"
+#include "support/trial.hpp"
 
 namespace shard_test {
 namespace {
 
-SUITE_ON_EACH_PATH(shard);
+SUITE_ON_EACH_TARGET(shard);
 
 using indices = std::vector<std::int64_t>;
 using place = fb::placement;
@@ -25,20 +25,20 @@ struct sharding {
   fb::dims mesh;
   std::vector<place> placements;
 
-  explicit sharding(scene& s) : shape(s.shape(1, 2000)) {
-    for (std::int64_t m = s.below(4); m > 0; --m) {
-      mesh.push_back(1 + s.below(4));
-      const std::int64_t d = s.below(std::min<std::int64_t>(static_cast<std::int64_t>(shape.size()), 3));
+  explicit sharding(trial& t) : shape(t.shape(1, 2000)) {
+    for (std::int64_t m = t.below(4); m > 0; --m) {
+      mesh.push_back(1 + t.below(4));
+      const std::int64_t d = t.below(std::min<std::int64_t>(static_cast<std::int64_t>(shape.size()), 3));
       placements.push_back(
-          s.pick({place::replicate(), place::shard(d), place::shard(d), place::strided_shard(d, 1 + s.below(4))}));
+          t.pick({place::replicate(), place::shard(d), place::shard(d), place::strided_shard(d, 1 + t.below(4))}));
     }
   }
 
   /// One dimension, cut into many pieces several times over.
-  sharding(scene& s, std::int64_t cuts) : shape(1 + s.below(3000)) {
+  sharding(trial& t, std::int64_t cuts) : shape(1 + t.below(3000)) {
     for (; cuts > 0; --cuts) {
-      mesh.push_back(1 + s.below(3));
-      placements.push_back(place::strided_shard(0, s.one_in(5) ? 1 : 1 + s.below(60)));
+      mesh.push_back(1 + t.below(3));
+      placements.push_back(place::strided_shard(0, t.one_in(5) ? 1 : 1 + t.below(60)));
     }
   }
 
@@ -63,9 +63,9 @@ struct sharding {
 
 TEST(placement, boxes_cover_exactly_what_the_rule_gives) {
   for (std::int64_t seed = 0; seed < 700; ++seed) {
-    scene s(fb::isa::scalar, seed);
-    const sharding split = seed < 300 ? sharding(s) : sharding(s, 1 + seed % 4);
-    const std::int64_t rank = s.below(static_cast<std::int64_t>(split.mesh.product()));
+    trial t(fb::isa::scalar, seed);
+    const sharding split = seed < 300 ? sharding(t) : sharding(t, 1 + seed % 4);
+    const std::int64_t rank = t.below(static_cast<std::int64_t>(split.mesh.product()));
     fb::shard piece;
     ASSERT_OK(fb::find_shard(split.shape, split.mesh, split.placements, rank, piece));
     std::uint64_t covered = 0;
@@ -130,14 +130,14 @@ fb::view<T> part_of(std::vector<T>& whole, const fb::box& part) {
 
 TEST_P(shard, every_sharding_reassembles_the_unsharded_bits) {
   for (std::int64_t seed = 0; seed < 60; ++seed) {
-    scene s(path(), seed);
-    const sharding split(s);
-    const fb::stochastic dice = s.dice();
-    const fb::deferred weight = fb::defer(split.shape, fb::normal{}, s.random(), s.random());
+    trial t(target(), seed);
+    const sharding split(t);
+    const fb::stochastic rng = t.pick_stochastic();
+    const fb::deferred weight = fb::defer(split.shape, fb::normal{}, t.random(), t.random());
     std::vector<float> values(split.shape.product());
     std::vector<fb::bf16> wanted(values.size());
     ASSERT_OK(fb::materialize(weight, values, fb::isa::scalar));
-    ASSERT_OK(fb::convert(values, wanted, dice, fb::isa::scalar));
+    ASSERT_OK(fb::convert(values, wanted, rng, fb::isa::scalar));
     std::vector<fb::bf16> gathered(values.size());
     for (std::int64_t rank = 0; rank < static_cast<std::int64_t>(split.mesh.product()); ++rank) {
       fb::shard piece;
@@ -145,8 +145,8 @@ TEST_P(shard, every_sharding_reassembles_the_unsharded_bits) {
       for (std::uint64_t b = 0; b < piece.box_count; ++b) {
         const fb::box part = fb::box_of(piece, b);
         std::vector<float> local(part.shape.product());
-        ASSERT_OK(fb::materialize(weight, local, fb::within(part), path()));
-        ASSERT_OK(fb::convert(local, part_of(gathered, part), dice, fb::within(part), path()));
+        ASSERT_OK(fb::materialize(weight, local, fb::within(part), target()));
+        ASSERT_OK(fb::convert(local, part_of(gathered, part), rng, fb::within(part), target()));
       }
     }
     ASSERT_EQ(unpacked(gathered), unpacked(wanted)) << seed;
@@ -158,12 +158,12 @@ TEST_P(shard, flat_ranges_reassemble_the_unsharded_bits) {
   std::vector<float> values(2100);
   std::vector<fb::bf16> wanted(2100);
   std::vector<fb::bf16> gathered(2100);
-  ASSERT_OK(fb::materialize(weight, values, path()));
-  ASSERT_OK(fb::convert(values, wanted, fb::stochastic{7}, path()));
+  ASSERT_OK(fb::materialize(weight, values, target()));
+  ASSERT_OK(fb::convert(values, wanted, fb::stochastic{7}, target()));
   for (std::size_t start = 0; start < 2100; start += 175) {
     std::vector<float> local(175);
-    ASSERT_OK(fb::materialize(weight, local, fb::within({2100}, {start}), path()));
-    ASSERT_OK(fb::convert(local, fb::view(&gathered[start], 175), fb::stochastic{7, 0, start}, path()));
+    ASSERT_OK(fb::materialize(weight, local, fb::within({2100}, {start}), target()));
+    ASSERT_OK(fb::convert(local, fb::view(&gathered[start], 175), fb::stochastic{7, 0, start}, target()));
   }
   EXPECT_EQ(unpacked(gathered), unpacked(wanted));
 }

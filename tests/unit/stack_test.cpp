@@ -4,12 +4,12 @@
 #include <fewbits/weights.hpp>
 #include <functional>
 
-#include "support/paths.hpp"
 #include "support/stack_depth.hpp"
+#include "support/targets.hpp"
 
 namespace {
 
-SUITE_ON_EACH_PATH(stack);
+SUITE_ON_EACH_TARGET(stack);
 
 TEST_P(stack, the_deepest_calls_take_under_48_KiB) {
 #if HAS_SANITIZER || !defined(__OPTIMIZE__)
@@ -25,9 +25,9 @@ TEST_P(stack, the_deepest_calls_take_under_48_KiB) {
   const auto transposed = [](auto& all) { return fb::view(all.data(), {rows, columns}, {1, rows}); };
   const auto blocks = fb::per_block(scales, zero_points, 1, 32);
   const auto channels = fb::per_channel(fb::view(scales.data(), columns), fb::view(zero_points.data(), columns), 1);
-  const fb::stochastic dice{1};
+  const fb::stochastic rng{1};
   const fb::within box({rows, 2 * columns}, {0, 1});
-  const fb::isa set = path();
+  const fb::isa set = target();
   const fb::parallel here([](std::size_t count, fb::task task) {
     for (std::size_t i = 0; i < count; ++i) task(i);
   });
@@ -37,22 +37,22 @@ TEST_P(stack, the_deepest_calls_take_under_48_KiB) {
   const std::function<fb::status()> calls[] = {
       [&] { return fb::choose_qparams<fb::int4x2>(transposed(x), blocks, fb::search_scales, weights, set, here); },
       [&] { return fb::encode(fb::view(x.data(), 512), encoded, fb::importance(fb::view(y.data(), 512)), set, here); },
-      [&] { return fb::quantize(transposed(x), q, blocks, dice, box, set, here); },
+      [&] { return fb::quantize(transposed(x), q, blocks, rng, box, set, here); },
       [&] {
-        return fb::quantize_dynamic(transposed(x), q, blocks, dice, box, fb::qrange{-8, 7}, set, here);
+        return fb::quantize_dynamic(transposed(x), q, blocks, rng, box, fb::qrange{-8, 7}, set, here);
       },
       [&] {
-        return fb::quantize_dynamic(fb::view(x.data(), {rows, columns}), transposed(q), channels, dice, box,
+        return fb::quantize_dynamic(fb::view(x.data(), {rows, columns}), transposed(q), channels, rng, box,
                                     fb::qrange{-8, 7}, set, here);
       },
-      [&] { return fb::fake_quantize<std::int8_t>(transposed(x), y, blocks, dice, box, set, here); },
+      [&] { return fb::fake_quantize<std::int8_t>(transposed(x), y, blocks, rng, box, set, here); },
       [&] { return fb::requantize(transposed(q), r, blocks, channels, set, here); },
       [&] { return fb::measure_error<std::int8_t>(transposed(x), report, blocks, set, here); },
       [&] {
         return fb::measure_ranges(fb::view(x.data(), {rows, columns}), ranges, fb::by_channel{1}, fb::accumulate, set,
                                   here);
       },
-      [&] { return fb::adam_step(transposed(x), p, m, v, fb::adamw{}, fb::step{1}, dice, box, set, here); },
+      [&] { return fb::adam_step(transposed(x), p, m, v, fb::adamw{}, fb::step{1}, rng, box, set, here); },
       [&] {
         return fb::materialize(fb::defer({rows, columns}, fb::truncated_normal{}, 1), transposed(p), set, here);
       },

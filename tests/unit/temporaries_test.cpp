@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "support/paths.hpp"
+#include "support/targets.hpp"
 
 namespace temporaries_test {
 namespace {
@@ -112,7 +112,7 @@ TEST(temporaries, noise_keeps_them_through_copies) {
   EXPECT_EQ(rounds_up(assigned), std::pair(true, false));
 }
 
-SUITE_ON_EACH_PATH(temporary_per_tensor);
+SUITE_ON_EACH_TARGET(temporary_per_tensor);
 
 const floats onnx_example{0, 2, -3, -2.5F, 1.34F, 0.5F};
 
@@ -120,19 +120,19 @@ TEST_P(temporary_per_tensor, is_chosen_into_its_variables) {
   std::vector<std::uint8_t> codes(6);
   float scale = 1;
   std::uint8_t zero = 0;
-  ASSERT_OK(fb::quantize_dynamic(onnx_example, codes, fb::per_tensor(scale, zero), path()));
+  ASSERT_OK(fb::quantize_dynamic(onnx_example, codes, fb::per_tensor(scale, zero), target()));
   EXPECT_EQ(scale, 5.0F / 255);
   EXPECT_EQ(zero, 153);
   EXPECT_EQ(codes[1], 255);
 
   double wide_scale = 1;
   long long wide_zero = 0;
-  ASSERT_OK(fb::choose_qparams<std::int8_t>(onnx_example, fb::per_tensor{wide_scale, wide_zero}, path()));
+  ASSERT_OK(fb::choose_qparams<std::int8_t>(onnx_example, fb::per_tensor{wide_scale, wide_zero}, target()));
   EXPECT_EQ(wide_scale, scale);
   EXPECT_EQ(wide_zero, 25);
   ASSERT_OK(fb::reference::choose_qparams<std::int8_t>(onnx_example, fb::per_tensor(scale), fb::recipe::symmetric));
   EXPECT_EQ(scale, 3 / 127.5F);
-  EXPECT_TRUE(gives(fb::choose_qparams<std::int8_t>(onnx_example, fb::per_tensor(scale, zero), path()),
+  EXPECT_TRUE(gives(fb::choose_qparams<std::int8_t>(onnx_example, fb::per_tensor(scale, zero), target()),
                     fb::errc::zero_point_type));
 }
 
@@ -141,7 +141,7 @@ TEST_P(temporary_per_tensor, is_refused_if_a_choice_would_be_lost) {
   const float fixed = 1;
   floats array(1);
   const auto choose = [](fb::per_tensor&& scheme) {
-    return fb::choose_qparams<std::uint8_t>(onnx_example, static_cast<fb::per_tensor&&>(scheme), path());
+    return fb::choose_qparams<std::uint8_t>(onnx_example, static_cast<fb::per_tensor&&>(scheme), target());
   };
   EXPECT_FALSE(choose({}).ok());
   EXPECT_FALSE(choose({fixed, 0}).ok());

@@ -13,11 +13,11 @@ namespace {
 /// Enough elements to be shared, in rows that end inside a byte of packed codes.
 constexpr fb::dims shape{523, 131};
 
-/// The threads' logic is the same on every path, so the widest serves.
-scene threaded(std::int64_t seed, bool has_strides = false) {
-  scene s(fb::active_isa(), seed, has_strides);
-  s.use_threads(2 + static_cast<int>(seed % 3));
-  return s;
+/// The threads' logic is the same on every target, so the widest serves.
+trial threaded(std::int64_t seed, bool has_strides = false) {
+  trial t(fb::active_isa(), seed, has_strides);
+  t.use_threads(2 + static_cast<int>(seed % 3));
+  return t;
 }
 
 TEST(threads, concurrent_first_calls_agree) {
@@ -44,44 +44,44 @@ TEST(threads, only_large_tensors_reach_them) {
 
 TEST(threads, conversion_agrees_in_any_layout) {
   for (std::int64_t seed = 0; seed < 4; ++seed) {
-    scene s = threaded(seed, true);
-    const auto in = s.input<float>(shape, content::bits);
-    const auto out = s.output<fb::bf16>(shape);
-    const fb::stochastic dice = s.dice();
-    const fb::within box = s.box(shape);
-    ASSERT_AGREES(s, convert, in, out, dice, box);
+    trial t = threaded(seed, true);
+    const auto in = t.input<float>(shape, content::bits);
+    const auto out = t.output<fb::bf16>(shape);
+    const fb::stochastic rng = t.pick_stochastic();
+    const fb::within box = t.box(shape);
+    ASSERT_AGREES(t, convert, in, out, rng, box);
   }
 }
 
 TEST(threads, calls_in_place_agree) {
-  scene s = threaded(1);
-  const auto both = s.in_place<std::int64_t, std::int32_t>(300001, {INT32_MIN, INT32_MAX});
-  ASSERT_AGREES(s, narrow, both.first, both.second);
-  ASSERT_AGREES(s, widen, both.second, both.first);
+  trial t = threaded(1);
+  const auto both = t.in_place<std::int64_t, std::int32_t>(300001, {INT32_MIN, INT32_MAX});
+  ASSERT_AGREES(t, narrow, both.first, both.second);
+  ASSERT_AGREES(t, widen, both.second, both.first);
 }
 
 TEST(threads, the_first_error_is_reported) {
-  scene s = threaded(2);
-  const auto both = s.in_place<std::int64_t, std::int32_t>(shape, {0, 9});
-  const auto out = s.output<std::int32_t>(shape);
+  trial t = threaded(2);
+  const auto both = t.in_place<std::int64_t, std::int32_t>(shape, {0, 9});
+  const auto out = t.output<std::int32_t>(shape);
   for (const std::int64_t position : {68000, 40000, 16383}) {
     std::memcpy(both.first.data() + position, "overflow", 8);
-    ASSERT_AGREES(s, narrow, both.first, out);
-    ASSERT_AGREES(s, narrow, both.first, both.second);
-    EXPECT_TRUE(gives(s.outcome, fb::errc::out_of_range, static_cast<std::uint64_t>(position)));
+    ASSERT_AGREES(t, narrow, both.first, out);
+    ASSERT_AGREES(t, narrow, both.first, both.second);
+    EXPECT_TRUE(gives(t.outcome, fb::errc::out_of_range, static_cast<std::uint64_t>(position)));
   }
 }
 
 TEST(threads, packed_codes_that_share_bytes_agree) {
   for (std::int64_t seed = 0; seed < 6; ++seed) {
-    scene s = threaded(seed, seed > 1);
+    trial t = threaded(seed, seed > 1);
     const fb::dims lengths = seed == 0 ? fb::dims{2100, 131} : shape;
-    const auto in = s.input<float>(lengths, seed == 5 ? content::hostile : content::values);
-    const auto codes = s.output<fb::uint4x2>(lengths);
-    const grouping by = blocks_of(s, lengths, s.pick<std::int64_t>({3, 32, 1000}));
-    const auto scales = s.output<float>(by.count);
-    const auto zero_points = s.output<fb::uint4x2>(by.count);
-    ASSERT_AGREES(s, quantize_dynamic, in, codes, fb::per_block(scales, zero_points, by.axis, by.rows));
+    const auto in = t.input<float>(lengths, seed == 5 ? content::specials : content::values);
+    const auto codes = t.output<fb::uint4x2>(lengths);
+    const grouping by = blocks_of(t, lengths, t.pick<std::int64_t>({3, 32, 1000}));
+    const auto scales = t.output<float>(by.count);
+    const auto zero_points = t.output<fb::uint4x2>(by.count);
+    ASSERT_AGREES(t, quantize_dynamic, in, codes, fb::per_block(scales, zero_points, by.axis, by.rows));
   }
 }
 
@@ -89,41 +89,41 @@ TEST(threads, bands_that_are_quantized_as_they_are_chosen_agree) {
   // These seeds lower the thresholds, so each band is several batches, and the tensor counts as too large for the
   // cache.
   for (const std::int64_t rows : {1, 2, 9}) {
-    scene s = threaded(3 * rows);
-    const auto in = s.input<float>(shape, content::values);
-    const auto codes = s.output<fb::uint4x2>(shape);
+    trial t = threaded(3 * rows);
+    const auto in = t.input<float>(shape, content::values);
+    const auto codes = t.output<fb::uint4x2>(shape);
     const std::int64_t tiles = (shape[0] + rows - 1) / rows * ((shape[1] + 5) / 6);
-    const auto scales = s.output<float>(tiles);
-    const auto zero_points = s.output<std::uint8_t>(tiles);
-    ASSERT_AGREES(s, quantize_dynamic, in, codes, fb::per_tile(scales, zero_points, rows, 6));
+    const auto scales = t.output<float>(tiles);
+    const auto zero_points = t.output<std::uint8_t>(tiles);
+    ASSERT_AGREES(t, quantize_dynamic, in, codes, fb::per_tile(scales, zero_points, rows, 6));
   }
 }
 
 TEST(threads, reductions_agree) {
-  scene s = threaded(3);
-  const auto in = s.input<float>({2100, 131}, content::values);
-  const auto codes = s.output<fb::uint4x2>(in.shape());
-  const auto scales = s.output<float>(2100);
-  const auto zero_points = s.output<std::uint8_t>(2100);
-  const auto columns = s.output<fb::range>(131);
-  auto& chosen = s.object<fb::per_tensor>();
-  auto& report = s.object<fb::error_report>();
+  trial t = threaded(3);
+  const auto in = t.input<float>({2100, 131}, content::values);
+  const auto codes = t.output<fb::uint4x2>(in.shape());
+  const auto scales = t.output<float>(2100);
+  const auto zero_points = t.output<std::uint8_t>(2100);
+  const auto columns = t.output<fb::range>(131);
+  auto& chosen = t.object<fb::per_tensor>();
+  auto& report = t.object<fb::error_report>();
   const fb::view<float> part(in.data(), shape);
-  ASSERT_AGREES(s, quantize_dynamic, in, codes, fb::per_token(scales, zero_points));
-  ASSERT_AGREES(s, measure_ranges, part, columns, fb::by_channel{1});
-  ASSERT_AGREES(s, choose_qparams<fb::uint4x2>, part, chosen);
-  ASSERT_AGREES(s, measure_error<fb::uint4x2>, part, report, chosen);
+  ASSERT_AGREES(t, quantize_dynamic, in, codes, fb::per_token(scales, zero_points));
+  ASSERT_AGREES(t, measure_ranges, part, columns, fb::by_channel{1});
+  ASSERT_AGREES(t, choose_qparams<fb::uint4x2>, part, chosen);
+  ASSERT_AGREES(t, measure_error<fb::uint4x2>, part, report, chosen);
 }
 
 // The references of these are too slow for so many elements, so one thread stands in for them.
-TEST(threads, blocks_and_surveys_agree_with_one_thread) {
-  scene s = threaded(5);
-  const auto in = s.input<float>({523, 160}, content::values);
-  const auto blocks = s.output<fb::ggml::q5_0>(523 * 5);
-  const auto back = s.output<float>(in.shape());
-  const auto scheme = fb::per_block(s.output<float>(523 * 5), s.output<fb::uint4x2>(523 * 5), 1, 32);
+TEST(threads, blocks_and_scale_searches_agree_with_one_thread) {
+  trial t = threaded(5);
+  const auto in = t.input<float>({523, 160}, content::values);
+  const auto blocks = t.output<fb::ggml::q5_0>(523 * 5);
+  const auto back = t.output<float>(in.shape());
+  const auto scheme = fb::per_block(t.output<float>(523 * 5), t.output<fb::uint4x2>(523 * 5), 1, 32);
   const auto agrees = [&](auto call) {
-    return s.agrees([&] { return call(); }, [&](fb::isa /*set*/, const threads& pool) { return call(pool); });
+    return t.agrees([&] { return call(); }, [&](fb::isa /*set*/, const threads& pool) { return call(pool); });
   };
   for (const bool has_faults : {false, true}) {
     const float nan = NAN;
@@ -131,7 +131,7 @@ TEST(threads, blocks_and_surveys_agree_with_one_thread) {
       if (has_faults) std::memcpy(in.data() + i, &nan, sizeof nan);
     }
     ASSERT_TRUE(agrees([&](const auto&... pool) { return fb::encode(in, blocks, pool...); }));
-    ASSERT_TRUE(gives(s.outcome, has_faults ? fb::errc::non_finite : fb::errc::ok, has_faults ? 30007 : 0));
+    ASSERT_TRUE(gives(t.outcome, has_faults ? fb::errc::non_finite : fb::errc::ok, has_faults ? 30007 : 0));
     ASSERT_TRUE(agrees([&](const auto&... pool) { return fb::decode(blocks, back, pool...); }));
     ASSERT_TRUE(agrees(
         [&](const auto&... pool) { return fb::choose_qparams<fb::uint4x2>(in, scheme, fb::signed_peak, pool...); }));
@@ -139,13 +139,13 @@ TEST(threads, blocks_and_surveys_agree_with_one_thread) {
 }
 
 TEST(threads, training_agrees) {
-  scene s = threaded(4);
-  const auto g = s.input<float>(shape, content::values);
-  const auto p = s.output<fb::bf16>(shape);
-  const auto m = s.output<float>(shape, content::values);
-  const auto v = s.output<float>(shape, content::scales);
-  ASSERT_AGREES(s, materialize, fb::defer(shape, fb::normal{}, 1), p);
-  ASSERT_AGREES(s, adam_step, g, p, m, v, fb::adamw{}, fb::step{1}, fb::stochastic{2});
+  trial t = threaded(4);
+  const auto g = t.input<float>(shape, content::values);
+  const auto p = t.output<fb::bf16>(shape);
+  const auto m = t.output<float>(shape, content::values);
+  const auto v = t.output<float>(shape, content::scales);
+  ASSERT_AGREES(t, materialize, fb::defer(shape, fb::normal{}, 1), p);
+  ASSERT_AGREES(t, adam_step, g, p, m, v, fb::adamw{}, fb::step{1}, fb::stochastic{2});
 }
 
 }  // namespace

@@ -1,13 +1,13 @@
 // Results recorded from ExecuTorch, PyTorch, ONNX Runtime and ONNX.
 #include <fewbits/fewbits.hpp>
 
-#include "support/paths.hpp"
 #include "support/recorded.hpp"
+#include "support/targets.hpp"
 
 namespace vectors_test {
 namespace {
 
-SUITE_ON_EACH_PATH(vectors);
+SUITE_ON_EACH_TARGET(vectors);
 
 template <class Action>
 void with_code_type(const std::string& name, Action action) {
@@ -102,14 +102,14 @@ void check_choice(const recorded_case& c, fb::isa set) {
 }
 
 void check_stochastic(const recorded_case& c, fb::isa set) {
-  const fb::stochastic dice{c.at("seed").natural(), c.at("stream").natural(), c.at("offset").natural()};
+  const fb::stochastic rng{c.at("seed").natural(), c.at("stream").natural(), c.at("offset").natural()};
   const fb::generator rounds = c.at("rounds").integer() == 7 ? fb::generator::philox7 : fb::generator::philox10;
   const auto x = packed<float>(c.at("x").elements);
   std::vector<std::uint16_t> draws(x.size());
   std::vector<fb::bf16> y(x.size());
-  ASSERT_OK(fb::draws(draws, dice, rounds, set));
+  ASSERT_OK(fb::draws(draws, rng, rounds, set));
   expect_equal(draws, c.at("draws"));
-  ASSERT_OK(fb::convert(x, y, dice, rounds, set));
+  ASSERT_OK(fb::convert(x, y, rng, rounds, set));
   expect_equal(y, c.at("y"));
 }
 
@@ -149,7 +149,7 @@ TEST_P(vectors, recorded_results_match) {
   for (const std::string name : {"executorch", "pytorch", "onnxruntime", "stream", "dtensor"}) {
     const std::vector<recorded_case> cases = read_cases(FEWBITS_VECTORS_DIR "/" + name + ".txt");
     ASSERT_FALSE(cases.empty()) << name;
-    for (const recorded_case& c : cases) check(c, path());
+    for (const recorded_case& c : cases) check(c, target());
   }
 }
 
@@ -157,7 +157,7 @@ TEST_P(vectors, onnx_conformance_cases_match) {
   const std::vector<recorded_case> cases = read_cases(FEWBITS_EXTERNAL_VECTORS_DIR "/onnx.txt");
   if (cases.empty()) GTEST_SKIP() << "onnx.txt is absent: tests/run writes it";
   EXPECT_GE(cases.size(), 31U);
-  for (const recorded_case& c : cases) check(c, path());
+  for (const recorded_case& c : cases) check(c, target());
 }
 
 }  // namespace

@@ -180,9 +180,9 @@ std::vector<std::int64_t> adam_numbers(bool is_decoupled, const hyperparameters&
   std::vector<std::int64_t> numbers{c.gradient_factor, c.learning_rate,    c.decay,  c.weight1, c.weight2,
                                     c.correction1,     c.root_correction2, c.epsilon};
   for (const noise_slot slot : {parameter_slot, first_moment_slot, second_moment_slot}) {
-    fb::stochastic dice{seed, stream};
-    use_noise_of_step(dice, number.number, slot);
-    numbers.insert(numbers.end(), {static_cast<std::int64_t>(dice.seed), static_cast<std::int64_t>(dice.stream)});
+    fb::stochastic rng{seed, stream};
+    use_noise_of_step(rng, number.number, slot);
+    numbers.insert(numbers.end(), {static_cast<std::int64_t>(rng.seed), static_cast<std::int64_t>(rng.stream)});
   }
   return numbers;
 }

@@ -1,4 +1,4 @@
-#include "scene.hpp"
+#include "trial.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -18,7 +18,7 @@ namespace {
 constexpr std::size_t arena_bytes = std::size_t{128} << 20;
 constexpr std::size_t margin = 128;
 
-/// Mapped once, because thousands of trials would otherwise spend their time in the kernel.
+/// Mapped once, because thousands of trials would otherwise spend their time in system calls.
 const guarded_memory& arena(std::size_t index) {
   static std::deque<guarded_memory> arenas;
   while (arenas.size() <= index) arenas.emplace_back(arena_bytes);
@@ -46,7 +46,7 @@ void run_on_threads(int thread_count, std::size_t count, fb::task task) {
 /// Changes the library's thresholds for its lifetime.
 class changed_thresholds {
  public:
-  /// With `is_lowered`, a few hundred elements take the routes of the largest tensors.
+  /// With `is_lowered`, a few hundred elements take the code that is meant for the largest tensors.
   changed_thresholds(bool is_lowered, bool has_threads) {
     fb::detail::size_thresholds& thresholds = fb::detail::thresholds;
     if (is_lowered) {
@@ -69,21 +69,21 @@ bool is_data_fault(fb::errc code) {
 
 }  // namespace
 
-scene::scene(fb::isa set, std::int64_t seed, bool has_strides)
-    : set_(set), seed_(seed), state_(static_cast<std::uint64_t>(seed) << 32), has_strides_(has_strides) {}
+trial::trial(fb::isa target, std::int64_t seed, bool has_strides)
+    : target_(target), seed_(seed), state_(static_cast<std::uint64_t>(seed) << 32), has_strides_(has_strides) {}
 
 // SplitMix64, which is the same everywhere and quick without optimisation.
-std::uint64_t scene::random() {
+std::uint64_t trial::random() {
   std::uint64_t z = state_ += 0x9E3779B97F4A7C15;
   z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
   z = (z ^ z >> 27) * 0x94D049BB133111EB;
   return z ^ z >> 31;
 }
 
-fb::dims scene::shape(std::int64_t least_rank, std::int64_t most_elements) {
-  const std::int64_t rank = std::max(least_rank, pick<std::int64_t>({0, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 4, 8}));
+fb::dims trial::shape(std::int64_t min_rank, std::int64_t max_elements) {
+  const std::int64_t rank = std::max(min_rank, pick<std::int64_t>({0, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 4, 8}));
   std::vector<std::int64_t> lengths;
-  for (std::int64_t room = most_elements; static_cast<std::int64_t>(lengths.size()) < rank;) {
+  for (std::int64_t room = max_elements; static_cast<std::int64_t>(lengths.size()) < rank;) {
     const auto length =
         pick<std::int64_t>({1, 2, 3, 4, 5, 7, 9, 16, 17, 32, 33, 49, 64, 70, 128, 131, 256, 300, 600, 1100, 2112});
     if (length > room) continue;
@@ -94,14 +94,14 @@ fb::dims scene::shape(std::int64_t least_rank, std::int64_t most_elements) {
   return lengths;
 }
 
-fb::stochastic scene::dice() {
+fb::stochastic trial::pick_stochastic() {
   // The last two offsets make the counter carry into its high word, and the index wrap.
   const auto offset =
       pick<std::uint64_t>({0, 0, random() % 64, random(), (std::uint64_t{8} << 32) - 70, UINT64_MAX - 90});
   return {random(), random(), offset};
 }
 
-fb::within scene::box(const fb::dims& local) {
+fb::within trial::box(const fb::dims& local) {
   fb::dims global = local;
   fb::dims offsets = local;
   for (std::size_t d = 0; d < local.size(); ++d) {
@@ -111,9 +111,9 @@ fb::within scene::box(const fb::dims& local) {
   return {global, offsets};
 }
 
-void scene::use_threads(int count) { thread_count_ = count; }
+void trial::use_threads(int count) { thread_count_ = count; }
 
-unsigned char* scene::reserve(std::size_t size, std::size_t alignment, bool is_input) {
+unsigned char* trial::reserve(std::size_t size, std::size_t alignment, bool is_input) {
   const guarded_memory& memory = arena(regions_.size());
   const std::int64_t where = below(3);
   const std::size_t before = where == 0 ? 0 : where == 1 ? margin : random() % margin / alignment * alignment;
@@ -127,13 +127,13 @@ unsigned char* scene::reserve(std::size_t size, std::size_t alignment, bool is_i
   return start + before;
 }
 
-std::int64_t scene::choose_strides(placed& where, bool may_repeat) {
+std::int64_t trial::choose_strides(placed& where, bool may_repeat) {
   std::vector<std::size_t> order(where.shape.size());
   std::iota(order.rbegin(), order.rend(), 0);
   for (std::int64_t swaps = order.size() < 2 ? 0 : below(3); swaps > 0; --swaps) {
     std::swap(order[random() % 2], order[random() % order.size()]);
   }
-  std::int64_t reach = 1;
+  std::int64_t extent = 1;
   std::int64_t stride = one_in(8) ? 2 : 1;
   where.first = one_in(3) ? below(4) : 0;
   const std::int64_t skipped = where.first;
@@ -141,21 +141,22 @@ std::int64_t scene::choose_strides(placed& where, bool may_repeat) {
     const std::int64_t last = std::max<std::int64_t>(where.shape[d] - 1, 0);
     where.strides[d] = may_repeat && one_in(20) ? 0 : one_in(12) ? -stride : stride;
     if (where.strides[d] < 0) where.first += stride * last;
-    reach += std::abs(where.strides[d]) * last;
+    extent += std::abs(where.strides[d]) * last;
     stride = stride * (last + 1) + (one_in(4) ? below(5) : 0);
   }
-  return skipped + reach;
+  return skipped + extent;
 }
 
-double scene::ordinary_value() {
+double trial::ordinary_value() {
   // A short mantissa is a tie in some format, or a half after scaling by a power of two.
   const int digits = one_in(2) ? 53 : 1 + static_cast<int>(below(25));
   const double fraction = std::ldexp(static_cast<double>(random() >> (64 - digits)), -digits);
-  const double nudge = pick<double>({0, 0, 0, 0x1p-23, -0x1p-23, 0x1p-50, -0x1p-50});
-  return std::ldexp(fraction * (1 + nudge), static_cast<int>(below(5)) - 2) * (sign_ != 0 ? sign_ : pick({1, -1}));
+  const double perturbation = pick<double>({0, 0, 0, 0x1p-23, -0x1p-23, 0x1p-50, -0x1p-50});
+  return std::ldexp(fraction * (1 + perturbation), static_cast<int>(below(5)) - 2) *
+         (sign_ != 0 ? sign_ : pick({1, -1}));
 }
 
-std::uint64_t scene::pattern(const type& element, content filling, double size) {
+std::uint64_t trial::pattern(const type& element, content filling, double size) {
   switch (filling.what) {
     case content::bits: return random();
     case content::between:
@@ -170,7 +171,7 @@ std::uint64_t scene::pattern(const type& element, content filling, double size) 
           std::ldexp(one_in(2) ? 1 : 1 + std::abs(ordinary_value()), -static_cast<int>(below(7))) *
           (one_in(16) ? -1 : 1));
     case content::extreme: return element.from_double(one_in(30) ? size : ordinary_value() / 4.001 * size);
-    case content::hostile:
+    case content::specials:
       if (one_in(150)) return random();
       if (one_in(100)) {
         const double special =
@@ -182,13 +183,13 @@ std::uint64_t scene::pattern(const type& element, content filling, double size) 
   }
 }
 
-scene::placed scene::place(const fb::dims& lengths, const type& element, content filling, bool is_input,
+trial::placed trial::place(const fb::dims& lengths, const type& element, content filling, bool is_input,
                            bool may_stride) {
-  if (suits_gpu_ && !is_input && element.bits < 8) may_stride = false;
+  if (has_gpu_layouts_ && !is_input && element.bits < 8) may_stride = false;
   placed where{nullptr, lengths, lengths, 0, may_stride && !one_in(3)};
   const std::int64_t count =
       where.is_slice ? choose_strides(where, is_input) : static_cast<std::int64_t>(lengths.product());
-  const auto alignment = static_cast<std::size_t>(one_in(4) && !suits_gpu_ ? 1 : std::max(element.bits / 8, 1));
+  const auto alignment = static_cast<std::size_t>(one_in(4) && !has_gpu_layouts_ ? 1 : std::max(element.bits / 8, 1));
   unsigned char* const data = reserve(static_cast<std::size_t>(count * element.bits + 7) / 8, alignment, is_input);
   const double largest = std::min(element.largest, fb::limits<float>::max);
   const double size = filling.what == content::extreme
@@ -208,14 +209,14 @@ scene::placed scene::place(const fb::dims& lengths, const type& element, content
   return where;
 }
 
-std::vector<std::string> scene::snapshot() const {
+std::vector<std::string> trial::snapshot() const {
   std::vector<std::string> copies;
   copies.reserve(regions_.size());
   for (const region& memory : regions_) copies.emplace_back(reinterpret_cast<const char*>(memory.start), memory.size);
   return copies;
 }
 
-testing::AssertionResult scene::agrees(const std::function<fb::status()>& reference,
+testing::AssertionResult trial::agrees(const std::function<fb::status()>& reference,
                                        const std::function<fb::status(fb::isa, const threads&)>& kernels) {
   const auto failure = [&] { return testing::AssertionFailure() << "seed " << seed_ << description_ << "\n"; };
   const std::vector<std::string> before = snapshot();
@@ -226,7 +227,7 @@ testing::AssertionResult scene::agrees(const std::function<fb::status()>& refere
   // One trial in three has low thresholds. Half of those have tasks, on this thread unless the test asked for more.
   const changed_thresholds changed(seed_ % 3 == 0, thread_count_ != 0 || seed_ % 6 == 0);
   const threads pool([&](std::size_t count, fb::task task) { run_on_threads(thread_count_, count, task); });
-  const testing::AssertionResult same = gives(kernels(set_, pool), outcome.code, outcome.index);
+  const testing::AssertionResult same = gives(kernels(target_, pool), outcome.code, outcome.index);
   if (!same) return failure() << same.message();
   const std::vector<std::string> found = snapshot();
   for (std::size_t k = 0; k < regions_.size(); ++k) {
@@ -238,19 +239,19 @@ testing::AssertionResult scene::agrees(const std::function<fb::status()>& refere
   return testing::AssertionSuccess();
 }
 
-void for_lengths_and_shapes(fb::isa set, int shapes, const std::function<void(scene&, const fb::dims&)>& trial) {
+void for_lengths_and_shapes(fb::isa target, int shapes, const std::function<void(trial&, const fb::dims&)>& body) {
   // Seeds follow from the test's name and its calls so far, whichever other tests run.
   const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
   const std::string name = std::string(test.test_suite_name()) + test.name();
   static std::string seeded_test;
   static std::int64_t seed = 0;
-  // The name ends with the instruction set, and every set gets the same inputs.
+  // The name ends with the target, which is left out so that every target gets the same inputs.
   if (std::exchange(seeded_test, name) != name)
     seed = static_cast<std::int64_t>(fb::stream_of(name.substr(0, name.rfind('/'))) >> 34);
   const testing::TestResult& result = *test.result();
   const int earlier_failures = result.total_part_count();
   for (std::int64_t i = 0; i <= longest_tail + shapes && result.total_part_count() == earlier_failures; ++i) {
-    scene s(set, ++seed, i > longest_tail);
-    trial(s, i > longest_tail ? s.shape(1) : fb::dims(i));
+    trial t(target, ++seed, i > longest_tail);
+    body(t, i > longest_tail ? t.shape(1) : fb::dims(i));
   }
 }

@@ -1,4 +1,13 @@
-// The tensors of one seeded trial, and the comparison of an operation with its reference on them.
+// A trial is one random test case: it makes tensors from a seed, and checks that an operation does to them exactly what
+// its scalar reference does. A typical test is:
+//
+//   TEST_P(convert, agrees) {
+//     for_lengths_and_shapes(target(), 10, [](trial& t, const fb::dims& shape) {
+//       const auto in = t.input<float>(shape, content::specials);
+//       const auto out = t.output<fb::bf16>(shape);
+//       ASSERT_AGREES(t, convert, in, out);
+//     });
+//   }
 #pragma once
 
 #include <fewbits/value.hpp>
@@ -6,19 +15,19 @@
 #include <string>
 #include <vector>
 
-#include "paths.hpp"
 #include "patterns.hpp"
+#include "targets.hpp"
 
 /// What fills an input.
 struct content {
   enum kind {
-    bits,     // any pattern
-    values,   // finite floats near 1, many of them on or beside a tie
-    hostile,  // the same, and here and there zeros, subnormals, huge numbers, infinities and NaNs
-    extreme,  // finite floats of one random size, from subnormal to the largest
-    scales,   // floats that suit `values`, many of them powers of two
-    between,  // integers from `lowest` to `highest`
-    ranges,   // valid `range`s
+    bits,      // any pattern
+    values,    // finite floats near 1, many of them on or beside a tie
+    specials,  // the same, and here and there zeros, subnormals, huge numbers, infinities and NaNs
+    extreme,   // finite floats of one random size, from subnormal to the largest
+    scales,    // floats that suit `values`, many of them powers of two
+    between,   // integers from `lowest` to `highest`
+    ranges,    // valid `range`s
   };
 
   content(kind given) : what(given) {}
@@ -31,13 +40,16 @@ struct content {
 
 using threads = fb::parallel<std::function<void(std::size_t, fb::task)>>;
 
-/// Each tensor lies against a guard page or at a random alignment, with random bytes around it.
-class scene {
+/// Each tensor lies against a guard page or at a random alignment, with random bytes around it, so that stray reads and
+/// writes show. Trials reuse the same memory, so use only one at a time.
+class trial {
  public:
-  /// Tensors are contiguous, unless the scene `has_strides`.
-  scene(fb::isa set, std::int64_t seed, bool has_strides = false);
+  /// Tensors are contiguous, unless `has_strides`. A seed that is a multiple of 3 also lowers the library's size
+  /// thresholds, so that small tensors take the code for large ones.
+  trial(fb::isa target, std::int64_t seed, bool has_strides = false);
 
   std::uint64_t random();
+  /// A random number from 0 to `limit - 1`.
   std::int64_t below(std::int64_t limit) {
     return static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(limit));
   }
@@ -48,14 +60,15 @@ class scene {
     return choices.begin()[below(static_cast<std::int64_t>(choices.size()))];
   }
 
-  /// A shape of at least `least_rank`, with lengths around those at which the walk changes its method.
-  fb::dims shape(std::int64_t least_rank = 0, std::int64_t most_elements = 5000);
+  /// A random shape, with lengths around those at which the library's loops change their method.
+  fb::dims shape(std::int64_t min_rank = 0, std::int64_t max_elements = 5000);
 
-  content values_or_hostile() { return one_in(3) ? content::hostile : content::values; }
+  content values_or_specials() { return one_in(3) ? content::specials : content::values; }
 
-  fb::stochastic dice();
+  /// A random seed, stream and offset.
+  fb::stochastic pick_stochastic();
 
-  /// A box of `local` shape in a larger tensor.
+  /// A `within` option that puts a tensor of shape `local` at a random place in a larger one.
   fb::within box(const fb::dims& local);
 
   /// An input, which even a call that fails must leave as it is.
@@ -83,8 +96,8 @@ class scene {
     return *new (reserve(sizeof(T), alignof(T), false)) T{};
   }
 
-  /// Later tensors are aligned to their elements, and packed outputs are contiguous.
-  void suit_a_gpu() { suits_gpu_ = true; }
+  /// From now on tensors are aligned to their elements and packed outputs are contiguous, as cuda.cuh requires.
+  void use_gpu_layouts() { has_gpu_layouts_ = true; }
 
   /// Calls `action(start, size)` for the memory of each tensor so far.
   void for_each_region(const std::function<void(unsigned char*, std::size_t)>& action) const {
@@ -94,7 +107,9 @@ class scene {
   /// Later calls get `count` threads.
   void use_threads(int count);
 
-  /// Whether both calls give one status and leave the same bytes. Bad arguments count as a failure.
+  /// Runs `reference`, restores the tensors, and runs `kernels`. Both must give the same status and leave the same
+  /// bytes; after an error in the data, only the inputs are compared. Arguments that the reference refuses fail the
+  /// test.
   testing::AssertionResult agrees(const std::function<fb::status()>& reference,
                                   const std::function<fb::status(fb::isa, const threads&)>& kernels);
 
@@ -116,7 +131,7 @@ class scene {
     bool is_slice;
   };
 
-  // The library's own description has internal linkage, so it cannot pass between files.
+  // An element type. The library's `element_type` has internal linkage, so it cannot pass between files.
   struct type {
     int bits;
     std::uint64_t (*from_double)(double);
@@ -147,11 +162,11 @@ class scene {
   std::uint64_t pattern(const type& element, content filling, double size);
   [[nodiscard]] std::vector<std::string> snapshot() const;
 
-  fb::isa set_;
+  fb::isa target_;
   std::int64_t seed_;
   std::uint64_t state_;
   bool has_strides_;
-  bool suits_gpu_ = false;
+  bool has_gpu_layouts_ = false;
   int sign_ = 0;  // of the next ordinary values; 0 for either
   int thread_count_ = 0;
   std::vector<region> regions_;
@@ -159,18 +174,18 @@ class scene {
 };
 
 /// Asserts that `fb::name(...)` does what `fb::reference::name(...)` does.
-#define ASSERT_AGREES(trial, name, ...)                                \
-  ASSERT_TRUE(                                                         \
-      (trial).agrees([&] { return fb::reference::name(__VA_ARGS__); }, \
-                     [&](fb::isa forced, const threads& pool) { return fb::name(__VA_ARGS__, forced, pool); }))
+#define ASSERT_AGREES(t, name, ...)                                        \
+  ASSERT_TRUE((t).agrees([&] { return fb::reference::name(__VA_ARGS__); }, \
+                         [&](fb::isa forced, const threads& pool) { return fb::name(__VA_ARGS__, forced, pool); }))
 
-/// The same without `parallel`, which is when the library inlines a call.
-#define ASSERT_AGREES_INLINED(trial, name, ...)                                \
-  ASSERT_TRUE((trial).agrees([&] { return fb::reference::name(__VA_ARGS__); }, \
-                             [&](fb::isa forced, const threads& /*pool*/) { return fb::name(__VA_ARGS__, forced); }))
+/// The same without the `parallel` option. The library inlines only such calls.
+#define ASSERT_AGREES_INLINED(t, name, ...)                                \
+  ASSERT_TRUE((t).agrees([&] { return fb::reference::name(__VA_ARGS__); }, \
+                         [&](fb::isa forced, const threads& /*pool*/) { return fb::name(__VA_ARGS__, forced); }))
 
-/// Two steps of the widest kernel and a tail.
+/// Two steps of 64 elements, and a tail.
 constexpr std::int64_t longest_tail = 131;
 
-/// Calls `trial(scene, shape)` for every length up to `longest_tail`, and then for `shapes` random shapes with strides.
-void for_lengths_and_shapes(fb::isa set, int shapes, const std::function<void(scene&, const fb::dims&)>& trial);
+/// Calls `body(t, shape)` with a new trial for every length up to `longest_tail`, and then for `shapes` random shapes
+/// with strides. The seeds follow from the test's name, so renaming a test changes its inputs.
+void for_lengths_and_shapes(fb::isa target, int shapes, const std::function<void(trial&, const fb::dims&)>& body);

@@ -1,4 +1,4 @@
-#include "paths.hpp"
+#include "targets.hpp"
 
 testing::AssertionResult gives(fb::status found, fb::errc code, std::uint64_t index) {
   if (found.code == code && found.index == index) return testing::AssertionSuccess();
