@@ -79,7 +79,7 @@ run_page() {
   blocks="^docs\.$(basename "$1" .md)(_program[0-9]+)?$"
   mapfile -t targets < <(ctest --test-dir "$build_root/$name" -N -R "$blocks" | sed -n 's/.*: docs\./fewbits_docs_/p')
   if ((${#targets[@]})); then build "$name" --target "${targets[@]}"; fi
-  run_tests "$name" -R "$blocks|^docs\.links$"
+  run_tests "$name" -R "$blocks|^docs\.(links|stacks)$"
   if grep -qF "\"$1\"" "$root/$python_test"; then run_python_file "$python_test"; fi
   if grep -qF "\"$1\"" "$root/$commands_test"; then
     echo "Commands in $1 need a real model, and were not run. Use tests/run --optimised $commands_test."

@@ -42,4 +42,6 @@ endforeach()
 
 add_test(NAME docs.links COMMAND ${CMAKE_COMMAND} "-DPAGES=${pages};${PROJECT_SOURCE_DIR}/examples/README.md"
                                  -P ${CMAKE_CURRENT_SOURCE_DIR}/links.cmake)
-set_tests_properties(docs.links PROPERTIES LABELS docs)
+add_test(NAME docs.stacks COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/docs/internals/calls.md
+                                  -DINCLUDE=${PROJECT_SOURCE_DIR}/include/fewbits -P ${CMAKE_CURRENT_SOURCE_DIR}/stacks.cmake)
+set_tests_properties(docs.links docs.stacks PROPERTIES LABELS docs)

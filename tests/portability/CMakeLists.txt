@@ -16,6 +16,10 @@ endforeach()
 # checksum.txt is what the scalar specification computes, not merely what the kernels once did.
 target_compile_definitions(fewbits_checksum_of_reference PRIVATE CHECKSUM_REFERENCE)
 
+# builds.sh compiles this itself; the target shows it to editors and linters.
+add_library(fewbits_contiguous_calls OBJECT EXCLUDE_FROM_ALL contiguous_calls.cpp)
+target_link_libraries(fewbits_contiguous_calls PRIVATE fewbits::fewbits)
+
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_executable(fewbits_macos_detection macos/detection.cpp)
   target_include_directories(fewbits_macos_detection PRIVATE macos)

@@ -212,7 +212,11 @@ build_wasm32() {
   run_checksum scalar node --no-warnings --experimental-wasi-unstable-preview1 "$portability/run_wasi.js"
 }
 
-build_headers() { needs g++; each_header_alone g++ -std=c++17; }
+build_headers() {
+  needs g++
+  only_strides_compile_transposes g++ -std=c++17 -O2
+  each_header_alone g++ -std=c++17
+}
 
 build_windows_headers() {
   needs_mingw

@@ -98,6 +98,19 @@ each_header_alone() {
   echo "$count headers compile alone"
 }
 
+# only_strides_compile_transposes COMPILER FLAG...: the code for transposed tensors is 10 KB, and takes time to compile.
+only_strides_compile_transposes() {
+  compile contiguous_calls contiguous.o "$@"
+  compile contiguous_calls strided.o "$@" -DWITH_STRIDES
+  nm --demangle contiguous.o >contiguous_symbols
+  nm --demangle strided.o >strided_symbols
+  grep -q transpose strided_symbols || { echo "The code for transposing was not recognised." && return 1; }
+  if grep transpose contiguous_symbols; then
+    echo "Contiguous calls compile the functions above."
+    return 1
+  fi
+}
+
 # aligns_its_spills OBJECT: a kernel that keeps vectors on the stack must align its frame.
 aligns_its_spills() {
   objdump --disassemble --demangle --no-show-raw-insn "$1" | awk -v RS= '

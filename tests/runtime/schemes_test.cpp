@@ -93,7 +93,7 @@ TEST_P(any_schemes, requantize) {
 }
 
 /// `Recipes` is the reference's kind of them.
-template <class Recipes = spec::plain_recipes>
+template <class Recipes = spec::minmax_recipes>
 void compare_dynamic(trial& t, const fb::any_view& in, dtype code, const fb::any_scheme& scheme,
                      const fb::any_options& options, const Recipes& recipes = Recipes()) {
   const fb::any_view out = output(t, code, in.shape());
@@ -111,7 +111,7 @@ TEST_P(any_schemes, choose_affine) {
     compare_dynamic(t, in, code, scheme, t.one_in(2) ? options : with_draws(t, shape, options));
     const fb::any_view from = t.one_in(2) ? in : input(t, dtype::range, by.count, content::ranges);
     ASSERT_SPECIFIED(t, with(fb::min_scale{1e-3}),
-                     spec::choose_only(array(from), element(code), arrays(code, scheme), spec::plain_recipes(), list),
+                     spec::choose_only(array(from), element(code), arrays(code, scheme), spec::minmax_recipes(), list),
                      choose_qparams, code, from, scheme);
   });
 }

@@ -5,7 +5,7 @@
 #include <fewbits/value.hpp>
 #include <map>
 
-#include "support/scene.hpp"
+#include "support/trial.hpp"
 
 namespace {
 
@@ -30,7 +30,7 @@ struct test_results {
 
 namespace {
 
-SUITE_ON_EACH_PATH(targets);
+SUITE_ON_EACH_TARGET(targets);
 
 /// What the operations should give on a target of `lanes`.
 class model {
@@ -177,7 +177,7 @@ class model {
   test_results wanted_;
 };
 
-test_inputs pick_inputs(scene& s) {
+test_inputs pick_inputs(trial& s) {
   test_inputs in{};
   // With small numbers there are no NaNs, and some lanes are equal.
   const bool has_any_bits = s.one_in(2);
@@ -198,12 +198,12 @@ test_inputs pick_inputs(scene& s) {
 
 TEST_P(targets, each_operation_does_what_plain_code_does) {
   for (std::int64_t seed = 0; seed < 300; ++seed) {
-    scene s(path(), seed);
+    trial s(target(), seed);
     const test_inputs in = pick_inputs(s);
     test_results found;
-    FEWBITS_KERNEL(path(), apply_operations)(in, found);
+    FEWBITS_KERNEL(target(), apply_operations)(in, found);
     const test_results wanted =
-        model(in, *FEWBITS_KERNEL(path(), lanes)).results(*FEWBITS_KERNEL(path(), philox_lanes));
+        model(in, *FEWBITS_KERNEL(target(), lanes)).results(*FEWBITS_KERNEL(target(), philox_lanes));
     ASSERT_EQ(found.by_name.size(), wanted.by_name.size());
     for (const auto& [name, words] : wanted.by_name) ASSERT_EQ(found.by_name[name], words) << name << ", seed " << seed;
   }

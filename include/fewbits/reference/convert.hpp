@@ -62,7 +62,7 @@ inline status reorder(const array& in, const array& out, packing from, packing t
     for (i64 i = first; i < lesser(first + ggml_block, call.count); ++i)
       codes[i - first] = in.pattern(packed_position(from, bits, i));
     for (i64 i = first; i < lesser(first + ggml_block, padded); ++i)
-      out.target(packed_position(to, bits, i), codes[i - first]);
+      out.set(packed_position(to, bits, i), codes[i - first]);
   }
   return {};
 }

@@ -52,11 +52,11 @@ struct array {
   [[nodiscard]] double wide(i64 i) const { return bit_cast<double>(encode(exact(i), type_of<double>)); }
 
   /// Stores the pattern of element `i`.
-  void target(i64 i, u64 bits) const { store_bits(source.data, offset(i), source.bits, bits); }
+  void set(i64 i, u64 bits) const { store_bits(source.data, offset(i), source.bits, bits); }
 
   /// Clears the rest of the last byte of a whole packed tensor.
   void pad(i64 count) const {
-    for (; source.strides == nullptr && count * source.bits % 8 != 0; ++count) target(count, 0);
+    for (; source.strides == nullptr && count * source.bits % 8 != 0; ++count) set(count, 0);
   }
 };
 
@@ -99,7 +99,7 @@ status write_all(const checked_call& call, const array& out, Pattern pattern_at)
   const bool is_backward = out.source.bits > call.layouts[0].bits;
   for (i64 k = 0; k < call.count; ++k) {
     const i64 i = is_backward ? call.count - 1 - k : k;
-    out.target(i, pattern_at(i));
+    out.set(i, pattern_at(i));
   }
   out.pad(call.count);
   return {};

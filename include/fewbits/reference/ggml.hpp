@@ -74,8 +74,7 @@ inline status decode_blocks(const tensor& blocks, const array& out, const block_
     const block_parts parts = unpack_block(kind, block_at(blocks, index));
     if (!has_finite_d(parts)) return {errc::non_finite, static_cast<u64>(index * kind.length)};
     for (int k = 0; k < kind.length; ++k)
-      out.target(index * kind.length + k,
-                 encode(number_of(value_in(kind, parts, k).value), out.type, no_draw, saturates));
+      out.set(index * kind.length + k, encode(number_of(value_in(kind, parts, k).value), out.type, no_draw, saturates));
   }
   return {};
 }

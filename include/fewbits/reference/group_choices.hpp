@@ -272,7 +272,7 @@ class group_choices {
 
   const choosing& call_;
   group_summary group_;
-  grading rule_;
+  code_limits rule_;
   const element_type& stored_;
   mapping maps_;
   real outer_;

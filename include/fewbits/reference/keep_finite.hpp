@@ -9,8 +9,8 @@ namespace {
 
 /// Quantizes and dequantizes the minimum and the maximum of one group.
 struct round_trip {
-  const reach& group;
-  const grading& rule;
+  const group_range& group;
+  const code_limits& rule;
   const element_type& values;
   const element_type& code;
   float tensor_scale;

@@ -7,19 +7,19 @@
 namespace fewbits::detail::spec {
 namespace {
 
-inline void include(reach& group, float x) {
+inline void include(group_range& group, float x) {
   float& side = number_of(x).is_negative ? group.neg_min : group.maximum;
   side = larger(side, single_from(strict::bits(x) & fp32_magnitude));
 }
 
 /// Widens `group` by a `range`, given as its pattern.
-inline reach with_range(reach group, u64 pair) {
+inline group_range with_range(group_range group, u64 pair) {
   include(group, single_from(pair));
   include(group, single_from(pair >> 32));
   return group;
 }
 
-inline u64 range_pattern(const reach& group) {
+inline u64 range_pattern(const group_range& group) {
   return u64{strict::bits(group.maximum)} << 32 |
          (is_zero(group.neg_min) ? 0 : strict::bits(group.neg_min) | fp32_sign);
 }
@@ -30,15 +30,15 @@ inline status check_pairs(const array& ranges, i64 count, const element_type& ty
     const float lo = single_from(ranges.pattern(i));
     const float hi = single_from(ranges.pattern(i) >> 32);
     if (!strict::is_finite(lo) || !strict::is_finite(hi)) return errc::non_finite;
-    if (is_below(largest_single(type), peak_of(with_range({}, ranges.pattern(i))))) return errc::out_of_range;
+    if (is_below(largest_single(type), absmax_of(with_range({}, ranges.pattern(i))))) return errc::out_of_range;
     return strict::is_less(strict::to_double(hi), strict::to_double(lo)) ? errc::reversed_range : errc::ok;
   });
 }
 
-constexpr reach only_zero{0, 0, true};
+constexpr group_range only_zero{0, 0, true};
 
-inline reach reach_of(const array& values, const boxes& groups, i64 group, non_finite handling) {
-  reach found = only_zero;
+inline group_range range_of_group(const array& values, const boxes& groups, i64 group, non_finite handling) {
+  group_range found = only_zero;
   groups.for_each_in(group, [&](i64 i) {
     if (const float x = values.single(i); strict::is_finite(x)) {
       include(found, x);
@@ -60,7 +60,7 @@ struct choosing {
   checked_scheme checked;
   boxes groups;
 
-  [[nodiscard]] grading rule() const { return grading_of(code, scheme, how, *made.opts); }
+  [[nodiscard]] code_limits rule() const { return grading_of(code, scheme, how, *made.opts); }
 
   /// The type in which a group with this minimum and maximum must come back finite.
   [[nodiscard]] const element_type& values_of(float one_end, float other_end) const {
@@ -75,10 +75,10 @@ struct choosing {
 };
 
 /// What the recipes of fewbits.hpp choose for a group, or nothing if its scale is too large to store.
-inline bool choose_by_reach(const choosing& call, i64 group, chosen& qparams) {
-  const grading rule = call.rule();
-  const reach found = call.in.type.is_float ? reach_of(call.in, call.groups, group, call.how.on_non_finite)
-                                            : with_range(only_zero, call.in.pattern(group));
+inline bool choose_by_range(const choosing& call, i64 group, chosen& qparams) {
+  const code_limits rule = call.rule();
+  const group_range found = call.in.type.is_float ? range_of_group(call.in, call.groups, group, call.how.on_non_finite)
+                                                  : with_range(only_zero, call.in.pattern(group));
   qparams = choose(found, call.how.method, rule, call.scheme);
   if (!found.is_finite) return true;
   if (decode(qparams.scale, *call.scheme.scale_type).what != kind::finite) return false;
@@ -89,16 +89,16 @@ inline bool choose_by_reach(const choosing& call, i64 group, chosen& qparams) {
 }
 
 /// The steps in which the recipes of weights.hpp differ.
-struct plain_recipes {
+struct minmax_recipes {
   template <class... Options>
-  explicit plain_recipes(const Options&... /*items*/) {}
+  explicit minmax_recipes(const Options&... /*items*/) {}
 
   static status check_options(const element_type& code, const scheme_arguments& scheme, const options& opts,
                               checked_recipe& how) {
     return check_recipe(code, scheme, opts, how);
   }
 
-  static bool choose(const choosing& call, i64 group, chosen& qparams) { return choose_by_reach(call, group, qparams); }
+  static bool choose(const choosing& call, i64 group, chosen& qparams) { return choose_by_range(call, group, qparams); }
   static status check_arrays(const choosing& /*call*/) { return {}; }
 };
 
@@ -106,8 +106,8 @@ struct plain_recipes {
 class searched_recipes;
 
 template <class Scheme, class... Options>
-using recipes_for =
-    std::conditional_t<uses_scale_search(mapping_of<Scheme>, option_bits<Options...>), searched_recipes, plain_recipes>;
+using recipes_for = std::conditional_t<uses_scale_search(mapping_of<Scheme>, option_bits<Options...>), searched_recipes,
+                                       minmax_recipes>;
 
 /// For a scheme that is to be chosen from `in`, which holds values or ranges.
 inline status check_scheme_and_ranges(const reference_call& made, const array& in, const scheme_arguments& scheme,
@@ -136,8 +136,8 @@ status choose_parameters(const reference_call& made, const array& in, const elem
   for (i64 group = 0; group < checked.groups.groups; ++group) {
     chosen qparams{};
     if (!recipes.choose(call, group, qparams)) return {errc::scale_overflow, static_cast<u64>(group)};
-    scales_of(scheme).target(group, qparams.scale);
-    if (checked.has_zero_points) zero_points.target(group, static_cast<u64>(qparams.zero_point));
+    scales_of(scheme).set(group, qparams.scale);
+    if (checked.has_zero_points) zero_points.set(group, static_cast<u64>(qparams.zero_point));
   }
   if (checked.has_zero_points) zero_points.pad(checked.groups.groups);
   return {};
@@ -178,7 +178,7 @@ inline status measure_groups(const array& in, const array& ranges, grouping by, 
   const boxes groups(by, shape_of(made));
   for (i64 group = 0; group < checked.groups; ++group) {
     const u64 held = made.has(option::adds) ? ranges.pattern(group) : 0;
-    ranges.target(group, range_pattern(with_range(reach_of(in, groups, group, handling), held)));
+    ranges.set(group, range_pattern(with_range(range_of_group(in, groups, group, handling), held)));
   }
   return {};
 }
@@ -193,8 +193,8 @@ inline status merge_groups(const array& from, const array& into, const options& 
   });
 }
 
-inline float tensor_scale_for(const reach& whole) {
-  return is_zero(peak_of(whole)) ? 1.0F : larger(strict::div(peak_of(whole), 2688.0F), 0x1p-120F);
+inline float tensor_scale_for(const group_range& whole) {
+  return is_zero(absmax_of(whole)) ? 1.0F : larger(strict::div(absmax_of(whole), 2688.0F), 0x1p-120F);
 }
 
 inline status choose_tensor_scale(const array& in, float& scale, const options& opts) {
@@ -216,7 +216,7 @@ inline status find_chosen_tensor_scale(const array& in, const array* out, scheme
   FEWBITS_TRY(check_scheme_and_ranges(made, in, scheme, checked));
   FEWBITS_TRY(check_tensor_scale(place, made, checked));
   const bool has_values = in.type.is_float;
-  reach whole = only_zero;
+  group_range whole = only_zero;
   for (i64 i = 0; i < made.count; ++i) {
     if (!has_values) whole = with_range(whole, in.pattern(i));
     if (has_values && strict::is_finite(in.single(i))) include(whole, in.single(i));

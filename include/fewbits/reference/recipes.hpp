@@ -8,7 +8,7 @@ namespace fewbits::detail::spec {
 namespace {
 
 /// A group's range, widened to include zero, so that neither number is negative.
-struct reach {
+struct group_range {
   float neg_min;
   float maximum;
   bool is_finite;
@@ -19,7 +19,7 @@ inline bool is_below(float a, float b) { return strict::bits(a) < strict::bits(b
 inline float larger(float a, float b) { return is_below(a, b) ? b : a; }
 inline bool is_zero(float value) { return strict::bits(value) == 0; }
 /// The absmax.
-inline float peak_of(const reach& group) { return larger(group.neg_min, group.maximum); }
+inline float absmax_of(const group_range& group) { return larger(group.neg_min, group.maximum); }
 inline float single_of(i64 value) { return strict::to_single(strict::from_integer(value)); }
 
 /// One group's qparams.
@@ -29,7 +29,7 @@ struct chosen {
 };
 
 /// The codes that a group's range is mapped to, and the limits on its scale.
-struct grading {
+struct code_limits {
   i64 qmin;
   i64 qmax;
   bool is_symmetric;
@@ -40,16 +40,17 @@ struct grading {
   bool avoids_clipping;
 };
 
-inline grading grading_of(const element_type& code, const scheme_arguments& scheme, const checked_recipe& how,
-                          const options& opts) {
-  grading rule{how.codes.qmin,
-               how.codes.qmax,
-               /*is_symmetric=*/how.method == recipe::symmetric,
-               /*divisor=*/0,
-               /*code_reach=*/0,
-               /*least_scale=*/0x1p-126F,
-               /*empty_scale=*/1,
-               /*avoids_clipping=*/must_avoid_clipping(scheme, opts) && how.codes.qmax - how.codes.qmin < (1 << 22)};
+inline code_limits grading_of(const element_type& code, const scheme_arguments& scheme, const checked_recipe& how,
+                              const options& opts) {
+  code_limits rule{
+      how.codes.qmin,
+      how.codes.qmax,
+      /*is_symmetric=*/how.method == recipe::symmetric,
+      /*divisor=*/0,
+      /*code_reach=*/0,
+      /*least_scale=*/0x1p-126F,
+      /*empty_scale=*/1,
+      /*avoids_clipping=*/must_avoid_clipping(scheme, opts) && how.codes.qmax - how.codes.qmin < (1 << 22)};
   rule.divisor = strict::div(single_of(rule.qmax - rule.qmin), rule.is_symmetric ? 2.0F : 1.0F);
   if (code.is_float) {
     number largest = decode(code.max_code, code);
@@ -80,13 +81,13 @@ inline float neighbour(float scale, const element_type& stored, int steps) {
   return single_from(recode(encode(number_of(scale), type) + static_cast<u64>(steps), type, type_of<float>));
 }
 
-inline i64 affine_zero_point(float neg_min, float scale, const grading& rule) {
+inline i64 affine_zero_point(float neg_min, float scale, const code_limits& rule) {
   if (rule.is_symmetric) return (rule.qmin + rule.qmax + 1) / 2;
   return clamped<i64>(rule.qmin + whole_number(strict::div(neg_min, scale), no_draw), rule.qmin, rule.qmax);
 }
 
 /// Whether the codes come within one step of the group's minimum and maximum.
-inline bool reaches_minmax(float scale, i64 zero_point, const reach& group, const grading& rule) {
+inline bool reaches_minmax(float scale, i64 zero_point, const group_range& group, const code_limits& rule) {
   const float zero = single_of(zero_point);
   const bool is_float = !is_zero(rule.code_reach);
   const float down = is_float ? rule.code_reach : strict::add(strict::sub(zero, single_of(rule.qmin)), 1.0F);
@@ -95,7 +96,7 @@ inline bool reaches_minmax(float scale, i64 zero_point, const reach& group, cons
 }
 
 /// The nearest scale under which an absmax near FLT_MAX does not dequantize to infinity.
-inline float with_headroom(float scale, float absmax, const grading& rule, const element_type& stored) {
+inline float with_headroom(float scale, float absmax, const code_limits& rule, const element_type& stored) {
   if (!is_zero(rule.code_reach)) {
     return strict::is_finite(strict::mul(rule.divisor, scale)) ? scale : neighbour(scale, stored, -1);
   }
@@ -108,15 +109,15 @@ inline float with_headroom(float scale, float absmax, const grading& rule, const
 }
 
 /// The least scale under which the minimum and the maximum lie within the codes, or infinity.
-inline float scale_without_clipping(const reach& group, i64 zero_point, const grading& rule) {
-  if (!is_zero(rule.code_reach)) return strict::div(peak_of(group), rule.divisor);
+inline float scale_without_clipping(const group_range& group, i64 zero_point, const code_limits& rule) {
+  if (!is_zero(rule.code_reach)) return strict::div(absmax_of(group), rule.divisor);
   const auto side = [](float end, i64 steps) { return is_zero(end) ? 0 : strict::div(end, single_of(steps)); };
   return larger(side(group.neg_min, zero_point - rule.qmin), side(group.maximum, rule.qmax - zero_point));
 }
 
 /// If the minimum or the maximum is clipped, takes the better zero point on either side of the exact one, and raises
 /// the scale to suit.
-inline void stop_clipping(const reach& group, const grading& rule, const element_type& stored, float& scale,
+inline void stop_clipping(const group_range& group, const code_limits& rule, const element_type& stored, float& scale,
                           i64& zero_point) {
   if (!is_below(scale, scale_without_clipping(group, zero_point, rule))) return;
   i64 best = zero_point;
@@ -132,8 +133,8 @@ inline void stop_clipping(const reach& group, const grading& rule, const element
 }
 
 /// `minmax` and `symmetric`.
-inline chosen choose_affine(const reach& group, const grading& rule, const element_type& stored) {
-  const float absmax = peak_of(group);
+inline chosen choose_affine(const group_range& group, const code_limits& rule, const element_type& stored) {
+  const float absmax = absmax_of(group);
   const float width = rule.is_symmetric ? absmax : strict::add(group.maximum, group.neg_min);
   float scale = strict::div(width, rule.divisor);
   if (!strict::is_finite(width)) {
@@ -153,7 +154,7 @@ inline chosen choose_affine(const reach& group, const grading& rule, const eleme
   return {encode(number_of(scale), stored), zero_point};
 }
 
-inline chosen choose_executorch(reach group, const grading& rule, const element_type& stored) {
+inline chosen choose_executorch(group_range group, const code_limits& rule, const element_type& stored) {
   const float threshold = single_from(0x387FDA40);  // 6.1e-5f
   const double qmin = strict::from_integer(rule.qmin);
   const double qmax = strict::from_integer(rule.qmax);
@@ -179,9 +180,9 @@ inline chosen choose_executorch(reach group, const grading& rule, const element_
           clamped<i64>(whole_number(zero, no_draw), rule.qmin, rule.qmax)};
 }
 
-inline chosen choose_mx(const reach& group, const grading& rule, bool rounds_up) {
+inline chosen choose_mx(const group_range& group, const code_limits& rule, bool rounds_up) {
   if (!group.is_finite) return {type_of<e8m0fnu>.nan_code, 0};
-  const number absmax = number_of(peak_of(group));
+  const number absmax = number_of(absmax_of(group));
   const bool is_integer = is_zero(rule.code_reach);
   const number largest = number_of(is_integer ? 127.0F / 64 : rule.divisor);
   // A subnormal absmax is far under the least scale, so only a normal one needs its exponent compared.
@@ -190,9 +191,9 @@ inline chosen choose_mx(const reach& group, const grading& rule, bool rounds_up)
   return {static_cast<u64>(clamped(exponent + 127, is_integer ? 7 : 0, 254)), 0};
 }
 
-inline chosen choose_nvfp4(const reach& group, float tensor_scale, bool may_be_subnormal, bool rounds_up) {
+inline chosen choose_nvfp4(const group_range& group, float tensor_scale, bool may_be_subnormal, bool rounds_up) {
   if (!group.is_finite) return {type_of<e4m3fn>.nan_code, 0};
-  const float scale = strict::div(strict::div(peak_of(group), 6.0F), tensor_scale);
+  const float scale = strict::div(strict::div(absmax_of(group), 6.0F), tensor_scale);
   const auto value_of = [](u64 code) { return single_from(recode(code, type_of<e4m3fn>, type_of<float>)); };
   u64 pattern =
       encode(number_of(larger(scale, may_be_subnormal ? 0 : 0x1p-6F)), type_of<e4m3fn>, no_draw, /*saturates=*/true);
@@ -201,7 +202,7 @@ inline chosen choose_nvfp4(const reach& group, float tensor_scale, bool may_be_s
   return {is_below(step, 0x1p-126F) ? 0 : pattern, 0};
 }
 
-inline chosen choose(const reach& group, recipe method, const grading& rule, const scheme_arguments& scheme) {
+inline chosen choose(const group_range& group, recipe method, const code_limits& rule, const scheme_arguments& scheme) {
   if (scheme.family == scheme_family::mx)
     return choose_mx(group, rule, rounds_scales_up(scheme) || rule.avoids_clipping);
   if (scheme.family == scheme_family::nvfp4)

@@ -12,13 +12,13 @@ inline status move_scales(const array& scales, const array& tiles, role use_of_s
   FEWBITS_TRY(call.with(scales, use_of_scales).check());
   scale_stack stack{};
   FEWBITS_TRY(check_swizzle(tiles.source, call, stack));
-  for (i64 i = 0; use_of_scales == role::input && i < stack.tiles.count; ++i) tiles.target(i, 0);
+  for (i64 i = 0; use_of_scales == role::input && i < stack.tiles.count; ++i) tiles.set(i, 0);
   for (i64 i = 0; i < call.count; ++i) {
     const i64 matrix = i / stack.columns / stack.rows, r = i / stack.columns % stack.rows, c = i % stack.columns;
     const i64 place = matrix * (stack.tiles.count / stack.matrices) +
                       512 * (r / 128 * divide_up(stack.columns, 4) + c / 4) + 16 * (r % 32) + 4 * (r % 128 / 32) +
                       c % 4;
-    use_of_scales == role::input ? tiles.target(place, scales.pattern(i)) : scales.target(i, tiles.pattern(place));
+    use_of_scales == role::input ? tiles.set(place, scales.pattern(i)) : scales.set(i, tiles.pattern(place));
   }
   return {};
 }

@@ -87,13 +87,13 @@ status step_adam(const array& gradients, const array& parameters, const array& f
     const float denominator =
         strict::add(strict::div(strict::sqrt(v), strict::sqrt(correction2)), strict::to_single(optimizer.eps));
     const float numerator = strict::mul(lr, strict::div(m, correction1));
-    parameters.target(i, rounded_update(call, parameters, 1, i, strict::sub(p, strict::div(numerator, denominator))));
+    parameters.set(i, rounded_update(call, parameters, 1, i, strict::sub(p, strict::div(numerator, denominator))));
     const u64 mean = rounded_update(call, first, 2, i, m);
     const bool saturates = is_f16(first) && strict::is_finite(m) && decode(mean, first.type).what == kind::infinite;
-    first.target(i, saturates ? mean - 1 : mean);
+    first.set(i, saturates ? mean - 1 : mean);
     const u64 square = rounded_update(call, second, 3, i, v);
     const bool is_lost = square == 0 && strict::bits(v) != 0;
-    second.target(i, is_lost && is_f16(second) ? 1 : square);
+    second.set(i, is_lost && is_f16(second) ? 1 : square);
   }
   return {};
 }

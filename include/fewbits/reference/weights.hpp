@@ -38,7 +38,7 @@ class searched_recipes {
       usual = choices.usual();
       if (!group_choices::is_storable(usual)) return false;
     } else {
-      if (!choose_by_reach(call, group, qparams)) return false;
+      if (!choose_by_range(call, group, qparams)) return false;
       usual = {single_from(recode(qparams.scale, stored, type_of<float>)), single_of(qparams.zero_point)};
     }
     const bool searches = call.made.has(option::searched) && usual.scale.is_finite() && !usual.scale.is_zero();

@@ -16,13 +16,13 @@ namespace {
 
 /// How ggml chooses a group's scale and offset when it has no importance matrix.
 enum class fitting {
-  size,           // the scale is the absmax over the highest level
-  peak,           // the value of largest magnitude, with its sign, takes the lowest level
-  ends,           // the minimum and the maximum take the lowest and the highest level
-  around_peak,    // the best least-squares fit among scales near that of `peak`
-  around_ends,    // the same near the scale and offset of `ends`
-  one_at_a_time,  // starting from `peak`, each code moves while that improves the fit
-  power,          // the scale is a power of two, from the exponent of the absmax, and the levels are e2m1's
+  absmax,              // the scale is the absmax over the highest level
+  signed_absmax,       // the value of largest magnitude, with its sign, takes the lowest level
+  minmax,              // the minimum and the maximum take the lowest and the highest level
+  near_signed_absmax,  // the best least-squares fit among scales near that of `signed_absmax`
+  near_minmax,         // the same near the scale and offset of `minmax`
+  one_at_a_time,       // starting from `signed_absmax`, each code moves while that improves the fit
+  power,               // the scale is a power of two, from the exponent of the absmax, and the levels are e2m1's
 };
 
 /// What a row may leave out. Every row also has a `method`, and says in `codes` where its codes lie (see planes.hpp).
@@ -48,7 +48,7 @@ struct block_row;
 
 template <>
 struct block_row<ggml::q8_0> : block_defaults {
-  static constexpr fitting method = fitting::size;
+  static constexpr fitting method = fitting::absmax;
   static constexpr int lowest_level = -128;
   static constexpr byte code_flip = 0x80;
   using codes = plane<offsetof(ggml::q8_0, codes), 8, 32>;
@@ -56,35 +56,35 @@ struct block_row<ggml::q8_0> : block_defaults {
 
 template <>
 struct block_row<ggml::q4_0> : block_defaults {
-  static constexpr fitting method = fitting::peak;
+  static constexpr fitting method = fitting::signed_absmax;
   static constexpr int lowest_level = -8;
   using codes = plane<offsetof(ggml::q4_0, codes), 4, 16>;
 };
 
 template <>
 struct block_row<ggml::q4_1> : block_defaults {
-  static constexpr fitting method = fitting::ends;
+  static constexpr fitting method = fitting::minmax;
   static constexpr int offset_at = offsetof(ggml::q4_1, offset);
   using codes = plane<offsetof(ggml::q4_1, codes), 4, 16>;
 };
 
 template <>
 struct block_row<ggml::q5_0> : block_defaults {
-  static constexpr fitting method = fitting::peak;
+  static constexpr fitting method = fitting::signed_absmax;
   static constexpr int lowest_level = -16;
   using codes = planes<plane<offsetof(ggml::q5_0, codes), 4, 16>, plane<offsetof(ggml::q5_0, high_bits), 1, 1>>;
 };
 
 template <>
 struct block_row<ggml::q5_1> : block_defaults {
-  static constexpr fitting method = fitting::ends;
+  static constexpr fitting method = fitting::minmax;
   static constexpr int offset_at = offsetof(ggml::q5_1, offset);
   using codes = planes<plane<offsetof(ggml::q5_1, codes), 4, 16>, plane<offsetof(ggml::q5_1, high_bits), 1, 1>>;
 };
 
 template <>
 struct block_row<ggml::iq4_nl> : block_defaults {
-  static constexpr fitting method = fitting::around_peak;
+  static constexpr fitting method = fitting::near_signed_absmax;
   static constexpr int lowest_level = -127;
   static constexpr bool has_table = true;
   using codes = plane<offsetof(ggml::iq4_nl, codes), 4, 16>;
@@ -100,7 +100,7 @@ struct block_row<ggml::mxfp4> : block_defaults {
 
 template <>
 struct block_row<ggml::q2_k> : block_defaults {
-  static constexpr fitting method = fitting::around_ends;
+  static constexpr fitting method = fitting::near_minmax;
   static constexpr int group_length = 16;
   static constexpr int offset_at = offsetof(ggml::q2_k, depth);
   using codes = plane<offsetof(ggml::q2_k, codes), 2, 32>;
@@ -120,7 +120,7 @@ struct block_row<ggml::q3_k> : block_defaults {
 
 template <>
 struct block_row<ggml::q4_k> : block_defaults {
-  static constexpr fitting method = fitting::around_ends;
+  static constexpr fitting method = fitting::near_minmax;
   static constexpr int offset_at = offsetof(ggml::q4_k, depth);
   using codes = plane<offsetof(ggml::q4_k, codes), 4, 32>;
   using multiples = six_bit_sets<offsetof(ggml::q4_k, multiples)>;
@@ -128,7 +128,7 @@ struct block_row<ggml::q4_k> : block_defaults {
 
 template <>
 struct block_row<ggml::q5_k> : block_defaults {
-  static constexpr fitting method = fitting::around_ends;
+  static constexpr fitting method = fitting::near_minmax;
   static constexpr int offset_at = offsetof(ggml::q5_k, depth);
   using codes = planes<plane<offsetof(ggml::q5_k, codes), 4, 32>, plane<offsetof(ggml::q5_k, high_bits), 1, 32>>;
   using multiples = six_bit_sets<offsetof(ggml::q5_k, multiples)>;
@@ -136,7 +136,7 @@ struct block_row<ggml::q5_k> : block_defaults {
 
 template <>
 struct block_row<ggml::q6_k> : block_defaults {
-  static constexpr fitting method = fitting::around_peak;
+  static constexpr fitting method = fitting::near_signed_absmax;
   static constexpr int group_length = 16;
   static constexpr int lowest_level = -32;
   static constexpr int lowest_multiple = -128;
@@ -147,7 +147,7 @@ struct block_row<ggml::q6_k> : block_defaults {
 
 template <>
 struct block_row<ggml::iq4_xs> : block_defaults {
-  static constexpr fitting method = fitting::around_peak;
+  static constexpr fitting method = fitting::near_signed_absmax;
   static constexpr int lowest_level = -127;
   static constexpr bool has_table = true;
   static constexpr int lowest_multiple = -32;

@@ -59,7 +59,7 @@ FEWBITS_NOINLINE faults convert_quads(const span& work, conversion rule, quad_co
 
 /// `convert` from fp64 with every quad taking the fallback, `convert_any`. It is for types that fp64 seldom goes to.
 template <class Out, unsigned Features>
-faults convert_by_whole_rule(const span& work, const conversion& rule) {
+faults convert_through_fp64(const span& work, const conversion& rule) {
   using sized = std::conditional_t<format<Out>::bits == 4, uint4x2, unsigned_of<format<Out>::bits>>;
   return convert_quads<sized, Features>(work, rule, convert_any<double, Out>);
 }

@@ -48,14 +48,14 @@ inline void set_search(const element_type& code, const scheme_arguments& scheme,
   how.variants = !is_book && (how.is_by_peak || !rule.is_symmetric) ? 2 : 1;
   const bool is_long = group_size > 256;
   if ((opts.given & option::searched) == 0) {
-    how.steps = search_grid::none;
+    how.grid = search_grid::none;
   } else if (scheme.scale_type->bits > 8) {
-    how.steps = search_grid::shrunk;
+    how.grid = search_grid::shrunk;
     set_shrink_factors(code, is_book, (opts.given & option::weights) != 0 || is_long, how);
     how.looks_far = is_long;
   } else {
-    how.steps = scheme.family == scheme_family::nvfp4 ? search_grid::e4m3 : search_grid::powers;
-    how.grid_points = how.steps == search_grid::e4m3 ? 8 : is_long ? 13 : 3;
+    how.grid = scheme.family == scheme_family::nvfp4 ? search_grid::e4m3 : search_grid::powers;
+    how.grid_points = how.grid == search_grid::e4m3 ? 8 : is_long ? 13 : 3;
   }
 }
 

@@ -35,7 +35,7 @@ class group_chooser {
     if (non_finite_lanes != 0 && plan_.on_non_finite == non_finite::error) return saw_non_finite;
     const i64 valid = choose_usual(plan_.on_non_finite == non_finite::skip ? 0 : non_finite_lanes);
     if (valid < count) return static_cast<u64>(first + valid) + 1;
-    if (plan_.how.steps != search_grid::none) search(search_round::first);
+    if (plan_.how.grid != search_grid::none) search(search_round::first);
     if (plan_.how.looks_far) {
       search(search_round::coarse);
       search(search_round::fine);
@@ -51,7 +51,7 @@ class group_chooser {
     for (int k = 0; k < max_lanes; ++k) {
       found_.lows[k] = fp32_infinity;
       found_.highs[k] = fp32_infinity | fp32_sign;
-      found_.peaks[k] = 0;
+      found_.signed_absmax[k] = 0;
     }
     unsigned non_finite_lanes = 0;
     for (i64 first = 0; first < longest_; first += reader_.reach()) {
@@ -69,13 +69,16 @@ class group_chooser {
   [[nodiscard]] FEWBITS_INLINE int piece_length() const { return static_cast<int>(plan_.source.length); }
 
   void merge_lanes() {
-    u32 low = found_.lows[0], high = found_.highs[0], peak = found_.peaks[0];
+    u32 low = found_.lows[0], high = found_.highs[0], signed_absmax = found_.signed_absmax[0];
     for (int k = 1; k < max_lanes; ++k) {
       low = rank_of(found_.lows[k]) < rank_of(low) ? found_.lows[k] : low;
       high = rank_of(found_.highs[k]) > rank_of(high) ? found_.highs[k] : high;
-      peak = (found_.peaks[k] & fp32_magnitude) > (peak & fp32_magnitude) ? found_.peaks[k] : peak;
+      signed_absmax = (found_.signed_absmax[k] & fp32_magnitude) > (signed_absmax & fp32_magnitude)
+                          ? found_.signed_absmax[k]
+                          : signed_absmax;
     }
-    for (int k = 0; k < max_lanes; ++k) found_.lows[k] = low, found_.highs[k] = high, found_.peaks[k] = peak;
+    for (int k = 0; k < max_lanes; ++k)
+      found_.lows[k] = low, found_.highs[k] = high, found_.signed_absmax[k] = signed_absmax;
   }
 
   /// Returns the first lane whose parameters are too large to store, or more than any.

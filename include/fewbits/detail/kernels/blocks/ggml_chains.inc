@@ -182,13 +182,13 @@ FEWBITS_INLINE void fit_around_minmax(const u32* values, int g, chunk& out) {
 template <class Format>
 FEWBITS_INLINE void fit_as_ggml(const u32* values, int groups, chunk& out) {
   constexpr int length = Format::group_length;
-  constexpr bool is_chain = Format::method == fitting::one_at_a_time || Format::method == fitting::around_ends;
+  constexpr bool is_chain = Format::method == fitting::one_at_a_time || Format::method == fitting::near_minmax;
   for (int g = 0; g < groups; g += (is_chain ? interleaved<Format> : 1) * lanes) {
     if constexpr (Format::method == fitting::one_at_a_time) {
       fit_one_at_a_time<Format>(values, g, out);
-    } else if constexpr (Format::method == fitting::around_ends) {
+    } else if constexpr (Format::method == fitting::near_minmax) {
       fit_around_minmax<Format>(values, g, out);
-    } else if constexpr (Format::method == fitting::around_peak) {
+    } else if constexpr (Format::method == fitting::near_signed_absmax) {
       keep_fit<Format>(out, g, fit_around_absmax<Format>(values + g * length, out.codes + g * length / 4));
     } else if constexpr (Format::method == fitting::power) {
       store(out.units[0] + g, fit_power<Format>(values + g * length, out.codes + g * length / 4));

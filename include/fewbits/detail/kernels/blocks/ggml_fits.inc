@@ -14,17 +14,16 @@ FEWBITS_INLINE vec ggml_code(vec v) {
   return wrapped_level<Format>(v) - splat_signed(Format::lowest_level);
 }
 
-/// The formats that need no search. The scale comes from the minmax (`ends`: Q4_1, Q5_1), the signed absmax (`peak`:
-/// Q4_0, Q5_0) or the absmax (`size`: Q8_0). Where its reciprocal overflows, ggml's result is undefined, and on x86 is
-/// zeros.
+/// The formats that need no search. The scale comes from the minmax (Q4_1, Q5_1), the signed absmax (Q4_0, Q5_0) or the
+/// absmax (Q8_0). Where its reciprocal overflows, ggml's result is undefined, and on x86 is zeros.
 template <class Format>
 FEWBITS_INLINE fit fit_once(const u32* x, u32* codes) {
   constexpr int length = Format::group_length;
   fit found{};
-  if constexpr (Format::method == fitting::ends) {
+  if constexpr (Format::method == fitting::minmax) {
     const group_minmax range = minmax_of<length>(x);
     found = {fdiv(fsub(range.high, range.low), splat_whole(Format::highest_level)), range.low};
-  } else if constexpr (Format::method == fitting::peak) {
+  } else if constexpr (Format::method == fitting::signed_absmax) {
     found.scale = fdiv(signed_absmax_of<length>(x), splat_whole(Format::lowest_level));
   } else {
     found.scale = fdiv(magnitude(signed_absmax_of<length>(x)), splat_whole(Format::highest_level));
@@ -34,7 +33,7 @@ FEWBITS_INLINE fit fit_once(const u32* x, u32* codes) {
   const vec lift = select(overflows, splat(0), splat_float(0.5F - Format::lowest_level));
   keep_codes<Format>(codes, [&](int i) FEWBITS_HOT {
     const vec v = fmul(inverse, above_offset<Format>(column(x, i), found));
-    if constexpr (Format::method == fitting::size) {
+    if constexpr (Format::method == fitting::absmax) {
       // Rounds ties away from zero. Adding just under a half reaches the next integer only from a tie or above.
       return to_integer(ftrunc(fadd(v, sign_of(v) | splat(power_of_two<-1> - 1)))) & splat(0xFF);
     } else {

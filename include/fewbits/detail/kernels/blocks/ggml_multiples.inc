@@ -56,7 +56,7 @@ FEWBITS_INLINE void quantize_signed_scales(const u32* x, vec top, int g, chunk& 
   } else {
     // An all-zero super-block has bytes of 0 for `d` and its scales. Q6_K treats a tiny one the same way, and also
     // clears its codes.
-    constexpr bool clears = Format::method == fitting::around_peak;
+    constexpr bool clears = Format::method == fitting::near_signed_absmax;
     const mask is_empty = clears ? fless(magnitude(top), splat_float(least_absmax)) : is_zero(top);
     const vec inverse = fdiv(lowest, top);
     const vec multiple =

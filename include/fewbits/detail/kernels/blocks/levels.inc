@@ -33,7 +33,7 @@ FEWBITS_INLINE vec table_level(vec code) { return lookup_16(reinterpret_cast<con
 
 /// The lowest level that an encoder gives. Q8_0 avoids -128, since ggml's dot products negate codes.
 template <class Format>
-constexpr int lowest_used = Format::method == fitting::size ? -Format::highest_level : Format::lowest_level;
+constexpr int lowest_used = Format::method == fitting::absmax ? -Format::highest_level : Format::lowest_level;
 
 template <class Format>
 FEWBITS_INLINE vec nearest_level(vec v) {

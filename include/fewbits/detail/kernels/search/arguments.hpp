@@ -31,11 +31,11 @@ inline book_words words_of(const float* levels, int count) {
 /// results, and not a threshold to tune.
 constexpr int longest_piece = 32;
 
-/// The minimum, maximum and signed absmax (`peaks`) of each group's finite elements.
+/// The minimum, maximum and signed absmax of each group's finite elements.
 struct group_stats {
   u32 lows[max_lanes];
   u32 highs[max_lanes];
-  u32 peaks[max_lanes];
+  u32 signed_absmax[max_lanes];
   u32 left_out[max_lanes];  // counts the last piece's padding, NaNs and infinities
 };
 
@@ -71,7 +71,7 @@ enum class search_grid {
 struct search_constants {
   recipe_constants rule;
   bool is_by_peak;  // the scale comes from the signed absmax, and may be negative
-  search_grid steps;
+  search_grid grid;
   bool looks_far;    // runs the coarse and fine rounds
   int variants;      // of the zero point, the sign or the offset
   int grid_points;   // for each of those

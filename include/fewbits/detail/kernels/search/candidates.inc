@@ -32,7 +32,7 @@ FEWBITS_INLINE group_minmax shrunk(group_minmax range, int variant, vec shrink_f
 
 /// Grid point `point` for 8-bit scales (e8m0 or e4m3fn): one of the neighbours of the usual scale.
 FEWBITS_INLINE vec neighbour_scale(vec usual, int point, const search_constants& how) {
-  if (how.steps == search_grid::powers) {
+  if (how.grid == search_grid::powers) {
     const vec factor = splat(point == 0 ? power_of_two<1> : fp32_one - static_cast<u32>(point) * power_unit);
     return fmul(usual, factor);
   }
@@ -48,7 +48,7 @@ FEWBITS_INLINE choice near_choice(group_minmax range, choice usual, choice cover
   if constexpr (has_floats<Mapping>) {
     return fit_to_range<Mapping>(shrunk(range, variant, splat(how.shrink_factors[point])), how.rule);
   } else {
-    if (how.steps != search_grid::shrunk) return choice{neighbour_scale(usual.scale, point, how), covering.zero};
+    if (how.grid != search_grid::shrunk) return choice{neighbour_scale(usual.scale, point, how), covering.zero};
     const vec size = bounded_scale(fdiv(covering.scale, splat(how.shrink_factors[point])), how.rule);
     return choice{sign_of(covering.scale) | size, covering.zero};
   }

@@ -12,7 +12,7 @@ inline void add_to_stats(u32* columns, int length, bool has_non_finite, group_st
     }
     // NaN loses each of these comparisons.
     vec low = load(found.lows + g), high = load(found.highs + g);
-    vec signed_absmax = load(found.peaks + g), size = magnitude(signed_absmax);
+    vec signed_absmax = load(found.signed_absmax + g), size = magnitude(signed_absmax);
     FEWBITS_UNROLL_4
     for (int i = 0; i < length; ++i) {
       const vec x = column(columns, i);
@@ -23,7 +23,7 @@ inline void add_to_stats(u32* columns, int length, bool has_non_finite, group_st
     }
     store(found.lows + g, low);
     store(found.highs + g, high);
-    store(found.peaks + g, signed_absmax);
+    store(found.signed_absmax + g, signed_absmax);
     store(found.left_out + g, left_out);
   }
 }
@@ -195,7 +195,7 @@ i64 choose_usual(const group_stats& found, const search_constants& how, candidat
   i64 first_too_large = max_lanes;
   for (int g = 0; g < max_lanes; g += lanes) {
     const group_minmax range = minmax_in(found, g);
-    choice made = usual_choice<Mapping>(range, load(found.peaks + g), how);
+    choice made = usual_choice<Mapping>(range, load(found.signed_absmax + g), how);
     const mask fits = is_storable(made, has_floats<Mapping>, how.rule);
     const vec largest = largest_value_for(magnitude(range.low), magnitude(range.high), how.rule);
     // While a group's minimum or maximum would dequantize past the largest value, its scale shrinks by at least one ulp

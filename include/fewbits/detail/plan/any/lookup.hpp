@@ -68,7 +68,7 @@ template <class In, class Out, unsigned Features>
 conversion_kernel* converter(isa target) {
   if constexpr (std::is_same_v<In, double> &&
                 (format<Out>::bits <= 8 || (Features != 0 && !std::is_same_v<Out, bf16>))) {
-    return FEWBITS_KERNEL(target, convert_by_whole_rule<Out, Features>);
+    return FEWBITS_KERNEL(target, convert_through_fp64<Out, Features>);
   } else {
     return FEWBITS_KERNEL(target, convert<In, Out, Features, /*MayCheck=*/true>);
   }
