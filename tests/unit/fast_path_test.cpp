@@ -140,7 +140,7 @@ TEST_P(fast_path, fused_kernels_finish_ordinary_groups) {
     const auto out = t.output<std::int8_t>(in.shape());
     EXPECT_TRUE(try_fast_path_out_of_line(
         input_operand(in), output_operand(out), gather_options(target()),
-        plan_choosing<float, std::int8_t, true, bare_t<decltype(scheme)>, 0>(target(), scheme)))
+        make_choice_planner<float, std::int8_t, /*Quantizes=*/true, bare_t<decltype(scheme)>, 0>(target(), scheme)))
         << block;
   }
 }
@@ -155,10 +155,11 @@ TEST(fast_path_choice, takes_the_calls_of_a_decode_step) {
   const auto blocks = fb::per_block(scales, zero_points, 1, 32);
   const auto tokens = fb::per_block(fb::view(scales.data(), 8), 1, 128);
   const auto choosing = [](const auto& scheme) {
-    return plan_choosing<float, std::int8_t, true, bare_t<decltype(scheme)>, 0>(fb::isa::scalar, scheme);
+    return make_choice_planner<float, std::int8_t, /*Quantizes=*/true, bare_t<decltype(scheme)>, 0>(fb::isa::scalar,
+                                                                                                    scheme);
   };
-  const auto rounding =
-      plan_quantize<decltype(in), decltype(out), bare_t<decltype(blocks)>, option::random>(fb::isa::scalar, blocks);
+  const auto rounding = make_quantize_planner<decltype(in), decltype(out), bare_t<decltype(blocks)>, option::random>(
+      fb::isa::scalar, blocks);
   for (const fb::view<std::int8_t>& destination : {out, cache}) {
     EXPECT_TRUE(takes_fast_path(in, destination, choosing(tokens)));
     EXPECT_TRUE(takes_fast_path(in, destination, choosing(blocks)));
