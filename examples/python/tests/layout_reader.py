@@ -1,4 +1,4 @@
-"""Reads a lone file in our layout into PyTorch tensors. It follows docs/reference/checkpoints.md and uses nothing of fewbits."""
+"""Reads a lone file in our layout into PyTorch tensors, by docs/reference/checkpoints.md and without fewbits."""
 
 import json
 from pathlib import Path

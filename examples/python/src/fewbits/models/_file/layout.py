@@ -1,4 +1,4 @@
-"""Our own layout of quantized tensors in a lone file. It is released: see docs/reference/checkpoints.md before changing it."""
+"""Our layout of quantized tensors in a lone file. It is released: read docs/reference/checkpoints.md first."""
 
 from __future__ import annotations
 
