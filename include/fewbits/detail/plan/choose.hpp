@@ -97,16 +97,16 @@ struct choice_planner {
   static constexpr bool inlines_fast_path = OptionMask == 0 && std::is_same_v<Source, array_source>;
 
   scheme_arguments arrays;
-  const element_type* in;  // the input holds ranges unless this is a float type
-  const element_type* code;
-  conversion_kernel* store_scales;
-  conversion_kernel* store_zero_points;
+  const element_type* in = nullptr;  // the input holds ranges unless this is a float type
+  const element_type* code = nullptr;
+  conversion_kernel* store_scales = nullptr;
+  conversion_kernel* store_zero_points = nullptr;
   // For the fast path.
-  fused_kernels fused;
+  fused_kernels fused{};
   // For the general path.
-  measure_kernels measure;
-  recipe_kernel* choose;
-  std::conditional_t<quantizes, coding_request<Source>, no_request> request;
+  measure_kernels measure{};
+  recipe_kernel* choose = nullptr;
+  std::conditional_t<quantizes, coding_request<Source>, no_request> request{};
 
   template <class Path>
   FEWBITS_INLINE status operator()(Path& path, const options& opts) const {
@@ -192,13 +192,13 @@ FEWBITS_INLINE fused_kernels fused_kernels_for([[maybe_unused]] isa target) {
 /// For `choose_qparams`, and for `quantize_dynamic`, which `Quantizes`. `In` is a type of values, or `range`.
 template <class In, class Code, bool Quantizes, class Scheme, unsigned OptionMask>
 FEWBITS_INLINE auto make_choice_planner(isa target, const Scheme& scheme) {
-  choice_planner<planner_options<OptionMask>, std::conditional_t<Quantizes, source_for<Scheme>, void>> planner;
-  planner.arrays = describe_scheme(scheme);
+  choice_planner<planner_options<OptionMask>, std::conditional_t<Quantizes, source_for<Scheme>, void>> planner{
+      describe_scheme(scheme)};
   planner.in = &type_of<In>;
   planner.code = &type_of<Code>;
   planner.store_scales = scale_storer<Scheme>(target);
   planner.store_zero_points = zero_point_storer<Scheme>(target);
-  planner.fused = {};
+
   if constexpr (!std::is_same_v<In, range>)
     planner.fused = fused_kernels_for<In, Code, Quantizes, Scheme, OptionMask>(target);
   planner.measure = measure_kernels_for<measured_as<In>, OptionMask>(target);

@@ -34,20 +34,19 @@ template <unsigned Draws, class Source>
 class coding_processor {
  public:
   FEWBITS_INLINE coding_processor(const pass& over, const coding_plan<Source>& plan, const draw_source& random)
-      : cache_(plan.source), draws_(random, over.end), kernels_(plan.kernels), rule_(plan.rule) {}
+      : cache_(plan.source), draws_(random, over.end), plan_(plan) {}
 
   FEWBITS_INLINE status check_qparams() const { return cache_.check(); }
 
   FEWBITS_INLINE faults operator()(span& part) const {
     draws_.fill(part);
-    return (*kernels_)(part, cache_.at(part), rule_);
+    return (*plan_.kernels)(part, cache_.at(part), plan_.rule);
   }
 
  private:
   mutable cache_for<Source, full_cache_size> cache_;
   mutable draws_for<Draws> draws_;
-  const coding_kernels* kernels_;
-  code_rule rule_;
+  const coding_plan<Source>& plan_;
 };
 
 template <unsigned Draws, class Path, class Source>

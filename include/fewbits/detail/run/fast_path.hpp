@@ -17,12 +17,12 @@ struct fast_path : contiguous_call, path_settings {
 /// Whether the fast path can take the call; if so, fills `path`. A call with one tensor passes it twice.
 FEWBITS_INLINE bool fits_fast_path(fast_path& path, const operand& first, const operand& last, const options& opts) {
   const bool is_written = last.use != role::input;
-  const rows in = rows_of(first.source, /*is_written=*/false);
-  const rows out = is_written ? rows_of(last.source, /*is_written=*/true) : in;
+  // Built where they stay, since copying a struct that was just written field by field stalls the CPU.
+  const rows& in = path.in = rows_of(first.source, /*is_written=*/false);
+  path.out = rows_of(last.source, is_written);
+  const rows& out = path.out;
   path.count = in.count;
   path.shape = nullptr;
-  path.in = in;
-  path.out = out;
   path.threads = opts.threads;
   path.may_fail = false;
   path.head_multiple = 1;

@@ -25,8 +25,7 @@ inline recipe_kernel* recipe_for(isa target, scheme_family family) {
 
 template <unsigned OptionMask, class Source>
 choice_planner<OptionMask, Source> make_any_choice_planner(isa target, dtype in, const typed_scheme& scheme) {
-  choice_planner<OptionMask, Source> planner{};
-  planner.arrays = scheme.arrays;
+  choice_planner<OptionMask, Source> planner{scheme.arrays};
   planner.in = row_for(in).element;
   planner.code = row_for(scheme.code).element;
   planner.store_scales = storer_of_scales(target, scheme.scales);
