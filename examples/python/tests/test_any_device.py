@@ -1,4 +1,4 @@
-"""The route for tensors that are not on the CPU, forced on ones that are, against the library's kernels."""
+"""The path for tensors that are not on the CPU, forced on ones that are, against the library's kernels."""
 
 import itertools
 from unittest import mock

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-# The tests set it, to take this route on the CPU too.
+# The tests set it, to take this path on the CPU too.
 is_forced = False
 
 _MAGNITUDE = 0x7FFFFFFF

@@ -58,7 +58,7 @@ def _sharded_parts(parameter: DTensor, state: State) -> list[tuple[list[Tensor],
 
 
 class Batch:
-    """The parameters of one group that take one route.
+    """The parameters of one group that take one path.
 
     They are kept in columns, which can be checked and exported without a loop in Python. A model may have thousands of
     parameters that take a microsecond each to step.
