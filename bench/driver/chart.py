@@ -64,7 +64,7 @@ def draw(run: Run, path: Path) -> None:
         axes.set(title=f"{title}: {size_name(size)} elements", xlabel="billions of elements a second")
         axes.set_yticks([top + (height - 1) / 2 for top, height in zip(tops, heights, strict=True)], SHOWN.values())
         axes.set_ylim(tops[-1] + heights[-1], -1)
-        axes.margins(x=0.7)
+        axes.margins(x=0.8)
         axes.spines[["top", "right"]].set_visible(False)
     handles = [Patch(color=color, label=label) for color, label in LEGEND.items()]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)

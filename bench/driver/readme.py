@@ -15,7 +15,7 @@ SHOWN = {
     "dynamic/mxfp8": "`quantize_dynamic` to MXFP8",
     "quantize/int8": "`quantize` to int8, per tensor",
     "dequantize/int8": "`dequantize` from int8, per tensor",
-    "update/adamw_stochastic": "AdamW step in bf16, stochastic",
+    "update/adamw_stochastic": "`adam_step`: AdamW in bf16, stochastic",
 }
 
 
