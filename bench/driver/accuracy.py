@@ -13,7 +13,15 @@ from transformers import AutoModelForCausalLM
 from . import build, language, markdown
 from .options import pattern
 
-HEADING = ["format", "bits", "SNR, dB", "KL", "speed", "with importance: KL", "speed"]
+HEADING = [
+    "format",
+    "bits",
+    "SNR, dB",
+    "KL",
+    "million weights/s",
+    "KL with importance",
+    "million weights/s with importance",
+]
 
 
 class Trip(ctypes.Structure):

@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 from .. import language
 from .commands import FEWBITS, convert, download, run
 
-HEADING = ["`--to`", "MB", "seconds", "KL", "with importance: seconds", "KL", "less by"]
+HEADING = ["`--to`", "MB", "seconds", "KL", "seconds with importance", "KL with importance", "KL lower by"]
 PLAIN = ["f32", "f16", "bf16"]
 FORMATS = ["int8", "int8 --weights-only", "fp8", "fp8 --weights-only", "fp8-block", "int4"]
 FORMATS += ["int4 --zero-points", "nvfp4", "mxfp4", "nf4"]

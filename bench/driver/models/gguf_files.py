@@ -14,7 +14,7 @@ from transformers import AutoTokenizer
 from .. import language
 from .commands import FEWBITS, download, run, seconds
 
-HEADING = ["model", "mix", "MB", "seconds: ours", "llama-quantize", "KL: ours", "llama-quantize"]
+HEADING = ["model", "mix", "MB", "seconds, ours", "seconds, llama-quantize", "KL, ours", "KL, llama-quantize"]
 
 
 def write_llama(folder: Path, path: Path) -> None:
