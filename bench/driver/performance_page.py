@@ -55,7 +55,7 @@ def example(runs: list[Run]) -> str:
 
 
 def against_peers(row: Row) -> str:
-    return "; ".join(f"{ratio(row.to_named(name))} {name}" for name in row.shown_peers) or "-"
+    return "; ".join(f"{ratio(row.to_named(name))} ({name})" for name in row.shown_peers) or "-"
 
 
 def speed_table(run: Run, is_wanted: Callable[[str], bool]) -> str:
@@ -71,8 +71,8 @@ def speed_table(run: Run, is_wanted: Callable[[str], bool]) -> str:
             "from memory": number(large.ours if large else None),
             "/ peer from memory": against_peers(large) if large else "-",
             "/ copy loop": number(large.to_copy_loop if large else None),
-            "/ our AVX2": ", ".join(map(ratio, to_avx2)) if any(to_avx2) else "",
-            "/ simpler case": f"{to_baseline} {baseline}" if baseline else "",
+            "/ our AVX2: cache, memory": ", ".join(map(ratio, to_avx2)) if any(to_avx2) else "",
+            "/ simpler case: cache, memory": f"{to_baseline} ({baseline})" if baseline else "",
         }
 
     rows = [
@@ -117,7 +117,7 @@ def loss_counts(runs: list[Run]) -> str:
 def losses(runs: list[Run]) -> str:
     def cell(run: Run, case: str) -> str:
         return "; ".join(
-            f"{ratio(value)} {max(row.peers, key=row.peers.__getitem__)} {place}"
+            f"{ratio(value)} {place} ({max(row.peers, key=row.peers.__getitem__)})"
             for size, place in PLACES.items()
             if (row := run.find(case, size)) and (value := to_any_peer(row)) and round(value, 2) < LISTED_BELOW
         )

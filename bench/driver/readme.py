@@ -7,7 +7,7 @@ from .terminal import number
 
 SHOWN = {
     "stochastic/bf16": "fp32 to bf16, stochastic",
-    "stochastic/bf16_ars7": "the same with the option `generator::ars7`",
+    "stochastic/bf16_ars7": "the same with `generator::ars7`, which uses AES",
     "convert/f32_bf16": "fp32 to bf16, nearest",
     "narrow/f64_checked": "fp64 to fp32, checked for overflow",
     "dynamic/int8_tokens_4096": "`quantize_dynamic` to int8, tokens of 4,096",
@@ -54,9 +54,17 @@ def speeds(run: Run) -> str:
 
     caption = (
         f"Speeds are billions of elements a second, on {size_name(IN_CACHE)} elements in cache and "
-        f"{size_name(IN_MEMORY)} from memory. A ratio is our speed divided by the other's, and a bold one is a loss."
+        f"{size_name(IN_MEMORY)} from memory. A ratio is our speed divided by the other's, and a bold one is a loss. "
+        "The fastest peer is named in brackets."
     )
-    heading = ["Operation", "In cache", "/ fastest peer", "From memory", "/ fastest peer", "/ copy loop"]
+    heading = [
+        "Operation",
+        "Speed in cache",
+        "Ratio to peers",
+        "Speed from memory",
+        "Ratio to peers",
+        "Ratio to copy loop",
+    ]
     return f"{paragraph(caption)}\n\n{table(heading, map(cells, SHOWN))}"
 
 
