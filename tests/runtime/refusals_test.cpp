@@ -103,10 +103,10 @@ TEST_F(refusals, every_pair_of_types_is_served_or_refused) {
     served += outcome.ok() ? 1 : 0;
     EXPECT_TRUE(outcome.ok() || outcome.code == fb::errc::unsupported_type) << fb::message(outcome);
   };
-  for (int a = 0; a <= static_cast<int>(dtype::mxfp4); ++a) {
-    for (int b = 0; b <= static_cast<int>(dtype::mxfp4); ++b) {
-      const fb::any_view in = of(static_cast<dtype>(a), 8);
-      const fb::any_view out = of(static_cast<dtype>(b), 8);
+  for (const dtype a : fb::detail::every_dtype) {
+    for (const dtype b : fb::detail::every_dtype) {
+      const fb::any_view in = of(a, 8);
+      const fb::any_view out = of(b, 8);
       fb::error_report report;
       for (const fb::status outcome :
            {rt::convert(in, out), rt::narrow(in, out), rt::widen(in, out), rt::quantize(in, out, unit),
@@ -117,8 +117,11 @@ TEST_F(refusals, every_pair_of_types_is_served_or_refused) {
         count(outcome);
     }
   }
-  // 12 float types, 4 of values, 16 of codes, of which 9 are integers, and 3 for training.
-  EXPECT_EQ(served, 12 * 12 + 3 + 3 + 5 * 4 * 16 + 9 * 9 + 4 * 4 + 3 * 3);
+  int floats = 0;
+  for (const auto& type : fb::detail::type_rows) floats += type.is_float ? 1 : 0;
+  // Of the floats, 4 are values, of which 3 are for training, and e8m0fnu is only a scale. The rest are codes.
+  const int integer_codes = 9, codes = floats - 4 - 1 + integer_codes;
+  EXPECT_EQ(served, floats * floats + 3 + 3 + 5 * 4 * codes + integer_codes * integer_codes + 4 * 4 + 3 * 3);
 }
 
 TEST(any_options, keep_copies_and_yield_to_the_calls_own) {

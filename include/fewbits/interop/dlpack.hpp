@@ -16,7 +16,8 @@ struct dlpack_type {
   dtype type;
 };
 
-// The codes from 10 up are numbers because headers before DLPack 1.1 have no names for them.
+// The codes are those of `DLDataTypeCode` in DLPack's header. From 10 up they are written as numbers, because headers
+// before DLPack 1.1 have no names for them.
 static constexpr dlpack_type dlpack_types[] = {
     {kDLFloat, 64, dtype::fp64},  {kDLFloat, 32, dtype::fp32},  {kDLFloat, 16, dtype::f16},
     {kDLBfloat, 16, dtype::bf16}, {kDLInt, 2, dtype::int2},     {kDLInt, 4, dtype::int4},

@@ -13,7 +13,8 @@ struct executor {
   const void* context;
 };
 
-/// A call's options. Pointers are null for absent options, and otherwise point at the call's arguments.
+/// A call's options. A field cannot have its type's name, so it has a synonym: `box` for `within`, `rule` for `recipe`.
+/// Pointers are null for absent options, and otherwise point at the call's arguments.
 struct options {
   unsigned given;  // the `option` bits of those that the call has
   isa target;      // `perform` fills it in if it is not given

@@ -4,6 +4,7 @@
 // clang-format off
 #include "loops.inc"
 #include "ars.inc"
+#include "dither.inc"
 #include "decode.inc"
 #include "encode.inc"
 #include "ars_to_bf16.inc"

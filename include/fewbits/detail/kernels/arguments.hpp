@@ -92,9 +92,9 @@ using column_kernel = u32(const byte* in, i64 pitch, u32* out);
 enum class broadcast {
   each,     // a qparam for each element
   aligned,  // groups of whole vectors
-  ragged,   // groups of `shortest_ragged_group` elements or more
+  ragged,   // groups that may end inside a vector, of `shortest_ragged_group` elements or more
   uniform,  // one qparam; a per_tensor scheme compiles this in place of the other three
-  any,      // one of the first three, for kernels that read two sets of qparams and so would have nine forms
+  any,      // one of the first three, found at run time, so that runtime.hpp and recoding compile fewer kernels
 };
 
 /// From anywhere in groups of 5, 4 * n elements end within n qparams, for any lookup of 4 or more.
@@ -139,6 +139,7 @@ FEWBITS_INLINE u64 increment_for(i64 length) {
   return length > longest_indexed_group ? 0 : u64{UINT32_MAX / static_cast<u32>(length)} + 1;
 }
 
+/// "Coding" is quantizing or dequantizing, which have the same arguments.
 using coding_kernel = faults(const span&, const span_qparams&, const code_rule&);
 
 /// Dequantizes and then quantizes, or the other way round, each with its own qparams.
@@ -260,6 +261,10 @@ struct fused_parameters {
   parameters chosen;
   u32* factors;
 };
+
+/// A fused kernel is picked by the length of its groups, 16 or 32, or by one of these in place of a length.
+constexpr i64 long_groups = 0;  // of `max_step` or more
+constexpr i64 one_long_group = 1;
 
 /// Measures, chooses and quantizes. It gives up, and returns false, at a group that needs `keep_finite`.
 using fused_kernel = bool(const group_span&, const recipe_constants&, const fused_parameters&);

@@ -55,6 +55,7 @@ faults convert(const span& work, const conversion& given) {
   const conversion rule = given;
   if constexpr (std::is_same_v<In, float> && std::is_same_v<Out, bf16>) {
     const bool checks = MayCheck && (rule.saturates || rule.reports_overflow || rule.reports_non_finite);
+    // Only for long spans under `generator::ars7`. Philox, the default, goes on below.
     if (!checks && try_ars_table<Features>(work)) return 0;
   }
   constexpr bool stochastic = (Features & feature::draws) != 0;

@@ -240,12 +240,12 @@ bool fuse_one(const group_span& given, const recipe_constants& rule, const fused
   return true;
 }
 
-/// The kernel for groups of `Length`, for long ones if that is 0, and for a single long one if it is 1.
+/// The kernel for groups of `Length`, which may be `long_groups` or `one_long_group`. The scalar target has only one.
 template <class In, class Code, unsigned Features, recipe_kind Kind, i64 Length>
 constexpr fused_kernel* fused_for() {
-  if constexpr (Length == 0 || lanes == 1) {
+  if constexpr (Length == long_groups || lanes == 1) {
     return fuse_rows<In, Code, Features, Kind>;
-  } else if constexpr (Length == 1) {
+  } else if constexpr (Length == one_long_group) {
     return fuse_one<In, Code, Features, Kind>;
   } else {
     return fuse_blocks<In, Code, Features, Kind, Length>;

@@ -183,9 +183,9 @@ FEWBITS_INLINE fused_kernels fused_kernels_for([[maybe_unused]] isa target) {
     found.for_16 = FEWBITS_KERNEL(target, fused<In, written, features, kind, 16>);
   if constexpr (kind != recipe_kind::nvfp4 && !is_per_tensor<Scheme>)
     found.for_32 = FEWBITS_KERNEL(target, fused<In, written, features, kind, 32>);
-  if constexpr (is_affine) found.for_long = FEWBITS_KERNEL(target, fused<In, written, features, kind, 0>);
+  if constexpr (is_affine) found.for_long = FEWBITS_KERNEL(target, fused<In, written, features, kind, long_groups>);
   if constexpr (is_affine && Quantizes && planner_options<OptionMask> == 0)
-    found.for_one = FEWBITS_KERNEL(target, fused<In, written, features, kind, 1>);
+    found.for_one = FEWBITS_KERNEL(target, fused<In, written, features, kind, one_long_group>);
   return found;
 }
 

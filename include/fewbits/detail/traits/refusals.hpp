@@ -14,12 +14,20 @@ constexpr dtype every_dtype[] = {dtype::unknown, FEWBITS_DTYPES(FEWBITS_ROW, ~)}
 #undef FEWBITS_ROW
 constexpr u64 dtype_count = sizeof every_dtype / sizeof(dtype);
 
+/// Its size is that of the longest dtype's name, with the final zero.
+union dtype_name {
+#define FEWBITS_ROW(label, type, extra) char label[sizeof #label];
+  FEWBITS_DTYPES(FEWBITS_ROW, ~)
+#undef FEWBITS_ROW
+};
+constexpr u64 longest_refusal = sizeof "the zero points cannot be  here" - 1 + sizeof(dtype_name);
+
 // Messages are static strings, so there is one for each operand and type. Arrays of characters, unlike pointers, need
 // no relocations, and `inline` lets translation units share them.
 #define FEWBITS_ROW(label, type, operand) "the " operand " cannot be " #label " here",
 #define FEWBITS_TEXTS(operand) \
   { FEWBITS_ROW(unknown, void, operand) FEWBITS_DTYPES(FEWBITS_ROW, operand) }
-inline constexpr char type_refusals[][dtype_count][40] = {
+inline constexpr char type_refusals[][dtype_count][longest_refusal] = {
     FEWBITS_TEXTS("input"), FEWBITS_TEXTS("output"),    FEWBITS_TEXTS("scales"),     FEWBITS_TEXTS("zero points"),
     FEWBITS_TEXTS("codes"), FEWBITS_TEXTS("gradients"), FEWBITS_TEXTS("parameters"), FEWBITS_TEXTS("moments")};
 #undef FEWBITS_TEXTS

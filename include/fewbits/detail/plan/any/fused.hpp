@@ -34,11 +34,11 @@ fused_kernels fused_from(isa target, const typed_scheme& scheme, const options& 
     }
   } else {
     if (is_usual && scheme.zero_points == dtype::unknown && scheme.arrays.scales.bits >= 32) {
-      found.for_long = code == dtype::int8 ? fused_if<In, int8, 0, recipe_kind::affine, 0>(target, code)
-                                           : fused_if<In, e4m3fn, 0, recipe_kind::affine, 0>(target, code);
-      found.for_one = fused_if<In, int8, 0, recipe_kind::affine, 1>(target, code);
+      found.for_long = code == dtype::int8 ? fused_if<In, int8, 0, recipe_kind::affine, long_groups>(target, code)
+                                           : fused_if<In, e4m3fn, 0, recipe_kind::affine, long_groups>(target, code);
+      found.for_one = fused_if<In, int8, 0, recipe_kind::affine, one_long_group>(target, code);
     } else {
-      found.for_long = fused_if<In, int8, any_affine_rule, recipe_kind::any_affine, 0>(target, code);
+      found.for_long = fused_if<In, int8, any_affine_rule, recipe_kind::any_affine, long_groups>(target, code);
     }
     found.for_32 = fused_if<In, int4x2, any_affine_rule, recipe_kind::any_affine, 32>(target, code);
   }

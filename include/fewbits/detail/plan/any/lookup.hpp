@@ -30,6 +30,16 @@ using float_types = types<double, float, bf16, f16, e4m3fn, e5m2, e4m3fnuz, e5m2
 using integer_types =
     type_list<true, int2x4, uint2x4, int4x2, uint4x2, std::int8_t, std::uint8_t, std::int16_t, u16, i32, u32, i64, u64>;
 
+template <class... Types>
+constexpr bool has_every_float(types<Types...> /*listed*/) {
+  std::size_t floats = 0;
+  for (const type_row& row : type_rows) floats += row.is_float ? 1 : 0;
+  return floats == sizeof...(Types);
+}
+
+// The checks would accept a type that is missing there, and its kernel would be null.
+static_assert(has_every_float(float_types{}), "add the new float dtype to float_types");
+
 /// `make(tag<T>)` for the listed `T` that is `type`, or else null.
 template <class Result, bool AreNeeded, class... Types, class Make>
 FEWBITS_INLINE Result pick(dtype type, type_list<AreNeeded, Types...> /*among*/, [[maybe_unused]] Make make) {
