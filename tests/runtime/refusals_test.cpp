@@ -1,4 +1,5 @@
 // What would not compile in a typed call, and options that are chosen at run time.
+#include <fewbits/detail/plan/any/types.hpp>
 #include <fewbits/runtime.hpp>
 #include <vector>
 
