@@ -17,7 +17,7 @@ struct executor {
 /// Pointers are null for absent options, and otherwise point at the call's arguments.
 struct options {
   unsigned given;  // the `option` bits of those that the call has
-  isa target;      // `perform` fills it in if it is not given
+  isa target;      // `pick_target` fills it in if it is not given
   overflow on_overflow;
   non_finite on_non_finite;
   arithmetic scaling;
@@ -154,6 +154,11 @@ static FEWBITS_INLINE options gather_options(const Options&... items) {
   opts.factor = nullptr;
   (take(opts, items), ...);
   return opts;
+}
+
+/// Fills in the instruction set, unless the call names one.
+static FEWBITS_INLINE void pick_target(options& opts) {
+  if ((opts.given & option::target) == 0) opts.target = active_isa();
 }
 
 /// Options that are enumerations can hold any number.

@@ -66,10 +66,6 @@ FEWBITS_INLINE stride_support stride_support_if(bool has_strides, isa target) {
   return has_strides ? stride_support{choose_strided_order, FEWBITS_KERNEL(target, transpose)} : stride_support{};
 }
 
-FEWBITS_INLINE void pick_target(options& opts) {
-  if ((opts.given & option::target) == 0) opts.target = active_isa();
-}
-
 FEWBITS_INLINE operand copy_of(operand given, dims* room) {
   if (given.source.shape != nullptr) given.source.shape = &(room[0] = *given.source.shape);
   if (given.source.strides != nullptr) given.source.strides = &(room[1] = *given.source.strides);

@@ -45,7 +45,7 @@ FEWBITS_NOINLINE inline status check_any_options(options& opts, unsigned allowed
   if (has_two_sources(opts.given)) return {errc::unusable_option, option::own_draws};
   if (missing != 0) return {errc::missing_option, missing & (0 - missing)};
   if (lacks_stochastic(opts.given, allowed)) return {errc::missing_option, option::random};
-  if (!has(opts, option::target)) opts.target = active_isa();
+  pick_target(opts);
   return {};
 }
 

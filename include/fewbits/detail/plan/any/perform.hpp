@@ -2,7 +2,6 @@
 #pragma once
 
 #include "../../run/staging.hpp"
-
 #include "lookup.hpp"
 
 namespace fewbits::detail {
@@ -11,7 +10,7 @@ namespace {
 /// A call's element-wise tensors, and a staging cast for each.
 struct any_call {
   int count;
-  operand operands[max_operands];
+  operand operands[max_operands];  // those past `count` are zeros
   staging_cast casts[max_operands];
 
   [[nodiscard]] int casts_used() const {
@@ -38,10 +37,8 @@ class any_general_path : public general_path {
 
   /// `start_general_path`, which must succeed before the path is used.
   FEWBITS_NOINLINE status start(const options& opts) {
-    bool has_strides = false;
-    for (int k = 0; k < call_.count; ++k) has_strides = has_strides || call_.operands[k].source.strides != nullptr;
-    FEWBITS_TRY(
-        start_general_path(*this, call_.operands, call_.count, opts, stride_support_if(has_strides, opts.target)));
+    const stride_support support = stride_support_if(any_has_strides(call_.operands), opts.target);
+    FEWBITS_TRY(start_general_path(*this, call_.operands, call_.count, opts, support));
     casts_ = {traverse_staged, FEWBITS_KERNEL(opts.target, fetch_bytes), call_.casts, call_.casts_used()};
     if (casts_.used != 0) staging = &casts_;
     return {};
