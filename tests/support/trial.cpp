@@ -54,6 +54,7 @@ class changed_thresholds {
       thresholds.two_stream_span = 600;
       thresholds.threaded_call = 256;
       thresholds.two_stream_skew = 20;
+      thresholds.two_stream_turn = 256;
       thresholds.aligned_pass = 192;
       thresholds.task_length = thresholds.batch_length = thresholds.ars_table_span = 64;
     }

@@ -51,8 +51,25 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("both counted", select(both(above(a, b), above(b, q.c)), x, y), counted(a, above(a, b)));
   record("any any_common any_nan", truth(any(equal(a, b))), truth(any_common(a, splat(1) & b)), truth(any_nan(q)));
   record("min max", min_signed(a, b), max_signed(a, b), min_unsigned(a, b), max_unsigned(a, b));
-  record("max_halves", max_halves<std::int16_t>(a, b), max_halves<u16>(a, b));
-  record("bytes", min_bytes<std::int8_t>(a, b), min_bytes<byte>(a, b), max_bytes(a, b));
+  record("signed_like", signed_like(a >> 1, a), signed_like(a, b | splat(1)));
+  record("splat_half", splat_half(static_cast<u16>(in.words[0])));
+  record("min_as", min_as<std::int8_t>(a, b), min_as<byte>(a, b), min_as<std::int16_t>(a, b), min_as<u16>(a, b));
+  record("max_as", max_as<std::int8_t>(a, b), max_as<byte>(a, b), max_as<std::int16_t>(a, b), max_as<u16>(a, b));
+  record("saturating_sub", saturating_sub<byte>(a, b), saturating_sub<u16>(a, b));
+  record("add_bytes count_above", add_bytes(a, b), count_above(a, b, q.c));
+  record("shift_halves", shift_halves(a, 5));
+  record("lookup_bytes", lookup_bytes(bytes, b & splat(0x0F0F0F0F)));
+  record("pack_halves", pairs_in_order(pack_halves<std::int8_t>(a, b)), pairs_in_order(pack_halves<byte>(a, b)));
+  record_wide("interleave 16", interleave<byte>(in_interleaving_order<16>(a), in_interleaving_order<16>(b)));
+  record_wide("load_nibbles 16", interleave<byte>(load_nibbles<16>(bytes), splat(0)));
+  const auto record_widened = [&](const char* name, vec ordered) {
+    const wide pairs = interleave<byte>(ordered, splat(0));
+    const wide front = interleave<u16>(splat(0), pairs.first);
+    const wide back = interleave<u16>(splat(0), pairs.second);
+    record(name, front.first, front.second, back.first, back.second);
+  };
+  record_widened("interleave 32", in_interleaving_order<32>(a));
+  record_widened("load_nibbles 32", load_nibbles<32>(bytes));
   record_wide("unzip_in_blocks", unzip_in_blocks(a, b));
   record_wide("unzip_blocks", unzip_blocks(a, b));
   record("pack_sums",

@@ -40,6 +40,7 @@ class model {
   test_results results(int philox_lanes) {
     memory();
     integers();
+    narrow_lanes();
     shuffles();
     floats();
     for (int i = 0; i < philox_lanes; ++i) {
@@ -120,14 +121,39 @@ class model {
                 any(4 * lanes_, LANE(std::isnan(from_bits<float>(a(i))))));
     expect_each("min max", LANE(is_above(i) ? b(i) : a(i)), LANE(is_above(i) ? a(i) : b(i)), LANE(std::min(a(i), b(i))),
                 LANE(std::max(a(i), b(i))));
-    const auto half = [&](int i) { return static_cast<std::int16_t>(field(16, i)); };
-    const auto octet = [&](int i) { return static_cast<std::int8_t>(field(8, i)); };
-    expect("max_halves", LANE(std::max(half(i), half(2 * lanes_ + i))), 16);
-    expect("max_halves", LANE(std::max(field(16, i), field(16, 2 * lanes_ + i))), 16);
-    expect("bytes", LANE(std::min(octet(i), octet(4 * lanes_ + i))), 8);
-    expect("bytes", LANE(std::min(field(8, i), field(8, 4 * lanes_ + i))), 8);
-    expect("bytes", LANE(std::max(octet(i), octet(4 * lanes_ + i))), 8);
+    expect_each("signed_like", LANE(as_signed(a(i)) < 0 ? 0 - (a(i) >> 1) : a(i) >> 1),
+                LANE(as_signed(b(i)) < 0 ? 0 - a(i) : a(i)));
     expect("largest_lane", LANE(*std::max_element(in_.words, in_.words + lanes_)));
+  }
+
+  template <class T>
+  void narrow_lanes_of() {
+    constexpr int bits = 8 * sizeof(T);
+    const auto left = LANE(static_cast<T>(field(bits, i)));
+    const auto right = LANE(static_cast<T>(field(bits, 32 / bits * lanes_ + i)));
+    expect("min_as", LANE(std::min(left(i), right(i))), bits);
+    expect("max_as", LANE(std::max(left(i), right(i))), bits);
+    if (std::is_unsigned_v<T>) expect("saturating_sub", LANE(std::max(left(i) - right(i), 0)), bits);
+  }
+
+  void narrow_lanes() {
+    narrow_lanes_of<std::int8_t>();
+    narrow_lanes_of<std::uint8_t>();
+    narrow_lanes_of<std::int16_t>();
+    narrow_lanes_of<std::uint16_t>();
+    const auto octet = [&](int vector, int i) { return static_cast<std::int8_t>(field(8, 4 * lanes_ * vector + i)); };
+    const auto half = LANE(int{static_cast<std::int16_t>(field(16, i))});
+    expect("splat_half", LANE(field(16, 0)), 16);
+    expect("add_bytes count_above", LANE(octet(0, i) + octet(1, i)), 8);
+    expect("add_bytes count_above", LANE(octet(0, i) + (octet(1, i) > octet(2, i) ? 1 : 0)), 8);
+    expect("shift_halves", LANE(field(16, i) >> 5), 16);
+    expect("lookup_bytes", LANE(field(8, octet(1, i) & 15)), 8);
+    expect("pack_halves", LANE(std::clamp(half(i), -128, 127)), 8);
+    expect("pack_halves", LANE(std::clamp(half(i), 0, 255)), 8);
+    expect("interleave 16", LANE(octet(i % 2, i / 2)), 8, 2);
+    expect("interleave 32", LANE(field(8, i) << 16), 32, 4);
+    expect("load_nibbles 16", LANE(field(4, i)), 16, 2);
+    expect("load_nibbles 32", LANE(field(4, i) << 16), 32, 4);
   }
 
   void shuffles() {

@@ -62,14 +62,12 @@ FEWBITS_INLINE void start_span(span& part, const void* in, void* out, i64 count)
   part.exceeds_cache = part.reads_two_streams = part.stores_non_temporal = part.has_gaps = false;
 }
 
-/// In a two-stream read, the elements taken from one stream before the other. Turns of one step run at a third of the
-/// speed on Zen 5.
-constexpr i64 turn_length = 4 * max_step;
-
 /// Memory serves two distant places by turns faster than one, so a long span is read as two streams. This is the length
 /// of each, or 0.
 FEWBITS_INLINE i64 stream_length(i64 count) {
-  return count < thresholds.two_stream_span ? 0 : align_down((count >> 1) - thresholds.two_stream_skew, turn_length);
+  return count < thresholds.two_stream_span
+             ? 0
+             : align_down((count >> 1) - thresholds.two_stream_skew, thresholds.two_stream_turn);
 }
 
 struct conversion {

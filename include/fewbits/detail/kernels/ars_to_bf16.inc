@@ -67,6 +67,7 @@ FEWBITS_NOINLINE void round_with_ars_table(const span& work) {
   const byte* const from = work.at[0];
   byte* const to = work.at[1];
   const i64 count = work.count;
+  const i64 turn_length = thresholds.two_stream_turn;
   const i64 stream_size = work.reads_two_streams ? stream_length(count) : 0;
   i64 end_of_turn = stream_size != 0 ? turn_length : -1;
   table_cursor current{/*base=*/splat(0), /*used=*/period_length};

@@ -52,6 +52,7 @@ FEWBITS_INLINE quad load_for_narrowing(const byte* in) {
 /// saturate, or to report them.
 template <class In, class Out, unsigned Features, bool MayCheck>
 faults convert(const span& work, const conversion& given) {
+  if (hands_over<In, Out, Features>(work)) return streaming::convert<In, Out, Features, MayCheck>(work, given);
   const conversion rule = given;
   if constexpr (std::is_same_v<In, float> && std::is_same_v<Out, bf16>) {
     const bool checks = MayCheck && (rule.saturates || rule.reports_overflow || rule.reports_non_finite);
@@ -81,7 +82,8 @@ faults convert(const span& work, const conversion& given) {
                                (is_native<Out> && !stochastic && !rounds_twice);
     // In types with NaN but no infinity, NaN is the pattern after the largest value. Rounding sends a NaN input there
     // anyway, unless it saturates.
-    constexpr bool overflows_to_nan = format<Out>::has_nan && !format<Out>::has_infinity && !MayCheck && !rounds_twice;
+    constexpr bool overflows_to_nan =
+        format<Out>::has_nan && !format<Out>::has_infinity && !MayCheck && !rounds_twice && !stochastic;
     using narrower = std::conditional_t<std::is_same_v<Out, double>, float, Out>;
     const bool saturates = MayCheck && rule.saturates;
     const bool checks_magnitude =
@@ -89,6 +91,19 @@ faults convert(const span& work, const conversion& given) {
     const bool non_temporal = work.stores_non_temporal;
     for_each_dithered_quad<In, Out, Features>(
         work, [&](const byte* in, byte* out, i64 /*i*/, wide dithers) FEWBITS_HOT {
+          if constexpr (has_byte_kernels<In> && std::is_same_v<Out, bf16> && !MayCheck) {
+            const wide exact = load_as_bf16<In, 16>(in);
+            return put(out, non_temporal, exact.first, exact.second);
+          }
+          if constexpr (std::is_same_v<In, bf16> && has_byte_kernels<Out> && !stochastic) {
+            const wide x = load_wide(in);
+            if (!overflows_to_nan &&
+                FEWBITS_RARELY(checks_magnitude ? any_beyond(load_floats<In>(in), largest_pattern<narrower>)
+                                                : any_non_finite(x)))
+              return fall_back(in, out, dithers);
+            const vec floor = floors_under<Out>(splat(in_both_halves(bf16_power(0))));
+            return store_from_bf16<Out>(out, x, {floor, floor}, saturates, non_temporal);
+          }
           const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
           if constexpr (!MayCheck && std::is_same_v<Out, bf16>) {
             if (FEWBITS_RARELY(any_nan(x)))

@@ -70,7 +70,9 @@ FEWBITS_INLINE vec load_float(const byte* from) {
 /// A quad of any float type, as fp32.
 template <class T>
 FEWBITS_INLINE quad load_floats(const byte* from) {
-  if constexpr (format<T>::bits < 8) {
+  if constexpr (has_byte_kernels<T>) {
+    return load_small_floats<T>(from);
+  } else if constexpr (format<T>::bits < 8) {
     return each([](vec code) FEWBITS_HOT { return decode<T>(code); }, load_codes<T>(from));
   } else {
     return each([&](int start) FEWBITS_HOT { return load_float<T>(from + bytes_for<T>(start)); }, starts);

@@ -9,6 +9,7 @@
 #include "../platform/strict.hpp"
 #include "../traits/distributions.hpp"
 #include "arguments.hpp"
+#include "byte_tables.hpp"
 
 #if FEWBITS_X86_TARGETS && defined(__GNUC__) && !defined(__clang__)
 // g++ 12 warns about its own intrinsics, which leave unused lanes undefined on purpose.

@@ -64,6 +64,12 @@ FEWBITS_INLINE vec clamped_magnitude(vec x, bool saturates) {
   return min_signed(magnitude(x), saturates || !format<T>::has_nan ? splat(largest_pattern<T>) : splat(past_largest));
 }
 
+/// The same limit as a pattern, in each byte.
+template <class T>
+FEWBITS_INLINE vec highest_codes(bool saturates) {
+  return splat_byte(static_cast<i32>(format<T>::max_code) + (saturates || !format<T>::has_nan ? 0 : 1));
+}
+
 /// The power of two that sets `T`'s ulp at a magnitude: the one at or below it, but at least `T`'s least normal number.
 template <class T>
 FEWBITS_INLINE vec exponent_in(vec size) {
@@ -87,8 +93,27 @@ FEWBITS_INLINE vec nearest_magnitudes(const quad& x, bool saturates) {
   // Clamping the packed bytes takes a quarter of the operations of clamping the lanes, but cannot handle NaN.
   if (lanes == 1 || (!saturates && format<T>::has_nan && !format<T>::has_infinity))
     return pack_sums<shift>(each([&](vec v) FEWBITS_HOT { return sum(clamped_magnitude<T>(v, saturates)); }, x));
-  const vec limit = splat_byte(static_cast<i32>(format<T>::max_code) + (saturates || !format<T>::has_nan ? 0 : 1));
-  return min_bytes<byte>(pack_sums<shift>(each([&](vec v) FEWBITS_HOT { return sum(magnitude(v)); }, x)), limit);
+  return min_as<byte>(pack_sums<shift>(each([&](vec v) FEWBITS_HOT { return sum(magnitude(v)); }, x)),
+                      highest_codes<T>(saturates));
+}
+
+/// The same, but stochastically, and with no NaN.
+template <class T>
+FEWBITS_INLINE vec dithered_magnitudes(const quad& x, const wide& dithers, bool saturates) {
+  constexpr int mantissa = format<T>::mantissa_bits;
+  // With 16 bits of fraction, the high half of a sum has its exponent and then the count of whole ulps.
+  constexpr int lift = 7 - mantissa;
+  const auto sum = [](vec v) FEWBITS_HOT {
+    return fmadd(exponent_in<T>(magnitude(v)), splat(power_of_two<lift>), magnitude(v));
+  };
+  const auto codes = [&](vec a, vec b, vec dither) FEWBITS_HOT {
+    const vec high = pack_dithered(in_packing_order(sum(a), sum(b)), dither);
+    const vec above_least = high - splat(in_both_halves(bf16_power(format<T>::min_exponent + lift)));
+    const vec exponent = above_least & splat(0x7F807F80);
+    return (above_least - exponent) + (exponent >> lift);
+  };
+  return pairs_in_order(min_as<byte>(pack_halves<byte>(codes(x.a, x.b, dithers.first), codes(x.c, x.d, dithers.second)),
+                                     highest_codes<T>(saturates)));
 }
 
 /// Rounds the magnitude of each fp32 number to `T`, and returns its bit pattern.
@@ -113,16 +138,19 @@ FEWBITS_INLINE vec encode_magnitude(vec x, vec dither, bool saturates) {
   return ulps + ((exponent - splat(least)) >> (23 - mantissa));
 }
 
-/// Stores a quad of magnitudes, given as byte patterns, with the signs of `x`. A saturating pack keeps each sign, so
-/// all of them are attached at once.
+/// Gives each byte of `codes`, the pattern of a magnitude, the sign of a byte of `signs`.
+template <class T>
+FEWBITS_INLINE vec with_signs(vec codes, vec signs) {
+  using row = format<T>;
+  if constexpr (row::magnitude_bits < 7) signs = signs >> (7 - row::magnitude_bits);
+  if constexpr (!row::has_negative_zero) signs = signs & (codes + splat_byte(row::magnitude_mask));
+  return codes | (signs & splat_byte(1 << row::magnitude_bits));
+}
+
+/// Stores a quad of such magnitudes with the signs of `x`. A saturating pack keeps each sign.
 template <class T, class NonTemporal>
 FEWBITS_INLINE void store_signed(byte* to, vec codes, const quad& x, NonTemporal non_temporal) {
-  using row = format<T>;
-  constexpr u32 each_byte = 0x01010101;
-  vec signs = pack<std::int8_t>(x);
-  if constexpr (row::magnitude_bits < 7) signs = signs >> (7 - row::magnitude_bits);
-  if constexpr (!row::has_negative_zero) signs = signs & (codes + splat(each_byte * row::magnitude_mask));
-  store_bytes<row::bits>(to, codes | (signs & splat(each_byte << row::magnitude_bits)), non_temporal);
+  store_bytes<format<T>::bits>(to, with_signs<T>(codes, pack<std::int8_t>(x)), non_temporal);
 }
 
 /// The pattern for a NaN with the sign of `x` and no payload.
@@ -150,6 +178,8 @@ FEWBITS_INLINE void store_floats(byte* to, const quad& x, const wide& dithers, b
     put(to, non_temporal, pack_native<T>(x.a, x.b), pack_native<T>(x.c, x.d));
   } else if constexpr (format<T>::bits <= 8 && !Stochastic && !HasNaN) {
     store_signed<T>(to, nearest_magnitudes<T>(x, saturates), x, non_temporal);
+  } else if constexpr (has_byte_kernels<T> && !HasNaN) {
+    store_signed<T>(to, dithered_magnitudes<T>(x, dithers, saturates), x, non_temporal);
   } else {
     const auto round = [&](vec v, vec dither)
                            FEWBITS_HOT { return encode_magnitude<T, Stochastic>(v, dither, saturates); };

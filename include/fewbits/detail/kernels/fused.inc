@@ -5,14 +5,31 @@
 template <unsigned Features>
 constexpr reading reading_for = (Features & feature::minmax) != 0 ? reading::all : reading::magnitudes;
 
-/// Chooses and stores the qparams of `lanes` groups from `first`. Returns false if one of them needs `keep_finite`.
-template <unsigned Features, recipe_kind Kind>
+/// Whether a kernel rounds with `store_from_bf16`. Its "factors" are then that function's floors.
+template <class In, class Code, unsigned Features, recipe_kind Kind>
+constexpr bool rounds_in_bytes() {
+  if constexpr (std::is_void_v<Code>)
+    return false;
+  else
+    return Kind == recipe_kind::mx && std::is_same_v<In, bf16> && has_byte_kernels<Code> &&
+           (Features & feature::draws) == 0;
+}
+
+/// Chooses and stores the qparams of `lanes` groups from `first`. Returns false if one of them needs `keep_finite`, or
+/// is too tiny for the floors of `FloorsOf`.
+template <unsigned Features, recipe_kind Kind, class FloorsOf = void>
 FEWBITS_INLINE bool choose_groups(bounds b, i64 first, const recipe_constants& rule, const fused_parameters& out) {
   constexpr bool has_minmax = (Features & feature::minmax) != 0;
   const vec maximum = has_minmax ? max_signed(b.high, splat(0)) : b.high;
   const vec neg_min = has_minmax ? max_signed(b.low ^ splat(fp32_sign), splat(0)) : maximum;
   vec scale;
   const mask unusual = choose_lanes<Kind, Features>(neg_min, maximum, first, rule, out.chosen, scale);
+  if constexpr (!std::is_void_v<FloorsOf>) {
+    const vec floors =
+        floors_under<FloorsOf>((splat(254U << 23) - (scale & splat(fp32_infinity))) >> 16) & splat(0xFFFF);
+    store(out.factors + first, floors | floors << 16);
+    return !any(unusual) && !any(both(equal(floors, splat(0)), above(neg_min | maximum, splat(0))));
+  }
   const bool may_divide = (Features & feature::division) != 0;
   vec factor = may_divide ? factor_of(scale, rule.to_qparams) : fdiv(splat(rule.to_qparams.tensor_inverse), scale);
   if (Kind == recipe_kind::nvfp4 && FEWBITS_RARELY(rule.to_qparams.allows_zero))
@@ -60,17 +77,23 @@ FEWBITS_INLINE vec zero_point_at(const fused_parameters& arrays, i64 group) {
 
 /// Quantizes `step_size` elements. `factor_at(k)` and `zero_at(k)` give the qparams of the vector that starts at
 /// element `k`. `prefetch_input` runs only if the tensors exceed the cache, which the stores have to test anyway.
-template <class In, class Code, unsigned Features, class Factor, class Zero, class Prefetch = do_nothing>
+template <class In, class Code, unsigned Features, bool HasFloors = false, class Factor, class Zero,
+          class Prefetch = do_nothing>
 FEWBITS_INLINE void write_step(step_writer& writer, const byte* in, byte* out, i64 position, const Factor& factor_at,
                                const Zero& zero_at, const Prefetch& prefetch_input = {}) {
   constexpr int bits = format<Code>::bits;
   constexpr int quads = step_size / quad_size;
   const auto write = [&](int at, auto non_temporal) FEWBITS_HOT {
-    const wide dithers = next_dither<Features>(writer, position + at);
-    const four<int> vector_starts = {at, at + lanes, at + 2 * lanes, at + 3 * lanes};
-    quantize_quad<Code, Features, /*IsBounded=*/true>(
-        out + bytes_for<Code>(at), load_floats<In>(in + bytes_for<In>(at)), each(factor_at, vector_starts),
-        each(zero_at, vector_starts), dithers, writer.rule, non_temporal);
+    if constexpr (HasFloors) {
+      store_from_bf16<Code>(out + bytes_for<Code>(at), load_wide(in + bytes_for<In>(at)),
+                            {factor_at(at), factor_at(at + 2 * lanes)}, /*saturates=*/true, non_temporal);
+    } else {
+      const wide dithers = next_dither<Features>(writer, position + at);
+      const four<int> vector_starts = {at, at + lanes, at + 2 * lanes, at + 3 * lanes};
+      quantize_quad<Code, Features, /*IsBounded=*/true>(
+          out + bytes_for<Code>(at), load_floats<In>(in + bytes_for<In>(at)), each(factor_at, vector_starts),
+          each(zero_at, vector_starts), dithers, writer.rule, non_temporal);
+    }
   };
   if constexpr (bits <= 8 && quads > 1) {
     // The quads' bytes are stored together at the end, so they share one test, and two quads of nibbles fill a vector.
@@ -103,6 +126,8 @@ template <class In, class Code, unsigned Features, recipe_kind Kind, i64 Length>
 bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fused_parameters& arrays) {
   constexpr reading reads = reading_for<Features>;
   constexpr bool pairs = is_paired<In, reads, Length>;
+  constexpr bool has_floors = rounds_in_bytes<In, Code, Features, Kind>() && Length >= 2 * lanes;
+  using floors_of = std::conditional_t<has_floors, Code, void>;
   constexpr i64 batch = 32 * lanes;
   // Writing one batch takes less time than the reductions and the divisions, so choosing runs two batches ahead.
   constexpr i64 lead = 2 * batch;
@@ -130,8 +155,8 @@ bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fu
       const auto group = [&](int k)
                              FEWBITS_HOT { return bounds_over<In, reads, Length>(in + bytes_for<In>(k * Length)); };
       const bounds b = unpaired<In, pairs>(fold_all<pairs>(group));
-      if (FEWBITS_RARELY(
-              (!choose_groups<Features, Kind>(b, static_cast<i64>(static_cast<u64>(i) / Length), rule, out))))
+      if (FEWBITS_RARELY((
+              !choose_groups<Features, Kind, floors_of>(b, static_cast<i64>(static_cast<u64>(i) / Length), rule, out))))
         return false;
     }
     if constexpr (!std::is_void_v<Code>) {
@@ -140,7 +165,7 @@ bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fu
       for (const u32* const end = out.factors + static_cast<u64>(ready) / Length; factors < end;
            factors = opaque(factors + max_step / Length)) {
         const i64 first = factors - out.factors;
-        write_step<In, Code, Features>(
+        write_step<In, Code, Features, has_floors>(
             writer, values.at, codes.at, work.position + first * Length,
             [&](int k) FEWBITS_HOT { return splat(factors[k / Length]); },
             [&](int k) FEWBITS_HOT { return zero_point_at<Features>(out, first + k / Length); });

@@ -17,6 +17,8 @@ FEWBITS_INLINE auto each(Function function, const Fours&... quads) -> four<declt
   return {function(quads.a...), function(quads.b...), function(quads.c...), function(quads.d...)};
 }
 
+FEWBITS_INLINE quad repeated(vec v) { return {v, v, v, v}; }
+
 /// The index in its quad of each vector's first element, to pass to `each`.
 constexpr four<int> starts = {0, lanes, 2 * lanes, 3 * lanes};
 
@@ -24,12 +26,13 @@ constexpr four<int> starts = {0, lanes, 2 * lanes, 3 * lanes};
 constexpr u64 prefetch_distance = 2048;
 
 /// Prefetches `Count` elements, starting `distance` bytes after `in`.
-template <class T, i64 Count = quad_size>
+template <class T, i64 Count = quad_size, bool IsOuter = false>
 FEWBITS_INLINE void prefetch_elements(const byte* in, u64 distance = prefetch_distance) {
   constexpr u64 bytes = bytes_for<T>(Count);
   const u64 start = address_of(opaque(in));
   FEWBITS_UNROLL
-  for (u64 line = 0; line < bytes; line += cache_line) prefetch(start + line + distance);
+  for (u64 line = 0; line < bytes; line += cache_line)
+    IsOuter ? prefetch_outer(start + line + distance) : prefetch(start + line + distance);
 }
 
 /// Prefetches for a loop that must read in order, and so cannot use a two-stream read. The hardware prefetcher restarts
@@ -59,6 +62,15 @@ FEWBITS_INLINE void align_spills() {
 #endif
 }
 
+/// Whether a span is better left to the `streaming` target's copy of its kernel. A quad of AVX-512 asks memory for so
+/// many lines at once that AMD's cores deliver up to a quarter less than they do to AVX2. Its width pays only if
+/// arithmetic sets the pace, as it does with draws, or if both tensors have narrow elements.
+template <class In, class Out, unsigned Features = 0>
+FEWBITS_INLINE bool hands_over(const span& work) {
+  return lanes != streaming::lanes && (Features & feature::draws) == 0 &&
+         greater(format<In>::bits, format<Out>::bits) >= 32 && FEWBITS_RARELY(work.exceeds_cache);
+}
+
 struct do_nothing {
   template <class... Arguments>
   FEWBITS_INLINE void operator()(Arguments... /*ignored*/) const {}
@@ -72,10 +84,11 @@ template <class In, class Out, i64 Length = quad_size, bool HasDraws = false, cl
           class... Extras>
 FEWBITS_INLINE void for_each_quad(const span& work, Body body, Start start = {}, Extras... extras) {
   const i64 count = work.count;
-  const bool prefetches = lanes > 1 && work.stores_non_temporal;
+  const i64 turn_length = thresholds.two_stream_turn;
+  const bool prefetches = lanes > 1 && (format<Out>::bits < 8 ? work.exceeds_cache : work.stores_non_temporal);
   const i64 stream_size = lanes > 1 && work.reads_two_streams ? stream_length(count) : 0;
   const u64 distance = HasDraws && work.draws[0].fetched_input ? 0
-                       : stream_size != 0                      ? prefetch_distance / 2
+                       : stream_size != 0                      ? prefetch_distance / 4
                                                                : prefetch_distance;
   FEWBITS_ASSERT(count > 0 && count % max_step == 0);
   align_spills();
@@ -101,7 +114,7 @@ FEWBITS_INLINE void for_each_quad(const span& work, Body body, Start start = {},
     do {
       body(in, out, i, extras(i)...);
       // The body's store ends with the same test, so the compiler merges the two.
-      if (FEWBITS_RARELY(prefetches)) prefetch_elements<In, Length>(in, distance);
+      if (FEWBITS_RARELY(prefetches)) prefetch_elements<In, Length, /*IsOuter=*/true>(in, distance);
       in += bytes_for<In>(Length);
       out += bytes_for<Out>(Length);
     } while ((i += Length) < end);

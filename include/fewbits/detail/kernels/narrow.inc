@@ -14,6 +14,7 @@ FEWBITS_INLINE vec saturate_to_32(vec low, vec high) {
 
 template <bool Signed>
 faults narrow(const span& work, const conversion& given) {
+  if (hands_over<u64, u32>(work)) return streaming::narrow<Signed>(work, given);
   const conversion rule = given;
   const bool non_temporal = work.stores_non_temporal;
   vec lost = splat(0);
@@ -33,7 +34,8 @@ faults narrow(const span& work, const conversion& given) {
 
 /// Stores 32-bit integers as `Out`, which must hold them.
 template <class Out>
-faults resize_integers(const span& work, const conversion& /*rule*/) {
+faults resize_integers(const span& work, const conversion& rule) {
+  if (hands_over<u32, Out>(work)) return streaming::resize_integers<Out>(work, rule);
   const bool non_temporal = work.stores_non_temporal;
   for_each_quad<u32, Out>(work, [&](const byte* in, byte* out, i64 /*i*/)
                                     FEWBITS_HOT { store_codes<Out>(out, load_codes<u32>(in), non_temporal); });

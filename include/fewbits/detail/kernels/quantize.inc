@@ -17,13 +17,6 @@ FEWBITS_INLINE vec round_stochastically(vec v, vec dither) {
   return select(above(dithered, splat(power_of_two<7> + 0xFFFF)), fadd(whole, sign_of(v) | splat(fp32_one)), whole);
 }
 
-/// The same for a quad. Without `feature::draws` it returns `v`, which the caller then rounds to nearest.
-template <unsigned Features>
-FEWBITS_INLINE quad rounded_stochastically(const quad& v, const wide& dithers) {
-  if constexpr ((Features & feature::draws) == 0) return v;
-  return each([](vec a, vec dither) FEWBITS_HOT { return round_stochastically(a, dither); }, v, widen_dither(dithers));
-}
-
 /// Returns `integer_magic + rne(v)` as integers. Adding the magic number, 1.5 * 2^23, makes the CPU round `v` into the
 /// low bits of the sum. That is exact over the range of 16-bit codes; a larger `v` gives a result far beyond the range,
 /// on the correct side, so it still clamps correctly. NaN counts as 0.
@@ -36,6 +29,28 @@ FEWBITS_INLINE quad magic_sums(const quad& v) {
     sums = each([&](vec sum) FEWBITS_HOT { return select(is_nan(sum), magic, max_signed(sum, splat(0))); }, sums);
   }
   return sums;
+}
+
+/// `round_stochastically` for a quad.
+FEWBITS_INLINE quad rounded_stochastically(const quad& v, const wide& dithers) {
+  return each([](vec a, vec dither) FEWBITS_HOT { return round_stochastically(a, dither); }, v, widen_dither(dithers));
+}
+
+/// As `magic_sums`, but rounds stochastically if there are draws, and adds `offsets`.
+template <unsigned Features>
+FEWBITS_INLINE quad rounded_sums(quad v, const wide& dithers, const quad& offsets) {
+  if constexpr ((Features & feature::draws) != 0) {
+    if (lanes > 1 && !FEWBITS_RARELY(any_beyond(v, power_of_two<15> - 1))) {
+      // In fixed point with 16 bits of fraction, rounding is adding the dither.
+      const auto round = [](vec a, vec dither, vec offset) FEWBITS_HOT {
+        const vec fixed = to_integer(magnitude(a) + splat(16U << 23));
+        return signed_like((fixed + dither) >> 16, a) + (offset + splat(integer_magic));
+      };
+      return each(round, v, widen_dither(dithers), offsets);
+    }
+    v = rounded_stochastically(v, dithers);
+  }
+  return each([](vec sum, vec offset) FEWBITS_HOT { return sum + offset; }, magic_sums(v), offsets);
 }
 
 /// The fp64 number 2^52 + 2^31 + `value`, exactly. The difference of two of these is that of their integers.
@@ -78,15 +93,19 @@ FEWBITS_INLINE quad over_scales(const quad& x, const quad& factors, code_rule ru
 /// points are then plain integers. Otherwise, for such codes, they come with `integer_magic` already subtracted.
 template <class Code, unsigned Features, bool IsBounded = false>
 FEWBITS_INLINE quad integer_codes(quad v, const quad& zeros, const wide& dithers, code_rule rule) {
-  v = rounded_stochastically<Features>(v, dithers);
+  constexpr bool stochastic = (Features & feature::draws) != 0;
   if constexpr (!is_small_integer<Code>) {
+    if constexpr (stochastic) v = rounded_stochastically(v, dithers);
     return each([&](vec a, vec zero) FEWBITS_HOT { return large_code(a, zero, rule.qmin, rule.qmax); }, v, zeros);
-  } else if constexpr (IsBounded && (Features & feature::zero_points) == 0) {
+  } else if constexpr (!IsBounded) {
+    return rounded_sums<Features>(v, dithers, zeros);
+  } else if constexpr (stochastic) {
+    return rounded_sums<Features>(v, dithers,
+                                  each([](vec zero) FEWBITS_HOT { return zero - splat(integer_magic); }, zeros));
+  } else if constexpr ((Features & feature::zero_points) == 0) {
     return each([](vec a) FEWBITS_HOT { return to_integer(a); }, v);
-  } else if constexpr (IsBounded) {
-    return each([](vec a, vec zero) FEWBITS_HOT { return to_integer(a) + zero; }, v, zeros);
   } else {
-    return each([](vec sum, vec zero) FEWBITS_HOT { return sum + zero; }, magic_sums(v), zeros);
+    return each([](vec a, vec zero) FEWBITS_HOT { return to_integer(a) + zero; }, v, zeros);
   }
 }
 
@@ -101,8 +120,7 @@ FEWBITS_INLINE auto zeros_at(const qparam_reader& zeros, i64 i) {
   if constexpr (is_mapped<Code>) {
     return mapper<Code>::template zeros_at<Broadcast>(zeros, i);
   } else {
-    return format<Code>::is_float ? quad{zeros.first, zeros.first, zeros.first, zeros.first}
-                                  : qparams_at<Broadcast>(zeros, i);
+    return format<Code>::is_float ? repeated(zeros.first) : qparams_at<Broadcast>(zeros, i);
   }
 }
 
@@ -131,11 +149,11 @@ FEWBITS_INLINE void quantize_quad(byte* out, const quad& x, const quad& factors,
         integer_codes<Code, Features, IsBounded>(over_scales<Features>(x, factors, rule), zeros, dithers, rule);
     if constexpr (bits < 8 && lanes > 1) {
       // Packing saturates, so the clamp can come after it, on one vector instead of four.
-      vec bytes = min_bytes<std::int8_t>(pack<std::int8_t>(codes), splat_byte(rule.qmax));
+      vec bytes = min_as<std::int8_t>(pack<std::int8_t>(codes), splat_byte(rule.qmax));
       // Under a symmetric fp32 scale chosen from these values, the lowest value stays half a code above the lowest
       // code. Only the features below can make the lower clamp necessary.
       constexpr unsigned reaching_lower = feature::zero_points | feature::narrow_scales | feature::clamping;
-      if (!IsBounded || (Features & reaching_lower) != 0) bytes = max_bytes(bytes, splat_byte(rule.qmin));
+      if (!IsBounded || (Features & reaching_lower) != 0) bytes = max_as<std::int8_t>(bytes, splat_byte(rule.qmin));
       store_bytes<bits>(out, low_bits_of_bytes<bits>(bytes), non_temporal);
     } else {
       const auto clamp = [&](vec a)
@@ -199,16 +217,33 @@ FEWBITS_INLINE faults overflow_if_asked(const span& work, const span_qparams& qp
   return 0;
 }
 
+/// Whether a kernel has a second form in narrow lanes, for spans that `has_plain_powers`.
+template <class Value, class Code, broadcast Broadcast>
+constexpr bool may_shift_exponents = std::is_same_v<Value, bf16>&& has_byte_kernels<Code>&& Broadcast !=
+                                     broadcast::each&& Broadcast != broadcast::ragged;
+
 /// The quantize kernel.
 template <class In, class Code, broadcast Broadcast, unsigned Features>
 faults quantize(const span& work, const span_qparams& qparams, const code_rule& given) {
+  if (hands_over<In, Code, Features>(work) && qparams.kind != broadcast::ragged)
+    return streaming::quantize<In, Code, Broadcast, Features>(work, qparams, given);
   const code_rule rule = given;
   const bool reports = (Features & feature::reporting) != 0 && rule.reports_non_finite;
   qparam_reader factors = reader_of(qparams.factors, qparams, Broadcast);
   qparam_reader zero_points = reader_of(qparams.zeros, qparams, Broadcast);
   const bool non_temporal = work.stores_non_temporal;
   faults found = overflow_if_asked<In, Code, Code, Broadcast, Features>(work, qparams, rule);
+  constexpr bool may_shift = may_shift_exponents<In, Code, Broadcast> && (Features & feature::draws) == 0;
+  [[maybe_unused]] const bool shifts = may_shift && !rule.divides && has_plain_powers<Broadcast>(qparams, work.count);
   for_each_dithered_quad<In, Code, Features>(work, [&](const byte* in, byte* out, i64 i, wide dithers) FEWBITS_HOT {
+    if constexpr (may_shift) {
+      if (shifts && !FEWBITS_RARELY(any_non_finite(load_wide(in)))) {
+        const wide powers = powers_at<Broadcast>(factors, i);
+        return store_from_bf16<Code>(out, load_wide(in),
+                                     {floors_under<Code>(powers.first), floors_under<Code>(powers.second)},
+                                     /*saturates=*/true, non_temporal);
+      }
+    }
     const quad x = load_floats<In>(in);
     if (reports && any_beyond(x, fp32_largest)) found = found_non_finite;
     quantize_quad<Code, Features, /*IsBounded=*/false>(out, x, qparams_at<Broadcast>(factors, i),
@@ -280,11 +315,25 @@ FEWBITS_INLINE void add_quad(byte* out, const quad& x) {
 
 /// The dequantize kernel. If it `Adds`, it accumulates into the output.
 template <class Code, class Out, broadcast Broadcast, bool Adds>
-faults dequantize(const span& work, const span_qparams& qparams, const code_rule& /*rule*/) {
+faults dequantize(const span& work, const span_qparams& qparams, const code_rule& rule) {
+  if (hands_over<Code, Out>(work) && qparams.kind != broadcast::ragged)
+    return streaming::dequantize<Code, Out, Broadcast, Adds>(work, qparams, rule);
   qparam_reader factors = reader_of(qparams.factors, qparams, Broadcast);
   qparam_reader zero_points = reader_of(qparams.zeros, qparams, Broadcast);
   const bool non_temporal = work.stores_non_temporal;
+  constexpr bool may_shift = may_shift_exponents<Out, Code, Broadcast> && !Adds;
+  [[maybe_unused]] const bool shifts = may_shift && has_plain_powers<Broadcast>(qparams, work.count);
   for_each_quad<Code, Out>(work, [&](const byte* in, byte* out, i64 i) FEWBITS_HOT {
+    if constexpr (may_shift) {
+      if (shifts) {
+        const wide lifted = load_as_bf16<Code, 16, plain_reach>(in);
+        const wide powers = powers_at<Broadcast>(factors, i);
+        const vec top = splat(in_both_halves(bf16_power(plain_reach)));
+        if (!format<Code>::has_nan || !FEWBITS_RARELY(any_non_finite(lifted)))
+          return put(out, non_temporal, lowered(lifted.first, top - powers.first),
+                     lowered(lifted.second, top - powers.second));
+      }
+    }
     const quad x = load_dequantized<Code, Broadcast>(in, factors, zero_points, i);
     if constexpr (Adds) {
       add_quad<Out>(out, x);

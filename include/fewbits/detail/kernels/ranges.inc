@@ -14,7 +14,7 @@ constexpr bool is_paired = format<In>::bits == 16 && Reads != reading::finite&& 
 
 template <bool IsPaired = false>
 FEWBITS_INLINE bounds merged(bounds a, bounds b) {
-  if constexpr (IsPaired) return bounds{max_halves<u16>(a.low, b.low), max_halves<std::int16_t>(a.high, b.high)};
+  if constexpr (IsPaired) return bounds{max_as<u16>(a.low, b.low), max_as<std::int16_t>(a.high, b.high)};
   return bounds{max_unsigned(a.low, b.low), max_signed(a.high, b.high)};
 }
 
@@ -65,7 +65,7 @@ FEWBITS_INLINE bounds bounds_over(const byte* in) {
                             bounds_over<In, Reads, Length / 2, IsPaired>(in + bytes_for<In>(Length / 2)));
   } else if constexpr (IsPaired) {
     const vec x = load(in);
-    return Reads == reading::magnitudes ? bounds{splat(0), x & splat(0x7FFF7FFF)} : bounds{x, x};
+    return Reads == reading::magnitudes ? bounds{splat(0), magnitude_of_halves(x)} : bounds{x, x};
   } else {
     return bounds_at<In, Reads>(in, 0);
   }

@@ -22,9 +22,7 @@ faults requantize(const span& work, const span_qparams& from, const span_qparams
     // If even the code farthest from its zero point lands in the range of `to_integer`, no quad needs a check. The
     // bounded form takes zero points without their bias, so that is added back.
     const vec farthest = fmul(scales.first, splat(power_of_two<format<In>::bits>));
-    if (!any_beyond(
-            over_scales<Features>({farthest, farthest, farthest, farthest}, qparams_at<after>(factors, 0), rule),
-            power_of_two<21>)) {
+    if (!any_beyond(over_scales<Features>(repeated(farthest), qparams_at<after>(factors, 0), rule), power_of_two<21>)) {
       new_zeros.first = new_zeros.first + splat(integer_magic);
       return recode(std::true_type{});
     }
@@ -81,7 +79,7 @@ FEWBITS_INLINE quad restored(const quad& x, const round_trip& trip, i64 i, const
     const auto clamp = [&](vec sum, vec zero) FEWBITS_HOT {
       return clamp_signed(sum, splat_signed(rule.qmin) - zero, splat_signed(rule.qmax) - zero);
     };
-    const quad sums = magic_sums(rounded_stochastically<Features>(v, dithers));
+    const quad sums = rounded_sums<Features>(v, dithers, repeated(splat(0)));
     const quad kept = each(clamp, sums, qparams_at<Broadcast>(trip.zeros, i));
     clipped = each([](vec sum, vec code) FEWBITS_HOT { return min_unsigned(sum ^ code, splat(1)); }, sums, kept);
     levels = each([](vec code) FEWBITS_HOT { return fsub(code, splat(integer_magic)); }, kept);

@@ -14,6 +14,9 @@ struct size_thresholds {
   i64 two_stream_span = 8192;
   /// The first stream is this much shorter than half, because streams a power of two apart would share cache sets.
   i64 two_stream_skew = 1300;
+  /// What is taken from one stream before the other: a power of two, and whole steps. Turns of one step run at a third
+  /// of the speed on Zen 5.
+  i64 two_stream_turn = 512;
   /// From this length ARS takes its first two rounds from a table, which repays its making from about 3,000.
   i64 ars_table_span = 4096;
   /// From this length a pass starts with a short head that aligns the rest. Below it, unaligned vectors cost less.

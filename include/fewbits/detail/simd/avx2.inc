@@ -44,10 +44,10 @@ FEWBITS_INLINE wide change_blocks(const wide& w, Change change) {
 }
 
 /// Two-source instructions work within 128-bit halves; these put their results in order.
-FEWBITS_INLINE vec pairs_in_order(__m256i v) { return {_mm256_permute4x64_epi64(v, 0xD8)}; }
+FEWBITS_INLINE vec pairs_in_order(vec v) { return {_mm256_permute4x64_epi64(v.raw, 0xD8)}; }
 
-FEWBITS_INLINE vec words_in_order(__m256i v) {
-  return {_mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+FEWBITS_INLINE vec words_in_order(vec v) {
+  return {_mm256_permutevar8x32_epi32(v.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
 }
 
 FEWBITS_INLINE vec splat(u32 word) {
@@ -115,6 +115,27 @@ FEWBITS_INLINE vec select(mask m, vec yes, vec no) {
   return words(_mm256_blendv_ps(floats(no), floats(yes), floats({m.raw})));
 }
 
+FEWBITS_INLINE vec signed_like(vec size, vec sign) { return {_mm256_sign_epi32(size.raw, sign.raw)}; }
+
+FEWBITS_INLINE vec count_above(vec count, vec a, vec b) {
+  return {_mm256_sub_epi8(count.raw, _mm256_cmpgt_epi8(a.raw, b.raw))};
+}
+
+template <int Bits>
+FEWBITS_INLINE vec in_interleaving_order(vec bytes) {
+  if constexpr (Bits == 16) return pinned(pairs_in_order(bytes));
+  return pinned({_mm256_permutevar8x32_epi32(bytes.raw, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7))});
+}
+
+/// Both 128-bit halves get all the bytes, so one shuffle within them extends and reorders.
+template <int Bits>
+FEWBITS_INLINE vec load_nibbles(const void* from) {
+  const __m256i order = Bits == 16 ? _mm256_setr_epi16(0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15)
+                                   : _mm256_setr_epi16(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+  const vec pairs{_mm256_shuffle_epi8(pinned(splat_block(from)).raw, (vec{order} | splat(0x80008000)).raw)};
+  return (pairs | pairs << 4) & splat(0x0F0F0F0F);
+}
+
 FEWBITS_INLINE vec lookup_16(const u32* table, vec index) {
   const auto from = [&](const u32* eight)
                         FEWBITS_HOT { return vec{_mm256_permutevar8x32_epi32(load(eight).raw, index.raw)}; };
@@ -127,8 +148,8 @@ FEWBITS_INLINE vec largest_lane(vec v) {
   return max_unsigned(v, {_mm256_shuffle_epi32(v.raw, 0xB1)});
 }
 
-FEWBITS_INLINE vec evens(vec a, vec b) { return pairs_in_order(unzip_in_blocks(a, b).first.raw); }
-FEWBITS_INLINE vec odds(vec a, vec b) { return pairs_in_order(unzip_in_blocks(a, b).second.raw); }
+FEWBITS_INLINE vec evens(vec a, vec b) { return pairs_in_order(unzip_in_blocks(a, b).first); }
+FEWBITS_INLINE vec odds(vec a, vec b) { return pairs_in_order(unzip_in_blocks(a, b).second); }
 
 FEWBITS_INLINE wide unzip_blocks(vec a, vec b) {
   return {{_mm256_permute2x128_si256(a.raw, b.raw, 0x20)}, {_mm256_permute2x128_si256(a.raw, b.raw, 0x31)}};
@@ -142,8 +163,8 @@ FEWBITS_INLINE vec zip_first(vec a, vec b) { return zipped(a, b).first; }
 FEWBITS_INLINE vec zip_second(vec a, vec b) { return zipped(a, b).second; }
 
 FEWBITS_INLINE wide widen_halves(vec v) {
-  const __m256i ordered = pinned(pairs_in_order(v.raw)).raw;
-  return {pinned({_mm256_unpacklo_epi16(ordered, __m256i{})}), pinned({_mm256_unpackhi_epi16(ordered, __m256i{})})};
+  const wide both = interleave<u16>(pinned(pairs_in_order(v)), splat(0));
+  return {pinned(both.first), pinned(both.second)};
 }
 
 FEWBITS_INLINE vec pack_high_halves(vec a, vec b) { return pack<u16>(a >> 16, b >> 16); }

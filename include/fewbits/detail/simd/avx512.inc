@@ -68,9 +68,9 @@ FEWBITS_INLINE __m512i ramps(int start = 0) {
 FEWBITS_INLINE vec splat(u32 word) { return {_mm512_set1_epi32(static_cast<int>(word))}; }
 
 // Packing works within 128-bit quarters; these put its results in order.
-FEWBITS_INLINE vec words_in_order(__m512i v) { return {_mm512_permutexvar_epi32(ramps<1, 4>(), v)}; }
-FEWBITS_INLINE vec pairs_in_order(__m512i v) {
-  return {_mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), v)};
+FEWBITS_INLINE vec words_in_order(vec v) { return {_mm512_permutexvar_epi32(ramps<1, 4>(), v.raw)}; }
+FEWBITS_INLINE vec pairs_in_order(vec v) {
+  return {_mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), v.raw)};
 }
 
 #define FEWBITS_MM(name) _mm512_##name
@@ -129,6 +129,26 @@ FEWBITS_INLINE vec counted(vec count, mask m) {
 }
 FEWBITS_INLINE bool any_common(vec a, vec b) { return _mm512_test_epi32_mask(a.raw, b.raw) != 0; }
 FEWBITS_INLINE vec select(mask m, vec yes, vec no) { return {_mm512_mask_blend_epi32(m.raw, no.raw, yes.raw)}; }
+
+FEWBITS_INLINE vec signed_like(vec size, vec sign) {
+  return {_mm512_mask_sub_epi32(size.raw, _mm512_movepi32_mask(sign.raw), splat(0).raw, size.raw)};
+}
+
+FEWBITS_INLINE vec count_above(vec count, vec a, vec b) {
+  return {_mm512_mask_add_epi8(count.raw, _mm512_cmpgt_epi8_mask(a.raw, b.raw), count.raw, splat(0x01010101).raw)};
+}
+
+template <int Bits>
+FEWBITS_INLINE vec in_interleaving_order(vec bytes) {
+  if constexpr (Bits == 32) return pinned(words_in_order(bytes));
+  return pinned({_mm512_permutexvar_epi64(_mm512_set_epi64(7, 3, 6, 2, 5, 1, 4, 0), bytes.raw)});
+}
+
+template <int Bits>
+FEWBITS_INLINE vec load_nibbles(const void* from) {
+  const vec pairs{_mm512_cvtepu8_epi16(load_half(from))};
+  return in_interleaving_order<Bits>((pairs | pairs << 4) & splat(0x0F0F0F0F));
+}
 
 FEWBITS_INLINE vec largest_lane(vec v) { return splat(_mm512_reduce_max_epu32(v.raw)); }
 

@@ -15,6 +15,10 @@ struct mask {
 FEWBITS_INLINE int32x4_t ints(vec v) { return vreinterpretq_s32_u32(v.raw); }
 FEWBITS_INLINE uint16x8_t halves(vec v) { return vreinterpretq_u16_u32(v.raw); }
 FEWBITS_INLINE uint8x16_t bytes_in(vec v) { return vreinterpretq_u8_u32(v.raw); }
+FEWBITS_INLINE int16x8_t signed_halves(vec v) { return vreinterpretq_s16_u32(v.raw); }
+FEWBITS_INLINE int8x16_t signed_bytes(vec v) { return vreinterpretq_s8_u32(v.raw); }
+FEWBITS_INLINE vec words(int16x8_t v) { return {vreinterpretq_u32_s16(v)}; }
+FEWBITS_INLINE vec words(int8x16_t v) { return {vreinterpretq_u32_s8(v)}; }
 FEWBITS_INLINE vec words(int32x4_t v) { return {vreinterpretq_u32_s32(v)}; }
 FEWBITS_INLINE vec words(uint16x8_t v) { return {vreinterpretq_u32_u16(v)}; }
 FEWBITS_INLINE vec words(uint8x16_t v) { return {vreinterpretq_u32_u8(v)}; }
@@ -28,6 +32,8 @@ constexpr bool has_non_temporal_stores = false;
 FEWBITS_INLINE void store_non_temporal(void* to, vec v) { store(to, v); }
 FEWBITS_INLINE void store_blocks_non_temporal(void* to, vec v) { store(to, v); }
 FEWBITS_INLINE void prefetch(u64 address) { __asm__ volatile("prfm pldl1keep, [%0]" : : "r"(address)); }
+FEWBITS_INLINE void prefetch_outer(u64 address) { __asm__ volatile("prfm pldl2keep, [%0]" : : "r"(address)); }
+namespace streaming = neon;
 
 template <class T>
 FEWBITS_INLINE vec load_extended(const void* from) {
@@ -106,21 +112,7 @@ FEWBITS_INLINE vec max_signed(vec a, vec b) { return words(vmaxq_s32(ints(a), in
 FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {vminq_u32(a.raw, b.raw)}; }
 FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {vmaxq_u32(a.raw, b.raw)}; }
 
-template <class T>
-FEWBITS_INLINE vec max_halves(vec a, vec b) {
-  if constexpr (std::is_unsigned_v<T>) return words(vmaxq_u16(halves(a), halves(b)));
-  return vec{vreinterpretq_u32_s16(vmaxq_s16(vreinterpretq_s16_u32(a.raw), vreinterpretq_s16_u32(b.raw)))};
-}
-
-template <class T>
-FEWBITS_INLINE vec min_bytes(vec a, vec b) {
-  if constexpr (std::is_unsigned_v<T>) return words(vminq_u8(bytes_in(a), bytes_in(b)));
-  return vec{vreinterpretq_u32_s8(vminq_s8(vreinterpretq_s8_u32(a.raw), vreinterpretq_s8_u32(b.raw)))};
-}
-
-FEWBITS_INLINE vec max_bytes(vec a, vec b) {
-  return {vreinterpretq_u32_s8(vmaxq_s8(vreinterpretq_s8_u32(a.raw), vreinterpretq_s8_u32(b.raw)))};
-}
+FEWBITS_INLINE vec signed_like(vec size, vec sign) { return (size ^ shift_signed(sign, 31)) - shift_signed(sign, 31); }
 
 FEWBITS_INLINE vec largest_lane(vec v) { return splat(vmaxvq_u32(v.raw)); }
 
@@ -144,26 +136,76 @@ FEWBITS_INLINE vec pack_dithered(const wide& ordered, vec dithers) {
                           {vaddw_high_u16(ordered.second.raw, halves(dithers))});
 }
 
-FEWBITS_INLINE int16x8_t saturated_halves(vec a, vec b) { return vqmovn_high_s32(vqmovn_s32(ints(a)), ints(b)); }
-
 template <class T>
 FEWBITS_INLINE vec pack(vec a, vec b) {
-  if constexpr (std::is_signed_v<T>) return vec{vreinterpretq_u32_s16(saturated_halves(a, b))};
+  if constexpr (std::is_signed_v<T>) return words(vqmovn_high_s32(vqmovn_s32(ints(a)), ints(b)));
   return words(vqmovun_high_s32(vqmovun_s32(ints(a)), ints(b)));
 }
 
 template <class T>
+FEWBITS_INLINE vec pack_halves(vec a, vec b) {
+  if constexpr (std::is_signed_v<T>) return words(vqmovn_high_s16(vqmovn_s16(signed_halves(a)), signed_halves(b)));
+  return words(vqmovun_high_s16(vqmovun_s16(signed_halves(a)), signed_halves(b)));
+}
+
+template <class T>
 FEWBITS_INLINE vec pack(const quad& q) {
-  const int16x8_t ab = saturated_halves(q.a, q.b);
-  const int16x8_t cd = saturated_halves(q.c, q.d);
-  if constexpr (std::is_signed_v<T>) return vec{vreinterpretq_u32_s8(vqmovn_high_s16(vqmovn_s16(ab), cd))};
-  return words(vqmovun_high_s16(vqmovun_s16(ab), cd));
+  return pack_halves<T>(pack<std::int16_t>(q.a, q.b), pack<std::int16_t>(q.c, q.d));
 }
 
 template <int Shift>
 FEWBITS_INLINE vec pack_sums(const quad& q) {
   const auto sum = [](vec v) FEWBITS_HOT { return halves({vsraq_n_u32(v.raw, v.raw, Shift)}); };
   return words(vqmovn_high_u16(vqmovn_u16(vuzp1q_u16(sum(q.a), sum(q.b))), vuzp1q_u16(sum(q.c), sum(q.d))));
+}
+
+FEWBITS_INLINE vec splat_half(u16 half) { return words(vdupq_n_u16(half)); }
+
+#define FEWBITS_NARROW_LANES(name, intrinsic)                                                                         \
+  template <class T>                                                                                                  \
+  FEWBITS_INLINE vec name(vec a, vec b) {                                                                             \
+    if constexpr (std::is_same_v<T, std::int8_t>) return words(intrinsic##_s8(signed_bytes(a), signed_bytes(b)));     \
+    if constexpr (std::is_same_v<T, std::int16_t>) return words(intrinsic##_s16(signed_halves(a), signed_halves(b))); \
+    if constexpr (sizeof(T) == 1) return words(intrinsic##_u8(bytes_in(a), bytes_in(b)));                             \
+    return words(intrinsic##_u16(halves(a), halves(b)));                                                              \
+  }
+
+FEWBITS_NARROW_LANES(min_as, vminq)
+FEWBITS_NARROW_LANES(max_as, vmaxq)
+FEWBITS_NARROW_LANES(saturating_sub, vqsubq)
+
+#undef FEWBITS_NARROW_LANES
+
+FEWBITS_INLINE vec add_bytes(vec a, vec b) { return words(vaddq_u8(bytes_in(a), bytes_in(b))); }
+
+FEWBITS_INLINE vec count_above(vec count, vec a, vec b) {
+  return words(vsubq_u8(bytes_in(count), vcgtq_s8(signed_bytes(a), signed_bytes(b))));
+}
+
+FEWBITS_INLINE vec shift_halves(vec v, byte count) { return words(halves(v) >> count); }
+
+FEWBITS_INLINE vec lookup_bytes(const byte* table, vec indices) {
+  return words(vqtbl1q_u8(vld1q_u8(table), bytes_in(indices)));
+}
+
+FEWBITS_INLINE vec pairs_in_order(vec v) { return v; }
+
+template <class T>
+FEWBITS_INLINE wide interleave(vec a, vec b) {
+  if constexpr (sizeof(T) == 1)
+    return wide{words(vzip1q_u8(bytes_in(a), bytes_in(b))), words(vzip2q_u8(bytes_in(a), bytes_in(b)))};
+  return wide{words(vzip1q_u16(halves(a), halves(b))), words(vzip2q_u16(halves(a), halves(b)))};
+}
+
+template <int Bits>
+FEWBITS_INLINE vec in_interleaving_order(vec bytes) {
+  return bytes;
+}
+
+template <int Bits>
+FEWBITS_INLINE vec load_nibbles(const void* from) {
+  const uint16x8_t pairs = vmovl_u8(vld1_u8(static_cast<const byte*>(from)));
+  return words(vsliq_n_u16(pairs, pairs >> 4, 8)) & splat(0x0F0F0F0F);
 }
 
 // Floating-point arithmetic is assembly, because compilers fuse, reorder and approximate the intrinsics under

@@ -36,6 +36,12 @@ FEWBITS_INLINE void store_blocks_non_temporal(void* to, vec v) { store(to, v); }
 /// A hint. The address need not be valid.
 FEWBITS_INLINE void prefetch(u64 /*address*/) {}
 
+/// The same, but only as far as an outer cache.
+FEWBITS_INLINE void prefetch_outer(u64 /*address*/) {}
+
+/// The target that takes over the work which only waits for memory; see `hands_over`. Most targets name themselves.
+namespace streaming = scalar;
+
 /// Loads `lanes` 8-bit or 16-bit integers, extending by `T`'s sign.
 template <class T>
 FEWBITS_INLINE vec load_extended(const void* from) {
@@ -111,26 +117,8 @@ FEWBITS_INLINE vec max_signed(vec a, vec b) { return select(above(a, b), a, b); 
 FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {lesser(a.raw, b.raw)}; }
 FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {greater(a.raw, b.raw)}; }
 
-/// The element-wise maximum, with each lane read as two 16-bit `T`s.
-template <class T>
-FEWBITS_INLINE vec max_halves(vec a, vec b) {
-  const auto half = [&](int shift) FEWBITS_HOT {
-    return u32{static_cast<u16>(greater(static_cast<T>(a.raw >> shift), static_cast<T>(b.raw >> shift)))} << shift;
-  };
-  return vec{half(0) | half(16)};
-}
-
-/// The element-wise minimum, with each lane read as four 8-bit `T`s.
-template <class T>
-FEWBITS_INLINE vec min_bytes(vec a, vec b) {
-  const auto part = [&](int shift) FEWBITS_HOT {
-    return u32{static_cast<byte>(lesser(static_cast<T>(a.raw >> shift), static_cast<T>(b.raw >> shift)))} << shift;
-  };
-  return vec{part(0) | part(8) | part(16) | part(24)};
-}
-
-/// The element-wise maximum of signed bytes. Xoring the minimum out of `a ^ b` leaves the other operand.
-FEWBITS_INLINE vec max_bytes(vec a, vec b) { return a ^ b ^ min_bytes<std::int8_t>(a, b); }
+/// `size` or its negative, by the top bit of `sign`. Where `sign` is 0, `size` must be too.
+FEWBITS_INLINE vec signed_like(vec size, vec sign) { return select(above(splat(0), sign), splat(0) - size, size); }
 
 /// The unsigned maximum of all lanes, in each of them.
 FEWBITS_INLINE vec largest_lane(vec v) { return v; }
@@ -191,6 +179,88 @@ FEWBITS_INLINE vec pack_sums(const quad& q) {
   return vec{sum(q.a) | sum(q.b) << 8 | sum(q.c) << 16 | sum(q.d) << 24};
 }
 
+// Narrow lanes. These read a vector as `4 * lanes` bytes or `2 * lanes` halves, whichever `T` is. A quad of elements
+// is then one vector, or two.
+
+template <class T, class Function, class... Vectors>
+FEWBITS_INLINE vec each_as(Function function, Vectors... vectors) {
+  u32 word = 0;
+  for (unsigned at = 0; at < 32; at += 8 * sizeof(T))
+    word |= u32{static_cast<std::make_unsigned_t<T>>(function(static_cast<T>(vectors.raw >> at)...))} << at;
+  return vec{word};
+}
+
+FEWBITS_INLINE vec splat_half(u16 half) { return {0x10001U * half}; }
+
+template <class T>
+FEWBITS_INLINE vec min_as(vec a, vec b) {
+  return each_as<T>([](T x, T y) FEWBITS_HOT { return lesser(x, y); }, a, b);
+}
+
+template <class T>
+FEWBITS_INLINE vec max_as(vec a, vec b) {
+  return each_as<T>([](T x, T y) FEWBITS_HOT { return greater(x, y); }, a, b);
+}
+
+/// `a - b`, or 0 if that is negative. `T` is unsigned.
+template <class T>
+FEWBITS_INLINE vec saturating_sub(vec a, vec b) {
+  return a - min_as<T>(a, b);
+}
+
+/// Modulo 256.
+FEWBITS_INLINE vec add_bytes(vec a, vec b) {
+  return each_as<byte>([](byte x, byte y) FEWBITS_HOT { return x + y; }, a, b);
+}
+
+/// Adds 1 to each byte of `count` where `a > b`, as signed bytes.
+FEWBITS_INLINE vec count_above(vec count, vec a, vec b) {
+  return add_bytes(count, each_as<std::int8_t>([](int x, int y) FEWBITS_HOT { return x > y ? 1 : 0; }, a, b));
+}
+
+/// Shifts unsigned halves to the right.
+FEWBITS_INLINE vec shift_halves(vec v, byte count) {
+  return each_as<u16>([&](u16 x) FEWBITS_HOT { return x >> count; }, v);
+}
+
+/// `table[index]` in each byte, for indices under 16.
+FEWBITS_INLINE vec lookup_bytes(const byte* table, vec indices) {
+  return each_as<byte>([&](byte index) FEWBITS_HOT { return table[index]; }, indices);
+}
+
+// Crossing between 16-byte blocks is slow on x86. So the next two work within blocks, and a kernel corrects the order
+// once, on the side where it has fewer vectors.
+
+/// The signed halves of `a` and then of `b`, saturated to the 8-bit `T`. `pairs_in_order` puts the result in order.
+template <class T>
+FEWBITS_INLINE vec pack_halves(vec a, vec b) {
+  const auto half = [](u32 word) FEWBITS_HOT { return vec{static_cast<u32>(i32{static_cast<std::int16_t>(word)})}; };
+  return pack<T>({half(a.raw), half(a.raw >> 16), half(b.raw), half(b.raw >> 16)});
+}
+
+FEWBITS_INLINE vec pairs_in_order(vec v) { return v; }
+
+/// Takes the unsigned `T`s of `a` and `b` by turns. Its operands come from `in_interleaving_order`.
+template <class T>
+FEWBITS_INLINE wide interleave(vec a, vec b) {
+  const auto spread = [](u32 half) FEWBITS_HOT { return sizeof(T) == 1 ? (half | half << 8) & 0x00FF00FF : half; };
+  const auto both = [&](u32 x, u32 y) FEWBITS_HOT { return vec{spread(x) | spread(y) << 8 * sizeof(T)}; };
+  return wide{both(a.raw & 0xFFFF, b.raw & 0xFFFF), both(a.raw >> 16, b.raw >> 16)};
+}
+
+/// Reorders a quad's bytes, so that they are in order after interleaving has widened them to `Bits`, 16 or 32.
+template <int Bits>
+FEWBITS_INLINE vec in_interleaving_order(vec bytes) {
+  return bytes;
+}
+
+/// Loads a quad of 4-bit fields as one byte each, `in_interleaving_order`.
+template <int Bits>
+FEWBITS_INLINE vec load_nibbles(const void* from) {
+  const vec pairs = interleave<byte>({read_as<u16>(from)}, {0}).first;
+  return (pairs | pairs << 4) & splat(0x0F0F0F0F);
+}
+
 // fp32, rounded once under any compiler flags. Which NaN comes out is up to the CPU.
 
 FEWBITS_INLINE float as_float(vec v) { return bit_cast<float>(v.raw); }
@@ -232,8 +302,9 @@ FEWBITS_INLINE vec ftrunc(vec v) {
 /// Signed integers as fp32.
 FEWBITS_INLINE vec to_float(vec v) { return as_vec(strict::opaque(static_cast<float>(static_cast<i32>(v.raw)))); }
 
-/// Converts an fp32 number of magnitude under 2^22 to the nearest integer. Adding `integer_magic`, 1.5 * 2^23, makes
-/// the CPU round the fraction away, and leaves the integer in the low bits of the sum.
+/// Converts an fp32 number of magnitude under 2^22 to the nearest integer; other targets take up to 2^31. Adding
+/// `integer_magic`, 1.5 * 2^23, makes the CPU round the fraction away, and leaves the integer in the low bits of the
+/// sum.
 FEWBITS_INLINE vec to_integer(vec v) { return fadd(v, {integer_magic}) - vec{integer_magic}; }
 
 FEWBITS_INLINE bool any_nan(const quad& q) {

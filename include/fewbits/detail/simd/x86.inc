@@ -12,6 +12,12 @@ FEWBITS_INLINE void prefetch(u64 address) {
   _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T0);  // NOLINT(performance-no-int-to-ptr)
 }
 
+FEWBITS_INLINE void prefetch_outer(u64 address) {
+  _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T2);  // NOLINT(performance-no-int-to-ptr)
+}
+
+namespace streaming = avx2;
+
 template <class T>
 FEWBITS_INLINE vec load_extended(const void* from) {
   if constexpr (sizeof(T) == 1) {
@@ -37,18 +43,6 @@ FEWBITS_INLINE vec max_signed(vec a, vec b) { return {FEWBITS_MM(max_epi32)(a.ra
 FEWBITS_INLINE vec min_unsigned(vec a, vec b) { return {FEWBITS_MM(min_epu32)(a.raw, b.raw)}; }
 FEWBITS_INLINE vec max_unsigned(vec a, vec b) { return {FEWBITS_MM(max_epu32)(a.raw, b.raw)}; }
 
-template <class T>
-FEWBITS_INLINE vec max_halves(vec a, vec b) {
-  return vec{std::is_signed_v<T> ? FEWBITS_MM(max_epi16)(a.raw, b.raw) : FEWBITS_MM(max_epu16)(a.raw, b.raw)};
-}
-
-template <class T>
-FEWBITS_INLINE vec min_bytes(vec a, vec b) {
-  return vec{std::is_signed_v<T> ? FEWBITS_MM(min_epi8)(a.raw, b.raw) : FEWBITS_MM(min_epu8)(a.raw, b.raw)};
-}
-
-FEWBITS_INLINE vec max_bytes(vec a, vec b) { return {FEWBITS_MM(max_epi8)(a.raw, b.raw)}; }
-
 FEWBITS_INLINE wide unzip_in_blocks(vec a, vec b) {
   return {words(FEWBITS_MM(shuffle_ps)(floats(a), floats(b), 0x88)),
           words(FEWBITS_MM(shuffle_ps)(floats(a), floats(b), 0xDD))};
@@ -56,22 +50,57 @@ FEWBITS_INLINE wide unzip_in_blocks(vec a, vec b) {
 
 template <class T>
 FEWBITS_INLINE vec pack(vec a, vec b) {
-  return pairs_in_order(std::is_signed_v<T> ? FEWBITS_MM(packs_epi32)(a.raw, b.raw)
-                                            : FEWBITS_MM(packus_epi32)(a.raw, b.raw));
+  return pairs_in_order(
+      {std::is_signed_v<T> ? FEWBITS_MM(packs_epi32)(a.raw, b.raw) : FEWBITS_MM(packus_epi32)(a.raw, b.raw)});
+}
+
+template <class T>
+FEWBITS_INLINE vec pack_halves(vec a, vec b) {
+  return vec{std::is_signed_v<T> ? FEWBITS_MM(packs_epi16)(a.raw, b.raw) : FEWBITS_MM(packus_epi16)(a.raw, b.raw)};
 }
 
 template <class T>
 FEWBITS_INLINE vec pack(const quad& q) {
-  const raw_vector ab = FEWBITS_MM(packs_epi32)(q.a.raw, q.b.raw);
-  const raw_vector cd = FEWBITS_MM(packs_epi32)(q.c.raw, q.d.raw);
-  return words_in_order(std::is_signed_v<T> ? FEWBITS_MM(packs_epi16)(ab, cd) : FEWBITS_MM(packus_epi16)(ab, cd));
+  return words_in_order(
+      pack_halves<T>({FEWBITS_MM(packs_epi32)(q.a.raw, q.b.raw)}, {FEWBITS_MM(packs_epi32)(q.c.raw, q.d.raw)}));
 }
 
 /// The multiply-add turns each pair of bytes into `first + 16 * second`.
 FEWBITS_INLINE vec pack_nibbles(vec a, vec b) {
   const raw_vector weights = splat(0x10011001).raw;
   return pairs_in_order(
-      FEWBITS_MM(packus_epi16)(FEWBITS_MM(maddubs_epi16)(a.raw, weights), FEWBITS_MM(maddubs_epi16)(b.raw, weights)));
+      pack_halves<byte>({FEWBITS_MM(maddubs_epi16)(a.raw, weights)}, {FEWBITS_MM(maddubs_epi16)(b.raw, weights)}));
+}
+
+FEWBITS_INLINE vec splat_half(u16 half) { return {FEWBITS_MM(set1_epi16)(static_cast<short>(half))}; }
+
+#define FEWBITS_NARROW_LANES(name, intrinsic)                                                               \
+  template <class T>                                                                                        \
+  FEWBITS_INLINE vec name(vec a, vec b) {                                                                   \
+    if constexpr (std::is_same_v<T, std::int8_t>) return vec{FEWBITS_MM(intrinsic##_epi8)(a.raw, b.raw)};   \
+    if constexpr (std::is_same_v<T, std::int16_t>) return vec{FEWBITS_MM(intrinsic##_epi16)(a.raw, b.raw)}; \
+    return vec{sizeof(T) == 1 ? FEWBITS_MM(intrinsic##_epu8)(a.raw, b.raw)                                  \
+                              : FEWBITS_MM(intrinsic##_epu16)(a.raw, b.raw)};                               \
+  }
+
+FEWBITS_NARROW_LANES(min_as, min)
+FEWBITS_NARROW_LANES(max_as, max)
+FEWBITS_NARROW_LANES(saturating_sub, subs)
+
+#undef FEWBITS_NARROW_LANES
+
+FEWBITS_INLINE vec add_bytes(vec a, vec b) { return {FEWBITS_MM(add_epi8)(a.raw, b.raw)}; }
+FEWBITS_INLINE vec shift_halves(vec v, byte count) { return {FEWBITS_MM(srli_epi16)(v.raw, count)}; }
+
+FEWBITS_INLINE vec lookup_bytes(const byte* table, vec indices) {
+  return {FEWBITS_MM(shuffle_epi8)(splat_block(table).raw, indices.raw)};
+}
+
+template <class T>
+FEWBITS_INLINE wide interleave(vec a, vec b) {
+  if constexpr (sizeof(T) == 1)
+    return wide{{FEWBITS_MM(unpacklo_epi8)(a.raw, b.raw)}, {FEWBITS_MM(unpackhi_epi8)(a.raw, b.raw)}};
+  return wide{{FEWBITS_MM(unpacklo_epi16)(a.raw, b.raw)}, {FEWBITS_MM(unpackhi_epi16)(a.raw, b.raw)}};
 }
 
 // One 16-bit multiply-add aligns the two fields of a lane and adds them.
@@ -81,9 +110,9 @@ FEWBITS_INLINE vec pack_sums(const quad& q) {
   const auto both = [&](vec a, vec b) FEWBITS_HOT {
     const raw_vector sums =
         FEWBITS_MM(packs_epi32)(FEWBITS_MM(madd_epi16)(a.raw, weights), FEWBITS_MM(madd_epi16)(b.raw, weights));
-    return vec{FEWBITS_MM(srli_epi16)(sums, Shift - 16)};
+    return shift_halves({sums}, Shift - 16);
   };
-  return words_in_order(FEWBITS_MM(packus_epi16)(both(q.a, q.b).raw, both(q.c, q.d).raw));
+  return words_in_order(pack_halves<byte>(both(q.a, q.b), both(q.c, q.d)));
 }
 
 constexpr int keys_before_rounds = 1;

@@ -43,8 +43,7 @@ struct mapper<mapped_code<Code, Mapping>> {
     } else {
       if constexpr (Mapping == mapping::float_zero)
         v = each([](vec a, vec z) FEWBITS_HOT { return fadd(a, z); }, v, zeros);
-      const quad whole = each([](vec sum) FEWBITS_HOT { return sum - splat(integer_magic); },
-                              magic_sums(rounded_stochastically<Features>(v, dithers)));
+      const quad whole = rounded_sums<Features>(v, dithers, repeated(splat(0 - integer_magic)));
       const quad kept = each(
           [&](vec a) FEWBITS_HOT { return clamp_signed(a, splat_signed(rule.qmin), splat_signed(rule.qmax)); }, whole);
       clipped = each([](vec a, vec b) FEWBITS_HOT { return min_unsigned(a ^ b, splat(1)); }, whole, kept);
