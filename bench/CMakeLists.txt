@@ -103,11 +103,13 @@ check_cxx_source_compiles("int main() { return __AVX2__; }" FEWBITS_CPU_HAS_AVX2
 unset(CMAKE_REQUIRED_FLAGS)
 if(FEWBITS_CPU_HAS_AVX2 AND "x86-64-v3" IN_LIST architectures)
   foreach(architecture IN LISTS architectures)
-    bench_module(hand_${architecture} peers/hand_quantize.cpp peers/hand_stochastic.cpp)
+    bench_module(hand_${architecture} peers/hand_blocks.cpp peers/hand_quantize.cpp peers/hand_stochastic.cpp)
     target_compile_options(hand_${architecture} PRIVATE -O3 -march=native -fvisibility=hidden)
     add_dependencies(peer_libraries hand_${architecture})
   endforeach()
   target_compile_options(hand_x86-64-v3 PRIVATE -mno-avx512f)
+  # A fused multiply-add would change Q4_0's bytes.
+  set_source_files_properties(peers/hand_blocks.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 endif()
 
 # Builds peers/<name>.cpp if `statement`, which uses the version of the API that it needs, compiles and links.

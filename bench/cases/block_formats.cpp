@@ -19,6 +19,9 @@ const case_list cases{
     {"dequantize/mxfp8", dequantize<fb::e4m3fn, float, mx>, in_mx("from_blocks", "e4m3", "f32")},
     {"dequantize/mxfp4", dequantize<fb::e2m1x2, float, mx>, in_mx("from_blocks", "e2m1", "f32")},
     {"dequantize/nvfp4", dequantize<fb::e2m1x2, float, nvfp4>, in_nvfp4("from_blocks", "e2m1", "f32")},
+    {"dequantize/mxfp8_bf16", dequantize<fb::e4m3fn, fb::bf16, mx>, in_mx("from_blocks", "e4m3", "bf16")},
+    {"dequantize/mxfp4_bf16", dequantize<fb::e2m1x2, fb::bf16, mx>, in_mx("from_blocks", "e2m1", "bf16")},
+    {"dequantize/nvfp4_bf16", dequantize<fb::e2m1x2, fb::bf16, nvfp4>, in_nvfp4("from_blocks", "e2m1", "bf16")},
 };
 
 }  // namespace

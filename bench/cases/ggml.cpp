@@ -29,7 +29,15 @@ const char* decode(const workload& w) {
   return outcome(fb::decode(blocks_at<Block>(w.in, w), output<float>(w), isa_of(w)));
 }
 
+case_spec row_of(std::int64_t length, const char* format) {
+  return case_spec("encode", "f32", format).rows_of(length).only_rows(1);
+}
+
 const case_list cases{
+    {"decode/q8_0_append_128", encode<q8_0>, row_of(128, "q8_0")},
+    {"decode/q4_0_append_128", encode<q4_0>, row_of(128, "q4_0")},
+    {"decode/q8_0_append_4096", encode<q8_0>, row_of(4096, "q8_0")},
+    {"decode/q4_0_append_4096", encode<q4_0>, row_of(4096, "q4_0")},
     {"ggml/encode_q8_0", encode<q8_0>, case_spec("encode", "f32", "q8_0")},
     {"ggml/encode_q4_0", encode<q4_0>, case_spec("encode", "f32", "q4_0")},
     {"ggml/encode_q4_1", encode<q4_1>, case_spec("encode", "f32", "q4_1")},

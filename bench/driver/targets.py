@@ -72,6 +72,8 @@ ESTIMATED: list[Target] = [
     ("In cache / fastest peer", "", CACHE, to_peer, 1),
     ("Stochastic AdamW with ars7 / PyTorch's nearest", "update/adamw_ars7", BOTH, to_nearest_adamw, 0.9),
     ("The worst layouts / the contiguous call", "layout/", BOTH, to_baseline, 0.05),
+    ("Encoding 128 values to Q8_0 or Q4_0 / hand loop", "decode/q[48]_0_append_128", ANY_SIZE, to_hand, 0.33),
+    ("Encoding 4,096 or more / hand loop", "decode/q[48]_0_append_4096|ggml/encode_q[48]_0$", ANY_SIZE, to_hand, 0.9),
     ("Encoding Q8_0 / ggml", "ggml/encode_q8_0$", CACHE, to_peer, 8),
     ("Encoding Q4_0, Q5_0 and Q3_K / ggml", "ggml/encode_(q[45]_0|q3_k)$", CACHE, to_peer, 3),
     ("Encoding Q4_1 and Q5_1 / ggml", "ggml/encode_q[45]_1$", CACHE, to_peer, 2),

@@ -19,6 +19,11 @@ inline ints splat(int value) { return _mm256_set1_epi32(value); }
 inline ints as_ints(floats v) { return _mm256_castps_si256(v); }
 inline floats as_floats(ints v) { return _mm256_castsi256_ps(v); }
 
+inline ints bytes_in_order(ints a, ints b, ints c, ints d) {
+  const ints bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+  return _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
 template <bool NonTemporal>
 void store(void* to, ints v) {
   if constexpr (NonTemporal) {

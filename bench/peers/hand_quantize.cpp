@@ -47,9 +47,7 @@ inline float largest_lane(ints v) {
 template <class Values>
 inline ints codes_of_32(Values values, floats inverse) {
   const auto round = [&](int at) { return _mm256_cvtps_epi32(_mm256_mul_ps(values(at), inverse)); };
-  const ints bytes =
-      _mm256_packs_epi16(_mm256_packs_epi32(round(0), round(8)), _mm256_packs_epi32(round(16), round(24)));
-  return _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+  return bytes_in_order(round(0), round(8), round(16), round(24));
 }
 
 inline auto floats_at(const float* x) {

@@ -18,8 +18,8 @@ template <class In, class Blocks, class... Options>
 static FEWBITS_INLINE status encode(In&& in, Blocks&& blocks, const Options&... options) {
   using namespace detail;
   if constexpr (accepts_blocks<In, Blocks, true, option::execution | option::weights, Options...>()) {
-    return perform_general<plan_encode<element_t<In>, element_t<Blocks>, has_option<option::weights, Options...>>>(
-        {input_operand(in)}, gather_options(options...), describe(blocks), importance_among(options...));
+    return perform_encode<element_t<In>, element_t<Blocks>, has_option<option::weights, Options...>>(
+        input_operand(in), gather_options(options...), describe(blocks), importance_among(options...));
   } else {
     return {};
   }

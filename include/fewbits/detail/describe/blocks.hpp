@@ -4,6 +4,7 @@
 #include "../../ggml_blocks.hpp"
 #include "groups.hpp"
 #include "importance.hpp"
+#include "rows.hpp"
 #include "signatures.hpp"
 
 namespace fewbits::detail {
@@ -28,15 +29,31 @@ constexpr bool accepts_blocks() {
   }
 }
 
+/// Whether `count` blocks of `length` are as many as the call's values need, and have a shape that suits them.
+FEWBITS_INLINE bool suits_values(const tensor& blocks, i64 count, i64 length, call_size call) {
+  const i64 last_axis = call.shape == nullptr ? 0 : static_cast<i64>(call.shape->size()) - 1;
+  return count == call.count / length &&
+         suits_grid(blocks, count, describe_grouping(by_block{last_axis, length}), call);
+}
+
+/// The fast path's checks for `encode`: whether both tensors are plainly valid rows of whole blocks. Fills `call`.
+FEWBITS_INLINE bool are_rows_of_blocks(const tensor& values, const tensor& blocks, i64 length, contiguous_call& call) {
+  const rows& in = call.in = rows_of(values, /*is_written=*/false);
+  const rows& out = call.out = rows_of(blocks, /*is_written=*/true);
+  call.count = in.count;
+  call.shape = nullptr;
+  return out.count > 0 && in.count > 0 && are_apart(in, out) && take_shape(values, call) &&
+         (columns_of(call) | in.length) % length == 0 &&
+         (in.length == 0 || out.length == 0 || in.length == out.length * length) &&
+         suits_values(blocks, out.count, length, call);
+}
+
 /// Checks blocks of `length` against a call whose one tensor is their values.
 inline status check_blocks(const tensor& blocks, i64 length, const checked_call& call, layout& result) {
   const bool is_written = call.operands[0].use == role::input;
   FEWBITS_TRY(check_tensor(blocks, is_written, result));
   if (columns_of(call) % length != 0) return errc::partial_block;
-  const auto last_axis = static_cast<i64>(shape_of(call).size()) - 1;
-  if (result.count != call.count / length ||
-      !suits_grid(blocks, result.count, describe_grouping(by_block{last_axis, length}), call))
-    return errc::shape_mismatch;
+  if (!suits_values(blocks, result.count, length, call)) return errc::shape_mismatch;
   return check_apart(call, result, is_written);
 }
 

@@ -49,7 +49,7 @@ FEWBITS_INLINE rows rows_of_strided(const tensor& source, bool is_written) {
   const auto bits = static_cast<u64>(source.bits);
   const u64 reach = (row_count - 1) * pitch;
   const u64 end = address_of(source.data) + (first + reach + length) * bits / 8;
-  if ((seen | length | row_count | length * row_count) >> 32 != 0 || (first | reach) >= max_offset / 4 ||
+  if ((seen | length | row_count | length * row_count) >> 32 != 0 || (first | reach) >= max_offset_in(source) / 4 ||
       (first | length | pitch) * bits % 8 != 0 || source.data == nullptr || end <= address_of(source.data) ||
       end > UINTPTR_MAX || (is_written && row_count > 1 && pitch < length))
     return {};

@@ -17,18 +17,51 @@ inline status encode_by(general_path& path, encoding_plan& plan, const tensor& b
   return run_encoding(path, plan);
 }
 
-template <class In, class Block, bool IsWeighted>
-status plan_encode(general_path& path, const options& opts, const tensor& blocks, const tensor& weights) {
-  using row = block_format<Block>;
-  encoding_plan plan;
-  plan.type = block_type_of<row>;
+/// A plan that lacks only its layouts.
+template <class In, class Format, bool IsWeighted>
+FEWBITS_INLINE encoding_plan encoding_plan_for(isa target) {
+  encoding_plan plan{};
+  plan.type = block_type_of<Format>;
   plan.values = &type_of<In>;
-  plan.load_values = FEWBITS_KERNEL(opts.target, load_columns<In, row::group_length>);
-  plan.load_weights = nullptr;
-  if constexpr (IsWeighted && row::has_search)
-    plan.load_weights = FEWBITS_KERNEL(opts.target, load_columns<float, row::group_length>);
-  plan.encode = FEWBITS_KERNEL(opts.target, encoder<row, IsWeighted>);
+  if constexpr (has_row_kernel<Format> && !IsWeighted) {
+    plan.encode_rows = FEWBITS_KERNEL(target, encode_rows<In, Format>);
+  } else {
+    plan.load_values = FEWBITS_KERNEL(target, load_columns<In, Format::group_length>);
+    if constexpr (IsWeighted && Format::has_search)
+      plan.load_weights = FEWBITS_KERNEL(target, load_columns<float, Format::group_length>);
+    plan.encode = FEWBITS_KERNEL(target, encoder<Format, IsWeighted>);
+  }
+  return plan;
+}
+
+template <class In, class Format, bool IsWeighted>
+status plan_encode(general_path& path, const options& opts, const tensor& blocks, const tensor& weights) {
+  encoding_plan plan = encoding_plan_for<In, Format, IsWeighted>(opts.target);
   return encode_by(path, plan, blocks, weights);
+}
+
+/// As `try_fast_path`, for a format with a `row_kernel`.
+FEWBITS_INLINE bool try_fast_encoding(const tensor& values, const tensor& blocks, const options& opts, i64 length,
+                                      row_kernel* encode) {
+  contiguous_call call;
+  if (!are_rows_of_blocks(values, blocks, length, call) || !check_values(opts).ok() ||
+      uses_threads(opts.threads, call.count))
+    return false;
+  const default_float_mode mode;
+  return run_fast_encoding(call, length, encode);
+}
+
+/// Makes a call of `encode`, as `perform` would. The fast path is inlined, since a KV cache appends 128 values at a
+/// time.
+template <class In, class Block, bool IsWeighted>
+FEWBITS_INLINE status perform_encode(const operand& values, options opts, const tensor& blocks, const tensor& weights) {
+  using row = block_format<Block>;
+  if constexpr (has_row_kernel<row> && !IsWeighted) {
+    pick_target(opts);
+    if (try_fast_encoding(values.source, blocks, opts, row::length, FEWBITS_KERNEL(opts.target, encode_rows<In, row>)))
+      return {};
+  }
+  return perform_general<plan_encode<In, row, IsWeighted>>({values}, opts, blocks, weights);
 }
 
 inline status decode_by(general_path& path, const block_type& type, decoder decode, const tensor& blocks) {

@@ -1,6 +1,7 @@
 // Runs ggml's block formats. Values and blocks that do not lie in order go through a copy, a chunk at a time.
 #pragma once
 
+#include "../describe/rows.hpp"
 #include "../element/convert.hpp"
 #include "../kernels/blocks/arguments.hpp"
 #include "general_path.hpp"
@@ -50,6 +51,7 @@ FEWBITS_INLINE task_result over_chunks(const general_path& path, function_ref<ta
 struct encoding_plan {
   block_type type;
   const element_type* values;
+  row_kernel* encode_rows;  // in place of the next three, or null
   column_kernel* load_values;
   column_kernel* load_weights;  // null without importance
   encoding_kernel* encode;
@@ -97,10 +99,14 @@ FEWBITS_NOINLINE inline task_result encode_range(const layout& values, const enc
     const byte* const in = read_some(values, position, count, chunk_length, {copy, chunk_length}).start;
     const contiguous there = contiguous_at(plan.blocks, first);
     byte* const out = there.length >= block_count ? there.start : packed;
-    const bool is_in_reach =
-        load_chunk(plan.load_values, plan.type.group_length, in, values.bits / 8, columns[0]) < plan.type.reach;
-    if (FEWBITS_RARELY(!plan.encode(columns[0], columns[1], count, out) || !is_in_reach))
-      return fault_in_chunk(plan, in, out, position);
+    bool is_valid = false;
+    if (plan.encode_rows != nullptr) {
+      is_valid = plan.encode_rows(in, block_count, out);
+    } else {
+      const u32 absmax = load_chunk(plan.load_values, plan.type.group_length, in, values.bits / 8, columns[0]);
+      is_valid = plan.encode(columns[0], columns[1], count, out) && absmax < plan.type.reach;
+    }
+    if (FEWBITS_RARELY(!is_valid)) return fault_in_chunk(plan, in, out, position);
     if (out == packed) transfer_blocks(plan.blocks, first, block_count, packed, /*to_buffer=*/false);
     first += block_count;
   }
@@ -113,6 +119,18 @@ inline status run_encoding(const general_path& path, const encoding_plan& plan) 
   if (found == no_fault) return {};
   if (found % 2 == 0) return {errc::non_finite, found / 2};
   return {errc::scale_overflow, found / 2 / static_cast<u64>(plan.type.length)};
+}
+
+/// The fast path, for rows of whole blocks of `length`. Returns false if a block is faulty.
+FEWBITS_INLINE bool run_fast_encoding(const contiguous_call& call, i64 length, row_kernel* encode) {
+  const i64 row_blocks = call.in.length / length | call.out.length;
+  if (row_blocks == 0) return encode(call.in.start, call.out.count, call.out.start);
+  const i64 in_pitch = row_blocks * length * call.in.bits / 8 + call.in.gap;
+  const i64 out_pitch = row_blocks * call.out.bits / 8 + call.out.gap;
+  for (i64 row = 0; row * row_blocks < call.out.count; ++row) {
+    if (!encode(call.in.start + row * in_pitch, row_blocks, call.out.start + row * out_pitch)) return false;
+  }
+  return true;
 }
 
 /// Called as a `decoding_kernel`.

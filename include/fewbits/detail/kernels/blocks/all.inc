@@ -19,4 +19,5 @@
 #include "weighted_multiples.inc"
 #include "decode.inc"
 #include "encode.inc"
+#include "encode_rows.inc"
 // clang-format on

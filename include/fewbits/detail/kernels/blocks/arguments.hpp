@@ -21,6 +21,14 @@ constexpr int max_chunk_bytes = chunk_length / 32 * sizeof(ggml::q8_0);
 /// importance. Returns whether every scale is finite.
 using encoding_kernel = bool(const u32* values, u32* weights, int count, byte* blocks);
 
+/// Whether a format has a `row_kernel`, which serves it unless there is importance.
+template <class Format>
+constexpr bool has_row_kernel = Format::method == fitting::absmax || Format::method == fitting::signed_absmax;
+
+/// Encodes `count` blocks, of which there may be any number, from contiguous values. Returns whether every value and
+/// scale is finite.
+using row_kernel = bool(const byte* values, i64 count, byte* blocks);
+
 /// Decodes a multiple of `longest_block` elements. Returns whether every scale is finite.
 using decoding_kernel = bool(const byte* blocks, i64 count, byte* out, bool stores_non_temporal);
 

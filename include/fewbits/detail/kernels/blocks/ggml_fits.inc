@@ -14,31 +14,49 @@ FEWBITS_INLINE vec ggml_code(vec v) {
   return wrapped_level<Format>(v) - splat_signed(Format::lowest_level);
 }
 
-/// The formats that need no search. The scale comes from the minmax (Q4_1, Q5_1), the signed absmax (Q4_0, Q5_0) or the
-/// absmax (Q8_0). Where its reciprocal overflows, ggml's result is undefined, and on x86 is zeros.
+/// The scale of Q4_0 and Q5_0, from the signed absmax, or that of Q8_0, from the absmax.
+template <class Format>
+FEWBITS_INLINE vec scale_for_peak(vec peak) {
+  if constexpr (Format::method == fitting::absmax) return fdiv(magnitude(peak), splat_whole(Format::highest_level));
+  return fdiv(peak, splat_whole(Format::lowest_level));
+}
+
+/// In the formats that need no search, a code is `x * inverse + lift`, rounded towards zero.
+struct code_rounding {
+  vec inverse, lift;
+};
+
+/// Where the scale's reciprocal overflows, ggml's result is undefined, and on x86 is zeros.
+template <class Format>
+FEWBITS_INLINE code_rounding rounding_under(vec scale) {
+  const vec inverse = inverse_or_zero(scale);
+  const mask overflows = is_non_finite(inverse);
+  return code_rounding{select(overflows, splat(0), inverse),
+                       select(overflows, splat(0), splat_float(0.5F - Format::lowest_level))};
+}
+
+/// The code of `x`, which may be one too high. Q8_0's is signed, and has no lift.
+template <class Format>
+FEWBITS_INLINE vec unclamped_code(vec x, code_rounding how) {
+  const vec v = fscale(how.inverse, x);
+  // Q8_0 rounds ties away from zero. A tie's last bit is 0, so setting that bit moves it out, and nothing onto a tie.
+  return to_integer(Format::method == fitting::absmax ? v | splat(1) : ftrunc(fadd(v, how.lift)));
+}
+
+/// The formats that need no search. Q4_1 and Q5_1 take their scale from the minmax.
 template <class Format>
 FEWBITS_INLINE fit fit_once(const u32* x, u32* codes) {
-  constexpr int length = Format::group_length;
   fit found{};
   if constexpr (Format::method == fitting::minmax) {
-    const group_minmax range = minmax_of<length>(x);
+    const group_minmax range = minmax_of<Format::group_length>(x);
     found = {fdiv(fsub(range.high, range.low), splat_whole(Format::highest_level)), range.low};
-  } else if constexpr (Format::method == fitting::signed_absmax) {
-    found.scale = fdiv(signed_absmax_of<length>(x), splat_whole(Format::lowest_level));
   } else {
-    found.scale = fdiv(magnitude(signed_absmax_of<length>(x)), splat_whole(Format::highest_level));
+    found.scale = scale_for_peak<Format>(signed_absmax_of<Format::group_length>(x));
   }
-  const mask overflows = is_non_finite(inverse_or_zero(found.scale));
-  const vec inverse = select(overflows, splat(0), inverse_or_zero(found.scale));
-  const vec lift = select(overflows, splat(0), splat_float(0.5F - Format::lowest_level));
+  const code_rounding how = rounding_under<Format>(found.scale);
   keep_codes<Format>(codes, [&](int i) FEWBITS_HOT {
-    const vec v = fmul(inverse, above_offset<Format>(column(x, i), found));
-    if constexpr (Format::method == fitting::absmax) {
-      // Rounds ties away from zero. Adding just under a half reaches the next integer only from a tie or above.
-      return to_integer(ftrunc(fadd(v, sign_of(v) | splat(power_of_two<-1> - 1)))) & splat(0xFF);
-    } else {
-      return min_signed(to_integer(ftrunc(fadd(v, lift))), splat(Format::highest_code));
-    }
+    const vec code = unclamped_code<Format>(above_offset<Format>(column(x, i), found), how);
+    return Format::method == fitting::absmax ? code & splat(0xFF) : min_signed(code, splat(Format::highest_code));
   });
   return found;
 }

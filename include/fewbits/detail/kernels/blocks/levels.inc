@@ -74,7 +74,7 @@ FEWBITS_INLINE fit keep_fit(chunk& out, int g, fit found) {
 template <class Format>
 FEWBITS_INLINE void keep_multiples(byte* to, vec multiple) {
   const vec field = (multiple - splat_signed(Format::lowest_multiple)) ^ splat(Format::multiple_flip);
-  vec bytes = pack<byte>({field, field, field, field});
+  vec bytes = pack<byte>(repeated(field));
   copy_bytes(to, &bytes, lanes);
 }
 

@@ -16,16 +16,9 @@ inline bool holds_blocks(const any_view& source) { return row_for(source).bits >
 
 template <class Format>
 encoding_plan encoding_of(isa target, dtype in, bool is_weighted) {
-  constexpr int length = Format::group_length;
-  encoding_plan plan{};
-  plan.type = block_type_of<Format>;
-  plan.values = row_for(in).element;
-  plan.load_values =
-      FEWBITS_PICK(column_kernel*, T, in, trained_types, FEWBITS_KERNEL(target, load_columns<T, length>));
-  if (is_weighted && Format::has_search) plan.load_weights = FEWBITS_KERNEL(target, load_columns<float, length>);
-  plan.encode = is_weighted ? FEWBITS_KERNEL(target, encoder<Format, /*IsWeighted=*/true>)
-                            : FEWBITS_KERNEL(target, encoder<Format, /*IsWeighted=*/false>);
-  return plan;
+  return FEWBITS_PICK(encoding_plan, T, in, trained_types,
+                      is_weighted ? encoding_plan_for<T, Format, /*IsWeighted=*/true>(target)
+                                  : encoding_plan_for<T, Format, /*IsWeighted=*/false>(target));
 }
 
 template <bool ToTiles>
@@ -48,6 +41,9 @@ status linked::encode(const any_view& in, const any_view& blocks, erased_options
   FEWBITS_TRY(check_any_options(opts, option::weights));
   encoding_plan plan = FEWBITS_PICK(encoding_plan, T, blocks.type(), block_types,
                                     encoding_of<block_format<T>>(opts.target, in.type(), has(opts, option::weights)));
+  if (plan.encode_rows != nullptr &&
+      try_fast_encoding(describe_any(in), describe_any(blocks), opts, plan.type.length, plan.encode_rows))
+    return {};
   any_general_path path(call_on(in, role::input));
   FEWBITS_TRY(path.start(opts));
   return encode_by(path, plan, describe_any(blocks), opts.weights);

@@ -1,0 +1,93 @@
+// Encodes the formats whose scale follows from a block's absmax alone (Q8_0, Q4_0, Q5_0), straight from the caller's
+// values. They make no sums, so they need no columns, and a call of four blocks does the work of only four.
+
+/// The first of a block's values whose magnitude is `size`, as an fp32 pattern. There must be one.
+template <class In>
+FEWBITS_NOINLINE u32 first_of_magnitude(const byte* block, u32 size) {
+  for (;; block += bytes_for<In>(lanes)) {
+    u32 values[lanes];
+    store(values, load_float<In>(block));
+    for (const u32 value : values) {
+      if ((value & fp32_magnitude) == size) return value;
+    }
+  }
+}
+
+/// The blocks that are measured together.
+constexpr int blocks_at_once = lesser(lanes, 4);
+
+/// The absmax of `blocks_at_once` blocks in the first lanes, with its sign if the format needs that. `block(k)` gives
+/// the address of each.
+template <class In, class Format, class Block>
+FEWBITS_INLINE vec peaks_of(const Block& block) {
+  constexpr reading reads = Format::method == fitting::absmax ? reading::magnitudes : reading::all;
+  constexpr bool pairs = is_paired<In, reads, Format::length>;
+  bounds b = fold_all<pairs, blocks_at_once>(
+      [&](int k) FEWBITS_HOT { return bounds_over<In, reads, Format::length>(block(k)); });
+  if constexpr (lanes >= 8) b = folded<8, pairs>(b, b);
+  if constexpr (lanes >= 16) b = folded<16, pairs>(b, b);
+  b = unpaired<In, pairs>(b);
+  if constexpr (reads == reading::magnitudes) return b.high;
+  const vec neg_min = b.low ^ splat(fp32_sign);
+  const vec maximum = max_signed(b.high, splat(0));
+  const vec peaks = select(above(neg_min, maximum), b.low, maximum);
+  if (!FEWBITS_RARELY(any(both(equal(neg_min, maximum), above(maximum, splat(0)))))) return peaks;
+  // Of two opposite values, ggml takes the first.
+  u32 each[lanes];
+  store(each, peaks);
+  for (int k = 0; k < blocks_at_once; ++k) {
+    if (each[k] != 0) each[k] = first_of_magnitude<In>(block(k), each[k] & fp32_magnitude);
+  }
+  return load(each);
+}
+
+/// The `row_kernel`. It chooses scales two iterations ahead of its writing, which hides the divisions.
+template <class In, class Format>
+bool encode_rows(const byte* in, i64 count, byte* out) {
+  constexpr int length = Format::length;
+  constexpr i64 lead = 2 * blocks_at_once;
+  constexpr u32 overflowing_scale = largest_pattern<f16> + (1U << 12);  // the tie that rounds to infinity
+  align_spills();
+  u32 inverses[4][lanes];
+  u32 lifts[4][lanes];
+  vec largest = splat(0);
+  for (i64 next = 0; next < count + lead; next += blocks_at_once) {
+    // Blocks past the end repeat the last one.
+    const auto at = [&](i64 first, int k) FEWBITS_HOT { return lesser(first + k, count - 1); };
+    const auto slot = [](i64 first) FEWBITS_HOT { return static_cast<u64>(first) / blocks_at_once % 4; };
+    if (next < count) {
+      prefetch_elements<In, blocks_at_once * length>(in + bytes_for<In>(next * length));
+      const vec scale = scale_for_peak<Format>(
+          peaks_of<In, Format>([&](int k) FEWBITS_HOT { return in + bytes_for<In>(at(next, k) * length); }));
+      const code_rounding how = rounding_under<Format>(scale);
+      store(inverses[slot(next)], how.inverse);
+      if (Format::method != fitting::absmax) store(lifts[slot(next)], how.lift);
+      largest = max_signed(largest, magnitude(scale));
+      u16 units[quad_size];
+      store_floats<f16, /*Stochastic=*/false, /*HasNaN=*/false>(bytes_of(units), repeated(scale), no_dither(),
+                                                                /*saturates=*/false, /*non_temporal=*/false);
+      FEWBITS_UNROLL
+      for (int k = 0; k < blocks_at_once; ++k)
+        copy_bytes(out + at(next, k) * Format::size + Format::scale_at, units + k, 2);
+    }
+    const i64 first = next - lead;
+    if (first < 0) continue;
+    const auto code = [&](int i) FEWBITS_HOT {
+      const int k = i / length;
+      const vec lift = splat(Format::method != fitting::absmax ? lifts[slot(first)][k] : 0);
+      return unclamped_code<Format>(load_float<In>(in + bytes_for<In>(at(first, k) * length + i % length)),
+                                    {splat(inverses[slot(first)][k]), lift});
+    };
+    byte codes[blocks_at_once * length];
+    FEWBITS_UNROLL
+    for (int i = 0; i < blocks_at_once * length; i += quad_size) {
+      const vec bytes = pack<std::int8_t>(each([&](int start) FEWBITS_HOT { return code(i + start); }, starts));
+      store(codes + i,
+            Format::method == fitting::absmax ? bytes : min_as<byte>(bytes, splat_byte(Format::highest_code)));
+    }
+    FEWBITS_UNROLL
+    for (int k = 0; k < blocks_at_once; ++k)
+      Format::codes::template write<length>(out + at(first, k) * Format::size, codes + k * length);
+  }
+  return !any(above(largest, splat(overflowing_scale - 1)));
+}
