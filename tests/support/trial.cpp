@@ -51,7 +51,7 @@ class changed_thresholds {
     fb::detail::size_thresholds& thresholds = fb::detail::thresholds;
     if (is_lowered) {
       thresholds.cache_bytes = 1200;
-      thresholds.two_stream_span = 600;
+      thresholds.two_stream_span = thresholds.two_stream_group = 600;
       thresholds.threaded_call = 256;
       thresholds.two_stream_skew = 20;
       thresholds.two_stream_turn = 256;

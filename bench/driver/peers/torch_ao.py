@@ -40,7 +40,7 @@ def functions() -> dict[tuple[str, str, str], Function]:
         if scales.dtype == fp8:  # NVFP4Tensor.dequantize, without the tensor subclass
             out.copy_(f4_unpacked_to_f32(unpack_uint4(x)) * scales.float())
         else:
-            out.copy_(to_dtype(x, scales, fp8 if x.dtype == fp8 else fp4, 32, torch.float32))
+            out.copy_(to_dtype(x, scales, fp8 if x.dtype == fp8 else fp4, 32, out.dtype))
 
     fp8, fp4 = torch.float8_e4m3fn, torch.float4_e2m1fn_x2
     # The scales are returned too, or the compiler would not store them.
@@ -54,8 +54,7 @@ def functions() -> dict[tuple[str, str, str], Function]:
         ("adamw", "bf16", "bf16"): adamw,
         ("adamw_stochastic", "bf16", "bf16"): adamw,
         **{(name, value, code): each for (name, code), each in to_blocks.items() for value in ("f32", "bf16")},
-        ("from_blocks", "e4m3", "f32"): dequantize,
-        ("from_blocks", "e2m1", "f32"): dequantize,
+        **{("from_blocks", code, value): dequantize for code in ("e4m3", "e2m1") for value in ("f32", "bf16")},
     }
 
 

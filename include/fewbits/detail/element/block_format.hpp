@@ -41,7 +41,8 @@ struct block_defaults {
   using multiples = void;  // where the sub-blocks' scales lie, followed by their mins
 };
 
-constexpr float iq4_levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+template <class T>
+constexpr T iq4_levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
 
 template <class Block>
 struct block_row;

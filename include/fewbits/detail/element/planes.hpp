@@ -70,6 +70,11 @@ struct planes {
   }
 };
 
+template <class Layout>
+inline constexpr bool has_two_planes = false;
+template <class Low, class High>
+inline constexpr bool has_two_planes<planes<Low, High>> = true;
+
 /// The eight scales and eight mins of Q4_K and Q5_K, 6 bits each, in three 32-bit words. The first four scales have a
 /// byte each in the first word, and the first four mins in the second. The last four of each keep their high 2 bits at
 /// the top of those bytes, and share the third word for their low 4 bits.

@@ -63,11 +63,9 @@ FEWBITS_INLINE void start_span(span& part, const void* in, void* out, i64 count)
 }
 
 /// Memory serves two distant places by turns faster than one, so a long span is read as two streams. This is the length
-/// of each, or 0.
-FEWBITS_INLINE i64 stream_length(i64 count) {
-  return count < thresholds.two_stream_span
-             ? 0
-             : align_down((count >> 1) - thresholds.two_stream_skew, thresholds.two_stream_turn);
+/// of each, or 0 if `count` is under `least`.
+FEWBITS_INLINE i64 stream_length(i64 count, i64 least) {
+  return count < least ? 0 : align_down((count >> 1) - thresholds.two_stream_skew, thresholds.two_stream_turn);
 }
 
 struct conversion {

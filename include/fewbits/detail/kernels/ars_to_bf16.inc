@@ -68,7 +68,7 @@ FEWBITS_NOINLINE void round_with_ars_table(const span& work) {
   byte* const to = work.at[1];
   const i64 count = work.count;
   const i64 turn_length = thresholds.two_stream_turn;
-  const i64 stream_size = work.reads_two_streams ? stream_length(count) : 0;
+  const i64 stream_size = work.reads_two_streams ? stream_length(count, thresholds.two_stream_span) : 0;
   i64 end_of_turn = stream_size != 0 ? turn_length : -1;
   table_cursor current{/*base=*/splat(0), /*used=*/period_length};
   table_cursor of_other_stream = current;
@@ -110,6 +110,8 @@ template <unsigned Features>
 FEWBITS_INLINE bool try_ars_table(const span& work) {
   if constexpr ((Features & feature::ars) != 0 && lanes > 1) {
     if (work.count >= thresholds.ars_table_span && work.draws[0].made == nullptr && !work.has_gaps) {
+      // With wide AES, this too waits only for memory.
+      if (work.draws[0].has_wide_aes && hands_over<float, bf16>(work)) return streaming::try_ars_table<Features>(work);
       constexpr bool is_one_block = lanes == 4;  // and so all AES is wide
       if (work.draws[0].has_wide_aes) {
         (work.stores_non_temporal ? round_with_ars_table</*IsWide=*/true, /*IsNonTemporal=*/true>

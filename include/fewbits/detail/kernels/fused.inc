@@ -124,6 +124,10 @@ FEWBITS_INLINE void write_step(step_writer& writer, const byte* in, byte* out, i
 /// for a batch of elements, and writes the batch that lies `lead` elements behind.
 template <class In, class Code, unsigned Features, recipe_kind Kind, i64 Length>
 bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fused_parameters& arrays) {
+  if constexpr (!std::is_void_v<Code>) {
+    if (hands_over<In, Code, Features>(given))
+      return streaming::fuse_blocks<In, Code, Features, Kind, Length>(given, rule, arrays);
+  }
   constexpr reading reads = reading_for<Features>;
   constexpr bool pairs = is_paired<In, reads, Length>;
   constexpr bool has_floors = rounds_in_bytes<In, Code, Features, Kind>() && Length >= 2 * lanes;
@@ -170,7 +174,7 @@ bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fu
             [&](int k) FEWBITS_HOT { return splat(factors[k / Length]); },
             [&](int k) FEWBITS_HOT { return zero_point_at<Features>(out, first + k / Length); });
         // Even for tensors that fit the cache, since measuring reads faster than the outer caches deliver.
-        prefetch_elements<In, max_step>(values.at, bytes_for<In>(lead) + prefetch_distance * 3 / 2);
+        prefetch_elements<In, max_step>(values.at, bytes_for<In>(lead) + far_prefetch_distance);
         values.advance(max_step);
         codes.advance(max_step);
       }
@@ -191,7 +195,7 @@ bool fuse_rows(const group_span& given, const recipe_constants& rule, const fuse
   // divisions. Long ones hardly notice the divisions, and would drop out of L1 before they were written.
   const i64 batch = work.length > 1024 || work.groups == 1 ? 1 : lesser<i64>(lanes, work.length > 256 ? 2 : 8);
   const i64 lead = work.length > 1024 || work.groups <= batch ? batch : 2 * batch;
-  const i64 stream_size = std::is_void_v<Code> ? stream_length(work.length) : 0;
+  const i64 stream_size = std::is_void_v<Code> ? stream_length(work.length, thresholds.two_stream_group) : 0;
   [[maybe_unused]] step_writer writer = writer_of<Features>(work, rule);
   // The bounds of a batch. They are words, since g++ copies an array's vectors in halves, and reading one back whole
   // then stalls.
@@ -227,7 +231,7 @@ bool fuse_rows(const group_span& given, const recipe_constants& rule, const fuse
         write_step<In, Code, Features>(
             writer, from, to, work.position + k * work.length + i, [&](int /*element*/) FEWBITS_HOT { return factor; },
             [&](int /*element*/) FEWBITS_HOT { return zero; },
-            [&]() FEWBITS_HOT { prefetch_in_order<In, step_size>(ahead); });
+            [&]() FEWBITS_HOT { prefetch_elements<In, step_size>(ahead, far_prefetch_distance); });
       };
       for_each_step(0, work.length, step, pointer_to<In>{in}, pointer_to<Code, byte>{codes}, pointer_to<In>{later});
       if (k + 1 == work.groups) break;

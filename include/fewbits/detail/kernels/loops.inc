@@ -25,6 +25,9 @@ constexpr four<int> starts = {0, lanes, 2 * lanes, 3 * lanes};
 /// The usual prefetch distance: about the memory's bandwidth times its latency.
 constexpr u64 prefetch_distance = 2048;
 
+/// For a loop that pauses now and then, to choose scales or to load them. Two pages ahead, memory works meanwhile.
+constexpr u64 far_prefetch_distance = 8192;
+
 /// Prefetches `Count` elements, starting `distance` bytes after `in`.
 template <class T, i64 Count = quad_size, bool IsOuter = false>
 FEWBITS_INLINE void prefetch_elements(const byte* in, u64 distance = prefetch_distance) {
@@ -33,22 +36,6 @@ FEWBITS_INLINE void prefetch_elements(const byte* in, u64 distance = prefetch_di
   FEWBITS_UNROLL
   for (u64 line = 0; line < bytes; line += cache_line)
     IsOuter ? prefetch_outer(start + line + distance) : prefetch(start + line + distance);
-}
-
-/// Prefetches for a loop that must read in order, and so cannot use a two-stream read. The hardware prefetcher restarts
-/// on each page, and memory delivers more to two streams than to one. So while this page is read, AVX-512 also
-/// prefetches the first quarter of a later one, which Skylake needs. Zen 3 does best with one stream and a short
-/// distance.
-template <class T, i64 Count>
-FEWBITS_INLINE void prefetch_in_order(const byte* in) {
-  if constexpr (lanes == max_lanes) {
-    constexpr u64 page = 4096;
-    prefetch_elements<T, Count>(in, page);
-    const u64 offset = address_of(in) % page;
-    prefetch(address_of(in) - offset + 4 * page + offset / 4);
-  } else {
-    prefetch_elements<T, Count>(in, prefetch_distance * 3 / 4);
-  }
 }
 
 /// Aligns the stack frame of a kernel that may spill registers. clang aligns a frame only for its variables, and a
@@ -62,13 +49,16 @@ FEWBITS_INLINE void align_spills() {
 #endif
 }
 
-/// Whether a span is better left to the `streaming` target's copy of its kernel. A quad of AVX-512 asks memory for so
-/// many lines at once that AMD's cores deliver up to a quarter less than they do to AVX2. Its width pays only if
-/// arithmetic sets the pace, as it does with draws, or if both tensors have narrow elements.
-template <class In, class Out, unsigned Features = 0>
-FEWBITS_INLINE bool hands_over(const span& work) {
-  return lanes != streaming::lanes && (Features & feature::draws) == 0 &&
-         greater(format<In>::bits, format<Out>::bits) >= 32 && FEWBITS_RARELY(work.exceeds_cache);
+/// Whether a kernel should leave its work to the `streaming` target's copy of itself. A quad of AVX-512 asks memory for
+/// so many lines at once that AMD's cores deliver up to a quarter less than they do to AVX2. So its width pays only if
+/// arithmetic can set the pace: with draws, with fp8 and smaller floats, or if both tensors have narrow elements.
+template <class In, class Out, unsigned Features = 0, class Span>
+FEWBITS_INLINE bool hands_over(const Span& work) {
+  constexpr bool has_small_floats =
+      (format<In>::is_float && format<In>::bits <= 8) || (format<Out>::is_float && format<Out>::bits <= 8);
+  constexpr bool is_light =
+      (Features & feature::draws) == 0 && !has_small_floats && greater(format<In>::bits, format<Out>::bits) >= 32;
+  return lanes != streaming::lanes && is_light && FEWBITS_RARELY(work.exceeds_cache);
 }
 
 struct do_nothing {
@@ -86,10 +76,11 @@ FEWBITS_INLINE void for_each_quad(const span& work, Body body, Start start = {},
   const i64 count = work.count;
   const i64 turn_length = thresholds.two_stream_turn;
   const bool prefetches = lanes > 1 && (format<Out>::bits < 8 ? work.exceeds_cache : work.stores_non_temporal);
-  const i64 stream_size = lanes > 1 && work.reads_two_streams ? stream_length(count) : 0;
+  const i64 stream_size = lanes > 1 && work.reads_two_streams ? stream_length(count, thresholds.two_stream_span) : 0;
+  // Two streams keep the hardware prefetcher busy, and more than a short lead only disturbs it.
   const u64 distance = HasDraws && work.draws[0].fetched_input ? 0
                        : stream_size != 0                      ? prefetch_distance / 4
-                                                               : prefetch_distance;
+                                                               : far_prefetch_distance;
   FEWBITS_ASSERT(count > 0 && count % max_step == 0);
   align_spills();
   i64 done = 0;

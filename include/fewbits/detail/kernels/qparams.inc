@@ -20,6 +20,8 @@ i64 load_scales(const byte* in, u32* out, i64 count, const qparam_rule& given) {
   const u32 least = format<Scale>::is_signed ? rule.least_scale : 0;
   i64 first_invalid = count;
   for (i64 i = 0; i < count; i += lanes) {
+    // The next scales are needed only after many elements, so the CPU does not see them as a stream.
+    prefetch_outer(address_of(in) + static_cast<u64>(bytes_for<Scale>(count + i)));
     const vec scale = load_float<Scale>(in + bytes_for<Scale>(i));
     vec invalid = clamp_signed(magnitude(scale), splat(least), splat(largest)) ^ magnitude(scale);
     vec factor = factor_of(scale, rule);

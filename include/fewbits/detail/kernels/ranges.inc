@@ -179,8 +179,8 @@ void measure(const byte* in, i64 groups, i64 length, minmax_arrays out) {
       found = folded_groups<In, Reads, lanes>(in, first, groups - 1, length);
     } else {
       for (i64 k = 0; k < count; ++k) {
-        const bounds total =
-            long_group<In, Reads>(in + bytes_for<In>((first + k) * length), length, stream_length(length));
+        const bounds total = long_group<In, Reads>(in + bytes_for<In>((first + k) * length), length,
+                                                   stream_length(length, thresholds.two_stream_group));
         found = with_group(found, k, across_lanes<In, Reads>(total));
       }
     }

@@ -120,6 +120,9 @@ FEWBITS_INLINE status plan_coding(Path& path, const options& opts, const coding_
     plan.source.rule = qparam_rule_for(*request.code, quantizes, opts, arrays);
     plan.source.load_scales = request.scheme.load_scales;
     plan.source.load_zero_points = request.scheme.load_zero_points;
+    const bool takes_any_byte =
+        arrays.family == scheme_family::mx || (arrays.family == scheme_family::nvfp4 && !quantizes);
+    plan.source.may_hold_bad_scales = !takes_any_byte || arrays.scale_type->bits != 8;
     const element_type zeros = zero_point_type(arrays);
     plan.source.may_hold_bad_zeros = arrays.maps != mapping::integer_zero || zeros.lowest < request.code->lowest ||
                                      zeros.highest > request.code->highest;

@@ -10,8 +10,10 @@ struct size_thresholds {
   /// From this many bytes of input and output, the two only evict each other from the cache. A call may then prefetch,
   /// read two streams and use non-temporal stores.
   i64 cache_bytes = i64{16} << 20;
-  /// From this length a span is read as two streams, by turns. That pays once each is several pages long.
-  i64 two_stream_span = 8192;
+  /// From this length a group is measured as two streams, by turns. That pays once each is several pages long.
+  i64 two_stream_group = 8192;
+  /// The same for a span. A shorter one does better in order, prefetching into the next span.
+  i64 two_stream_span = 65536;
   /// The first stream is this much shorter than half, because streams a power of two apart would share cache sets.
   i64 two_stream_skew = 1300;
   /// What is taken from one stream before the other: a power of two, and whole steps. Turns of one step run at a third

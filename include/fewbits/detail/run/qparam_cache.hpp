@@ -52,7 +52,8 @@ struct array_source {
   checked_scheme scheme;
   loading_kernel* load_scales;
   loading_kernel* load_zero_points;
-  bool may_hold_bad_zeros;  // their type has numbers that are no codes
+  bool may_hold_bad_scales;  // under MX every byte is valid
+  bool may_hold_bad_zeros;   // their type has numbers that are no codes
 };
 
 /// Fills `count` qparams from one array, and returns how many are valid before the first that is not.
@@ -115,7 +116,8 @@ class qparam_cache {
     const bool all_fit = grid_.groups <= capacity_;
     qparam_rule rule = source_.rule;
     rule.inverts = rule.inverts && all_fit;
-    for (int c = 0; c < (scheme.has_zero_points && (all_fit || source_.may_hold_bad_zeros) ? 2 : 1); ++c) {
+    for (int c = all_fit || source_.may_hold_bad_scales ? 0 : 1;
+         c < (scheme.has_zero_points && (all_fit || source_.may_hold_bad_zeros) ? 2 : 1); ++c) {
       for (i64 first = 0; first < grid_.groups; first += capacity_) {
         const i64 count = lesser(capacity_, grid_.groups - first);
         const i64 valid = load_column(c, first, count, rule);

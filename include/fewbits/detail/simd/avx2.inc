@@ -121,6 +121,17 @@ FEWBITS_INLINE vec count_above(vec count, vec a, vec b) {
   return {_mm256_sub_epi8(count.raw, _mm256_cmpgt_epi8(a.raw, b.raw))};
 }
 
+template <class Address, class Shift>
+FEWBITS_INLINE vec gather_blocks(const Address& address, const Shift& shift) {
+  const byte* const first = address(0);
+  const vec blocks = address(16) == first + 16 ? load(first)
+                     : address(16) == first    ? splat_block(first)
+                                               : from_halves(load_half(first), load_half(address(16)));
+  const int a = shift(0), b = shift(16);
+  if (a == b) return a == 0 ? blocks : blocks >> static_cast<byte>(a);
+  return vec{_mm256_srlv_epi32(blocks.raw, _mm256_setr_epi32(a, a, a, a, b, b, b, b))};
+}
+
 template <int Bits>
 FEWBITS_INLINE vec in_interleaving_order(vec bytes) {
   if constexpr (Bits == 16) return pinned(pairs_in_order(bytes));

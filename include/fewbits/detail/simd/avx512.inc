@@ -138,6 +138,18 @@ FEWBITS_INLINE vec count_above(vec count, vec a, vec b) {
   return {_mm512_mask_add_epi8(count.raw, _mm512_cmpgt_epi8_mask(a.raw, b.raw), count.raw, splat(0x01010101).raw)};
 }
 
+template <class Address, class Shift>
+FEWBITS_INLINE vec gather_blocks(const Address& address, const Shift& shift) {
+  const auto half = [&](int start) FEWBITS_HOT {
+    const byte* const first = address(start);
+    return address(start + 16) == first + 16 ? load_half(first)
+                                             : _mm256_set_m128i(load_block(address(start + 16)), load_block(first));
+  };
+  const int a = shift(0), b = shift(16), c = shift(32), d = shift(48);
+  return vec{_mm512_srlv_epi32(from_halves(half(0), half(32)).raw,
+                               _mm512_set_epi32(d, d, d, d, c, c, c, c, b, b, b, b, a, a, a, a))};
+}
+
 template <int Bits>
 FEWBITS_INLINE vec in_interleaving_order(vec bytes) {
   if constexpr (Bits == 32) return pinned(words_in_order(bytes));

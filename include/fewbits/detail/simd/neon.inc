@@ -188,6 +188,11 @@ FEWBITS_INLINE vec lookup_bytes(const byte* table, vec indices) {
   return words(vqtbl1q_u8(vld1q_u8(table), bytes_in(indices)));
 }
 
+template <class Address, class Shift>
+FEWBITS_INLINE vec gather_blocks(const Address& address, const Shift& shift) {
+  return load(address(0)) >> static_cast<byte>(shift(0));
+}
+
 FEWBITS_INLINE vec pairs_in_order(vec v) { return v; }
 
 template <class T>

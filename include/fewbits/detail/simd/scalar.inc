@@ -228,6 +228,13 @@ FEWBITS_INLINE vec lookup_bytes(const byte* table, vec indices) {
   return each_as<byte>([&](byte index) FEWBITS_HOT { return table[index]; }, indices);
 }
 
+/// Loads a vector 16 bytes at a time. The bytes from `start` come from `address(start)`, and their lanes are then
+/// shifted right by `shift(start)` bits.
+template <class Address, class Shift>
+FEWBITS_INLINE vec gather_blocks(const Address& address, const Shift& shift) {
+  return load(address(0)) >> static_cast<byte>(shift(0));
+}
+
 // Crossing between 16-byte blocks is slow on x86. So the next two work within blocks, and a kernel corrects the order
 // once, on the side where it has fewer vectors.
 

@@ -17,6 +17,7 @@
 #include "ggml_multiples.inc"
 #include "weighted_fits.inc"
 #include "weighted_multiples.inc"
+#include "unpack.inc"
 #include "decode.inc"
 #include "encode.inc"
 #include "encode_rows.inc"

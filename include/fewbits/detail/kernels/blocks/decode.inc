@@ -1,42 +1,5 @@
 // Dequantizes ggml's blocks in batches: first the groups' scales, then the values straight from the blocks' bytes.
 
-/// Unpacks the bit fields of `lanes` elements of a block, from element `i`.
-template <int Offset, int Bits, int Stripe>
-FEWBITS_INLINE vec fields_at(plane<Offset, Bits, Stripe> where, const byte* block, int i) {
-  if constexpr (Stripe == 1) {
-    static_assert(Bits == 1);
-    static constexpr u32 bits[] = {0x1,   0x2,   0x4,   0x8,   0x10,   0x20,   0x40,   0x80,
-                                   0x100, 0x200, 0x400, 0x800, 0x1000, 0x2000, 0x4000, 0x8000};
-    return min_unsigned((splat(read_as<u32>(block + Offset)) >> static_cast<byte>(i)) & load(bits), splat(1));
-  } else {
-    static_assert(Stripe >= max_lanes);
-    const int shift = where.shift_of(i);
-    const vec bytes = load_extended<byte>(block + where.byte_of(i));
-    const vec shifted = shift == 0 ? bytes : bytes >> static_cast<byte>(shift);
-    return shift + Bits == 8 ? shifted : shifted & splat((1U << Bits) - 1);
-  }
-}
-
-template <class Low, class High>
-FEWBITS_INLINE vec fields_at(planes<Low, High> /*where*/, const byte* block, int i) {
-  return fields_at(Low{}, block, i) | fields_at(High{}, block, i) << Low::bits;
-}
-
-/// The levels of `lanes` elements of a block, from element `i`, as fp32.
-template <class Format>
-FEWBITS_INLINE vec levels_at(const byte* block, int i) {
-  if constexpr (Format::code_flip != 0) {
-    return to_float(load_extended<std::int8_t>(block + Format::codes::byte_of(i)));
-  } else if constexpr (Format::method == fitting::power) {
-    // ggml reads the code of -0 as +0.
-    static constexpr float levels[16] = {0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6};
-    return lookup_16(reinterpret_cast<const u32*>(levels), fields_at(typename Format::codes{}, block, i));
-  } else {
-    const vec code = fields_at(typename Format::codes{}, block, i);
-    return Format::has_table ? table_level(code) : to_float(code + splat_signed(Format::lowest_level));
-  }
-}
-
 /// The groups whose scales are read at once. A vector load of words just stored waits for every earlier store, the
 /// output's too, so that has to be rare.
 constexpr int groups_at_once = 128;
@@ -124,8 +87,17 @@ bool decode_blocks(const byte* blocks, i64 count, byte* out, bool non_temporal) 
       // `read_fits` would otherwise wait for all of a batch's lines at once.
       prefetch_elements<byte, unrolled_bytes>(blocks, 2 * batch / unrolled * unrolled_bytes);
       const u32* const scales = opaque(fits + first / Format::group_length);
+      alignas(sizeof(vec)) byte unpacked[unrolled];
+      if constexpr (unpacks_bytes<Format>) {
+        FEWBITS_UNROLL
+        for (int i = 0; i < unrolled; i += quad_size) store(unpacked + i, level_bytes_at<Format>(blocks, i));
+      }
+      // A load widens for free, so the compiler must not keep the bytes in registers.
+      const byte* const levels = unpacks_bytes<Format> ? opaque(unpacked) : nullptr;
       const auto value_at = [&](int i) FEWBITS_HOT {
-        const vec level = levels_at<Format>(blocks + i / Format::length * Format::size, i % Format::length);
+        const vec level = unpacks_bytes<Format>
+                              ? to_float(load_extended<std::int8_t>(levels + i))
+                              : levels_at<Format>(blocks + i / Format::length * Format::size, i % Format::length);
         const vec scale = splat(scales[i / Format::group_length]);
         vec x = fscale(scale, level);
         if constexpr (Format::has_offset) {

@@ -41,6 +41,43 @@ FEWBITS_INLINE vec peaks_of(const Block& block) {
   return load(each);
 }
 
+/// Packs the codes of `blocks_at_once` blocks. `code(i)` gives a vector of them, and `block(k)` each block's address.
+template <class Format, class Code, class Block>
+FEWBITS_INLINE void write_codes(const Code& code, const Block& block) {
+  using layout = typename Format::codes;
+  constexpr int length = Format::length;
+  // The bytes of a block's lowest plane. Four-bit codes share each with the code that is half a block on.
+  constexpr int size = layout::bits == 8 ? length : length / 2;
+  byte packed[blocks_at_once * size];
+  [[maybe_unused]] byte halves[2][blocks_at_once * size];
+  FEWBITS_UNROLL
+  for (int i = 0; i < blocks_at_once * size; i += quad_size) {
+    const auto bytes = [&](int offset) FEWBITS_HOT {
+      const auto at = [&](int start)
+                          FEWBITS_HOT { return code((i + start) / size * length + (i + start) % size + offset); };
+      return pack<std::int8_t>(each(at, starts));
+    };
+    if constexpr (layout::bits == 8) {
+      store(packed + i, bytes(0));
+    } else {
+      const vec front = min_as<byte>(bytes(0), splat_byte(Format::highest_code));
+      const vec back = min_as<byte>(bytes(size), splat_byte(Format::highest_code));
+      store(halves[0] + i, front);
+      store(halves[1] + i, back);
+      store(packed + i,
+            layout::bits == 4 ? front | back << 4 : low_bits_of_bytes<4>(front) | low_bits_of_bytes<4>(back) << 4);
+    }
+  }
+  FEWBITS_UNROLL
+  for (int k = 0; k < blocks_at_once; ++k) {
+    plane<Format::size - size, 8, size>::template write<size>(block(k), packed + k * size);
+    if constexpr (layout::bits == 5) {
+      layout::high::template write<size, 4>(block(k), opaque(halves[0]) + k * size);
+      layout::high::template write<size, 4>(block(k) + size / 8, opaque(halves[1]) + k * size);
+    }
+  }
+}
+
 /// The `row_kernel`. It chooses scales two iterations ahead of its writing, which hides the divisions.
 template <class In, class Format>
 bool encode_rows(const byte* in, i64 count, byte* out) {
@@ -56,7 +93,7 @@ bool encode_rows(const byte* in, i64 count, byte* out) {
     const auto at = [&](i64 first, int k) FEWBITS_HOT { return lesser(first + k, count - 1); };
     const auto slot = [](i64 first) FEWBITS_HOT { return static_cast<u64>(first) / blocks_at_once % 4; };
     if (next < count) {
-      prefetch_elements<In, blocks_at_once * length>(in + bytes_for<In>(next * length));
+      prefetch_elements<In, blocks_at_once * length>(in + bytes_for<In>(next * length), far_prefetch_distance);
       const vec scale = scale_for_peak<Format>(
           peaks_of<In, Format>([&](int k) FEWBITS_HOT { return in + bytes_for<In>(at(next, k) * length); }));
       const code_rounding how = rounding_under<Format>(scale);
@@ -78,16 +115,7 @@ bool encode_rows(const byte* in, i64 count, byte* out) {
       return unclamped_code<Format>(load_float<In>(in + bytes_for<In>(at(first, k) * length + i % length)),
                                     {splat(inverses[slot(first)][k]), lift});
     };
-    byte codes[blocks_at_once * length];
-    FEWBITS_UNROLL
-    for (int i = 0; i < blocks_at_once * length; i += quad_size) {
-      const vec bytes = pack<std::int8_t>(each([&](int start) FEWBITS_HOT { return code(i + start); }, starts));
-      store(codes + i,
-            Format::method == fitting::absmax ? bytes : min_as<byte>(bytes, splat_byte(Format::highest_code)));
-    }
-    FEWBITS_UNROLL
-    for (int k = 0; k < blocks_at_once; ++k)
-      Format::codes::template write<length>(out + at(first, k) * Format::size, codes + k * length);
+    write_codes<Format>(code, [&](int k) FEWBITS_HOT { return out + at(first, k) * Format::size; });
   }
   return !any(above(largest, splat(overflowing_scale - 1)));
 }

@@ -29,7 +29,7 @@ FEWBITS_INLINE vec table_code(vec v) {
   return select(fless(v, lookup_16(reinterpret_cast<const u32*>(midpoints), k)), k, k + splat(1));
 }
 
-FEWBITS_INLINE vec table_level(vec code) { return lookup_16(reinterpret_cast<const u32*>(iq4_levels), code); }
+FEWBITS_INLINE vec table_level(vec code) { return lookup_16(reinterpret_cast<const u32*>(iq4_levels<float>), code); }
 
 /// The lowest level that an encoder gives. Q8_0 avoids -128, since ggml's dot products negate codes.
 template <class Format>
