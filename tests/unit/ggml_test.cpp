@@ -104,6 +104,45 @@ TEST_P(ggml, encoding_agrees_in_any_layout) {
   });
 }
 
+/// Appends one position to a KV cache, whose heads lie apart. Values are small integers, so many blocks have two peaks.
+template <class Value, class Block>
+void compare_appending(fb::isa set) {
+  for (std::int64_t seed = 0; seed < 44; ++seed) {
+    trial t(set, seed);
+    const std::int64_t heads = seed % 2 == 0 ? 1 : 3, across = 1 + seed / 2;
+    const std::int64_t gap = t.pick({0, 32});
+    const auto x = t.output<Value>({heads, 32 * across + gap});
+    const std::int64_t reach = t.pick({1, 20, 254});
+    for (std::int64_t i = 0; i < heads * (32 * across + gap); ++i)
+      x.data()[i] = fb::value_cast<Value>(static_cast<float>(t.below(2 * reach + 1) - reach));
+    const fb::view<Value> in(x.data(), {heads, 32 * across}, {32 * across + gap, 1});
+    const fb::view<Block> out(t.output<Block>({heads, across + 2}).data(), {heads, across}, {across + 2, 1});
+    ASSERT_AGREES_INLINED(t, encode, in, out);
+    // A fast path that always declined would still agree.
+    using namespace fb::detail;
+    EXPECT_TRUE(try_fast_encoding(describe(in), describe(out), gather_options(set), 32,
+                                  FEWBITS_KERNEL(set, encode_rows<Value, block_format<Block>>)));
+  }
+}
+
+TEST_P(ggml, appending_to_a_cache_agrees_at_every_length) {
+  compare_appending<float, fb::ggml::q8_0>(target());
+  compare_appending<fb::f16, fb::ggml::q8_0>(target());
+  compare_appending<float, fb::ggml::q4_0>(target());
+  compare_appending<fb::bf16, fb::ggml::q4_0>(target());
+  compare_appending<fb::f16, fb::ggml::q5_0>(target());
+}
+
+TEST_P(ggml, a_scale_overflows_from_the_tie_past_the_largest_f16) {
+  std::vector<float> x(160);
+  std::vector<fb::ggml::q4_0> blocks(5);
+  x[150] = std::nextafter(8 * 65520.0F, 0.0F);
+  ASSERT_OK(fb::encode(x, blocks, target()));
+  EXPECT_EQ(fb::to_float(blocks[4].scale), -65504);
+  x[150] = 8 * 65520.0F;
+  EXPECT_TRUE(gives(fb::encode(x, blocks, target()), fb::errc::scale_overflow, 4));
+}
+
 TEST_P(ggml, the_weighted_search_agrees_on_awkward_blocks) {
   const std::vector<float> x = awkward_values(2, 4096);
   std::vector<float> weights = awkward_values(3, 1024);
@@ -317,7 +356,7 @@ TEST_P(ggml, mxfp4_decodes_every_code_under_every_scale) {
 
 TEST(ggml_arguments, are_refused_with_their_cause_and_nothing_written) {
   std::vector<float> x(192, 1), weights(64, 1);
-  std::vector<fb::ggml::q4_1> blocks(6);
+  std::vector<fb::ggml::q4_0> blocks(6);
   const std::uint64_t untouched = hash_of(blocks);
   const auto matrix = fb::view(x.data(), {3, 64});
   const auto expect = [&](fb::errc code, std::uint64_t index, auto... arguments) {
@@ -332,8 +371,11 @@ TEST(ggml_arguments, are_refused_with_their_cause_and_nothing_written) {
   expect(fb::errc::shape_mismatch, 0, matrix, fb::view(blocks.data(), {2, 3}));
   expect(fb::errc::self_overlap, 0, matrix, fb::view(blocks.data(), {6}, {0}));
   expect(fb::errc::size_overflow, 0, matrix, fb::view(blocks.data(), {6}, {std::int64_t{1} << 52}));
-  expect(fb::errc::overlap, 0, matrix, fb::view(reinterpret_cast<fb::ggml::q4_1*>(x.data()), 6));
-  expect(fb::errc::overlap, 0, matrix, fb::view(reinterpret_cast<fb::ggml::q4_1*>(weights.data()), 6),
+  constexpr std::int64_t many = std::int64_t{1} << 20;
+  expect(fb::errc::size_overflow, 0, fb::view(x.data(), {many, 32}, {0, 1}),
+         fb::view(blocks.data(), {many}, {4000 * many}));
+  expect(fb::errc::overlap, 0, matrix, fb::view(reinterpret_cast<fb::ggml::q4_0*>(x.data()), 6));
+  expect(fb::errc::overlap, 0, matrix, fb::view(reinterpret_cast<fb::ggml::q4_0*>(weights.data()), 6),
          fb::importance(weights));
   expect(fb::errc::importance_count, 0, matrix, all, fb::importance(x));
   expect(fb::errc::importance_count, 0, fb::view(x.data(), 192), all, fb::importance(weights));

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <fewbits/quantize.hpp>
 #include <fewbits/reference/reference.hpp>
 
@@ -58,6 +59,25 @@ TEST_P(quantize, stochastic_agrees) {
 }
 
 // These are the shapes whose qparams outgrow the qparam cache, or whose groups outgrow its fixed point.
+// Under 2^15 the kernels round in fixed point, and from there as floats.
+TEST_P(quantize, stochastic_agrees_at_the_end_of_fixed_point) {
+  for (const float edge : {0.0F, 1.0F, 128.0F, 32768.0F, 65535.0F}) {
+    for (const float direction : {-1.0F, 1.0F}) {
+      trial t(target(), 1);
+      const auto x = t.output<float>(256);
+      const auto draws = t.output<std::uint16_t>(256);
+      float value = edge;
+      for (int i = 0; i < 256; ++i) {
+        x.data()[i] = value =
+            std::nextafter(std::abs(value), direction * INFINITY) * (edge < 32768 && i % 2 == 0 ? -1.0F : 1.0F);
+        draws.data()[i] = t.pick<std::uint16_t>({0, 1, 255, 256, 65279, 65280, 65535});
+      }
+      const auto codes = t.output<std::uint16_t>(256);
+      ASSERT_AGREES(t, quantize, x, codes, fb::per_tensor{1.0, edge < 32768 ? 300 : 0}, fb::noise(draws));
+    }
+  }
+}
+
 TEST_P(quantize, long_rows_and_long_groups_agree) {
   for (const fb::dims& shape : {fb::dims{40, 2500}, fb::dims{3, 9001}, fb::dims{9001, 3}, fb::dims{1200, 49}}) {
     for (const std::int64_t axis : {0, 1}) {

@@ -23,6 +23,7 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   store_non_temporal(room, a);
   fence_non_temporal();
   prefetch(0);
+  prefetch_outer(0);
   record("store_non_temporal", load(room));
   record("load_extended 8", load_extended<std::int8_t>(bytes), load_extended<std::uint8_t>(bytes));
   record("load_extended 16", load_extended<std::int16_t>(bytes), load_extended<std::uint16_t>(bytes));
@@ -59,13 +60,17 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("add_bytes count_above", add_bytes(a, b), count_above(a, b, q.c));
   record("shift_halves", shift_halves(a, 5));
   record("lookup_bytes", lookup_bytes(bytes, b & splat(0x0F0F0F0F)));
+  record("gather_blocks",
+         gather_blocks([&](int start) { return bytes + 2 * start + 3; }, [](int start) { return start / 8 + 1; }),
+         gather_blocks([&](int start) { return bytes + start; }, [](int /*start*/) { return 0; }),
+         gather_blocks([&](int /*start*/) { return bytes; }, [](int /*start*/) { return 4; }));
   record("pack_halves", pairs_in_order(pack_halves<std::int8_t>(a, b)), pairs_in_order(pack_halves<byte>(a, b)));
   record_wide("interleave 16", interleave<byte>(in_interleaving_order<16>(a), in_interleaving_order<16>(b)));
   record_wide("load_nibbles 16", interleave<byte>(load_nibbles<16>(bytes), splat(0)));
   const auto record_widened = [&](const char* name, vec ordered) {
-    const wide pairs = interleave<byte>(ordered, splat(0));
-    const wide front = interleave<u16>(splat(0), pairs.first);
-    const wide back = interleave<u16>(splat(0), pairs.second);
+    const wide widened = interleave<byte>(ordered, splat(0));
+    const wide front = interleave<u16>(splat(0), widened.first);
+    const wide back = interleave<u16>(splat(0), widened.second);
     record(name, front.first, front.second, back.first, back.second);
   };
   record_widened("interleave 32", in_interleaving_order<32>(a));

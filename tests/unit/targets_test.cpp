@@ -148,6 +148,9 @@ class model {
     expect("add_bytes count_above", LANE(octet(0, i) + (octet(1, i) > octet(2, i) ? 1 : 0)), 8);
     expect("shift_halves", LANE(field(16, i) >> 5), 16);
     expect("lookup_bytes", LANE(field(8, octet(1, i) & 15)), 8);
+    const auto unaligned = LANE(a(i) >> 24 | a(i + 1) << 8);
+    expect_each("gather_blocks", LANE(unaligned(i / 4 * 8 + i % 4) >> (i / 4 * 2 + 1)), LANE(a(i)),
+                LANE(a(i % 4) >> 4));
     expect("pack_halves", LANE(std::clamp(half(i), -128, 127)), 8);
     expect("pack_halves", LANE(std::clamp(half(i), 0, 255)), 8);
     expect("interleave 16", LANE(octet(i % 2, i / 2)), 8, 2);

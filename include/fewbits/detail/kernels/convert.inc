@@ -74,14 +74,21 @@ faults convert(const span& work, const conversion& given) {
   if constexpr (needs_double || !format<Out>::is_signed) {
     for_each_dithered_quad<In, Out, Features>(
         work, [&](const byte* in, byte* out, i64 /*i*/, wide dithers) FEWBITS_HOT { fall_back(in, out, dithers); });
+  } else if constexpr (has_byte_kernels<In> && std::is_same_v<Out, bf16> && !MayCheck) {
+    const bool non_temporal = work.stores_non_temporal;
+    for_each_quad<In, Out>(work, [&](const byte* in, byte* out, i64 /*i*/) FEWBITS_HOT {
+      const wide exact = load_as_bf16<In, 16>(in);
+      put(out, non_temporal, exact.first, exact.second);
+    });
   } else {
     constexpr bool rounds_twice = from_double && !stochastic && format<Out>::bits < 32;
+    constexpr bool rounds_in_bytes = std::is_same_v<In, bf16> && has_byte_kernels<Out> && !stochastic;
     constexpr bool loads_quiet_nan = !std::is_same_v<In, float> && !std::is_same_v<In, bf16>;
     // Whether the loads and stores alone give the right NaN, so that no quad need be tested for one.
     constexpr bool keeps_nan = std::is_same_v<Out, double> || (std::is_same_v<Out, float> && loads_quiet_nan) ||
                                (is_native<Out> && !stochastic && !rounds_twice);
-    // In types with NaN but no infinity, NaN is the pattern after the largest value. Rounding sends a NaN input there
-    // anyway, unless it saturates.
+    // In types with NaN but no infinity, NaN is the pattern after the largest value. Rounding to nearest sends a NaN
+    // input there anyway, unless it saturates.
     constexpr bool overflows_to_nan =
         format<Out>::has_nan && !format<Out>::has_infinity && !MayCheck && !rounds_twice && !stochastic;
     using narrower = std::conditional_t<std::is_same_v<Out, double>, float, Out>;
@@ -89,32 +96,25 @@ faults convert(const span& work, const conversion& given) {
     const bool checks_magnitude =
         MayCheck && (rule.reports_overflow || rule.reports_non_finite || (saturates && format<Out>::bits >= 16));
     const bool non_temporal = work.stores_non_temporal;
-    for_each_dithered_quad<In, Out, Features>(
-        work, [&](const byte* in, byte* out, i64 /*i*/, wide dithers) FEWBITS_HOT {
-          if constexpr (has_byte_kernels<In> && std::is_same_v<Out, bf16> && !MayCheck) {
-            const wide exact = load_as_bf16<In, 16>(in);
-            return put(out, non_temporal, exact.first, exact.second);
-          }
-          if constexpr (std::is_same_v<In, bf16> && has_byte_kernels<Out> && !stochastic) {
-            const wide x = load_wide(in);
-            if (!overflows_to_nan &&
-                FEWBITS_RARELY(checks_magnitude ? any_beyond(load_floats<In>(in), largest_pattern<narrower>)
-                                                : any_non_finite(x)))
-              return fall_back(in, out, dithers);
-            const vec floor = floors_under<Out>(splat(in_both_halves(bf16_power(0))));
-            return store_from_bf16<Out>(out, x, {floor, floor}, saturates, non_temporal);
-          }
-          const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
-          if constexpr (!MayCheck && std::is_same_v<Out, bf16>) {
-            if (FEWBITS_RARELY(any_nan(x)))
-              return store_floats<Out, stochastic, /*HasNaN=*/false>(out, quiet_for_bf16(x), dithers,
-                                                                     /*saturates=*/false, non_temporal);
-          } else if constexpr (MayCheck || (!keeps_nan && !overflows_to_nan)) {
-            if (FEWBITS_RARELY(checks_magnitude ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && any_nan(x)))
-              return fall_back(in, out, dithers);
-          }
-          store_floats<Out, stochastic, /*HasNaN=*/false>(out, x, dithers, saturates, non_temporal);
-        });
+    for_each_dithered_quad<In, Out, Features>(work, [&](const byte* in, byte* out, i64 /*i*/,
+                                                        wide dithers) FEWBITS_HOT {
+      const quad x = rounds_twice ? load_for_narrowing(in) : load_floats<In>(in);
+      if constexpr (!MayCheck && std::is_same_v<Out, bf16>) {
+        if (FEWBITS_RARELY(any_nan(x)))
+          return store_floats<Out, stochastic, /*HasNaN=*/false>(out, quiet_for_bf16(x), dithers,
+                                                                 /*saturates=*/false, non_temporal);
+      } else if constexpr (MayCheck || (!keeps_nan && !overflows_to_nan)) {
+        const auto has_nan = [&]() FEWBITS_HOT { return rounds_in_bytes ? any_non_finite(load_wide(in)) : any_nan(x); };
+        if (FEWBITS_RARELY(checks_magnitude ? any_beyond(x, largest_pattern<narrower>) : !keeps_nan && has_nan()))
+          return fall_back(in, out, dithers);
+      }
+      if constexpr (rounds_in_bytes) {
+        const vec floor = floors_under<Out>(splat(in_both_halves(bf16_power(0))));
+        store_from_bf16<Out>(out, load_wide(in), {floor, floor}, saturates, non_temporal);
+      } else {
+        store_floats<Out, stochastic, /*HasNaN=*/false>(out, x, dithers, saturates, non_temporal);
+      }
+    });
   }
   return found;
 }

@@ -7,13 +7,11 @@ constexpr reading reading_for = (Features & feature::minmax) != 0 ? reading::all
 
 /// Whether a kernel rounds with `store_from_bf16`. Its "factors" are then that function's floors.
 template <class In, class Code, unsigned Features, recipe_kind Kind>
-constexpr bool rounds_in_bytes() {
-  if constexpr (std::is_void_v<Code>)
-    return false;
-  else
-    return Kind == recipe_kind::mx && std::is_same_v<In, bf16> && has_byte_kernels<Code> &&
-           (Features & feature::draws) == 0;
-}
+constexpr bool keeps_floors = Kind == recipe_kind::mx &&
+                              (Features & feature::draws) == 0 && may_shift_exponents<In, Code, broadcast::aligned>;
+
+template <class In, unsigned Features, recipe_kind Kind>
+constexpr bool keeps_floors<In, void, Features, Kind> = false;
 
 /// Chooses and stores the qparams of `lanes` groups from `first`. Returns false if one of them needs `keep_finite`, or
 /// is too tiny for the floors of `FloorsOf`.
@@ -25,17 +23,18 @@ FEWBITS_INLINE bool choose_groups(bounds b, i64 first, const recipe_constants& r
   vec scale;
   const mask unusual = choose_lanes<Kind, Features>(neg_min, maximum, first, rule, out.chosen, scale);
   if constexpr (!std::is_void_v<FloorsOf>) {
-    const vec floors =
-        floors_under<FloorsOf>((splat(254U << 23) - (scale & splat(fp32_infinity))) >> 16) & splat(0xFFFF);
-    store(out.factors + first, floors | floors << 16);
+    const vec reciprocal = splat(2 * fp32_one) - (scale & splat(fp32_infinity));
+    const vec floors = floors_under<FloorsOf>(reciprocal | reciprocal >> 16);
+    store(out.factors + first, floors);
     return !any(unusual) && !any(both(equal(floors, splat(0)), above(neg_min | maximum, splat(0))));
+  } else {
+    const bool may_divide = (Features & feature::division) != 0;
+    vec factor = may_divide ? factor_of(scale, rule.to_qparams) : fdiv(splat(rule.to_qparams.tensor_inverse), scale);
+    if (Kind == recipe_kind::nvfp4 && FEWBITS_RARELY(rule.to_qparams.allows_zero))
+      factor = with_zero_scales(factor, scale, rule.to_qparams);
+    store(out.factors + first, factor);
+    return !any(unusual);
   }
-  const bool may_divide = (Features & feature::division) != 0;
-  vec factor = may_divide ? factor_of(scale, rule.to_qparams) : fdiv(splat(rule.to_qparams.tensor_inverse), scale);
-  if (Kind == recipe_kind::nvfp4 && FEWBITS_RARELY(rule.to_qparams.allows_zero))
-    factor = with_zero_scales(factor, scale, rule.to_qparams);
-  store(out.factors + first, factor);
-  return !any(unusual);
 }
 
 /// What `write_step` needs besides the qparams.
@@ -130,7 +129,7 @@ bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fu
   }
   constexpr reading reads = reading_for<Features>;
   constexpr bool pairs = is_paired<In, reads, Length>;
-  constexpr bool has_floors = rounds_in_bytes<In, Code, Features, Kind>() && Length >= 2 * lanes;
+  constexpr bool has_floors = Length >= 2 * lanes && keeps_floors<In, Code, Features, Kind>;
   using floors_of = std::conditional_t<has_floors, Code, void>;
   constexpr i64 batch = 32 * lanes;
   // Writing one batch takes less time than the reductions and the divisions, so choosing runs two batches ahead.

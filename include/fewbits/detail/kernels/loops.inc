@@ -54,10 +54,8 @@ FEWBITS_INLINE void align_spills() {
 /// arithmetic can set the pace: with draws, with fp8 and smaller floats, or if both tensors have narrow elements.
 template <class In, class Out, unsigned Features = 0, class Span>
 FEWBITS_INLINE bool hands_over(const Span& work) {
-  constexpr bool has_small_floats =
-      (format<In>::is_float && format<In>::bits <= 8) || (format<Out>::is_float && format<Out>::bits <= 8);
-  constexpr bool is_light =
-      (Features & feature::draws) == 0 && !has_small_floats && greater(format<In>::bits, format<Out>::bits) >= 32;
+  constexpr bool is_light = (Features & feature::draws) == 0 && !is_small_float<In> && !is_small_float<Out> &&
+                            greater(format<In>::bits, format<Out>::bits) >= 32;
   return lanes != streaming::lanes && is_light && FEWBITS_RARELY(work.exceeds_cache);
 }
 

@@ -81,7 +81,7 @@ inline void philox(const block_input& input, const block_range* ranges, int rang
   u64 prefetch_address = input.ahead + input.ahead_bytes * static_cast<u64>(total);
   const u64 batch_bytes = lanes > 1 ? input.ahead_bytes * batch : 0;
   for (i64 i = 0; i < total; i += batch, prefetch_address += batch_bytes) {
-    for (u64 line = 0; line < batch_bytes; line += cache_line) prefetch_outer(prefetch_address + line);
+    for (u64 line = 0; line < batch_bytes; line += cache_line) prefetch(prefetch_address + line);
     philox_batch(std::make_integer_sequence<int, philox_chains>{}, start, keys, input.rounds, counters + i,
                  out + 4 * i);
   }

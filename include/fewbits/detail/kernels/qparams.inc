@@ -145,46 +145,6 @@ FEWBITS_INLINE quad qparams_at(const qparam_reader& params, i64 i) {
   return each(qparam, starts);
 }
 
-/// The exponent of the largest factor that `has_plain_powers` allows.
-constexpr int plain_reach = 64;
-
-/// Whether each vector of a span has one factor, which is a power of two from 2^-63 to 2^64. Such a factor only moves
-/// the exponent of a small float, and stays well inside bf16's range.
-template <broadcast Broadcast>
-FEWBITS_INLINE bool has_plain_powers(const span_qparams& found, i64 count) {
-  if (Broadcast != broadcast::uniform && found.kind != broadcast::aligned) return false;
-  const auto is_odd = [](vec factor) FEWBITS_HOT {
-    return (factor - splat(power_of_two<1 - plain_reach>)) & splat(~(127U << 23));
-  };
-  const u32* const factors = found.factors + (found.start >> 32);
-  if (any_bit(is_odd(splat(*factors)))) return false;
-  if (Broadcast == broadcast::uniform) return true;
-  const auto last =
-      static_cast<i64>(((found.start & UINT32_MAX) + static_cast<u64>(count - 1) * found.increment) >> 32);
-  vec odd = splat(0);
-  i64 i = 1;
-  for (; i + lanes <= last; i += lanes) odd = odd | is_odd(load(factors + i));
-  return !any_bit(odd | select(first_lanes(last + 1 - i), is_odd(load(factors + i)), splat(0)));
-}
-
-/// The factors of the quad at element `i` as bf16, in a span that `has_plain_powers`.
-template <broadcast Broadcast>
-FEWBITS_INLINE wide powers_at(const qparam_reader& params, i64 i) {
-  if constexpr (Broadcast == broadcast::uniform) {
-    const vec both = params.first | params.first >> 16;
-    return wide{both, both};
-  } else if constexpr (lanes == max_lanes) {
-    const quad factors = qparams_at<broadcast::aligned>(params, i);
-    return wide{pack_high_halves(factors.a, factors.b), pack_high_halves(factors.c, factors.d)};
-  } else {
-    const auto power = [&](i64 start) FEWBITS_HOT {
-      const u64 position = params.start + static_cast<u64>(i + start / max_lanes * max_lanes) * params.increment;
-      return splat_half(read_as<u16>(bytes_of(params.words + (position >> 32)) + 2));
-    };
-    return wide{power(0), power(2 * lanes)};
-  }
-}
-
 /// The form of a kernel that is compiled to serve `Broadcast`. With one lane, `ragged` is as quick as the others, so it
 /// serves them all.
 template <broadcast Broadcast, bool IsUniform>

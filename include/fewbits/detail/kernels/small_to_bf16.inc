@@ -3,8 +3,7 @@
 
 /// The types that vector targets decode, and encode from bf16, in narrow lanes.
 template <class T>
-constexpr bool has_byte_kernels =
-    lanes > 1 && format<T>::is_float&& format<T>::bits <= 8 && format<T>::is_signed && !is_mapped<T>;
+constexpr bool has_byte_kernels = lanes > 1 && is_small_float<T>;
 
 /// The bf16 pattern of 2^`exponent`.
 FEWBITS_INLINE constexpr u32 bf16_power(int exponent) { return static_cast<u32>(127 + exponent) << 7; }
@@ -49,7 +48,3 @@ FEWBITS_INLINE quad load_small_floats(const byte* from) {
   const wide back = interleave<u16>(splat(0), patterns.second);
   return {front.first, front.second, back.first, back.second};
 }
-
-/// Multiplies bf16 numbers by 2^-`n`, given `n << 7`. Each must be zero, or stay normal. Saturation keeps +0, and the
-/// signed minimum keeps -0.
-FEWBITS_INLINE vec lowered(vec x, vec exponents) { return min_as<std::int16_t>(saturating_sub<u16>(x, exponents), x); }

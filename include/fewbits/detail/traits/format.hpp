@@ -180,10 +180,14 @@ constexpr bool is_value_type = format<T>::is_float&& format<T>::bits >= 16;
 template <class T>
 constexpr bool is_scale_type = is_value_type<T> || std::is_same_v<T, e8m0fnu>;
 
+/// fp8, fp6 and fp4. e8m0fnu, which has no sign, is only a scale.
+template <class T>
+constexpr bool is_small_float = format<T>::bits <= 8 && (format<T>::is_float) && format<T>::is_signed;
+
 /// Types that `quantize` can produce.
 template <class T>
 constexpr bool is_code_type = format<T>::is_float
-                                  ? format<T>::bits <= 8 && format<T>::is_signed
+                                  ? is_small_float<T>
                                   : format<T>::is_integer && (format<T>::bits <= 16 || std::is_same_v<T, i32>);
 
 /// The fp32 pattern of the value whose pattern in `T` is `Code`. That value must be positive and normal.

@@ -1,16 +1,15 @@
 // Encodes the formats whose scale follows from a block's absmax alone (Q8_0, Q4_0, Q5_0), straight from the caller's
 // values. They make no sums, so they need no columns, and a call of four blocks does the work of only four.
 
-/// The first of a block's values whose magnitude is `size`, as an fp32 pattern. There must be one.
-template <class In>
-FEWBITS_NOINLINE u32 first_of_magnitude(const byte* block, u32 size) {
-  for (;; block += bytes_for<In>(lanes)) {
-    u32 values[lanes];
-    store(values, load_float<In>(block));
-    for (const u32 value : values) {
-      if ((value & fp32_magnitude) == size) return value;
-    }
+/// The first of a block's values that is `peak` or its negative, as an fp32 pattern.
+template <class In, int Length>
+FEWBITS_NOINLINE u32 first_peak(const byte* block, u32 peak) {
+  u32 values[Length];
+  for (int i = 0; i < Length; i += lanes) store(values + i, load_float<In>(block + bytes_for<In>(i)));
+  for (const u32 value : values) {
+    if ((value ^ peak) << 1 == 0) return value;
   }
+  return peak;
 }
 
 /// The blocks that are measured together.
@@ -33,12 +32,12 @@ FEWBITS_INLINE vec peaks_of(const Block& block) {
   const vec peaks = select(above(neg_min, maximum), b.low, maximum);
   if (!FEWBITS_RARELY(any(both(equal(neg_min, maximum), above(maximum, splat(0)))))) return peaks;
   // Of two opposite values, ggml takes the first.
-  u32 each[lanes];
-  store(each, peaks);
+  u32 firsts[lanes];
+  store(firsts, peaks);
   for (int k = 0; k < blocks_at_once; ++k) {
-    if (each[k] != 0) each[k] = first_of_magnitude<In>(block(k), each[k] & fp32_magnitude);
+    if (firsts[k] != 0) firsts[k] = first_peak<In, Format::length>(block(k), firsts[k]);
   }
-  return load(each);
+  return load(firsts);
 }
 
 /// Packs the codes of `blocks_at_once` blocks. `code(i)` gives a vector of them, and `block(k)` each block's address.
@@ -70,6 +69,7 @@ FEWBITS_INLINE void write_codes(const Code& code, const Block& block) {
   }
   FEWBITS_UNROLL
   for (int k = 0; k < blocks_at_once; ++k) {
+    // That plane ends the block.
     plane<Format::size - size, 8, size>::template write<size>(block(k), packed + k * size);
     if constexpr (layout::bits == 5) {
       layout::high::template write<size, 4>(block(k), opaque(halves[0]) + k * size);
