@@ -104,6 +104,12 @@ def count_of_losses(ratios: list[tuple[float, str]]) -> str:
     return f"{sum(is_loss(value) for value, _ in ratios)} of {len(ratios)}"
 
 
+def count_of_clear_losses(ratios: list[tuple[float, str]]) -> str:
+    """For two sides that often run the same code, where chance would make half of the ratios losses."""
+    count = sum(round(value, 2) < LISTED_BELOW for value, _ in ratios)
+    return f"under {LISTED_BELOW} of the speed of our own AVX2 kernels in {count} of {len(ratios)} cases"
+
+
 def loss_counts(runs: list[Run]) -> str:
     def cell(run: Run, size: int) -> str:
         ratios = ranked(run, size, to_any_peer)
@@ -134,7 +140,7 @@ def against_avx2(runs: list[Run]) -> str:
             if ratios := ranked(run, size, lambda row: row.to_avx2):
                 lowest = ", ".join(f"{ratio(value)} for `{case}`" for value, case in ratios[:3])
                 lines.append(
-                    f"With {run.compiler} {place}, AVX-512 is the slower in {count_of_losses(ratios)} cases. "
+                    f"With {run.compiler} {place}, AVX-512 has {count_of_clear_losses(ratios)}. "
                     f"The median ratio is {ratio(ratios[len(ratios) // 2][0])}. The lowest are {lowest}."
                 )
     return bullets(lines or ["This run did not time AVX-512."])

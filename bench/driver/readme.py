@@ -1,7 +1,7 @@
 """The generated parts of README.md. They say what a user gets by default."""
 
 from .markdown import bullets, paragraph, table
-from .performance_page import PLACES, against_peers, count_of_losses, ranked, to_any_peer
+from .performance_page import PLACES, against_peers, count_of_clear_losses, count_of_losses, ranked, to_any_peer
 from .results import CALL, IN_CACHE, IN_MEMORY, ISA_NAMES, Run, size_name
 from .terminal import number
 
@@ -13,6 +13,7 @@ SHOWN = {
     "dynamic/int8_tokens_4096": "`quantize_dynamic` to int8, tokens of 4,096",
     "dynamic/int4_blocks_32": "`quantize_dynamic` to int4, blocks of 32",
     "dynamic/mxfp8": "`quantize_dynamic` to MXFP8",
+    "dequantize/mxfp4_bf16": "`dequantize` from MXFP4 to bf16",
     "quantize/int8": "`quantize` to int8, per tensor",
     "dequantize/int8": "`dequantize` from int8, per tensor",
     "update/adamw_stochastic": "`adam_step`: AdamW in bf16, stochastic",
@@ -27,10 +28,8 @@ def headlines(run: Run) -> str:
     if short := ranked(run, CALL, to_any_peer):
         losses += f" On only {CALL} elements, where fixed costs decide, one is faster in {count_of_losses(short)}."
     if to_avx2 := ranked(run, IN_MEMORY, lambda row: row.to_avx2):
-        losses += (
-            f" From memory, AVX-512 is slower than our own AVX2 kernels in {count_of_losses(to_avx2)} cases; "
-            f"the lowest ratio is {number(to_avx2[0][0])}."
-        )
+        lowest = number(to_avx2[0][0])
+        losses += f" From memory, AVX-512 has {count_of_clear_losses(to_avx2)}; the lowest ratio is {lowest}."
     setting = (
         f"These figures are for the defaults: the Philox generator, and the instruction set that fewbits picks, here "
         f"{ISA_NAMES[run.isa]}. They are from one thread, built by {run.compiler} at `-O2`, on this CPU: {run.cpu}."

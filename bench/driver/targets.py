@@ -48,6 +48,7 @@ def stack_kib(row: Row) -> float | None:
 
 ANY_SIZE, CACHE, MEMORY, BOTH = (), (IN_CACHE,), (IN_MEMORY,), (IN_CACHE, IN_MEMORY)
 SYMMETRIC_INTEGERS = r"dynamic/(int8_tokens_4096|int[48]_blocks_32)$"
+BOUND_BY_MEMORY = r"narrow/|(convert/f32_b?f16|quantize/int8|stochastic/bf16_ars7)$"
 WITH_SCALES = r"(de)?quantize/.*(axis|rows_of_9|channels|blocks|tiles|mxfp|nvfp)|dynamic/(?!uint8)"
 WITH_DRAWS = r".*(stochastic|ars7)|initialize/"
 
@@ -63,6 +64,7 @@ REQUIRED: list[Target] = [
     ("Per token at 64 Mi / copy loop", "dynamic/int8_tokens_4096", MEMORY, to_copy_loop, 0.7),
     ("Stochastic bf16 with ars7 at 64 Mi / nearest", "stochastic/bf16_ars7$", MEMORY, to_baseline, 0.95),
     ("Stochastic bf16 with ars7 / hand loop", "stochastic/bf16_ars7$", BOTH, to_hand, 0.9),
+    ("Narrowing, casts and int8 at 64 Mi / copy loop", BOUND_BY_MEMORY, MEMORY, to_copy_loop, 0.85),
     ("Encoding Q4_K / ggml", "ggml/encode_q4_k$", CACHE, to_peer, 7),
     ("Encoding Q6_K / ggml", "ggml/encode_q6_k$", CACHE, to_peer, 6),
     ("Encoding IQ4 / ggml", "ggml/encode_iq4_(nl|xs)$", CACHE, to_peer, 25),
@@ -71,6 +73,8 @@ REQUIRED: list[Target] = [
 ESTIMATED: list[Target] = [
     ("In cache / fastest peer", "", CACHE, to_peer, 1),
     ("Stochastic AdamW with ars7 / PyTorch's nearest", "update/adamw_ars7", BOTH, to_nearest_adamw, 0.9),
+    ("Small floats from bf16 at 64 Mi / copy loop", "dynamic/bf16_(e4m3|mxfp|nvfp)", MEMORY, to_copy_loop, 0.7),
+    ("Stochastic int8 and e4m3 with ars7 / nearest", "stochastic/(int8|e4m3)_ars7", CACHE, to_baseline, 0.5),
     ("The worst layouts / the contiguous call", "layout/", BOTH, to_baseline, 0.05),
     ("Encoding 128 values to Q8_0 or Q4_0 / hand loop", "decode/q[48]_0_append_128", ANY_SIZE, to_hand, 0.33),
     ("Encoding 4,096 or more / hand loop", "decode/q[48]_0_append_4096|ggml/encode_q[48]_0$", ANY_SIZE, to_hand, 0.9),

@@ -107,6 +107,7 @@ TEST_P(small_floats, mx_chooses_and_rounds_bf16_of_every_size) {
 // Kernels that always declined would still agree.
 TEST_P(small_floats, the_narrow_lanes_take_ordinary_scales_and_empty_blocks) {
   using namespace fb::detail;
+  every_type::for_each([](auto code) { EXPECT_TRUE(fits_byte_tables<decltype(code)>()); });
   const std::vector<u32> factors(32, power_of_two<-7>);
   const span_qparams found = qparams_from(factors.data(), nullptr, 0, 32, increment_for(32));
   EXPECT_TRUE(scalar::has_plain_powers<broadcast::aligned>(found, 512));

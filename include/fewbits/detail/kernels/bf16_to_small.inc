@@ -30,7 +30,7 @@ FEWBITS_INLINE void store_from_bf16(byte* to, const wide& x, const wide& floors,
     // that way gives too little for a subnormal, as the tables do past their end, so the larger result is right.
     constexpr int half_code = 1 << (shift - 2);
     constexpr int surplus = row::mantissa_bits << row::mantissa_bits;
-    const vec capped = min_as<byte>(cell, splat_byte(100));
+    const vec capped = min_as<byte>(cell, splat_byte(100));  // past every code, and doubles within a byte
     const vec count =
         count_above(count_above(capped + capped, place, splat_byte(half_code)), place, splat_byte(3 * half_code - 1));
     codes = max_as<byte>(codes, saturating_sub<byte>(count, splat_byte(surplus)));

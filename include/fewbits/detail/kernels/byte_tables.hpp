@@ -22,6 +22,20 @@ constexpr int bf16_pattern_of(int code, int lift) {
 template <class T>
 constexpr i32 special_codes = static_cast<i32>(format<T>::magnitude_mask - format<T>::max_code);
 
+/// Whether tables of 16 entries are enough for `T`. A type with a longer mantissa, or with many NaNs,
+/// takes the arithmetic in 32-bit lanes.
+template <class T>
+constexpr bool fits_byte_tables() {
+  using row = format<T>;
+  if constexpr (!is_small_float<T>) {
+    return false;
+  } else if constexpr (row::bits == 4) {
+    return row::mantissa_bits == 1 && !row::has_nan;
+  } else {
+    return row::mantissa_bits >= 2 && row::magnitude_bits >= 5 && special_codes<T> + (1 << row::mantissa_bits) < 15;
+  }
+}
+
 /// For fp4, the two bytes of each code's bf16 pattern.
 ///
 /// Wider types have too many codes for that. But a normal number's pattern is its magnitude plus a constant, shifted

@@ -3,7 +3,7 @@
 
 /// The types that vector targets decode, and encode from bf16, in narrow lanes.
 template <class T>
-constexpr bool has_byte_kernels = lanes > 1 && is_small_float<T>;
+constexpr bool has_byte_kernels = lanes > 1 && fits_byte_tables<T>();
 
 /// The bf16 pattern of 2^`exponent`.
 FEWBITS_INLINE constexpr u32 bf16_power(int exponent) { return static_cast<u32>(127 + exponent) << 7; }
