@@ -49,6 +49,8 @@ FEWBITS_INLINE void align_spills() {
 #endif
 }
 
+constexpr bool is_streaming_target = std::is_same_v<vec, streaming::vec>;
+
 /// Whether a kernel should leave its work to the `streaming` target's copy of itself. A quad of AVX-512 asks memory for
 /// so many lines at once that AMD's cores deliver up to a quarter less than they do to AVX2. So its width pays only if
 /// arithmetic can set the pace: with draws, with fp8 and smaller floats, or if both tensors have narrow elements.
@@ -56,7 +58,7 @@ template <class In, class Out, unsigned Features = 0, class Span>
 FEWBITS_INLINE bool hands_over(const Span& work) {
   constexpr bool is_light = (Features & feature::draws) == 0 && !is_small_float<In> && !is_small_float<Out> &&
                             greater(format<In>::bits, format<Out>::bits) >= 32;
-  return lanes != streaming::lanes && is_light && FEWBITS_RARELY(work.exceeds_cache);
+  return !is_streaming_target && is_light && FEWBITS_RARELY(work.exceeds_cache);
 }
 
 struct do_nothing {

@@ -26,7 +26,7 @@ FEWBITS_INLINE void transpose_square(vec (&square)[lanes]) {
 inline void transpose(const byte* from, i64 from_pitch, byte* to, i64 to_pitch, i64 rows, i64 columns, i64 size,
                       bool exceeds_cache) {
   // As in `hands_over`, memory serves eight rows at a time better than sixteen.
-  if (lanes != streaming::lanes && exceeds_cache)
+  if (!is_streaming_target && exceeds_cache)
     return streaming::transpose(from, from_pitch, to, to_pitch, rows, columns, size, exceeds_cache);
   align_spills();
   for (i64 row = 0; row < rows; row += lanes) {
