@@ -371,9 +371,10 @@ TEST(ggml_arguments, are_refused_with_their_cause_and_nothing_written) {
   expect(fb::errc::shape_mismatch, 0, matrix, fb::view(blocks.data(), {2, 3}));
   expect(fb::errc::self_overlap, 0, matrix, fb::view(blocks.data(), {6}, {0}));
   expect(fb::errc::size_overflow, 0, matrix, fb::view(blocks.data(), {6}, {std::int64_t{1} << 52}));
-  constexpr std::int64_t many = std::int64_t{1} << 20;
-  expect(fb::errc::size_overflow, 0, fb::view(x.data(), {many, 32}, {0, 1}),
-         fb::view(blocks.data(), {many}, {4000 * many}));
+  // Each stride is small enough for the fast path, but their sum is too large for blocks.
+  const auto far_apart = fb::view(blocks.data(), {1 << 20}, {std::int64_t{4000} << 20});
+  expect(fb::errc::size_overflow, 0, fb::view(x.data(), {1 << 20, 32}, {0, 1}), far_apart);
+  EXPECT_EQ(fb::detail::rows_of(fb::detail::describe(far_apart), /*is_written=*/true).count, 0);
   expect(fb::errc::overlap, 0, matrix, fb::view(reinterpret_cast<fb::ggml::q4_0*>(x.data()), 6));
   expect(fb::errc::overlap, 0, matrix, fb::view(reinterpret_cast<fb::ggml::q4_0*>(weights.data()), 6),
          fb::importance(weights));
