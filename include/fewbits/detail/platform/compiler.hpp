@@ -40,6 +40,7 @@
 #define FEWBITS_MEMBER __attribute__((always_inline)) inline
 #define FEWBITS_NOINLINE __attribute__((noinline))
 #define FEWBITS_COLD __attribute__((noinline, cold))
+#define FEWBITS_LINE_ALIGNED __attribute__((noinline, aligned(64)))
 #define FEWBITS_RARELY(condition) __builtin_expect(static_cast<bool>(condition), false)
 #if defined(__CUDA_ARCH__)
 #define FEWBITS_UNROLL_BY(count) FEWBITS_PRAGMA(unroll count)
@@ -63,6 +64,7 @@
 #define FEWBITS_NOINLINE
 #endif
 #define FEWBITS_COLD FEWBITS_NOINLINE
+#define FEWBITS_LINE_ALIGNED FEWBITS_NOINLINE
 #define FEWBITS_RARELY(condition) (condition)
 #define FEWBITS_UNROLL
 #define FEWBITS_UNROLL_4

@@ -32,13 +32,15 @@ FEWBITS_INLINE void copy_each(byte* to, i64 to_step, const byte* from, i64 from_
   const auto copy = [&](i64 i) FEWBITS_HOT { copy_bytes(to + i * to_step, from + i * from_step, sizeof(T)); };
   i64 i = 0;
   FEWBITS_NO_UNROLL
-  for (; i + 4 <= count; i += 4) copy(i), copy(i + 1), copy(i + 2), copy(i + 3);
+  for (i64 fours = count >> 2; fours > 0; --fours, i += 4) copy(i), copy(i + 1), copy(i + 2), copy(i + 3);
   FEWBITS_NO_UNROLL
   for (; i < count; ++i) copy(i);
 }
 
-/// Steps are in bytes.
-FEWBITS_NOINLINE inline void copy_strided(byte* to, i64 to_step, const byte* from, i64 from_step, i64 count, i64 size) {
+/// Steps are in bytes. The loops are so short that their place in a cache line changes their speed by a third, so that
+/// is not left to the linker.
+FEWBITS_LINE_ALIGNED inline void copy_strided(byte* to, i64 to_step, const byte* from, i64 from_step, i64 count,
+                                              i64 size) {
   switch (size) {
     case 1: return copy_each<byte>(to, to_step, from, from_step, count);
     case 2: return copy_each<u16>(to, to_step, from, from_step, count);
