@@ -116,9 +116,10 @@ class qparam_cache {
     const bool all_fit = grid_.groups <= capacity_;
     qparam_rule rule = source_.rule;
     rule.inverts = rule.inverts && all_fit;
-    for (int c = all_fit || source_.may_hold_bad_scales ? 0 : 1;
-         c < (scheme.has_zero_points && (all_fit || source_.may_hold_bad_zeros) ? 2 : 1); ++c) {
-      for (i64 first = 0; first < grid_.groups; first += capacity_) {
+    const bool reads[] = {all_fit || source_.may_hold_bad_scales,
+                          scheme.has_zero_points && (all_fit || source_.may_hold_bad_zeros)};
+    for (int c = 0; c < 2; ++c) {
+      for (i64 first = 0; reads[c] && first < grid_.groups; first += capacity_) {
         const i64 count = lesser(capacity_, grid_.groups - first);
         const i64 valid = load_column(c, first, count, rule);
         if (valid < count)

@@ -4,6 +4,7 @@
 /// The first of a block's values that is `peak` or its negative, as an fp32 pattern.
 template <class In, int Length>
 FEWBITS_NOINLINE u32 first_peak(const byte* block, u32 peak) {
+  align_spills();
   u32 values[Length];
   for (int i = 0; i < Length; i += lanes) store(values + i, load_float<In>(block + bytes_for<In>(i)));
   for (const u32 value : values) {
