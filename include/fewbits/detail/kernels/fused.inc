@@ -186,6 +186,10 @@ bool fuse_blocks(const group_span& given, const recipe_constants& rule, const fu
 /// writes one group also measures the group `lead` places later.
 template <class In, class Code, unsigned Features, recipe_kind Kind>
 bool fuse_rows(const group_span& given, const recipe_constants& rule, const fused_parameters& arrays) {
+  if constexpr (!std::is_void_v<Code>) {
+    if (hands_over<In, Code, Features>(given))
+      return streaming::fuse_rows<In, Code, Features, Kind>(given, rule, arrays);
+  }
   constexpr reading reads = reading_for<Features>;
   constexpr bool pairs = is_paired<In, reads>;
   const group_span work = given;

@@ -77,10 +77,10 @@ FEWBITS_INLINE void for_each_quad(const span& work, Body body, Start start = {},
   const i64 turn_length = thresholds.two_stream_turn;
   const bool prefetches = lanes > 1 && (format<Out>::bits < 8 ? work.exceeds_cache : work.stores_non_temporal);
   const i64 stream_size = lanes > 1 && work.reads_two_streams ? stream_length(count, thresholds.two_stream_span) : 0;
+  // A panel or a staging buffer is in L1 already, and so is what a generator has fetched.
+  const bool is_at_hand = !work.exceeds_cache || (HasDraws && work.draws[0].fetched_input);
   // Two streams keep the hardware prefetcher busy, and more than a short lead only disturbs it.
-  const u64 distance = HasDraws && work.draws[0].fetched_input ? 0
-                       : stream_size != 0                      ? prefetch_distance / 4
-                                                               : far_prefetch_distance;
+  const u64 distance = is_at_hand ? 0 : stream_size != 0 ? prefetch_distance / 4 : far_prefetch_distance;
   FEWBITS_ASSERT(count > 0 && count % max_step == 0);
   align_spills();
   i64 done = 0;
