@@ -13,7 +13,8 @@ FEWBITS_INLINE bool has_plain_powers(const span_qparams& found, i64 count) {
     return (factor - splat(power_of_two<1 - plain_reach>)) & splat(~((2U * plain_reach - 1) << 23));
   };
   if (any_bit(stray_bits(splat(*found.factors)))) return false;
-  if (Broadcast == broadcast::uniform) return true;
+  // A per-tensor factor has no room after it for a vector.
+  if (Broadcast == broadcast::uniform || found.increment == 0) return true;
   const auto last = static_cast<i64>((found.start + static_cast<u64>(count - 1) * found.increment) >> 32);
   vec stray = splat(0);
   i64 i = 0;
