@@ -111,10 +111,9 @@ void compare_appending(fb::isa set) {
     trial t(set, seed);
     const std::int64_t heads = seed % 2 == 0 ? 1 : 3, across = 1 + seed / 2;
     const std::int64_t gap = t.pick({0, 32});
-    const auto x = t.output<Value>({heads, 32 * across + gap});
+    std::vector<Value> x(static_cast<std::size_t>(heads * (32 * across + gap)));
     const std::int64_t reach = t.pick({1, 20, 254});
-    for (std::int64_t i = 0; i < heads * (32 * across + gap); ++i)
-      x.data()[i] = fb::value_cast<Value>(static_cast<float>(t.below(2 * reach + 1) - reach));
+    for (Value& value : x) value = fb::value_cast<Value>(static_cast<float>(t.below(2 * reach + 1) - reach));
     const fb::view<Value> in(x.data(), {heads, 32 * across}, {32 * across + gap, 1});
     const fb::view<Block> out(t.output<Block>({heads, across + 2}).data(), {heads, across}, {across + 2, 1});
     ASSERT_AGREES_INLINED(t, encode, in, out);
