@@ -187,6 +187,13 @@ std::vector<std::int64_t> adam_numbers(bool is_decoupled, const hyperparameters&
   return numbers;
 }
 
+/// The seed and the stream with which a step rounds its parameter. Its other outputs take the streams that follow.
+std::tuple<std::uint64_t, std::uint64_t> noise_of_step(std::uint64_t seed, std::uint64_t stream, std::uint64_t step) {
+  fb::stochastic rng{seed, stream};
+  fb::detail::use_noise_of_step(rng, step, fb::detail::parameter_slot);
+  return {rng.seed, rng.stream};
+}
+
 fb::deferred deferred_of(const fb::dims& shape, nb::handle kind, const std::array<double, 4>& n, std::uint64_t seed,
                          std::uint64_t stream) {
   const auto defer = [&](const auto& initializer) { return fb::defer(shape, initializer, seed, stream); };
@@ -318,6 +325,7 @@ void define_module(nb::module_& module) {
   module.def("adam_step", adam_step);
   module.def("adam_steps", adam_steps);
   module.def("adam_numbers", adam_numbers);
+  module.def("noise_of_step", noise_of_step);
   module.def("materialize", materialize);
   module.def("nvfp4_tensor_scale", nvfp4_tensor_scale);
   module.def("find_shard", find_shard);

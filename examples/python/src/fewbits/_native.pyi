@@ -56,6 +56,7 @@ def adam_steps(batches: Sequence[tuple[Any, ...]], options: _Options, /) -> None
 def adam_numbers(
     decoupled: bool, numbers: Sequence[float], factor: float, seed: int, step: int, stream: int, /
 ) -> list[int]: ...
+def noise_of_step(seed: int, stream: int, step: int) -> tuple[int, int]: ...
 def materialize(
     shape: Sequence[int],
     kind: str,
