@@ -27,7 +27,7 @@ def with_streams(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class _Uncast:
+class Uncast:
     """Carries a tensor through `Optimizer.load_state_dict`, which would round it to the parameter's type."""
 
     tensor: Tensor
@@ -51,9 +51,9 @@ def ready_to_load(saved: State, own: State, parameter: Tensor, group: Group, own
     if missing := [name for name in ("step", *MOMENTS) if name not in saved]:
         raise Error(f"fewbits: this is not a state of Adam: it has no {missing[0]}")
     dtypes = zip(MOMENTS, moment_dtypes(parameter.dtype, group), moment_dtypes(parameter.dtype, own_group), strict=True)
-    moments = {name: _Uncast(_loaded_moment(saved[name], own.get(name), parameter, *both)) for name, *both in dtypes}
-    return {**saved, "step": _Uncast(counter(int(saved["step"]))), **moments, "stream": saved.get("stream", NO_STREAM)}
+    moments = {name: Uncast(_loaded_moment(saved[name], own.get(name), parameter, *both)) for name, *both in dtypes}
+    return {**saved, "step": Uncast(counter(int(saved["step"]))), **moments, "stream": saved.get("stream", NO_STREAM)}
 
 
 def finish_loading(state: State) -> None:
-    state.update({name: value.tensor for name, value in state.items() if isinstance(value, _Uncast)})
+    state.update({name: value.tensor for name, value in state.items() if isinstance(value, Uncast)})

@@ -1,9 +1,7 @@
 """Takes the steps of an optimizer's parameters, all of them or none, by the library's kernel or on their own device."""
 
-import signal
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -16,6 +14,7 @@ from .._options import Generator, Within, thread_count
 from .._torch_memory import plain_tensor, plain_tensors
 from . import _adam_on_any_device, _any_device
 from ._adam_on_any_device import Update
+from ._interrupts import holding_interrupts
 from ._placements import boxes_of, describe, placed_like
 from ._settings import TRAINED
 from ._state import MOMENTS, State
@@ -111,28 +110,11 @@ def _detached(tensors: Sequence[Tensor]) -> list[Tensor]:
     return [x.detach() for x in tensors]
 
 
-@contextmanager
-def _holding_interrupts() -> Iterator[None]:
-    """Ctrl-C then takes effect after the block. Python raises it only in the main thread."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    held: list[Any] = []
-    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if held:
-            handler(*held[0])
-
-
 def take_steps(native: list[Batch], others: list[Batch]) -> None:
     """The library counts the steps too, in one call, so that no exception comes between a step and its count."""
     exported, updates = [batch.exported() for batch in native], [batch.on_device() for batch in others]
     torch.autograd.graph.increment_version([parameter for batch in native + others for parameter in batch.parameters])
-    with _holding_interrupts() if others else nullcontext():
+    with holding_interrupts() if others else nullcontext():
         _native.adam_steps(exported, {"threads": thread_count(torch)})
         for batch, own in zip(others, updates, strict=True):
             _adam_on_any_device.adam_steps(own, *batch.settings, batch.is_compiled)
