@@ -104,4 +104,12 @@ static status adam_step(const Gradients& gradients, const Parameters& parameters
   }
 }
 
+/// There is no step with `quantized_moments` here. This says so.
+template <class Gradients, class Parameters, class First, class Second, class Scales, class... Rest>
+static status adam_step(const Gradients& /*gradients*/, const Parameters& /*parameters*/,
+                        const detail::held_moments<First, Second, Scales>& /*moments*/, const Rest&... /*rest*/) {
+  static_assert(!detail::is_tensor<First>, "fewbits: cuda::adam_step has no 8-bit moments; keep them in bf16 or fp32");
+  return {};
+}
+
 }  // namespace fewbits::cuda

@@ -151,6 +151,34 @@ static status adam_step(const any_view& gradients, const any_view& parameters, c
                                    detail::erase_options(options...));
 }
 
+/// `fewbits::adam_step` for Adam with 8-bit moments.
+template <class... Options>
+static status adam_step(const any_view& gradients, const any_view& parameters, const any_moments& moments,
+                        const adam& optimizer, const Options&... options) {
+  return detail::linked::adam_step(gradients, parameters, moments, optimizer, detail::erase_options(options...));
+}
+
+/// `fewbits::adam_step` for AdamW with 8-bit moments.
+template <class... Options>
+static status adam_step(const any_view& gradients, const any_view& parameters, const any_moments& moments,
+                        const adamw& optimizer, const Options&... options) {
+  return detail::linked::adam_step(gradients, parameters, moments, optimizer, detail::erase_options(options...));
+}
+
+/// `fewbits::quantize_moments`.
+template <class... Options>
+static status quantize_moments(const any_view& first, const any_view& second, const any_moments& moments,
+                               const Options&... options) {
+  return detail::linked::quantize_moments(first, second, moments, detail::erase_options(options...));
+}
+
+/// `fewbits::dequantize_moments`.
+template <class... Options>
+static status dequantize_moments(const any_moments& moments, const any_view& first, const any_view& second,
+                                 const Options&... options) {
+  return detail::linked::dequantize_moments(moments, first, second, detail::erase_options(options...));
+}
+
 /// `fewbits::encode`, into a tensor of a type such as `dtype::q4_k`, whose shape counts blocks.
 template <class... Options>
 static status encode(const any_view& in, const any_view& blocks, const Options&... options) {

@@ -71,6 +71,9 @@ enum class errc {
   // From choosing.
   temporary_scheme,
   missing_tensor_scale,
+  // From 8-bit moments.
+  moment_scale_shape,
+  box_cuts_block,
 };
 
 /// The outcome of a call. `index` is 0 unless `code` says what it counts.
@@ -159,6 +162,12 @@ static constexpr const char* message(status outcome) {
       return "the chosen parameters would die with this temporary per_tensor: name it, or make it from variables";
     case errc::missing_tensor_scale:
       return "choosing for NVFP4 needs a tensor scale: give nvfp4 a number, or one fp32 element for choosing to fill";
+    case errc::moment_scale_shape:
+      return "8-bit moments of shape [..., n] need scales of shape [..., ceil(n / 256), 3], or as many in one "
+             "dimension";
+    case errc::box_cuts_block:
+      return "within: with 8-bit moments a box's rows must start on a multiple of 256, and end on one or at a row's "
+             "end";
   }
   return "unknown status";
 }

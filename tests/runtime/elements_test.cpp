@@ -1,5 +1,6 @@
 // The operations without a scheme, in every type.
 #include "specified.hpp"
+#include "support/moments.hpp"
 
 namespace elements_test {
 namespace {
@@ -106,6 +107,38 @@ TEST_P(any_elements, adam_step) {
     compare_adam<fb::adam>(t, shape, {one_of(t, trained), one_of(t, trained), first, second}, false);
     compare_adam<fb::adamw>(t, shape, {one_of(t, trained), dtype::f16, first, second}, true);
     compare_adam<fb::adamw>(t, shape, {dtype::bf16, dtype::bf16, first, second}, true);
+  });
+}
+
+TEST_P(any_elements, adam_step_with_8_bit_moments) {
+  for_pairs(target(), trained, trained, [](trial& t, const fb::dims& given, dtype first, dtype second) {
+    const fb::dims shape = t.one_in(2) ? given : moment_shape(t);
+    const fb::any_view g = input(t, first, shape, t.values_or_specials());
+    const fb::any_view p = output(t, second, shape, t.values_or_specials());
+    const auto typed = random_moments(t, shape);
+    const fb::any_moments state{typed.first, typed.second, typed.scales};
+    fb::any_options options = with_draws(t, shape, with(fb::step{1 + t.below(100)}, fb::gradient_factor{0.5}));
+    options.set(box_of_blocks(t, shape)).set(t.one_in(4) ? fb::non_finite::error : fb::non_finite::allow);
+    const auto compare = [&](const auto& optimizer) {
+      ASSERT_SPECIFIED(t, options,
+                       spec::step_quantized_adam(array(g), array(p), spec::arrays_of(typed), optimizer, list),
+                       adam_step, g, p, state, optimizer);
+    };
+    compare(fb::adamw{});
+    compare(fb::adam{0.1, 0.5, 0.9, 1e-8, 0.3});
+  });
+}
+
+TEST_P(any_elements, quantize_and_dequantize_moments) {
+  for_few_shapes(target(), 3, [](trial& t, const fb::dims& shape) {
+    const fb::any_view m = output(t, dtype::fp32, shape, content::specials);
+    const fb::any_view v = output(t, dtype::fp32, shape, content::scales);
+    const auto typed = random_moments(t, shape);
+    const fb::any_moments state{typed.first, typed.second, typed.scales};
+    ASSERT_SPECIFIED(t, with(), spec::moments_to_codes(array(m), array(v), spec::arrays_of(typed), list),
+                     quantize_moments, m, v, state);
+    ASSERT_SPECIFIED(t, with(), spec::codes_to_moments(spec::arrays_of(typed), array(m), array(v), list),
+                     dequantize_moments, state, m, v);
   });
 }
 

@@ -31,7 +31,7 @@ const std::vector<names> levels{
     {"types.hpp", "dtype.hpp", "view.hpp", "ggml_blocks.hpp"},
     {"traits"},
     {"status.hpp", "isa.hpp", "options.hpp", "schemes.hpp", "limits.hpp", "initializers.hpp", "optimizers.hpp",
-     "importance.hpp", "weight_options.hpp", "cuda_options.hpp", "any_view.hpp"},
+     "importance.hpp", "weight_options.hpp", "cuda_options.hpp", "any_view.hpp", "moments.hpp", "any_moments.hpp"},
     {"simd"},
     {"element"},
     {"kernels"},

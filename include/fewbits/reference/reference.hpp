@@ -6,6 +6,7 @@
 #include "convert.hpp"
 #include "deferred.hpp"
 #include "error_report.hpp"
+#include "moments.hpp"
 #include "qparams.hpp"
 #include "quantize.hpp"
 #include "update.hpp"
@@ -142,12 +143,37 @@ static status add_scaled(X&& x, Y&& y, double a, const Options&... items) {
 }
 
 /// Specifies `fewbits::adam_step`.
-template <class Gradients, class Parameters, class First, class Second, class Optimizer, class... Options>
+template <class Gradients, class Parameters, class First, class Second, class Optimizer, class... Options,
+          detail::unless_moments<First> = 0>
 static status adam_step(Gradients&& gradients, Parameters&& parameters, First&& first_moments, Second&& second_moments,
                         const Optimizer& optimizer, const Options&... items) {
   FEWBITS_SPECIFIED_BY((accepted::template adam_step<Gradients, Parameters, First, Second, Optimizer>()), step_adam,
                        array_of(gradients), array_of(parameters), array_of(first_moments), array_of(second_moments),
                        optimizer)
+}
+
+/// Specifies `fewbits::adam_step` with 8-bit moments.
+template <class Gradients, class Parameters, class First, class Second, class Scales, class Optimizer, class... Options>
+static status adam_step(Gradients&& gradients, Parameters&& parameters,
+                        const detail::held_moments<First, Second, Scales>& moments, const Optimizer& optimizer,
+                        const Options&... items) {
+  FEWBITS_SPECIFIED_BY(
+      (accepted::template quantized_adam_step<Gradients, Parameters, bare_t<decltype(moments)>, Optimizer>()),
+      step_quantized_adam, array_of(gradients), array_of(parameters), arrays_of(moments), optimizer)
+}
+
+/// Specifies `fewbits::quantize_moments`.
+template <class First, class Second, class Moments, class... Options>
+static status quantize_moments(First&& first, Second&& second, const Moments& moments, const Options&... items) {
+  FEWBITS_SPECIFIED_BY((accepted::template quantize_moments<First, Second, Moments>()), moments_to_codes,
+                       array_of(first), array_of(second), arrays_of(moments))
+}
+
+/// Specifies `fewbits::dequantize_moments`.
+template <class Moments, class First, class Second, class... Options>
+static status dequantize_moments(const Moments& moments, First&& first, Second&& second, const Options&... items) {
+  FEWBITS_SPECIFIED_BY((accepted::template dequantize_moments<Moments, First, Second>()), codes_to_moments,
+                       arrays_of(moments), array_of(first), array_of(second))
 }
 
 }  // namespace fewbits::reference

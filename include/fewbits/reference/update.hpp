@@ -7,13 +7,17 @@
 namespace fewbits::detail::spec {
 namespace {
 
-/// Rounds element `i` of an output. `slot` is 0 for a sum, 1 for parameters, and 2 and 3 for the moments.
-inline u64 rounded_update(const reference_call& call, const array& out, u64 slot, i64 i, float value) {
-  if (call.opts->random == nullptr) return encode(result_of(value), out.type);
+/// Element `i`'s draw for an output. `slot` is 0 for a sum, 1 for parameters, and 2 and 3 for the moments.
+inline int draw_of_step(const reference_call& call, u64 slot, i64 i) {
+  if (call.opts->random == nullptr) return no_draw;
   const block own = philox(call.opts->random->seed, call.opts->random->stream, call.opts->step_number->number, 10);
   const u64 seed = u64{own.words[1]} << 32 | own.words[0];
   const u64 stream = u64{own.words[3]} << 32 | own.words[2];
-  return encode(result_of(value), out.type, draw_from(seed, stream + slot, call, i));
+  return draw_from(seed, stream + slot, call, i);
+}
+
+inline u64 rounded_update(const reference_call& call, const array& out, u64 slot, i64 i, float value) {
+  return encode(result_of(value), out.type, draw_of_step(call, slot, i));
 }
 
 inline status add_multiple(const array& x, const array& y, double given, const options& opts) {
@@ -54,40 +58,65 @@ inline float square_past_overflow(float old, float g, double beta) {
 
 inline bool is_f16(const array& moments) { return moments.type.mantissa_bits == type_of<f16>.mantissa_bits; }
 
+inline float gradient_at(const reference_call& call, const array& gradients, i64 i) {
+  const gradient_factor* const factor = call.opts->factor;
+  return factor == nullptr ? gradients.single(i) : strict::mul(gradients.single(i), strict::to_single(factor->value));
+}
+
 template <class Optimizer>
-status step_adam(const array& gradients, const array& parameters, const array& first, const array& second,
-                 const Optimizer& optimizer, const options& opts) {
-  reference_call call(opts);
-  call.with(gradients, role::input).with(parameters, role::update).with(first, role::update).with(second, role::update);
-  FEWBITS_TRY(call.check());
+status check_step(const reference_call& call, const array& gradients, const Optimizer& optimizer) {
   FEWBITS_TRY(check_draws(call));
-  FEWBITS_TRY(check_adam(optimizer, opts));
-  const auto gradient = [&](i64 i) {
-    return opts.factor == nullptr ? gradients.single(i)
-                                  : strict::mul(gradients.single(i), strict::to_single(opts.factor->value));
-  };
-  for (i64 i = 0; i < call.count && opts.on_non_finite == non_finite::error; ++i) {
-    if (!strict::is_finite(gradient(i))) return {errc::non_finite, static_cast<u64>(i)};
-  }
-  constexpr bool is_decoupled = std::is_same_v<Optimizer, adamw>;
-  const float lr = strict::to_single(optimizer.lr);
-  const float weight_decay = strict::to_single(optimizer.weight_decay);
-  const float correction1 = bias_correction(optimizer.beta1, opts.step_number->number);
-  const float correction2 = bias_correction(optimizer.beta2, opts.step_number->number);
-  for (i64 i = 0; i < call.count; ++i) {
+  FEWBITS_TRY(check_adam(optimizer, *call.opts));
+  return first_fault(call.opts->on_non_finite == non_finite::error ? call.count : 0, [&](i64 i) {
+    return strict::is_finite(gradient_at(call, gradients, i)) ? errc::ok : errc::non_finite;
+  });
+}
+
+/// Adam's arithmetic, in a call that has passed `check_step`.
+template <class Optimizer>
+struct adam_formula {
+  const reference_call& call;
+  const array& gradients;
+  const array& parameters;
+  const Optimizer& optimizer;
+  float correction1 = bias_correction(optimizer.beta1, call.opts->step_number->number);
+  float correction2 = bias_correction(optimizer.beta2, call.opts->step_number->number);
+
+  /// Updates parameter `i`, and its moments in fp32.
+  void update(i64 i, float& m, float& v) const {
+    constexpr bool is_decoupled = std::is_same_v<Optimizer, adamw>;
+    const float lr = strict::to_single(optimizer.lr);
+    const float weight_decay = strict::to_single(optimizer.weight_decay);
+    const float gradient = gradient_at(call, gradients, i);
     const float decay = strict::mul(is_decoupled ? strict::mul(lr, weight_decay) : weight_decay, parameters.single(i));
     const float p = is_decoupled ? strict::sub(parameters.single(i), decay) : parameters.single(i);
-    const float g = is_decoupled ? gradient(i) : strict::add(gradient(i), decay);
-    float m = towards(first.single(i), g, optimizer.beta1);
-    float v = towards(second.single(i), strict::mul(g, g), optimizer.beta2);
+    const float g = is_decoupled ? gradient : strict::add(gradient, decay);
+    const float old = v;
+    m = towards(m, g, optimizer.beta1);
+    v = towards(old, strict::mul(g, g), optimizer.beta2);
     if (strict::is_finite(g) && !strict::is_finite(v)) {
-      v = square_past_overflow(second.single(i), g, optimizer.beta2);
+      v = square_past_overflow(old, g, optimizer.beta2);
       if (strict::bits(v) == fp32_infinity) m = 0;
     }
     const float denominator =
         strict::add(strict::div(strict::sqrt(v), strict::sqrt(correction2)), strict::to_single(optimizer.eps));
     const float numerator = strict::mul(lr, strict::div(m, correction1));
     parameters.set(i, rounded_update(call, parameters, 1, i, strict::sub(p, strict::div(numerator, denominator))));
+  }
+};
+
+template <class Optimizer>
+status step_adam(const array& gradients, const array& parameters, const array& first, const array& second,
+                 const Optimizer& optimizer, const options& opts) {
+  reference_call call(opts);
+  call.with(gradients, role::input).with(parameters, role::update).with(first, role::update).with(second, role::update);
+  FEWBITS_TRY(call.check());
+  FEWBITS_TRY(check_step(call, gradients, optimizer));
+  const adam_formula<Optimizer> formula{call, gradients, parameters, optimizer};
+  for (i64 i = 0; i < call.count; ++i) {
+    float m = first.single(i);
+    float v = second.single(i);
+    formula.update(i, m, v);
     const u64 mean = rounded_update(call, first, 2, i, m);
     const bool saturates = is_f16(first) && strict::is_finite(m) && decode(mean, first.type).what == kind::infinite;
     first.set(i, saturates ? mean - 1 : mean);

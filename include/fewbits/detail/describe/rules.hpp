@@ -75,10 +75,14 @@ constexpr unsigned choosing_options(type_kind code, scheme_kind scheme, unsigned
 
 constexpr unsigned summing_options(type_kind y) { return y.bits == 16 ? option::stream | option::step_number : 0; }
 
+constexpr unsigned step_options = option::step_number | option::factor | option::on_non_finite;
+
 constexpr unsigned adam_options(type_kind parameter, type_kind first, type_kind second) {
   const bool rounds = parameter.bits == 16 || first.bits == 16 || second.bits == 16;
-  return option::step_number | option::factor | option::on_non_finite | (rounds ? option::stream : 0);
+  return step_options | (rounds ? option::stream : 0);
 }
+
+constexpr unsigned quantized_adam_options = step_options | option::stream;
 
 }  // namespace
 }  // namespace fewbits::detail

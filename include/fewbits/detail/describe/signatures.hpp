@@ -2,6 +2,7 @@
 // asserts only if the checks before it passed, so that a mistake gives one message.
 #pragma once
 
+#include "../../moments.hpp"
 #include "../../optimizers.hpp"
 #include "../../schemes.hpp"
 #include "rules.hpp"
@@ -312,11 +313,54 @@ struct signature {
     FEWBITS_REQUIRE(typed, "updates take fp32, bf16 or f16", tensors<Gradients, Parameters, usable, allowed>())
   }
 
+  template <class Optimizer>
+  static constexpr bool is_optimizer = std::is_same_v<Optimizer, adam> || std::is_same_v<Optimizer, adamw>;
+
   template <class Gradients, class Parameters, class First, class Second, class Optimizer>
   static constexpr bool adam_step() {
-    constexpr bool known = std::is_same_v<Optimizer, adam> || std::is_same_v<Optimizer, adamw>;
-    FEWBITS_REQUIRE(known, "adam or adamw follows the four tensors",
+    FEWBITS_REQUIRE(is_optimizer<Optimizer>, "adam or adamw follows the four tensors",
                     adam_tensors<Gradients, Parameters, First, Second>())
+  }
+
+  template <class In, class Out, class Moments, unsigned Allowed>
+  static constexpr bool written_moments() {
+    constexpr bool is_mutable = is_writable<decltype(Moments::first)> && is_writable<decltype(Moments::second)> &&
+                                is_writable<decltype(Moments::scales)>;
+    FEWBITS_REQUIRE(is_mutable, "quantized_moments views const tensors", tensors<In, Out, true, Allowed>())
+  }
+
+  template <class Gradients, class Parameters, class Moments, class Optimizer>
+  static constexpr bool quantized_adam_step() {
+    constexpr bool known = is_optimizer<Optimizer>;
+    constexpr bool typed = is_trainable<Gradients> && is_trainable<Parameters>;
+    constexpr bool is_complete = has<option::step_number> && has<option::random>;
+    static_assert(known, "fewbits: adam or adamw follows quantized_moments");
+    static_assert(!known || typed, "fewbits: updates take fp32, bf16 or f16");
+    static_assert(!known || !typed || is_complete, "fewbits: adam_step with 8-bit moments needs step and stochastic");
+    if constexpr (known && typed && is_complete) {
+      return written_moments<Gradients, Parameters, Moments, quantized_adam_options>();
+    } else {
+      return false;
+    }
+  }
+
+  template <class First, class Second, class Moments>
+  static constexpr bool converts_moments =
+      std::is_same_v<element_t<First>, float>&& std::is_same_v<element_t<Second>, float>&& is_held_moments<Moments>;
+
+  template <class First, class Second, class Moments>
+  static constexpr bool quantize_moments() {
+    constexpr bool typed = converts_moments<First, Second, Moments>;
+    FEWBITS_REQUIRE(typed, "quantize_moments takes two tensors of fp32, then quantized_moments",
+                    written_moments<First, view<float>, Moments, 0>())
+  }
+
+  template <class Moments, class First, class Second>
+  static constexpr bool dequantize_moments() {
+    constexpr bool typed = converts_moments<First, Second, Moments>;
+    using least_writable = std::conditional_t<is_writable<First>, Second, First>;
+    FEWBITS_REQUIRE(typed, "dequantize_moments takes quantized_moments, then two tensors of fp32",
+                    tensors<First, least_writable, true, 0>())
   }
 };
 

@@ -26,4 +26,5 @@
 #include "philox.inc"
 #include "distributions.inc"
 #include "update.inc"
+#include "moments.inc"
 // clang-format on

@@ -1,6 +1,7 @@
 // The functions that runtime_impl.hpp defines: the only ones that one file of a program takes from another.
 #pragma once
 
+#include "../../../any_moments.hpp"
 #include "../../../any_options.hpp"
 #include "../../../any_scheme.hpp"
 #include "../../../initializers.hpp"
@@ -42,6 +43,13 @@ status adam_step(const any_view& gradients, const any_view& parameters, const an
                  const any_view& second_moments, const adam& optimizer, erased_options opts);
 status adam_step(const any_view& gradients, const any_view& parameters, const any_view& first_moments,
                  const any_view& second_moments, const adamw& optimizer, erased_options opts);
+status adam_step(const any_view& gradients, const any_view& parameters, const any_moments& moments,
+                 const adam& optimizer, erased_options opts);
+status adam_step(const any_view& gradients, const any_view& parameters, const any_moments& moments,
+                 const adamw& optimizer, erased_options opts);
+status quantize_moments(const any_view& first, const any_view& second, const any_moments& moments, erased_options opts);
+status dequantize_moments(const any_moments& moments, const any_view& first, const any_view& second,
+                          erased_options opts);
 status encode(const any_view& in, const any_view& blocks, erased_options opts);
 status decode(const any_view& blocks, const any_view& out, erased_options opts);
 status swizzle_scales(const any_view& in, const any_view& out, erased_options opts);
