@@ -12,7 +12,7 @@ add_subdirectory(${library} library)
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS binding/arguments.cpp binding/module.cpp)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS binding/arguments.cpp binding/module.cpp binding/optimizer.cpp)
 target_link_libraries(_native PRIVATE fewbits::runtime)
 include(${library}/cmake/development.cmake)
 fewbits_strict(_native)

@@ -148,6 +148,8 @@ fb::any_view call::trained_tensor(nb::handle capsule) {
                          : is(nb::dlpack::dtype_code::Float, 64) ? fb::dtype::fp64
                          : is(nb::dlpack::dtype_code::Float, 32) ? fb::dtype::fp32
                          : is(nb::dlpack::dtype_code::Float, 16) ? fb::dtype::f16
+                         : is(nb::dlpack::dtype_code::Int, 8)    ? fb::dtype::int8
+                         : is(nb::dlpack::dtype_code::UInt, 8)   ? fb::dtype::uint8
                                                                  : fb::dtype::unknown;
   return slice_of(type, arrays_.back(), is_writable);
 }

@@ -42,7 +42,7 @@ class call {
   /// From an `Operand` of _tensors.py.
   fb::any_view tensor(nb::handle operand);
 
-  /// From a DLPack capsule of fp64, fp32, bf16 or f16. Other types come out as unknown.
+  /// From a DLPack capsule of fp64, fp32, bf16, f16, int8 or uint8. Other types come out as unknown.
   fb::any_view trained_tensor(nb::handle capsule);
 
   /// From what `Scheme._native` gives.

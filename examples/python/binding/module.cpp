@@ -4,12 +4,11 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <fewbits/detail/describe/steps.hpp>
-#include <fewbits/detail/platform/float_mode.hpp>
 #include <fewbits/limits.hpp>
 #include <fewbits/version.hpp>
 
 #include "arguments.hpp"
+#include "optimizer.hpp"
 
 namespace binding {
 namespace {
@@ -58,141 +57,6 @@ void define(nb::module_& module, const char* name, Operation operation) {
 
 #define FORWARD_TO(name) [](auto&... arguments) { return rt::name(arguments...); }
 #define DEFINE(name, ...) define<__VA_ARGS__>(module, #name, FORWARD_TO(name))
-
-/// lr, the two betas, eps and the weight decay.
-using hyperparameters = std::array<double, 5>;
-
-fb::status step_adam(const std::array<fb::any_view, 4>& tensors, bool is_decoupled, const hyperparameters& h,
-                     const fb::any_options& options) {
-  const auto& [gradients, parameters, first, second] = tensors;
-  return is_decoupled
-             ? rt::adam_step(gradients, parameters, first, second, fb::adamw{h[0], h[1], h[2], h[3], h[4]}, options)
-             : rt::adam_step(gradients, parameters, first, second, fb::adam{h[0], h[1], h[2], h[3], h[4]}, options);
-}
-
-void adam_step(nb::handle operands, bool is_decoupled, const hyperparameters& numbers, const nb::dict& options) {
-  call made(options);
-  const std::array tensors{made.tensor(operands[0]), made.tensor(operands[1]), made.tensor(operands[2]),
-                           made.tensor(operands[3])};
-  check(made.run([&](const fb::any_options& all) { return step_adam(tensors, is_decoupled, numbers, all); }));
-}
-
-/// A gradient, a parameter and two moments, and where they lie in the whole parameter.
-struct part {
-  std::array<fb::any_view, 4> tensors;
-  std::optional<fb::within> box;
-};
-
-/// What a `Batch` of torch/_steps.py says of all its parameters.
-struct group_settings {
-  bool is_decoupled;
-  hyperparameters numbers;
-  fb::gradient_factor factor;
-  std::uint64_t seed;
-  fb::generator engine;
-};
-
-/// A parameter's step. Its parts follow those of the one before.
-struct update {
-  group_settings group;
-  fb::any_view counter;
-  std::int64_t step;
-  std::uint64_t stream;
-  std::size_t end_of_parts;
-};
-
-/// What the library would find only after other parameters had moved.
-void check_alike(const std::array<fb::any_view, 4>& tensors) {
-  for (const fb::any_view& tensor : tensors) {
-    if (tensor.type() == fb::dtype::unknown || tensor.type() == fb::dtype::fp64)
-      throw nb::type_error("fewbits: parameters, gradients and moments are fp32, bf16 or f16");
-    if (!(tensor.shape() == tensors[1].shape())) check(fb::errc::shape_mismatch);
-  }
-}
-
-/// Adds what `Batch.exported` gives.
-void add_batch(call& made, nb::handle batch, std::vector<update>& updates, std::vector<part>& parts) {
-  const group_settings group{nb::cast<bool>(batch[0]),
-                             nb::cast<hyperparameters>(batch[1]),
-                             {nb::cast<double>(batch[2])},
-                             nb::cast<std::uint64_t>(batch[3]),
-                             generator_of(batch[4])};
-  const auto column = [&](int k) { return nb::cast<nb::list>(batch[k]); };
-  const nb::list given = column(5), counters = column(6), gradients = column(7), written = column(8);
-  for (std::size_t i = 0, k = 0; i < given.size(); ++i) {
-    const auto next = nb::cast<nb::tuple>(given[i]);
-    for (const nb::handle box : nb::cast<nb::list>(next[2])) {
-      const auto at = [&](std::size_t slot) { return made.trained_tensor(written[3 * k + slot]); };
-      parts.push_back({{made.trained_tensor(gradients[k]), at(0), at(1), at(2)},
-                       box.is_none() ? std::nullopt : std::optional(within_of(box))});
-      check_alike(parts.back().tensors);
-      ++k;
-    }
-    updates.push_back({group, made.trained_tensor(counters[i]), nb::cast<std::int64_t>(next[0]),
-                       nb::cast<std::uint64_t>(next[1]), parts.size()});
-  }
-}
-
-fb::status step_part(const update& next, const part& piece, fb::any_options options) {
-  options.set(fb::step{next.step}).set(next.group.factor);
-  const auto is_fp32 = [&](std::size_t k) { return piece.tensors[k].type() == fb::dtype::fp32; };
-  if (!is_fp32(1) || !is_fp32(2) || !is_fp32(3)) {
-    options.set(fb::stochastic{next.group.seed, next.stream}).set(next.group.engine);
-    if (piece.box) options.set(*piece.box);
-  }
-  return step_adam(piece.tensors, next.group.is_decoupled, next.group.numbers, options);
-}
-
-/// Steps all of an optimizer's batches and writes their counts, in one call, which Python cannot interrupt.
-void adam_steps(const nb::list& batches, const nb::dict& options) {
-  call made(options);
-  std::vector<update> updates;
-  std::vector<part> parts;
-  for (const nb::handle batch : batches) add_batch(made, batch, updates, parts);
-  check(made.run([&](const fb::any_options& shared) {
-    std::size_t done = 0;
-    for (const update& next : updates) {
-      for (; done < next.end_of_parts; ++done) FEWBITS_TRY(step_part(next, parts[done], shared));
-      const auto write = [&](auto count) {
-        *count.data() = static_cast<std::remove_pointer_t<decltype(count.data())>>(next.step);
-        return fb::status{};
-      };
-      FEWBITS_TRY((fb::visit<float, double>(next.counter, write)));
-    }
-    return fb::status{};
-  }));
-}
-
-/// For a step in PyTorch's own operations: its eight constants as fp32 patterns, then each output's seed and stream.
-std::vector<std::int64_t> adam_numbers(bool is_decoupled, const hyperparameters& h, double factor, std::uint64_t seed,
-                                       std::int64_t step_number, std::uint64_t stream) {
-  using namespace fewbits::detail;
-  const default_float_mode mode;
-  const fb::step number{step_number};
-  const fb::gradient_factor scaling{factor};
-  options list{};
-  list.step_number = &number;
-  list.factor = &scaling;
-  const fb::adam plain{h[0], h[1], h[2], h[3], h[4]};
-  binding::check(check_adam(plain, list));
-  const adam_constants c =
-      is_decoupled ? constants_of(fb::adamw{h[0], h[1], h[2], h[3], h[4]}, list) : constants_of(plain, list);
-  std::vector<std::int64_t> numbers{c.gradient_factor, c.learning_rate,    c.decay,  c.weight1, c.weight2,
-                                    c.correction1,     c.root_correction2, c.epsilon};
-  for (const noise_slot slot : {parameter_slot, first_moment_slot, second_moment_slot}) {
-    fb::stochastic rng{seed, stream};
-    use_noise_of_step(rng, number.number, slot);
-    numbers.insert(numbers.end(), {static_cast<std::int64_t>(rng.seed), static_cast<std::int64_t>(rng.stream)});
-  }
-  return numbers;
-}
-
-/// The seed and the stream with which a step rounds its parameter. Its other outputs take the streams that follow.
-std::tuple<std::uint64_t, std::uint64_t> noise_of_step(std::uint64_t seed, std::uint64_t stream, std::uint64_t step) {
-  fb::stochastic rng{seed, stream};
-  fb::detail::use_noise_of_step(rng, step, fb::detail::parameter_slot);
-  return {rng.seed, rng.stream};
-}
 
 fb::deferred deferred_of(const fb::dims& shape, nb::handle kind, const std::array<double, 4>& n, std::uint64_t seed,
                          std::uint64_t stream) {
@@ -322,10 +186,7 @@ void define_module(nb::module_& module) {
   DEFINE(decode, tensor, tensor);
   DEFINE(swizzle_scales, tensor, tensor);
   DEFINE(unswizzle_scales, tensor, tensor);
-  module.def("adam_step", adam_step);
-  module.def("adam_steps", adam_steps);
-  module.def("adam_numbers", adam_numbers);
-  module.def("noise_of_step", noise_of_step);
+  define_optimizer(module);
   module.def("materialize", materialize);
   module.def("nvfp4_tensor_scale", nvfp4_tensor_scale);
   module.def("find_shard", find_shard);

@@ -6,6 +6,10 @@ from unittest import mock
 
 import fewbits
 import torch
+import torch.distributed.checkpoint as checkpoint
+from fewbits.torch import AdamW
+from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
+from torch.utils._pytree import tree_map_only
 
 
 def weights(*shape: int) -> torch.Tensor:
@@ -15,6 +19,12 @@ def weights(*shape: int) -> torch.Tensor:
 
 def model(dtype: torch.dtype = torch.bfloat16) -> list[torch.nn.Parameter]:
     return [torch.nn.Parameter(weights(*shape).to(dtype)) for shape in ((33, 70), (576,), ())]
+
+
+def large_model(dtype: torch.dtype = torch.bfloat16) -> list[torch.nn.Parameter]:
+    """All but the last are large enough for 8-bit moments."""
+    shapes = (9, 601), (64, 64), (2, 4, 512), (8, 60, 3, 3), (70,)
+    return [torch.nn.Parameter(weights(*shape).to(dtype)) for shape in shapes]
 
 
 def parameters_of(optimizer: torch.optim.Optimizer) -> list[torch.Tensor]:
@@ -46,6 +56,37 @@ def assert_same_bits(ours: torch.Tensor, expected: torch.Tensor, dtype: torch.dt
     torch.testing.assert_close(ours.view(patterns), expected.view(patterns), rtol=0, atol=0)
 
 
+def assert_same_state(ours: torch.optim.Optimizer, expected: torch.optim.Optimizer) -> None:
+    """Parameters and states alike, byte for byte."""
+
+    def bytes_of(optimizer):
+        states = [{"parameter": p, **optimizer.state[p]} for p in parameters_of(optimizer)]
+        return tree_map_only(torch.Tensor, lambda x: x.detach().flatten().contiguous().view(torch.uint8), states)
+
+    torch.testing.assert_close(bytes_of(ours), bytes_of(expected), rtol=0, atol=0)
+
+
 def on_any_device(is_forced: bool = True) -> AbstractContextManager:
     """Sends tensors on the CPU the way of those on a GPU."""
     return mock.patch("fewbits.torch._any_device.is_forced", is_forced)
+
+
+class Run:
+    """What torch.distributed.checkpoint saves and loads."""
+
+    def __init__(self, kind=AdamW, dtype=torch.bfloat16, options=None, parameters=None, **settings):
+        self.module, self.options = torch.nn.ParameterList(parameters or model(dtype)), options
+        self.optimizer = kind(self.module.parameters(), **settings)
+
+    def state(self):
+        states = get_state_dict(self.module, self.optimizer, options=self.options)
+        return dict(zip(("model", "optimizer"), states, strict=True))
+
+    def resume(self, folder, is_partial=False):
+        state = self.state()
+        checkpoint.load(
+            state, checkpoint_id=folder, planner=checkpoint.DefaultLoadPlanner(allow_partial_load=is_partial)
+        )
+        states = {"model_state_dict": state["model"], "optim_state_dict": state["optimizer"]}
+        set_state_dict(self.module, self.optimizer, **states, options=self.options)
+        return self.optimizer

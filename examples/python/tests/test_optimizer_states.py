@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import torch
 import torch.distributed.checkpoint as checkpoint
-from common import assert_same_bits, flat, gradient_for, model, on_any_device, parameters_of, train
+from common import Run, assert_same_bits, flat, gradient_for, model, on_any_device, parameters_of, train
 from fewbits.torch import Adam, AdamW
-from torch.distributed.checkpoint.state_dict import StateDictOptions, get_state_dict, set_state_dict
+from torch.distributed.checkpoint.state_dict import StateDictOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore:torch.distributed is")
 
@@ -140,27 +140,6 @@ def test_a_state_that_does_not_fit_is_refused_and_changes_nothing():
     with pytest.raises(ValueError, match="size"):
         optimizer.load_state_dict(AdamW(model()[:2]).state_dict())
     assert_same_bits(train(optimizer, [1]), train(AdamW(model()), range(2)))
-
-
-class Run:
-    """What torch.distributed.checkpoint saves and loads."""
-
-    def __init__(self, kind=AdamW, dtype=torch.bfloat16, options=None, **settings):
-        self.module, self.options = torch.nn.ParameterList(model(dtype)), options
-        self.optimizer = kind(self.module.parameters(), **settings)
-
-    def state(self):
-        states = get_state_dict(self.module, self.optimizer, options=self.options)
-        return dict(zip(("model", "optimizer"), states, strict=True))
-
-    def resume(self, folder, is_partial=False):
-        state = self.state()
-        checkpoint.load(
-            state, checkpoint_id=folder, planner=checkpoint.DefaultLoadPlanner(allow_partial_load=is_partial)
-        )
-        states = {"model_state_dict": state["model"], "optim_state_dict": state["optimizer"]}
-        set_state_dict(self.module, self.optimizer, **states, options=self.options)
-        return self.optimizer
 
 
 @pytest.mark.parametrize("options", [None, StateDictOptions(flatten_optimizer_state_dict=True)], ids=["nested", "flat"])

@@ -130,9 +130,9 @@ def test_a_state_that_went_bad_after_a_step_stops_the_next_before_anything_moves
 @pytest.mark.parametrize("kind", [Adam, AdamW])
 def test_the_keywords_that_trainers_pass_change_nothing(kind):
     expected = train(kind(model()), range(2))
-    for keywords in {"fused": True}, {"foreach": True}, {"foreach": False, "capturable": False, "amsgrad": False}:
+    for keywords in {"fused": True}, {"foreach": True}, {"foreach": False, "capturable": True, "amsgrad": False}:
         assert_same_bits(train(kind(model(), differentiable=False, **keywords), range(2)), expected)
-    for lacking in "amsgrad", "capturable", "differentiable":
+    for lacking in "amsgrad", "differentiable":
         with pytest.raises(fewbits.UnsupportedError, match=lacking):
             kind(model(), **{lacking: True})
 

@@ -1,5 +1,6 @@
 """Resuming a run of Transformers' Trainer, which saves only the model, the optimizer and PyTorch's own generator."""
 
+from functools import partial
 from unittest import mock
 
 import fewbits.torch
@@ -24,7 +25,7 @@ def run(make_optimizer, folder, **keywords):
 
     torch.manual_seed(0)
     fewbits.torch.manual_seed(0)
-    sizes = {"vocab_size": 64, "hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 2}
+    sizes = {"vocab_size": 64, "hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 2}
     model = LlamaForCausalLM(LlamaConfig(num_hidden_layers=1, **sizes)).bfloat16()
     passages = [{"input_ids": tokens, "labels": tokens} for tokens in torch.randint(64, (48, 16))]
     arguments = TrainingArguments(folder, max_steps=6, save_steps=3, use_cpu=True, report_to=[], disable_tqdm=True)
@@ -33,7 +34,9 @@ def run(make_optimizer, folder, **keywords):
     return flat(model.parameters())
 
 
-@pytest.mark.parametrize("make_optimizer", [with_torchao, fewbits.torch.AdamW])
+@pytest.mark.parametrize(
+    "make_optimizer", [with_torchao, fewbits.torch.AdamW, partial(fewbits.torch.AdamW, moment_bits=8)]
+)
 def test_a_resumed_run_gives_the_same_bits(make_optimizer, tmp_path):
     with mock.patch("torchao.optim.adam._fp32_to_bf16_sr", fewbits.torch.fp32_to_bf16_sr):
         expected = run(make_optimizer, tmp_path)

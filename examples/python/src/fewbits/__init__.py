@@ -40,7 +40,7 @@ from ._schemes import (
 )
 from ._shards import Box, Placement, Shard, find_shard
 from ._tensors import Packed, pack
-from ._training import adam_step, add_scaled, draws, materialize, stream_of
+from ._training import adam_step, add_scaled, dequantize_moments, draws, materialize, quantize_moments, stream_of
 
 __version__ = _native.VERSION
 
@@ -72,6 +72,7 @@ __all__ = [
     "convert",
     "decode",
     "dequantize",
+    "dequantize_moments",
     "draws",
     "encode",
     "fake_quantize",
@@ -94,6 +95,7 @@ __all__ = [
     "per_token",
     "quantize",
     "quantize_dynamic",
+    "quantize_moments",
     "repack",
     "requantize",
     "stream_of",

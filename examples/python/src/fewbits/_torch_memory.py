@@ -1,6 +1,5 @@
 """The one check of a PyTorch tensor whose memory the library is to read or write. This never imports PyTorch."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,15 +39,20 @@ def _has_own_memory(x: Any) -> bool:
         return False
 
 
-def plain_tensor(torch: Any, x: Any, is_written: bool) -> Any:
+def is_wrapper(torch: Any, x: Any) -> bool:
+    """Whether `x` is of a subclass whose memory need not hold its values."""
+    return type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+def plain_tensor(torch: Any, x: Any, is_written: bool, is_for_cpu: bool = True) -> Any:
     """`x`, or if it is only read perhaps a copy, as a tensor whose memory holds its values just as its strides say."""
-    if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+    if is_wrapper(torch, x):
         if type(x).__name__ == "AsyncCollectiveTensor":
-            return plain_tensor(torch, x.wait(), is_written)
+            return plain_tensor(torch, x.wait(), is_written, is_for_cpu)
         advice = "pass to_local()" if hasattr(x, "to_local") else "pass a plain tensor with its values"
         raise UnsupportedError(f"fewbits: the memory of a {type(x).__name__} need not hold its values; {advice}")
-    if not x.is_cpu or x.layout != torch.strided:
-        raise UnsupportedError("fewbits: a tensor must be dense and on the CPU")
+    if (is_for_cpu and not x.is_cpu) or x.layout != torch.strided:
+        raise UnsupportedError("fewbits: a tensor must be dense" + (" and on the CPU" if is_for_cpu else ""))
     if not _has_own_memory(x):
         raise UnsupportedError("fewbits: this tensor has no memory: it was freed, or is inside a torch.func transform")
     if not x.is_neg():
@@ -58,16 +62,21 @@ def plain_tensor(torch: Any, x: Any, is_written: bool) -> Any:
     return x.resolve_neg()
 
 
-def plain_tensors(torch: Any, tensors: list[Any], is_written: bool) -> list[Any]:
-    """`plain_tensor` of each, with no loop in Python if all are ordinary. The binding refuses another device."""
-    with suppress(RuntimeError):
-        if (
+def are_ordinary(torch: Any, tensors: list[Any]) -> bool:
+    """Whether `plain_tensor` would return each as it is, but for its device. There is no loop in Python."""
+    try:
+        return (
             set(map(type, tensors)) <= {torch.Tensor, torch.nn.Parameter}
             and all(map(torch.UntypedStorage.data_ptr, map(torch.Tensor.untyped_storage, tensors)))
             and not any(map(torch.Tensor.is_neg, tensors))
-        ):
-            return tensors
-    return [plain_tensor(torch, x, is_written) for x in tensors]
+        )
+    except RuntimeError:
+        return False
+
+
+def plain_tensors(torch: Any, tensors: list[Any], is_written: bool) -> list[Any]:
+    """`plain_tensor` of each. The binding refuses another device."""
+    return tensors if are_ordinary(torch, tensors) else [plain_tensor(torch, x, is_written) for x in tensors]
 
 
 def memory_of(torch: Any, x: Any, is_written: bool) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -11,11 +12,14 @@ from ._dtypes import DTypeLike
 from ._errors import UnsupportedError
 from ._numbers import adam_numbers, seed_number
 from ._options import Options, native_options
-from ._tensors import Array, operand, output
+from ._tensors import Array, allocate, as_tensor, operand, output
 from .init import Initializer
 
 if TYPE_CHECKING:
     from typing import Unpack
+
+# The 8-bit moments that share their scales.
+MOMENT_BLOCK = 256
 
 
 @uncompiled
@@ -32,6 +36,7 @@ def adam_step(
     first_moments: Array,
     second_moments: Array,
     *,
+    scales: Array = None,
     lr: float = 1e-3,
     betas: tuple[float, float] = (0.9, 0.999),
     eps: float = 1e-8,
@@ -39,10 +44,42 @@ def adam_step(
     decoupled: bool = False,
     **options: Unpack[Options],
 ) -> None:
-    """One step of Adam in place, or of AdamW if `decoupled`. It needs `step`, from 1. The moments start as zeros."""
-    state = (operand(each, True) for each in (parameters, first_moments, second_moments))
+    """One step of Adam in place, or of AdamW if `decoupled`. It needs `step`, from 1. The moments start as zeros.
+
+    With `scales`, the moments are 8-bit codes, as `quantize_moments` makes them, and it needs `stochastic` too.
+    """
+    state = [parameters, first_moments, second_moments] + ([] if scales is None else [scales])
+    tensors = (operand(gradients), *(operand(each, True) for each in state))
     numbers = adam_numbers(lr, betas, eps, weight_decay)
-    run(_native.adam_step, (operand(gradients), *state), bool(decoupled), numbers, native_options(options, parameters))
+    run(_native.adam_step, tensors, bool(decoupled), numbers, native_options(options, parameters))
+
+
+def moment_scales_shape(shape: Sequence[int]) -> tuple[int, ...]:
+    """Each block along the last axis has three."""
+    return (*shape[:-1], -(-math.prod(shape[-1:]) // MOMENT_BLOCK), 3)
+
+
+@uncompiled
+def quantize_moments(first: Array, second: Array, **options: Unpack[Options]) -> tuple[Array, Array, Array]:
+    """Adam's fp32 moments as the nearest int8 and uint8 codes, and their fp32 scales, for `adam_step`."""
+    shape = as_tensor(first).shape
+    made = (
+        allocate(shape, "int8", first),
+        allocate(shape, "uint8", first),
+        allocate(moment_scales_shape(shape), "fp32", first),
+    )
+    codes = [operand(each, True) for each in made]
+    run(_native.quantize_moments, operand(first), operand(second), codes, native_options(options, first))
+    return made
+
+
+@uncompiled
+def dequantize_moments(first: Array, second: Array, scales: Array, **options: Unpack[Options]) -> tuple[Array, Array]:
+    """The two fp32 moments that 8-bit codes stand for."""
+    codes = [operand(each) for each in (first, second, scales)]
+    made = output(first, "fp32", None), output(first, "fp32", None)
+    run(_native.dequantize_moments, codes, *(operand(each, True) for each in made), native_options(options, first))
+    return made
 
 
 @uncompiled

@@ -1,23 +1,23 @@
 """Adam's step in PyTorch's own operations, with the library's arithmetic, noise and rounding."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
 
 from .. import _native
-from .._options import Generator, Within
+from .._options import Generator
+from .._training import MOMENT_BLOCK
+from . import _codes_on_any_device
 from ._any_device import to_bf16, to_f16
 from ._generators import Rows, draws_for, rows_of
+from ._settings import host_factor
+from ._updates import Part, Settings, Update
 
-# Elements at a time. Without a compiler, each takes about 100 bytes of temporaries.
+# Elements at a time, in whole blocks of 8-bit moments. Without a compiler, each takes about 100 bytes of temporaries.
 PIECE = 2**23
 _LARGEST_F16 = 65504.0
-
-# A parameter's counter, new count, stream and parts. A part is a gradient, a parameter and two moments, with their box.
-Update: TypeAlias = tuple[Tensor, int, int, list[tuple[list[Tensor], Within | None]]]
 
 
 def _fma(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
@@ -52,22 +52,36 @@ def _moments(m: Tensor, v: Tensor, g: Tensor, weight1: Tensor, weight2: Tensor) 
     return torch.where(overflowed & v.isposinf(), 0.0, _interpolated(m, g, weight1)), v
 
 
+def _store(x: Tensor, out: Tensor, draws: Callable[[], Tensor], keeps_tiny: bool = False) -> None:
+    patterns = torch.where(x.isnan(), 0x7FC00000, x.view(torch.int32))
+    if out.dtype == torch.float32:
+        out.copy_(patterns.view(torch.float32))
+    else:
+        out.copy_(to_f16(patterns, draws(), keeps_tiny) if out.dtype == torch.float16 else to_bf16(patterns, draws()))
+
+
 def _step_piece(tensors: list[Tensor], rows: Rows, numbers: Tensor, decoupled: bool, generator: Generator) -> None:
+    """A gradient, a parameter and two moments as matrices, and then the scales of 8-bit moments."""
+
+    def draws_of(slot: int) -> Callable[[], Tensor]:
+        return lambda: draws_for(rows, numbers[8 + 2 * slot : 10 + 2 * slot], generator)
+
     # As tensors on the device, because PyTorch divides by a plain number through its reciprocal.
     factor, rate, decay, weight1, weight2, correction1, root_correction2, eps = numbers[:8].int().view(torch.float32)
-    g, p, m, v = (x.float() for x in tensors)
+    largest_code = numbers[14].float()
+    gradient, parameter, first, second, *scales = tensors
+    g, p = gradient.float(), parameter.float()
+    m, v = _codes_on_any_device.decode(tensors[2:], largest_code) if scales else (first.float(), second.float())
     g, p = (g * factor, p - decay * p) if decoupled else (g * factor + decay * p, p)
     m, v = _moments(m, v, g, weight1, weight2)
-    p = p - rate * (m / correction1) / (_sqrt(v) / root_correction2 + eps)
-    if tensors[2].dtype == torch.float16:
+    _store(p - rate * (m / correction1) / (_sqrt(v) / root_correction2 + eps), parameter, draws_of(0))
+    if scales:
+        _codes_on_any_device.encode(m, v, draws_of(2)(), tensors[2:], largest_code)
+        return
+    if first.dtype == torch.float16:
         m = torch.where(m.isfinite(), m.clamp(-_LARGEST_F16, _LARGEST_F16), m)
-    for slot, (x, out) in enumerate(zip((p, m, v), tensors[1:], strict=True)):
-        patterns = torch.where(x.isnan(), 0x7FC00000, x.view(torch.int32))
-        if out.dtype == torch.float32:
-            out.copy_(patterns.view(torch.float32))
-            continue
-        draws = draws_for(rows, numbers[8 + 2 * slot : 10 + 2 * slot], generator)
-        out.copy_(to_f16(patterns, draws, slot == 2) if out.dtype == torch.float16 else to_bf16(patterns, draws))
+    _store(m, first, draws_of(1))
+    _store(v, second, draws_of(2), keeps_tiny=True)
 
 
 @cache
@@ -83,35 +97,40 @@ def _pieces(rows: Rows) -> Iterator[tuple[tuple[slice, slice], Rows]]:
             yield (slice(top, top + height), slice(left, left + PIECE)), piece
 
 
-def _step_part(
-    tensors: list[Tensor], within: Within | None, numbers: Tensor, decoupled: bool, generator: Generator, compiled: bool
-) -> None:
+def _rows_of(part: Part) -> Rows:
+    """With 8-bit moments they are the part's own rows, in each of which the blocks start again."""
+    shape = part.parameter.shape
+    runs = rows_of(shape, part.within, part.parameter.device)
+    if part.scales is None:
+        return runs
+    starts = runs.starts[:, None] + torch.arange(0, runs.length, shape[-1], device=runs.starts.device)
+    return Rows(starts.flatten(), shape[-1], runs.start_on_blocks and shape[-1] % 8 == 0)
+
+
+def _step_part(part: Part, numbers: Tensor, settings: Settings, compiled: bool) -> None:
     step_piece = _compiled_step_piece() if compiled else _step_piece
-    shape = tensors[1].shape
-    rows = rows_of(shape, within, tensors[1].device)
+    tensors, rows = [x.detach() for x in part[:4]], _rows_of(part)
     matrices = [x.contiguous().view(len(rows.starts), rows.length) for x in tensors]
-    for place, piece in _pieces(rows):
-        step_piece([x[place].detach() for x in matrices], piece, numbers, decoupled, generator)
+    for (lines, columns), piece in _pieces(rows):
+        pieces = [x[lines, columns].detach() for x in matrices]
+        if part.scales is not None:
+            blocks = slice(columns.start // MOMENT_BLOCK, columns.stop // MOMENT_BLOCK)
+            pieces.append(part.scales.flatten(0, -3)[lines, blocks].detach())
+        step_piece(pieces, piece, numbers, settings.is_decoupled, settings.generator)
     for x, matrix in zip(tensors[1:], matrices[1:], strict=True):
         if not x.is_contiguous():
-            x.copy_(matrix.view(shape))
+            x.copy_(matrix.view(x.shape))
 
 
-def adam_steps(
-    updates: list[Update],
-    decoupled: bool,
-    hyperparameters: Sequence[float],
-    factor: float,
-    seed: int,
-    generator: Generator,
-    compiled: bool,
-) -> None:
-    """`_native.adam_steps` for one batch."""
-    listed = [_native.adam_numbers(decoupled, hyperparameters, factor, seed, *update[1:3]) for update in updates]
-    # One copy to each device, since a copy waits for it.
-    devices = {tensors[1].device for *_, parts in updates for tensors, _ in parts}
-    tables = {device: torch.tensor(listed, dtype=torch.int64, device=device) for device in devices}
-    for k, (counter, step, _, parts) in enumerate(updates):
-        for tensors, within in parts:
-            _step_part(tensors, within, tables[tensors[1].device][k], decoupled, generator, compiled)
-        counter.fill_(step)
+def adam_steps(updates: list[Update], settings: Settings, device: torch.device, compiled: bool) -> None:
+    """`_native.adam_steps` for parameters on `device`, whose counters and settings are on the host."""
+    shared = settings.is_decoupled, [*map(float, settings.hyperparameters)], host_factor(settings), settings.seed
+    listed = [
+        [*_native.adam_numbers(*shared, int(update.counter) + 1, update.stream), _codes_on_any_device.LARGEST_CODE]
+        for update in updates
+    ]
+    # One copy, since a copy waits for the device.
+    for update, numbers in zip(updates, torch.tensor(listed, dtype=torch.int64, device=device), strict=True):
+        for part in update.parts:
+            _step_part(part, numbers, settings, compiled)
+        update.counter.add_(1)

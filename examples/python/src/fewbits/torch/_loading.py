@@ -8,8 +8,22 @@ import torch
 from torch import Tensor
 
 from .._errors import Error
-from ._placements import placed_like
-from ._state import MOMENTS, NO_STREAM, Group, State, counter, is_of_version_0_2, moment_dtypes
+from ._codes import CODES, check_codes, decoded, encoded, new_codes
+from ._counters import counter
+from ._placements import copy_like, placed_like
+from ._settings import IMPLEMENTATION
+from ._state import (
+    MOMENTS,
+    NO_STREAM,
+    Group,
+    State,
+    has_codes,
+    has_stream,
+    is_of_version_0_2,
+    moment_dtypes,
+    takes_codes,
+)
+from ._streams import digest
 
 
 def with_streams(saved: dict[str, Any]) -> dict[str, Any]:
@@ -24,6 +38,30 @@ def with_streams(saved: dict[str, Any]) -> dict[str, Any]:
         if is_of_version_0_2(states.get(key) or {}):
             states[key] = states[key] | {"stream": place}
     return saved | {"state": states}
+
+
+def loaded_settings(given: Group, own: Group, defaults: Group) -> Group:
+    """`given`, but for what it lacks and what an optimizer decides for itself."""
+    its_own = {*IMPLEMENTATION, "moment_bits", *(["moment_dtype"] if own["moment_bits"] == 16 else [])}
+    return given | {key: own[key] for key in defaults if key not in given or key in its_own}
+
+
+def check_moments_were_read(saved: State, own: State, parameter: Tensor, saved_group: Group) -> None:
+    """A partial load of a distributed checkpoint passes over 8-bit moments where it expects others, and the reverse."""
+    names = CODES if has_codes(own) else MOMENTS
+    if has_codes(saved) == (MOMENTS[0] in saved) or any(saved.get(name, 0) is not own.get(name) for name in names):
+        return
+    if has_codes(own):
+        # A step leaves no block with a scale of 0.
+        is_unread = (int(saved["step"]) > 1 or has_stream(saved)) and digest(saved[CODES[2]]) == 0
+    else:
+        is_unread = takes_codes(parameter, {"moment_bits": None} | saved_group)
+    if is_unread:
+        advice = "without moment_bits" if has_codes(own) else "with moment_bits=8"
+        raise Error(
+            "fewbits: the checkpoint's moments were not read, because its moment_bits differ from this optimizer's; "
+            f"load into an optimizer made {advice}, and then set moment_bits in its param_groups"
+        )
 
 
 @dataclass(frozen=True)
@@ -41,18 +79,47 @@ def _loaded_moment(
             f"fewbits: the checkpoint's moments are {dtype}, but were read into this optimizer's {was} ones; "
             "load into a new optimizer, or give it the same moment_dtype"
         )
+    if saved.shape == parameter.shape:
+        return copy_like(parameter, saved, dtype)
+    # The user may yet mend a shape that differs.
     moment = placed_like(parameter, saved.detach().to(parameter.device))
-    # A copy also decodes a wrapper, such as torchao's 8-bit moments. The user may yet mend a shape that differs.
-    return torch.empty_like(parameter if moment.shape == parameter.shape else moment, dtype=dtype).copy_(moment)
+    return copy_like(moment, moment, dtype)
+
+
+def _loaded_codes(saved: State, own: State, parameter: Tensor) -> list[Tensor]:
+    codes = [saved[name] for name in CODES]
+    check_codes(codes, parameter.shape)
+    if all(x is own.get(name) for name, x in zip(CODES, codes, strict=True)):
+        return codes
+    return [copy_like(model, x, x.dtype) for model, x in zip(new_codes(parameter), codes, strict=True)]
+
+
+def _loaded_moments(saved: State, own: State, parameter: Tensor, group: Group, own_group: Group) -> dict[str, Tensor]:
+    # Loading a full state dict adds the checkpoint's keys to the optimizer's own, so there may be both kinds.
+    is_coded = has_codes(saved) and not (has_codes(own) and MOMENTS[0] in saved)
+    if missing := [name for name in ("step", *(CODES if is_coded else MOMENTS)) if name not in saved]:
+        raise Error(f"fewbits: this is not a state of Adam: it has no {missing[0]}")
+    if is_coded:
+        codes = _loaded_codes(saved, own, parameter)
+        if takes_codes(parameter, group):
+            return dict(zip(CODES, codes, strict=True))
+        moments = decoded(parameter, codes)
+    else:
+        moments = [saved[name] for name in MOMENTS]
+        if takes_codes(parameter, group) and all(x.shape == parameter.shape for x in moments):
+            return dict(zip(CODES, encoded(parameter, moments), strict=True))
+    dtypes = zip(moment_dtypes(parameter.dtype, group), moment_dtypes(parameter.dtype, own_group), strict=True)
+    return {
+        name: _loaded_moment(x, own.get(name), parameter, *both)
+        for name, x, both in zip(MOMENTS, moments, dtypes, strict=True)
+    }
 
 
 def ready_to_load(saved: State, own: State, parameter: Tensor, group: Group, own_group: Group) -> State:
     """`saved` under the settings of `group`, which are about to replace `own` and `own_group`."""
-    if missing := [name for name in ("step", *MOMENTS) if name not in saved]:
-        raise Error(f"fewbits: this is not a state of Adam: it has no {missing[0]}")
-    dtypes = zip(MOMENTS, moment_dtypes(parameter.dtype, group), moment_dtypes(parameter.dtype, own_group), strict=True)
-    moments = {name: Uncast(_loaded_moment(saved[name], own.get(name), parameter, *both)) for name, *both in dtypes}
-    return {**saved, "step": Uncast(counter(int(saved["step"]))), **moments, "stream": saved.get("stream", NO_STREAM)}
+    tensors = _loaded_moments(saved, own, parameter, group, own_group) | {"step": counter(int(saved["step"]))}
+    others = {name: value for name, value in saved.items() if name not in (*MOMENTS, *CODES)}
+    return others | {name: Uncast(x) for name, x in tensors.items()} | {"stream": saved.get("stream", NO_STREAM)}
 
 
 def finish_loading(state: State) -> None:

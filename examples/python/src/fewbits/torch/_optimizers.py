@@ -1,34 +1,39 @@
 """Adam and AdamW over the fused step, which rounds 16-bit parameters and moments stochastically."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
-from .. import _numbers
 from .._errors import UnsupportedError
 from .._options import Generator
 from .._torch_memory import is_recording
-from . import _any_device, _loading, _state
-from ._settings import IMPLEMENTATION, check_settings, hyperparameters
-from ._state import Group
-from ._steps import Batch, check_parameter, take_steps
+from . import _loading, _state, gpu
+from ._counters import DeviceCounters, count_on_host, counter
+from ._parts import check_parameter
+from ._settings import IMPLEMENTATION, Scaling, check_settings, hyperparameters, settings_of
+from ._state import Group, State
+from ._steps import Route, Step, route_of
 from ._streams import note_stream
 
 
 class Adam(torch.optim.Optimizer):
-    """`torch.optim.Adam` for fp32, bf16 and f16, computed in fp32. On the CPU it takes one pass.
+    """`torch.optim.Adam` for fp32, bf16 and f16, computed in fp32. On CPUs and GPUs it takes one pass.
 
     16-bit results are rounded stochastically. The noise depends only on `seed`, `generator`, the stream in a
     parameter's state, its step, and an element's place in the whole parameter. A new state gets a new stream, from the
     parameter itself. So equal gradients give equal weights on any mesh, under any division among optimizers, and after
     resuming. "ars7" is the fastest generator on a CPU with AES.
 
-    `moment_dtype` is one type, or one for each moment; by default the parameter's, and fp32 for f16. On other devices
-    the step is many of PyTorch's operations, which `compiled` has torch.compile fuse. `foreach` and `fused` change
-    nothing, and `amsgrad`, `capturable` and `differentiable` must be false. Each argument can be set for a group.
+    `moment_dtype` is one type, or one for each moment; by default the parameter's, and fp32 for f16. `moment_bits=8`
+    keeps the moments of matrices in a byte each, and makes bf16 the default for the rest; 16 makes it so for all.
+
+    On a GPU, Triton kernels take the step without waiting for the device, and a CUDA graph can replay it. Where Triton
+    is lacking, it is many of PyTorch's operations, which `compiled` has torch.compile fuse. `foreach`, `fused` and
+    `capturable` change nothing, and `amsgrad` and `differentiable` must be false. Each argument can be set for a group.
     """
 
     # torch.amp.GradScaler then sets `grad_scale` and `found_inf`, and leaves the gradients as they are.
@@ -52,6 +57,7 @@ class Adam(torch.optim.Optimizer):
         seed: int = 0,
         generator: Generator = "philox10",
         moment_dtype: torch.dtype | tuple[torch.dtype, torch.dtype] | None = None,
+        moment_bits: Literal[8, 16] | None = None,
         compiled: bool = False,
     ) -> None:
         defaults = {
@@ -69,10 +75,17 @@ class Adam(torch.optim.Optimizer):
             "seed": seed,
             "generator": generator,
             "moment_dtype": moment_dtype,
+            "moment_bits": moment_bits,
             "compiled": compiled,
         }
         check_settings(defaults, defaults)
         super().__init__(params, defaults)
+        self._forget_devices()
+
+    def _forget_devices(self) -> None:
+        """These are kept between steps on a GPU, and are no part of the state."""
+        self._launchers: dict[Hashable, gpu.AdamLauncher] = {}
+        self._counters = DeviceCounters()
 
     def add_param_group(self, param_group: Group) -> None:
         """Also checks the group's settings."""
@@ -93,7 +106,10 @@ class Adam(torch.optim.Optimizer):
         return saved
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Also takes the state of `torch.optim`'s Adam or AdamW, and moments that are whole or on another mesh."""
+        """Also takes the state of `torch.optim`'s Adam or AdamW, and moments that are whole or on another mesh.
+
+        The saved settings replace this optimizer's, except for `moment_bits`, to which the moments are converted.
+        """
         # Streams come before the user's hooks, which may give a parameter another place, and the rest after them.
         with self.register_load_state_dict_pre_hook(Adam._ready_to_load):
             super().load_state_dict(_loading.with_streams(state_dict))
@@ -107,14 +123,13 @@ class Adam(torch.optim.Optimizer):
         saved = _loading.with_streams(saved)
         groups, states = [], dict(saved["state"])
         for own, given in zip(self.param_groups, saved["param_groups"], strict=True):
-            kept = {key: own[key] for key in self.defaults if key not in given or key in IMPLEMENTATION}
-            groups.append(given | kept)
+            groups.append(_loading.loaded_settings(given, own, self.defaults))
             check_settings(groups[-1], self.defaults)
             for key, parameter in zip(given["params"], own["params"], strict=True):
                 if state := saved["state"].get(key):
-                    states[key] = _loading.ready_to_load(
-                        state, self.state.get(parameter, {}), parameter, groups[-1], own
-                    )
+                    own_state = self.state.get(parameter, {})
+                    _loading.check_moments_were_read(state, own_state, parameter, given)
+                    states[key] = _loading.ready_to_load(state, own_state, parameter, groups[-1], own)
         return saved | {"state": states, "param_groups": groups}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -123,6 +138,8 @@ class Adam(torch.optim.Optimizer):
         for settings in (self.defaults, *self.param_groups):
             for key in ("amsgrad", *IMPLEMENTATION):
                 settings.setdefault(key, False)
+            settings.setdefault("moment_bits", None)
+        self._forget_devices()
         if any(map(_state.is_of_version_0_2, self.state.values())):
             _state.reserve_streams_of_version_0_2(self.param_groups, self.state)
         for parameter in self._parameters():
@@ -144,35 +161,64 @@ class Adam(torch.optim.Optimizer):
         if closure is not None:
             with torch.enable_grad():
                 loss = closure()
-        if getattr(self, "found_inf", False):
-            return loss
-        scale = getattr(self, "grad_scale", None)
-        factor = _numbers.gradient_factor(float(gradient_factor) / (1.0 if scale is None else float(scale)))
-        native, others, started, first = [], [], [], 0
-        counts: dict[int, int] = {}  # A parameter that is listed twice takes two steps, as in PyTorch.
-        for group in self.param_groups:
-            numbers = hyperparameters(group, self.defaults)
-            signed_factor = -factor if group["maximize"] else factor
-            settings = bool(group["decoupled_weight_decay"]), numbers, signed_factor, group["seed"], group["generator"]
-            here, elsewhere = Batch(settings), Batch(settings, group["compiled"])
+        scaling = Scaling(gradient_factor, getattr(self, "grad_scale", None), getattr(self, "found_inf", None))
+        if scaling.found_inf is None or self._runs_on_gpus_alone() or not scaling.found_inf:
+            self._step_all(scaling)
+        return loss
+
+    def _is_running(self, route: Route, parameter: Tensor, state: State, group: Group) -> bool:
+        """Whether its state can take a step as it is. This never waits for a device."""
+        if not _state.has_stream(state) or _state.has_codes(state) != _state.takes_codes(parameter, group):
+            return False
+        if route is Route.TRITON:
+            return self._counters.is_running(state.get("step"), parameter)
+        return count_on_host(state.get("step")) != 0
+
+    def _runs_on_gpus_alone(self) -> bool:
+        """Then the kernels can skip a step whose gradients overflowed, and the host need not know."""
+        return all(
+            route_of(parameter) is Route.TRITON
+            and self._is_running(Route.TRITON, parameter, self.state.get(parameter, {}), group)
+            for group in self.param_groups
+            for parameter in group["params"]
+            if parameter.grad is not None
+        )
+
+    def _make_ready(self, route: Route, group: Group, index: int, place: int) -> bool:
+        """False if the parameter is to take no step."""
+        parameter = group["params"][index]
+        state = self.state[parameter]
+        if gpu.is_capturing(parameter.device):
+            raise UnsupportedError(f"fewbits: parameter {place} must take a step before a graph can capture one")
+        check_parameter(parameter, place)
+        if not _state.is_dry_run(state, parameter, hyperparameters(group, self.defaults)[0]):
+            _state.make_ready(state, group, index, place)
+        elif _state.make_placeholder(state, parameter, group):
+            return False
+        given = state["step"]
+        state["step"] = self._counters.placed(given, parameter) if route is Route.TRITON else counter(int(given))
+        return True
+
+    def _step_all(self, scaling: Scaling) -> None:
+        step, started, first = Step(self._launchers), [], 0
+        for number, group in enumerate(self.param_groups):
+            step.start_group(number, partial(settings_of, group, self.defaults, scaling), group["compiled"])
             for index, parameter in enumerate(group["params"]):
                 if parameter.grad is None:
                     continue
-                state = self.state[parameter]
-                if not (count := counts.get(id(state)) or _state.running_count(state)):
-                    check_parameter(parameter, first + index)
-                    if _state.make_ready(state, group, index, first + index, numbers[0]):
-                        started.append(parameter)
-                    count = int(state["step"])
-                counts[id(state)] = count + 1
-                (elsewhere if _any_device.serves(parameter) else here).add(parameter, state, count + 1)
-            native.append(here)
-            others += [elsewhere] if elsewhere.counters else []
+                route, state = route_of(parameter), self.state[parameter]
+                if not self._is_running(route, parameter, state, group) and not step.has(state):
+                    if not self._make_ready(route, group, index, first + index):
+                        continue
+                    started.append((route, parameter, state))
+                step.add(route, parameter, state)
             first += len(group["params"])
-        take_steps(native, others)
-        for parameter in started:
-            note_stream(parameter, self.state[parameter]["stream"])
-        return loss
+        step.take()
+        for route, parameter, state in started:
+            if _state.has_stream(state):
+                note_stream(parameter, state["stream"])
+            if route is Route.TRITON:
+                self._counters.note(state["step"], parameter)
 
 
 class AdamW(Adam):
@@ -195,6 +241,7 @@ class AdamW(Adam):
         seed: int = 0,
         generator: Generator = "philox10",
         moment_dtype: torch.dtype | tuple[torch.dtype, torch.dtype] | None = None,
+        moment_bits: Literal[8, 16] | None = None,
         compiled: bool = False,
     ) -> None:
         super().__init__(
@@ -213,6 +260,7 @@ class AdamW(Adam):
             seed=seed,
             generator=generator,
             moment_dtype=moment_dtype,
+            moment_bits=moment_bits,
             compiled=compiled,
         )
 

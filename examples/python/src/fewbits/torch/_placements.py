@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+import torch
 from torch import Tensor
 from torch.distributed.tensor import DTensor, distribute_tensor
 
@@ -36,6 +37,19 @@ def placed_like(parameter: Tensor, x: Tensor) -> Tensor:
     if isinstance(x, DTensor) and x.device_mesh == mesh:
         return x if x.placements == placements else x.redistribute(mesh, placements)
     return distribute_tensor(x.full_tensor() if isinstance(x, DTensor) else x, mesh, placements, src_data_rank=None)
+
+
+def copy_like(model: Tensor, x: Tensor, dtype: torch.dtype) -> Tensor:
+    """With the device, placements and strides of `model`. A copy also decodes a wrapper, such as torchao's moments."""
+    return torch.empty_like(model, dtype=dtype).copy_(placed_like(model, x.detach().to(model.device)))
+
+
+def local_of(x: Tensor) -> Tensor:
+    """What this rank holds, once any collective on it has ended."""
+    if not isinstance(x, DTensor):
+        return x
+    local = x.to_local()
+    return local.wait() if hasattr(local, "wait") else local
 
 
 _find_shard_once = lru_cache(maxsize=1024)(find_shard)

@@ -1,6 +1,7 @@
 """A parameter's state: what it holds, and how it is made.
 
-It has PyTorch's `step`, `exp_avg` and `exp_avg_sq`, and the `stream` of its noise.
+It has PyTorch's `step`, `exp_avg` and `exp_avg_sq`, and the `stream` of its noise. With 8-bit moments, `CODES` take the
+place of the two moments.
 """
 
 from typing import Any, TypeAlias
@@ -8,6 +9,8 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
+from ._codes import CODES, decoded, encoded, new_codes, suits_codes
+from ._counters import counter
 from ._streams import digest, new_stream
 
 State: TypeAlias = dict[str, Any]
@@ -18,35 +21,45 @@ MOMENTS = ("exp_avg", "exp_avg_sq")
 NO_STREAM = -1
 # In a group that came from version 0.2: by their index, the streams of the parameters which had not yet stepped.
 _RESERVED = "reserved_streams"
-# Past this, fp32 would count no further, and so repeat a step's noise.
-_LAST_FP32_COUNT = 2**24
 
 
 def moment_dtypes(dtype: torch.dtype, group: Group) -> tuple[torch.dtype, torch.dtype]:
     """For a parameter of `dtype`. A group that was loaded has their names."""
-    given = group["moment_dtype"] or (torch.float32 if dtype == torch.float16 else dtype)
+    usual = torch.bfloat16 if group["moment_bits"] else torch.float32 if dtype == torch.float16 else dtype
+    given = group["moment_dtype"] or usual
     pair = (given, given) if isinstance(given, torch.dtype | str) else given
     first, second = (getattr(torch, each, each) if isinstance(each, str) else each for each in pair)
     return first, second
 
 
-def counter(steps: int) -> Tensor:
-    is_wide = steps >= _LAST_FP32_COUNT or torch.get_default_dtype() == torch.float64
-    return torch.tensor(steps, dtype=torch.float64 if is_wide else torch.float32, device="cpu")
+def has_codes(state: State) -> bool:
+    return CODES[0] in state
 
 
-def running_count(state: State) -> int:
-    """The steps taken, or 0 unless there is a stream, and a tensor that the library can write the next count to."""
-    given: Any = state.get("step")
-    if type(given) is not Tensor or not given.is_cpu or not has_stream(state):
-        return 0
-    count = int(given.item())
-    return count if (given.dtype is torch.float32 and count < _LAST_FP32_COUNT) or given.dtype is torch.float64 else 0
+def takes_codes(parameter: Tensor, group: Group) -> bool:
+    return group["moment_bits"] == 8 and suits_codes(parameter.shape)
 
 
-def _new_state(parameter: Tensor, dtypes: tuple[torch.dtype, torch.dtype]) -> State:
-    moments = {name: torch.zeros_like(parameter, dtype=dtype) for name, dtype in zip(MOMENTS, dtypes, strict=True)}
+def _new_state(parameter: Tensor, group: Group, dtypes: tuple[torch.dtype, torch.dtype]) -> State:
+    if takes_codes(parameter, group):
+        moments = dict(zip(CODES, new_codes(parameter), strict=True))
+    else:
+        moments = {name: torch.zeros_like(parameter, dtype=dtype) for name, dtype in zip(MOMENTS, dtypes, strict=True)}
     return {"step": counter(0), **moments, "stream": NO_STREAM}
+
+
+def _convert_moments(state: State, parameter: Tensor, group: Group) -> None:
+    """To codes or from them, since the group's `moment_bits` has changed."""
+    if has_codes(state):
+        moments = zip(
+            decoded(parameter, [state[name] for name in CODES]), moment_dtypes(parameter.dtype, group), strict=True
+        )
+        old, new = CODES, dict(zip(MOMENTS, (x.to(dtype) for x, dtype in moments), strict=True))
+    else:
+        old, new = MOMENTS, dict(zip(CODES, encoded(parameter, [state[name] for name in MOMENTS]), strict=True))
+    state.update(new)
+    for name in old:
+        del state[name]
 
 
 def has_stream(state: State) -> bool:
@@ -74,26 +87,37 @@ def _take_reserved_stream(group: Group, index: int) -> int | None:
     return stream
 
 
-def make_ready(state: State, group: Group, index: int, place: int, lr: float) -> bool:
-    """For a step of the parameter at `index` of its group and `place` of its optimizer. True if its stream is new."""
+def is_dry_run(state: State, parameter: Tensor, lr: float) -> bool:
+    """torch.distributed.checkpoint makes states by such a step, and then reads a checkpoint into them."""
+    return not state and lr == 0 and digest(parameter.grad) == 0
+
+
+def make_placeholder(state: State, parameter: Tensor, group: Group) -> bool:
+    """It holds moments of any type, and has no stream, since the weights are not yet the real ones.
+
+    True if that was all of the dry run. Codes skip it, so that scales of 0 show that no checkpoint was read into them.
+    """
+    state.update(_new_state(parameter, group, (torch.float32, torch.float32)))
+    if has_codes(state):
+        state["step"] = counter(1)
+    return has_codes(state)
+
+
+def make_ready(state: State, group: Group, index: int, place: int) -> None:
+    """For a step of the parameter at `index` of its group and `place` of its optimizer."""
     parameter = group["params"][index]
     dtypes = moment_dtypes(parameter.dtype, group)
-    # torch.distributed.checkpoint makes states by such a step, and then reads a checkpoint into them. So they must hold
-    # moments of any type, and the weights that they come from are not yet the real ones.
-    if not state and lr == 0 and digest(parameter.grad) == 0:
-        state.update(_new_state(parameter, moment_dtypes(torch.float32, group)))
-        return False
     if not state:
-        state.update(_new_state(parameter, dtypes))
+        state.update(_new_state(parameter, group, dtypes))
+    if has_codes(state) != takes_codes(parameter, group):
+        _convert_moments(state, parameter, group)
     # ZeroRedundancyOptimizer puts loaded states in place by itself.
     if is_of_version_0_2(state):
         state["stream"] = place
-    state["step"] = counter(count := int(state["step"]))
     # A count of 0 also follows a restart by hand.
-    if count != 0 and has_stream(state):
-        return False
-    for name, dtype in zip(MOMENTS, dtypes, strict=True):
-        state[name] = state[name].to(dtype)
+    if int(state["step"]) != 0 and has_stream(state):
+        return
+    if not has_codes(state):
+        state.update({name: state[name].to(dtype) for name, dtype in zip(MOMENTS, dtypes, strict=True)})
     reserved = _take_reserved_stream(group, index)
     state["stream"] = new_stream(parameter) if reserved is None else reserved
-    return True

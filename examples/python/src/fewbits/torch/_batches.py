@@ -1,0 +1,84 @@
+"""The parameters of a group that one kind of code steps together: the library, Triton, or PyTorch's operations."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.distributed.tensor import DTensor
+
+from .._options import Within
+from .._torch_memory import are_ordinary, plain_tensor, plain_tensors
+from . import _adam_on_any_device, gpu
+from ._parts import check_alike, parts_of
+from ._settings import host_factor
+from ._state import State, has_codes
+from ._updates import Settings, Update
+
+
+class NativeBatch:
+    """It keeps columns, which can be checked and exported without a loop in Python.
+
+    A model may have thousands of parameters that take a microsecond each to step.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        # For each parameter.
+        self.counters: list[Tensor] = []
+        self.updates: list[tuple[int, list[Within | None], bool]] = []  # the stream, the boxes, if it has codes
+        # For each part: a gradient; and a parameter, its two moments and their scales, if they have any.
+        self.gradients: list[Any] = []
+        self.written: list[Tensor] = []
+
+    def add(self, gradient: Tensor, parameter: Tensor, state: State) -> None:
+        boxes: list[Within | None] = [None]
+        if (is_coded := has_codes(state)) or isinstance(parameter, DTensor):
+            check_alike(gradient, parameter, state)
+            parts = parts_of(gradient, parameter, state)
+            boxes = [part.within for part in parts]
+            self.gradients += [part.gradient for part in parts]
+            self.written += [x for part in parts for x in part[1:5] if x is not None]
+        else:  # The binding checks these.
+            self.gradients.append(gradient)
+            self.written += parameter, state["exp_avg"], state["exp_avg_sq"]
+        self.counters.append(state["step"])
+        self.updates.append((state["stream"] % 2**64, boxes, is_coded))
+
+    def exported(self) -> tuple[Any, ...]:
+        """As `_native.adam_steps` reads it."""
+        given = self.settings
+        shared = given.is_decoupled, given.hyperparameters, host_factor(given), given.seed, given.generator
+        columns = self.counters, plain_tensors(torch, self.gradients, False), plain_tensors(torch, self.written, True)
+        return *shared, self.updates, *(list(map(torch.to_dlpack, column)) for column in columns)
+
+
+def _in_plain_memory(update: Update) -> Update:
+    """The kernels take addresses, and so must refuse what the library would."""
+    for x in (x for part in update.parts for x in part[1:5] if x is not None):
+        plain_tensor(torch, x, is_written=True, is_for_cpu=False)
+    gradients = (plain_tensor(torch, part.gradient, is_written=False, is_for_cpu=False) for part in update.parts)
+    return update._replace(parts=[part._replace(gradient=x) for part, x in zip(update.parts, gradients, strict=True)])
+
+
+class DeviceBatch:
+    """For one device. Given a launcher it takes the Triton kernels, and otherwise PyTorch's operations."""
+
+    def __init__(
+        self, settings: Settings, device: torch.device, launcher: gpu.AdamLauncher | None = None, compiled: bool = False
+    ) -> None:
+        self.settings, self.device, self.launcher, self.is_compiled = settings, device, launcher, compiled
+        self.updates: list[Update] = []
+
+    def add(self, gradient: Tensor, parameter: Tensor, state: State) -> None:
+        check_alike(gradient, parameter, state)
+        self.updates.append(Update(state["step"], state["stream"] % 2**64, parts_of(gradient, parameter, state)))
+
+    def prepare(self) -> Callable[[], None]:
+        """Does whatever can fail, and changes nothing. The result takes the steps."""
+        if self.launcher is None:
+            return partial(_adam_on_any_device.adam_steps, self.updates, self.settings, self.device, self.is_compiled)
+        tensors = [x for update in self.updates for part in update.parts for x in part[:5] if x is not None]
+        updates = self.updates if are_ordinary(torch, tensors) else list(map(_in_plain_memory, self.updates))
+        return self.launcher.prepare(updates, self.settings)
