@@ -6,14 +6,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.distributed.tensor import DTensor
 
 from .._options import Within
 from .._torch_memory import are_ordinary, plain_tensor, plain_tensors
 from . import _adam_on_any_device, gpu
-from ._parts import check_alike, parts_of
 from ._settings import host_factor
-from ._state import State, has_codes
+from ._state import State
 from ._updates import Settings, Update
 
 
@@ -32,19 +30,19 @@ class NativeBatch:
         self.gradients: list[Any] = []
         self.written: list[Tensor] = []
 
-    def add(self, gradient: Tensor, parameter: Tensor, state: State) -> None:
-        boxes: list[Within | None] = [None]
-        if (is_coded := has_codes(state)) or isinstance(parameter, DTensor):
-            check_alike(gradient, parameter, state)
-            parts = parts_of(gradient, parameter, state)
-            boxes = [part.within for part in parts]
-            self.gradients += [part.gradient for part in parts]
-            self.written += [x for part in parts for x in part[1:5] if x is not None]
-        else:  # The binding checks these.
-            self.gradients.append(gradient)
-            self.written += parameter, state["exp_avg"], state["exp_avg_sq"]
+    def add(self, update: Update) -> None:
+        counter, stream, parts = update
+        self.counters.append(counter)
+        self.updates.append((stream, [part.within for part in parts], any(part.scales is not None for part in parts)))
+        self.gradients += [part.gradient for part in parts]
+        self.written += [x for part in parts for x in part[1:5] if x is not None]
+
+    def add_ordinary(self, gradient: Tensor, parameter: Tensor, state: State) -> None:
+        """A quicker way, for a parameter that is whole and has no codes."""
         self.counters.append(state["step"])
-        self.updates.append((state["stream"] % 2**64, boxes, is_coded))
+        self.updates.append((state["stream"] % 2**64, [None], False))
+        self.gradients.append(gradient)
+        self.written += parameter, state["exp_avg"], state["exp_avg_sq"]
 
     def exported(self) -> tuple[Any, ...]:
         """As `_native.adam_steps` reads it."""
@@ -71,9 +69,8 @@ class DeviceBatch:
         self.settings, self.device, self.launcher, self.is_compiled = settings, device, launcher, compiled
         self.updates: list[Update] = []
 
-    def add(self, gradient: Tensor, parameter: Tensor, state: State) -> None:
-        check_alike(gradient, parameter, state)
-        self.updates.append(Update(state["step"], state["stream"] % 2**64, parts_of(gradient, parameter, state)))
+    def add(self, update: Update) -> None:
+        self.updates.append(update)
 
     def prepare(self) -> Callable[[], None]:
         """Does whatever can fail, and changes nothing. The result takes the steps."""

@@ -106,5 +106,6 @@ def decoded(parameter: Tensor, codes: Sequence[Tensor]) -> list[Tensor]:
     """The two moments in fp32, placed like the parameter. `codes` are placed as `new_codes` does."""
     moments = [torch.empty_like(codes[0], dtype=torch.float32) for _ in range(2)]
     if local_of(codes[0]).numel():
-        _fill_locally(moments, dequantize_moments(*map(_local_rows_on_cpu, codes[:2]), local_of(codes[2]).cpu()))
+        first, second = map(_local_rows_on_cpu, codes[:2])
+        _fill_locally(moments, dequantize_moments(first, second, local_of(codes[2]).cpu()))
     return [placed_like(parameter, x) for x in moments]

@@ -1,7 +1,6 @@
 """Adam and AdamW over the fused step, which rounds 16-bit parameters and moments stochastically."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any, Literal
 
@@ -11,12 +10,10 @@ from torch import Tensor
 from .._errors import UnsupportedError
 from .._options import Generator
 from .._torch_memory import is_recording
-from . import _loading, _state, gpu
-from ._counters import DeviceCounters, count_on_host, counter
-from ._parts import check_parameter
-from ._settings import IMPLEMENTATION, Scaling, check_settings, hyperparameters, settings_of
-from ._state import Group, State
-from ._steps import Route, Step, route_of
+from . import _loading, _state
+from ._settings import IMPLEMENTATION, Scaling, check_settings
+from ._state import Group
+from ._steps import Stepper
 from ._streams import note_stream
 
 
@@ -80,12 +77,7 @@ class Adam(torch.optim.Optimizer):
         }
         check_settings(defaults, defaults)
         super().__init__(params, defaults)
-        self._forget_devices()
-
-    def _forget_devices(self) -> None:
-        """These are kept between steps on a GPU, and are no part of the state."""
-        self._launchers: dict[Hashable, gpu.AdamLauncher] = {}
-        self._counters = DeviceCounters()
+        self._stepper = Stepper()
 
     def add_param_group(self, param_group: Group) -> None:
         """Also checks the group's settings."""
@@ -139,7 +131,7 @@ class Adam(torch.optim.Optimizer):
             for key in ("amsgrad", *IMPLEMENTATION):
                 settings.setdefault(key, False)
             settings.setdefault("moment_bits", None)
-        self._forget_devices()
+        self._stepper = Stepper()
         if any(map(_state.is_of_version_0_2, self.state.values())):
             _state.reserve_streams_of_version_0_2(self.param_groups, self.state)
         for parameter in self._parameters():
@@ -162,63 +154,8 @@ class Adam(torch.optim.Optimizer):
             with torch.enable_grad():
                 loss = closure()
         scaling = Scaling(gradient_factor, getattr(self, "grad_scale", None), getattr(self, "found_inf", None))
-        if scaling.found_inf is None or self._runs_on_gpus_alone() or not scaling.found_inf:
-            self._step_all(scaling)
+        self._stepper.step(self, scaling)
         return loss
-
-    def _is_running(self, route: Route, parameter: Tensor, state: State, group: Group) -> bool:
-        """Whether its state can take a step as it is. This never waits for a device."""
-        if not _state.has_stream(state) or _state.has_codes(state) != _state.takes_codes(parameter, group):
-            return False
-        if route is Route.TRITON:
-            return self._counters.is_running(state.get("step"), parameter)
-        return count_on_host(state.get("step")) != 0
-
-    def _runs_on_gpus_alone(self) -> bool:
-        """Then the kernels can skip a step whose gradients overflowed, and the host need not know."""
-        return all(
-            route_of(parameter) is Route.TRITON
-            and self._is_running(Route.TRITON, parameter, self.state.get(parameter, {}), group)
-            for group in self.param_groups
-            for parameter in group["params"]
-            if parameter.grad is not None
-        )
-
-    def _make_ready(self, route: Route, group: Group, index: int, place: int) -> bool:
-        """False if the parameter is to take no step."""
-        parameter = group["params"][index]
-        state = self.state[parameter]
-        if gpu.is_capturing(parameter.device):
-            raise UnsupportedError(f"fewbits: parameter {place} must take a step before a graph can capture one")
-        check_parameter(parameter, place)
-        if not _state.is_dry_run(state, parameter, hyperparameters(group, self.defaults)[0]):
-            _state.make_ready(state, group, index, place)
-        elif _state.make_placeholder(state, parameter, group):
-            return False
-        given = state["step"]
-        state["step"] = self._counters.placed(given, parameter) if route is Route.TRITON else counter(int(given))
-        return True
-
-    def _step_all(self, scaling: Scaling) -> None:
-        step, started, first = Step(self._launchers), [], 0
-        for number, group in enumerate(self.param_groups):
-            step.start_group(number, partial(settings_of, group, self.defaults, scaling), group["compiled"])
-            for index, parameter in enumerate(group["params"]):
-                if parameter.grad is None:
-                    continue
-                route, state = route_of(parameter), self.state[parameter]
-                if not self._is_running(route, parameter, state, group) and not step.has(state):
-                    if not self._make_ready(route, group, index, first + index):
-                        continue
-                    started.append((route, parameter, state))
-                step.add(route, parameter, state)
-            first += len(group["params"])
-        step.take()
-        for route, parameter, state in started:
-            if _state.has_stream(state):
-                note_stream(parameter, state["stream"])
-            if route is Route.TRITON:
-                self._counters.note(state["step"], parameter)
 
 
 class AdamW(Adam):

@@ -14,7 +14,7 @@ from ._codes import CODES, as_rows, check_codes, code_placements, row_dimension
 from ._placements import boxes_of, describe, local_of, placed_like
 from ._settings import TRAINED
 from ._state import MOMENTS, State, has_codes
-from ._updates import Part
+from ._updates import Part, Update
 
 
 def check_parameter(parameter: Tensor, place: int) -> None:
@@ -50,6 +50,12 @@ def check_alike(gradient: Tensor, parameter: Tensor, state: State) -> None:
     if codes:
         check_codes(codes, shape)
         _check_layout_of_codes(codes, parameter)
+
+
+def placed_gradient(gradient: Tensor, parameter: Tensor) -> Tensor:
+    """Placed like its parameter, on the ranks of that one's mesh."""
+    is_in_mesh = isinstance(parameter, DTensor) and parameter.device_mesh.get_coordinate() is not None
+    return placed_like(parameter, gradient) if is_in_mesh else gradient
 
 
 def needs_copy(gradient: Tensor, parameter: Tensor, state: State) -> bool:
@@ -88,9 +94,11 @@ def _sharded_parts(gradient: Tensor, parameter: DTensor, state: State) -> list[P
     return [_box_of(local, box) for box in boxes_of(local.parameter.shape, shape, *describe(parameter, coordinate))]
 
 
-def parts_of(gradient: Tensor, parameter: Tensor, state: State) -> list[Part]:
-    """One for each box that this rank holds. The gradient is placed like the parameter, and neither needs a copy."""
+def update_of(gradient: Tensor, parameter: Tensor, state: State) -> Update:
+    """With a part for each box that this rank holds. The gradient is placed, and neither tensor needs a copy."""
     if isinstance(parameter, DTensor):
-        return _sharded_parts(gradient, parameter, state)
-    names = CODES if has_codes(state) else MOMENTS
-    return [_as_one_part([gradient, parameter, *(state[name] for name in names)], parameter.shape)]
+        parts = _sharded_parts(gradient, parameter, state)
+    else:
+        names = CODES if has_codes(state) else MOMENTS
+        parts = [_as_one_part([gradient, parameter, *map(state.__getitem__, names)], parameter.shape)]
+    return Update(state["step"], state["stream"] % 2**64, parts)

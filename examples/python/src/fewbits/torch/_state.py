@@ -50,14 +50,13 @@ def _new_state(parameter: Tensor, group: Group, dtypes: tuple[torch.dtype, torch
 
 def _convert_moments(state: State, parameter: Tensor, group: Group) -> None:
     """To codes or from them, since the group's `moment_bits` has changed."""
+    old = CODES if has_codes(state) else MOMENTS
+    tensors = [state[name] for name in old]
     if has_codes(state):
-        moments = zip(
-            decoded(parameter, [state[name] for name in CODES]), moment_dtypes(parameter.dtype, group), strict=True
-        )
-        old, new = CODES, dict(zip(MOMENTS, (x.to(dtype) for x, dtype in moments), strict=True))
+        moments = map(Tensor.to, decoded(parameter, tensors), moment_dtypes(parameter.dtype, group))
+        state.update(zip(MOMENTS, moments, strict=True))
     else:
-        old, new = MOMENTS, dict(zip(CODES, encoded(parameter, [state[name] for name in MOMENTS]), strict=True))
-    state.update(new)
+        state.update(zip(CODES, encoded(parameter, tensors), strict=True))
     for name in old:
         del state[name]
 
