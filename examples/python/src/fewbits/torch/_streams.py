@@ -42,6 +42,11 @@ def digest(x: Tensor) -> int:
     return int(total.full_tensor())
 
 
+def is_zero(x: Tensor) -> bool:
+    """Whether `x` is dense and all 0. For a DTensor, every rank of its mesh must call this."""
+    return x.layout == torch.strided and digest(x != 0) == 0
+
+
 def new_stream(parameter: Tensor) -> int:
     """For a DTensor, every rank of its mesh must call this."""
     high = stream_of(f"{digest(parameter)} {parameter.numel()}") >> (_COUNT_BITS + 1)
