@@ -206,9 +206,10 @@ def test_a_step_may_be_taken_during_backward(kind):
     assert torch.equal(flat(parameters), train(kind(model()), [0]))
 
 
-def test_a_compiled_step_gives_the_eager_bits():
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_a_compiled_step_gives_the_eager_bits(is_wrapped):
     optimizer = fewbits.torch.AdamW(model())
-    step = torch.compile(lambda: optimizer.step(), backend="aot_eager")
+    step = torch.compile((lambda: optimizer.step()) if is_wrapped else optimizer.step, backend="aot_eager")
     for k in range(3):
         for parameter in parameters_of(optimizer):
             parameter.grad = gradient_for(parameter, k)

@@ -26,17 +26,19 @@ from ._state import (
 from ._streams import digest
 
 
+def take_state(states: dict[Any, State], key: Any) -> State:
+    """Removes it. Of a plain `state_dict`, torch.distributed.checkpoint loads what is no tensor under "0", not 0."""
+    return {**(states.pop(key, {}) or {}), **states.pop(str(key), {})}
+
+
 def with_streams(saved: dict[str, Any]) -> dict[str, Any]:
     """Puts back the streams that a saved state has only by implication, or in another entry."""
     if "state" not in saved or "param_groups" not in saved:
         return saved  # for the user's hook to convert
     states = dict(saved["state"])
     for place, key in enumerate(chain.from_iterable(group["params"] for group in saved["param_groups"])):
-        # In a plain `state_dict`, torch.distributed.checkpoint loads what is no tensor under "0" in place of 0.
-        if isinstance(key, int) and key in states and str(key) in states:
-            states[key] = states[key] | states.pop(str(key))
-        if is_of_version_0_2(states.get(key) or {}):
-            states[key] = states[key] | {"stream": place}
+        if state := take_state(states, key):
+            states[key] = state | {"stream": place} if is_of_version_0_2(state) else state
     return saved | {"state": states}
 
 
@@ -117,9 +119,10 @@ def _loaded_moments(saved: State, own: State, parameter: Tensor, group: Group, o
 
 def ready_to_load(saved: State, own: State, parameter: Tensor, group: Group, own_group: Group) -> State:
     """`saved` under the settings of `group`, which are about to replace `own` and `own_group`."""
-    tensors = _loaded_moments(saved, own, parameter, group, own_group) | {"step": counter(int(saved["step"]))}
+    tensors = _loaded_moments(saved, own, parameter, group, own_group)
     others = {name: value for name, value in saved.items() if name not in (*MOMENTS, *CODES)}
-    return others | {name: Uncast(x) for name, x in tensors.items()} | {"stream": saved.get("stream", NO_STREAM)}
+    ours = {name: Uncast(x) for name, x in {"step": counter(int(saved["step"])), **tensors}.items()}
+    return others | ours | {"stream": saved.get("stream", NO_STREAM)}
 
 
 def finish_loading(state: State) -> None:

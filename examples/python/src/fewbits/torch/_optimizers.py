@@ -140,13 +140,17 @@ class Adam(torch.optim.Optimizer):
                 if _state.has_stream(own):
                     note_stream(parameter, own["stream"])
 
-    @torch.compiler.disable
-    @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None, *, gradient_factor: float | Tensor = 1.0) -> Any:
         """Takes a step, with each gradient multiplied by `gradient_factor`, and returns what `closure` does.
 
         A wrong type or shape leaves every parameter as it was. After Ctrl-C, all have moved and counted, or none.
         """
+        return self._step(closure, gradient_factor)
+
+    # Not on `step` itself, from which `torch.compile(optimizer.step)` would strip it, and `self` with it.
+    @torch.compiler.disable
+    @torch.no_grad()
+    def _step(self, closure: Callable[[], Any] | None, gradient_factor: float | Tensor) -> Any:
         if is_recording(torch):
             raise UnsupportedError("fewbits: a step cannot be traced or faked, since each has its own number and noise")
         loss = None

@@ -13,7 +13,7 @@ from .._numbers import seed_number
 from .._torch_memory import is_recording
 from . import _stochastic_state
 from ._interrupts import holding_interrupts
-from ._loading import Uncast, finish_loading
+from ._loading import Uncast, finish_loading, take_state
 from ._settings import IMPLEMENTATION
 from ._state import Group, State, has_codes
 from ._streams import is_zero
@@ -55,11 +55,6 @@ def _check_settings(group: Group) -> None:
 def _is_stepped(parameter: Tensor) -> bool:
     is_outside_mesh = isinstance(parameter, DTensor) and parameter.device_mesh.get_coordinate() is None
     return parameter.grad is not None and not is_outside_mesh
-
-
-def _saved_state(states: dict[Any, State], key: Any) -> State:
-    """Takes it out. Of a plain `state_dict`, torch.distributed.checkpoint loads what is no tensor under "0", not 0."""
-    return {**(states.pop(key, {}) or {}), **states.pop(str(key), {})}
 
 
 class StochasticOptimizer(torch.optim.Optimizer):
@@ -112,7 +107,7 @@ class StochasticOptimizer(torch.optim.Optimizer):
             _check_settings(group)
             groups.append(group)
             for key, parameter in zip(given["params"], own["params"], strict=True):
-                state = _saved_state(unclaimed, key)
+                state = take_state(unclaimed, key)
                 if has_codes(state):
                     raise UnsupportedError("fewbits: only fewbits' own Adam and AdamW can load 8-bit moments")
                 if state:
