@@ -23,6 +23,8 @@ OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "PyTorch": partial(torch.optim.AdamW, fused=True),
     "Philox, the default": fewbits.torch.AdamW,
     "`ars7`": partial(fewbits.torch.AdamW, generator="ars7"),
+    "8-bit moments, Philox": partial(fewbits.torch.AdamW, moment_bits=8),
+    "8-bit moments, `ars7`": partial(fewbits.torch.AdamW, generator="ars7", moment_bits=8),
 }
 
 

@@ -1,4 +1,4 @@
-"""Fine-tunes a language model on the same batches in fp32, and in bf16 with PyTorch's AdamW and with ours."""
+"""Fine-tunes a language model on the same batches with several AdamWs, and compares their losses and memory."""
 
 import argparse
 import time
@@ -6,20 +6,47 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from pydoc_data.topics import topics
+from typing import Any, NamedTuple
 
 import fewbits.torch
 import torch
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from tabulate import tabulate
+from torchao.optim import AdamW8bit
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-RUNS: dict[str, tuple[torch.dtype, Callable[..., torch.optim.Optimizer]]] = {
-    "fp32, torch.optim.AdamW": (torch.float32, partial(torch.optim.AdamW, fused=True)),
-    "bf16, torch.optim.AdamW": (torch.bfloat16, partial(torch.optim.AdamW, fused=True)),
-    "bf16, fewbits.torch.AdamW": (torch.bfloat16, partial(fewbits.torch.AdamW, generator="ars7")),
-}
 LENGTH = 128
 HELD_OUT = 8
+
+
+class Run(NamedTuple):
+    weights: str
+    optimizer: str
+    moments: str
+    make_optimizer: Callable[..., torch.optim.Optimizer]
+    style: str
+
+    def __str__(self) -> str:
+        return f"{self.weights} weights, {self.moments} moments ({self.optimizer})"
+
+
+class Result(NamedTuple):
+    losses: dict[int, float]  # on passages that it does not train on, after each tenth of the steps
+    state_bytes: float  # for each parameter
+
+
+PYTORCH = partial(torch.optim.AdamW, fused=True)
+OURS = partial(fewbits.torch.AdamW, generator="ars7")
+RUNS = [
+    Run("fp32", "PyTorch", "fp32", PYTORCH, "k-"),
+    Run("bf16", "PyTorch", "bf16", PYTORCH, "C1-s"),
+    Run("bf16", "fewbits", "fp32", partial(OURS, moment_dtype=torch.float32), "C9--^"),
+    Run("bf16", "fewbits", "bf16", OURS, "C0--o"),
+    Run("bf16", "fewbits", "8-bit", partial(OURS, moment_bits=8), "C2--D"),
+    Run("bf16", "torchao", "8-bit", partial(AdamW8bit, bf16_stochastic_round=True), "C3:x"),
+]
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -42,11 +69,17 @@ def load_passages(model: str) -> torch.Tensor:
     return rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))]
 
 
-def train(name: str, arguments: argparse.Namespace, passages: torch.Tensor) -> dict[int, float]:
-    """The loss on passages that it does not train on, after each tenth of the steps."""
-    dtype, make_optimizer = RUNS[name]
-    model = AutoModelForCausalLM.from_pretrained(arguments.model, dtype=dtype)
-    optimizer = make_optimizer(model.parameters(), lr=arguments.lr)
+def bytes_of(x: Any) -> int:
+    """torchao's moments are wrappers, which hold their codes and scales."""
+    if hasattr(x, "__tensor_flatten__"):
+        return sum(bytes_of(getattr(x, name)) for name in x.__tensor_flatten__()[0])
+    return x.nbytes if isinstance(x, torch.Tensor) else 0
+
+
+def train(run: Run, arguments: argparse.Namespace, passages: torch.Tensor) -> Result:
+    torch.manual_seed(0)  # for torchao's rounding
+    model = AutoModelForCausalLM.from_pretrained(arguments.model, dtype=DTYPES[run.weights])
+    optimizer = run.make_optimizer(model.parameters(), lr=arguments.lr)
     held_out, batches = passages[:HELD_OUT], passages[HELD_OUT:]
     losses, started = {}, time.monotonic()
     for step in range(arguments.steps + 1):
@@ -58,17 +91,25 @@ def train(name: str, arguments: argparse.Namespace, passages: torch.Tensor) -> d
         if step % max(arguments.steps // 10, 1) == 0 or step == arguments.steps:
             with torch.no_grad():
                 losses[step] = model(held_out, labels=held_out).loss.item()
-            print(
-                f"{name:<26} step {step:>4}  loss {losses[step]:.3f}  {time.monotonic() - started:4.0f} s", flush=True
-            )
-    return losses
+            print(f"{run}: step {step}, loss {losses[step]:.3f}, {time.monotonic() - started:.0f} s", flush=True)
+    state_bytes = sum(bytes_of(x) for state in optimizer.state.values() for x in state.values())
+    return Result(losses, state_bytes / model.num_parameters())
 
 
-def plot(curves: dict[str, dict[int, float]], title: str, path: Path) -> None:
+def table(results: dict[Run, Result]) -> str:
+    rows = [
+        [*run[:3], f"{size:.2f}", f"{losses[0]:.3f}", f"{losses[max(losses)]:.3f}"]
+        for run, (losses, size) in results.items()
+    ]
+    headers = "weights", "AdamW of", "moments", "state, bytes a parameter", "first loss", "last loss"
+    return tabulate(rows, headers, disable_numparse=True)
+
+
+def plot(results: dict[Run, Result], title: str, path: Path) -> None:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
-    for (name, losses), style in zip(curves.items(), ("k-", "C1-s", "C0--o"), strict=True):
-        axes.plot(list(losses), list(losses.values()), style, markersize=4, label=name)
+    for run, (losses, _) in results.items():
+        axes.plot(list(losses), list(losses.values()), run.style, markersize=4, label=str(run))
     axes.set(xlabel="step", ylabel="held-out loss")
     axes.set_title(title, parse_math=False)
     axes.legend()
@@ -80,8 +121,9 @@ def main() -> None:
     arguments = parse_arguments()
     arguments.plot.parent.mkdir(parents=True, exist_ok=True)
     passages = load_passages(arguments.model)
-    curves = {name: train(name, arguments, passages) for name in RUNS}
-    plot(curves, f"{Path(arguments.model).name}, learning rate {arguments.lr:g}", arguments.plot)
+    results = {run: train(run, arguments, passages) for run in RUNS}
+    print(f"\n{table(results)}\n")
+    plot(results, f"{Path(arguments.model).name}, learning rate {arguments.lr:g}", arguments.plot)
     print(f"The plot is in {arguments.plot}")
 
 
