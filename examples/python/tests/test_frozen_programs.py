@@ -33,7 +33,9 @@ def test_a_frozen_program_passes(program):
     runpy.run_path(str(program))
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference/python.md", "docs/reference/pytorch.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/reference/{name}.md" for name in ("python", "pytorch", "stochastic-optimizer"))]
+)
 @pytest.mark.filterwarnings("ignore:torch.distributed is")
 def test_the_manuals_code_runs(page, capsys):
     for code, shown in examples_of(page):
@@ -56,4 +58,9 @@ def test_the_training_guide_prints_what_it_shows(tmp_path, monkeypatch, capfd):
             assert shown and shown in capfd.readouterr().out  # among gloo's own lines
         else:
             exec(compile(code, page, "exec"), names)
-            assert_as_shown(capfd.readouterr().out, shown)
+            printed = capfd.readouterr().out
+            if "Trainer" in code:  # which prints its timings
+                assert int(names["trainer"].optimizer.state_dict()["state"][0]["step"]) == 6
+                assert "moment_scales" in names["trainer"].optimizer.state_dict()["state"][0]
+            else:
+                assert_as_shown(printed, shown)

@@ -4,7 +4,6 @@ import signal
 from unittest import mock
 
 import pytest
-import test_frozen_programs
 import torch
 from common import assert_same_bits, flat, gradient_for, model, parameters_of, train
 from fewbits.torch import StochasticOptimizer
@@ -251,7 +250,3 @@ def test_a_step_is_neither_traced_nor_captured():
     with capturing, pytest.raises(ValueError, match="outside the capture"):
         optimizer.step()
     assert not optimizer.state
-
-
-def test_the_manuals_code_runs(capsys):
-    test_frozen_programs.test_the_manuals_code_runs("docs/reference/stochastic-optimizer.md", capsys)

@@ -8,7 +8,7 @@ import pytest
 import torch
 from common import assert_same_bits, flat
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def with_torchao(parameters):
@@ -35,7 +35,12 @@ def run(make_optimizer, folder, **keywords):
 
 
 @pytest.mark.parametrize(
-    "make_optimizer", [with_torchao, fewbits.torch.AdamW, partial(fewbits.torch.AdamW, moment_bits=8)]
+    "make_optimizer",
+    [
+        pytest.param(with_torchao, marks=pytest.mark.slow),
+        fewbits.torch.AdamW,
+        partial(fewbits.torch.AdamW, moment_bits=8),
+    ],
 )
 def test_a_resumed_run_gives_the_same_bits(make_optimizer, tmp_path):
     with mock.patch("torchao.optim.adam._fp32_to_bf16_sr", fewbits.torch.fp32_to_bf16_sr):
