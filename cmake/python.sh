@@ -53,14 +53,38 @@ ensure_peer_python() {
   export PEER_PYTHON=$prefix/bin/python
 }
 
-# ensure_transformers: the same with Transformers and its loaders of quantized models, as PEER_PYTHON. Only the
-# commands that run a model need them.
-ensure_transformers() {
-  local pins=(transformers==5.27.1 accelerate==1.16.0 compressed-tensors==0.21.0 bitsandbytes==0.50.2) environment
+# ensure_layer NAME PIN...: the peers and these packages too, as PEER_PYTHON.
+ensure_layer() {
+  local pins=("${@:2}") environment
   ensure_peer_python
-  environment=${PEER_PYTHON%/bin/python}-transformers-$(cksum <<<"${pins[*]}" | cut -d' ' -f1)
+  environment=${PEER_PYTHON%/bin/python}-$1-$(cksum <<<"${pins[*]}" | cut -d' ' -f1)
   if [[ ! -e $environment/complete ]]; then
     "$PEER_PYTHON" -m venv --system-site-packages "$environment"
+    "$environment/bin/python" -m pip install --quiet --no-compile "${pins[@]}"
+    touch "$environment/complete"
+  fi
+  PEER_PYTHON=$environment/bin/python
+}
+
+# With Transformers and its loaders of quantized models. Only the commands that run a model need them.
+ensure_transformers() {
+  ensure_layer transformers transformers==5.27.1 accelerate==1.16.0 compressed-tensors==0.21.0 bitsandbytes==0.50.2
+}
+
+# With the Triton that the pinned torch's builds for GPUs bring.
+ensure_triton() { ensure_layer triton triton==3.6.0; }
+
+# ensure_gpu_python [INDEX]: as PEER_PYTHON, an environment of its own with a build of torch for GPUs, which brings
+# Triton. It is PyPI's, for CUDA, or that of another index. It runs packages that were built for the peers' interpreter.
+ensure_gpu_python() {
+  local name pins=() environment
+  for name in torchao numpy ml_dtypes tabulate pytest; do pins+=("$name==$(peer_version "$name")"); done
+  ensure_peer_python
+  environment=${PEER_PYTHON%/bin/python}-gpu-$(cksum <<<"$*" | cut -d' ' -f1)
+  if [[ ! -e $environment/complete ]]; then
+    echo "fewbits: installing PyTorch for GPUs into $environment (several gigabytes, once)" >&2
+    "$PEER_PYTHON" -m venv "$environment"
+    "$environment/bin/python" -m pip install --quiet --no-compile ${1:+--index-url "$1"} "torch==$(peer_version torch)"
     "$environment/bin/python" -m pip install --quiet --no-compile "${pins[@]}"
     touch "$environment/complete"
   fi

@@ -1,4 +1,4 @@
-"""Stochastic rounding from fp32 to bf16, as operators: torch.compile keeps the CPU's whole, and fuses the other."""
+"""Stochastic rounding from fp32 to bf16, as operators: torch.compile keeps the kernels' whole, and fuses the other."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,8 @@ from .. import _conversion, _training
 from .._gradients import no_gradient
 from .._numbers import seed_number
 from .._options import Stochastic, Within
-from . import _any_device
+from .._torch_memory import plain_tensor
+from . import _any_device, gpu
 from ._generators import draws_for, rows_of
 from ._placements import REPLICATED, boxes_of, describe
 
@@ -26,7 +27,19 @@ def _stochastic(key: torch.Tensor) -> Stochastic:
     return Stochastic(seed % 2**64, stream % 2**64)
 
 
-@torch.library.custom_op("fewbits::round_shard", mutates_args=())
+def _round_box(x: torch.Tensor, out: torch.Tensor, key: torch.Tensor, within: Within) -> None:
+    if gpu.serves(x):
+        source = plain_tensor(torch, x, is_written=False, is_for_cpu=False)
+        gpu.round_to_bf16(source, out, _stochastic(key) if key.is_cpu else key, within)
+    else:
+        _conversion.convert(x, out=out, stochastic=_stochastic(key), within=within)
+
+
+# Keeps the operator out of the CUDA graphs that torch.compile makes, which could not follow a key on the CPU.
+_UNCAPTURED: dict[str, Any] = {"tags": [torch.Tag.cudagraph_unsafe]} if torch.__version__ >= "2.8" else {}
+
+
+@torch.library.custom_op("fewbits::round_shard", mutates_args=(), **_UNCAPTURED)
 def round_shard(
     local: torch.Tensor,
     key: torch.Tensor,
@@ -35,9 +48,10 @@ def round_shard(
     placements: Sequence[int],
     rank: int,
 ) -> torch.Tensor:
-    out, stochastic = torch.empty_like(local, dtype=torch.bfloat16), _stochastic(key)
+    _check_key(key)
+    out = torch.empty_like(local, dtype=torch.bfloat16)
     for box in boxes_of(local.shape, global_shape, mesh_shape, placements, rank):
-        _conversion.convert(local[box.slices], out=out[box.slices], stochastic=stochastic, within=box.within)
+        _round_box(local[box.slices], out[box.slices], key, box.within)
     return out
 
 
@@ -136,7 +150,7 @@ def save_noise_with(optimizer: torch.optim.Optimizer) -> None:
 
 
 def _rounded(x: torch.Tensor, key: torch.Tensor) -> torch.Tensor:
-    x, is_native = x.detach(), not _any_device.serves(x)
+    x, is_native = x.detach(), gpu.serves(x) or not _any_device.serves(x)
     if not isinstance(x, DTensor):
         # Under torch.jit.trace lengths are tensors, which an operator cannot take in a list.
         shape = [int(length) for length in x.shape] if torch.jit.is_tracing() else x.shape
@@ -176,6 +190,7 @@ def fp32_to_bf16_sr(x: torch.Tensor, key: torch.Tensor | None = None) -> torch.T
 
     Without a key each call takes the next stream, so ranks that share a tensor must make their calls in the same
     order. Nothing is communicated. Raises ValueError for a partial placement and TypeError unless `x` is fp32.
+    A CUDA graph can capture it only with a key on the device.
     """
     if x.dtype != torch.float32:
         raise TypeError(f"fewbits: expected a float32 tensor, not {x.dtype}")
