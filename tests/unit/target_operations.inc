@@ -58,6 +58,7 @@ inline void apply_operations(const test_inputs& in, test_results& results) {
   record("max_as", max_as<std::int8_t>(a, b), max_as<byte>(a, b), max_as<std::int16_t>(a, b), max_as<u16>(a, b));
   record("saturating_sub", saturating_sub<byte>(a, b), saturating_sub<u16>(a, b));
   record("add_bytes count_above", add_bytes(a, b), count_above(a, b, q.c));
+  record("add_halves", add_halves(a, b));
   record("shift_halves", shift_halves(a, 5));
   record("lookup_bytes", lookup_bytes(bytes, b & splat(0x0F0F0F0F)));
   record("gather_blocks",

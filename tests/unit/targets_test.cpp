@@ -146,6 +146,7 @@ class model {
     expect("splat_half", LANE(field(16, 0)), 16);
     expect("add_bytes count_above", LANE(octet(0, i) + octet(1, i)), 8);
     expect("add_bytes count_above", LANE(octet(0, i) + (octet(1, i) > octet(2, i) ? 1 : 0)), 8);
+    expect("add_halves", LANE(field(16, i) + field(16, 2 * lanes_ + i)), 16);
     expect("shift_halves", LANE(field(16, i) >> 5), 16);
     expect("lookup_bytes", LANE(field(8, octet(1, i) & 15)), 8);
     const auto unaligned = LANE(a(i) >> 24 | a(i + 1) << 8);

@@ -5,7 +5,6 @@
 #include "../element/adam.hpp"
 #include "../element/codes.hpp"
 #include "../element/draws.hpp"
-#include "../element/moments.hpp"
 #include "../platform/thresholds.hpp"
 
 namespace fewbits::detail {
@@ -311,30 +310,6 @@ constexpr i64 spare_blocks = 32;
 
 using adam_kernel = void(const span&, const adam_constants&);
 using factor_kernel = faults(const span&, const u32& factor);
-
-/// A batch's elements in each form. Unless every block is whole steps, kernels may read and write a step past the end.
-struct moment_arrays {
-  u32* first;  // fp32
-  u32* second;
-  byte* first_codes;
-  byte* second_codes;
-  const u16* draws;  // for encoding
-};
-
-constexpr int max_batch_blocks = 16;
-
-/// Consecutive blocks of 8-bit moments. Block `k` has the elements from `starts[k]` to `starts[k + 1]`.
-struct moment_batch {
-  moment_arrays at;
-  int blocks;
-  int starts[max_batch_blocks + 1];
-  u32 scales[max_batch_blocks][3];
-
-  [[nodiscard]] FEWBITS_INLINE i64 count() const { return starts[blocks]; }
-};
-
-using moment_decoder = void(const moment_batch&);
-using moment_encoder = void(moment_batch&);
 
 }  // namespace
 }  // namespace fewbits::detail

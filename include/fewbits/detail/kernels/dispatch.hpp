@@ -10,6 +10,7 @@
 #include "../traits/distributions.hpp"
 #include "arguments.hpp"
 #include "byte_tables.hpp"
+#include "moment_batch.hpp"
 
 #if FEWBITS_X86_TARGETS && defined(__GNUC__) && !defined(__clang__)
 // g++ 12 warns about its own intrinsics, which leave unused lanes undefined on purpose.

@@ -80,19 +80,47 @@ struct pending_update {
   quad denominators;
 };
 
+/// Where a step's moments come from and go to: here the span's last two tensors. moments.inc has the 8-bit kind.
+template <class First, class Second, unsigned Features>
+struct float_moments {
+  static constexpr u64 lead_bytes = prefetch_distance / 2;  // of every tensor's prefetches
+
+  byte* first;
+  byte* second;
+  dither_source first_draws;
+  dither_source second_draws;
+
+  FEWBITS_INLINE void prefetch_after(i64 i) const {
+    prefetch_elements<First>(first + bytes_for<First>(i), lead_bytes);
+    prefetch_elements<Second>(second + bytes_for<Second>(i), lead_bytes);
+  }
+
+  [[nodiscard]] FEWBITS_INLINE quad load_second(i64 i) const {
+    return load_floats<Second>(second + bytes_for<Second>(i));
+  }
+
+  [[nodiscard]] FEWBITS_INLINE quad load_first(i64 i) const { return load_floats<First>(first + bytes_for<First>(i)); }
+
+  FEWBITS_INLINE void store_second(i64 i, const quad& v) {
+    const quad kept = each([](vec x) FEWBITS_HOT { return kept_positive<Second>(x); }, v);
+    store_state<Second, Features>(second + bytes_for<Second>(i), kept, second_draws, i);
+  }
+
+  FEWBITS_INLINE void store_first(i64 i, const quad& m) {
+    const quad kept = each([](vec x) FEWBITS_HOT { return kept_finite<First>(x); }, m);
+    store_state<First, Features>(first + bytes_for<First>(i), kept, first_draws, i);
+  }
+};
+
 /// Updates and stores the moments of the quad at element `i`.
-template <class Gradient, class Parameter, class First, class Second, unsigned Features>
-FEWBITS_INLINE pending_update update_moments(const span& work, const adam_constants& c, i64 i,
-                                             dither_source& first_draws, dither_source& second_draws) {
+template <class Gradient, class Parameter, class Moments>
+FEWBITS_INLINE pending_update update_moments(const span& work, const adam_constants& c, i64 i, Moments& moments) {
   const byte* const gradients = work.at[0] + bytes_for<Gradient>(i);
   const byte* const parameters = work.at[1] + bytes_for<Parameter>(i);
-  byte* const first_moments = work.at[2] + bytes_for<First>(i);
-  byte* const second_moments = work.at[3] + bytes_for<Second>(i);
   if (lanes > 1 && work.exceeds_cache) {
-    prefetch_elements<Gradient>(gradients, prefetch_distance / 2);
-    prefetch_elements<Parameter>(parameters, prefetch_distance / 2);
-    prefetch_elements<First>(first_moments, prefetch_distance / 2);
-    prefetch_elements<Second>(second_moments, prefetch_distance / 2);
+    prefetch_elements<Gradient>(gradients, Moments::lead_bytes);
+    prefetch_elements<Parameter>(parameters, Moments::lead_bytes);
+    moments.prefetch_after(i);
   }
   quad p = load_floats<Parameter>(parameters);
   quad g = load_gradients<Gradient>(gradients, c.gradient_factor);
@@ -102,11 +130,12 @@ FEWBITS_INLINE pending_update update_moments(const span& work, const adam_consta
     g = each([&](vec gradient, vec x) FEWBITS_HOT { return fadd(gradient, fmul(splat(c.decay), x)); }, g, p);
   }
   quad v = each([&](vec old, vec gradient) FEWBITS_HOT { return lerp(old, fmul(gradient, gradient), c.weight2); },
-                load_floats<Second>(second_moments), g);
-  quad m = each([&](vec old, vec gradient) FEWBITS_HOT { return lerp(old, gradient, c.weight1); },
-                load_floats<First>(first_moments), g);
-  if (FEWBITS_RARELY(any_beyond(v, fp32_largest))) {
-    const quad old = load_floats<Second>(second_moments);
+                moments.load_second(i), g);
+  quad m =
+      each([&](vec old, vec gradient) FEWBITS_HOT { return lerp(old, gradient, c.weight1); }, moments.load_first(i), g);
+  // A negative `v` passes this test too, which saves clearing the signs. Mending leaves it alone.
+  if (FEWBITS_RARELY(any(above(largest_of(v) >> 23, splat(fp32_largest >> 23))))) {
+    const quad old = moments.load_second(i);
     mend_overflow(old.a, g.a, c.weight2, m.a, v.a);
     mend_overflow(old.b, g.b, c.weight2, m.b, v.b);
     mend_overflow(old.c, g.c, c.weight2, m.c, v.c);
@@ -114,11 +143,9 @@ FEWBITS_INLINE pending_update update_moments(const span& work, const adam_consta
   }
   const quad roots = each([](vec x) FEWBITS_HOT { return fsqrt(x); }, v);
   // The stores are placed so that each makes its draws while the divider is busy.
-  store_state<Second, Features>(second_moments, each([](vec x) FEWBITS_HOT { return kept_positive<Second>(x); }, v),
-                                second_draws, i);
+  moments.store_second(i, v);
   const quad means = each([&](vec x) FEWBITS_HOT { return fdiv(x, splat(c.correction1)); }, m);
-  store_state<First, Features>(first_moments, each([](vec x) FEWBITS_HOT { return kept_finite<First>(x); }, m),
-                               first_draws, i);
+  moments.store_first(i, m);
   const quad denominators =
       each([&](vec x) FEWBITS_HOT { return fadd(fdiv(x, splat(c.root_correction2)), splat(c.epsilon)); }, roots);
   return pending_update{/*start=*/p,
@@ -126,15 +153,14 @@ FEWBITS_INLINE pending_update update_moments(const span& work, const adam_consta
                         denominators};
 }
 
-template <class Gradient, class Parameter, class First, class Second, unsigned Features>
-void adam(const span& given, const adam_constants& constants) {
+/// The loop of a step, with any kind of `moments`.
+template <class Gradient, class Parameter, unsigned Features, class Moments>
+FEWBITS_INLINE void step_span(const span& given, const adam_constants& constants, Moments moments) {
   align_spills();
   // Copies, since the compiler must assume that any store changes the originals.
   const span work = given;
   const adam_constants c = constants;
   dither_source parameter_draws = dither_source_for<Parameter, Features>(work, 0);
-  dither_source first_draws = dither_source_for<First, Features>(work, 1);
-  dither_source second_draws = dither_source_for<Second, Features>(work, 2);
   // A square root and two divisions in a row outlast the out-of-order window, so the last division is put off until the
   // next quad, which it overlaps.
   const quad ones = {splat(fp32_one), splat(fp32_one), splat(fp32_one), splat(fp32_one)};
@@ -143,11 +169,17 @@ void adam(const span& given, const adam_constants& constants) {
     const quad start = pending.start;
     const quad steps =
         each([](vec a, vec b) FEWBITS_HOT { return fdiv(a, b); }, pending.numerators, pending.denominators);
-    if (!FEWBITS_RARELY(i == work.count))
-      pending = update_moments<Gradient, Parameter, First, Second, Features>(work, c, i, first_draws, second_draws);
+    if (!FEWBITS_RARELY(i == work.count)) pending = update_moments<Gradient, Parameter>(work, c, i, moments);
     if (FEWBITS_RARELY(i == 0)) continue;
     store_state<Parameter, Features>(work.at[1] + bytes_for<Parameter>(i - quad_size),
                                      each([](vec x, vec step) FEWBITS_HOT { return fsub(x, step); }, start, steps),
                                      parameter_draws, i - quad_size);
   }
+}
+
+template <class Gradient, class Parameter, class First, class Second, unsigned Features>
+void adam(const span& work, const adam_constants& constants) {
+  float_moments<First, Second, Features> moments{work.at[2], work.at[3], dither_source_for<First, Features>(work, 1),
+                                                 dither_source_for<Second, Features>(work, 2)};
+  step_span<Gradient, Parameter, Features>(work, constants, moments);
 }

@@ -31,25 +31,19 @@ FEWBITS_INLINE add_scaled_planner<planner_options<OptionMask>> make_add_scaled_p
   return {FEWBITS_KERNEL(target, add_scaled<element_t<X>, element_t<Y>, draw_features<OptionMask>>), factor};
 }
 
-struct adam_kernels {
-  adam_kernel* step;
-  factor_kernel* check;  // needed only under `option::on_non_finite`
-};
-
-template <class Gradient, class Parameter, class First, class Second, unsigned OptionMask>
-FEWBITS_INLINE adam_kernels adam_kernels_for(isa target) {
-  factor_kernel* check = nullptr;
-  if constexpr ((OptionMask & option::on_non_finite) != 0) check = FEWBITS_KERNEL(target, check_gradients<Gradient>);
-  return {FEWBITS_KERNEL(target, adam<Gradient, Parameter, First, Second, draw_features<OptionMask>>), check};
+/// Null unless the call may have `non_finite::error`.
+template <class Gradient, unsigned OptionMask>
+FEWBITS_INLINE factor_kernel* gradient_check([[maybe_unused]] isa target) {
+  if constexpr ((OptionMask & option::on_non_finite) != 0) return FEWBITS_KERNEL(target, check_gradients<Gradient>);
+  return nullptr;
 }
 
 /// Fills in `plan`, and makes every check of a step, that of its gradients included.
 template <unsigned OptionMask, class Optimizer>
 FEWBITS_INLINE status prepare_adam(general_path& path, const options& opts, const Optimizer& optimizer,
-                                   adam_kernels kernels, adam_plan& plan) {
+                                   factor_kernel* check, adam_settings& plan) {
   FEWBITS_TRY(plan_draws<OptionMask>(path, opts, plan.random[0]));
   FEWBITS_TRY(check_adam(optimizer, opts));
-  plan.kernel = kernels.step;
   plan.constants = constants_of(optimizer, opts);
   for (int k = 0; k < 3; ++k) plan.is_rounded[k] = path.layouts[k + 1].bits == 16;
   if constexpr (is_stochastic<OptionMask>) {
@@ -60,23 +54,26 @@ FEWBITS_INLINE status prepare_adam(general_path& path, const options& opts, cons
   }
   if constexpr ((OptionMask & option::on_non_finite) != 0) {
     if (opts.on_non_finite == non_finite::error)
-      FEWBITS_TRY(run_gradient_check(path, kernels.check, plan.constants.gradient_factor));
+      FEWBITS_TRY(run_gradient_check(path, check, plan.constants.gradient_factor));
   }
   return {};
 }
 
 template <unsigned OptionMask, class Optimizer>
 FEWBITS_INLINE status plan_adam_by(general_path& path, const options& opts, const Optimizer& optimizer,
-                                   adam_kernels kernels) {
+                                   adam_kernel* kernel, factor_kernel* check) {
   adam_plan plan;
-  FEWBITS_TRY(prepare_adam<OptionMask>(path, opts, optimizer, kernels, plan));
+  plan.kernel = kernel;
+  FEWBITS_TRY(prepare_adam<OptionMask>(path, opts, optimizer, check, plan));
   return run_adam<draw_features<OptionMask>>(path, plan);
 }
 
 template <class Gradient, class Parameter, class First, class Second, class Optimizer, unsigned OptionMask>
 status plan_adam(general_path& path, const options& opts, const Optimizer& optimizer) {
-  return plan_adam_by<OptionMask>(path, opts, optimizer,
-                                  adam_kernels_for<Gradient, Parameter, First, Second, OptionMask>(opts.target));
+  return plan_adam_by<OptionMask>(
+      path, opts, optimizer,
+      FEWBITS_KERNEL(opts.target, adam<Gradient, Parameter, First, Second, draw_features<OptionMask>>),
+      gradient_check<Gradient, OptionMask>(opts.target));
 }
 
 }  // namespace

@@ -13,11 +13,15 @@ FEWBITS_NOINLINE inline status run_gradient_check(general_path path, factor_kern
   return run_spans(path, [&](span& part) { return check(part, factor); });
 }
 
-struct adam_plan {
-  adam_kernel* kernel;
+/// What a step needs with any kind of moments.
+struct adam_settings {
   adam_constants constants;
   draw_source random[3];  // for each output
   bool is_rounded[3];     // whether it has 16 bits, and so takes draws
+};
+
+struct adam_plan : adam_settings {
+  adam_kernel* kernel;
 };
 
 template <unsigned Draws>

@@ -177,6 +177,7 @@ FEWBITS_NARROW_LANES(saturating_sub, vqsubq)
 #undef FEWBITS_NARROW_LANES
 
 FEWBITS_INLINE vec add_bytes(vec a, vec b) { return words(vaddq_u8(bytes_in(a), bytes_in(b))); }
+FEWBITS_INLINE vec add_halves(vec a, vec b) { return words(vaddq_u16(halves(a), halves(b))); }
 
 FEWBITS_INLINE vec count_above(vec count, vec a, vec b) {
   return words(vsubq_u8(bytes_in(count), vcgtq_s8(signed_bytes(a), signed_bytes(b))));

@@ -213,6 +213,11 @@ FEWBITS_INLINE vec add_bytes(vec a, vec b) {
   return each_as<byte>([](byte x, byte y) FEWBITS_HOT { return x + y; }, a, b);
 }
 
+/// Modulo 65,536.
+FEWBITS_INLINE vec add_halves(vec a, vec b) {
+  return each_as<u16>([](u16 x, u16 y) FEWBITS_HOT { return x + y; }, a, b);
+}
+
 /// Adds 1 to each byte of `count` where `a > b`, as signed bytes.
 FEWBITS_INLINE vec count_above(vec count, vec a, vec b) {
   return add_bytes(count, each_as<std::int8_t>([](int x, int y) FEWBITS_HOT { return x > y ? 1 : 0; }, a, b));

@@ -90,6 +90,7 @@ FEWBITS_NARROW_LANES(saturating_sub, subs)
 #undef FEWBITS_NARROW_LANES
 
 FEWBITS_INLINE vec add_bytes(vec a, vec b) { return {FEWBITS_MM(add_epi8)(a.raw, b.raw)}; }
+FEWBITS_INLINE vec add_halves(vec a, vec b) { return {FEWBITS_MM(add_epi16)(a.raw, b.raw)}; }
 FEWBITS_INLINE vec shift_halves(vec v, byte count) { return {FEWBITS_MM(srli_epi16)(v.raw, count)}; }
 
 FEWBITS_INLINE vec lookup_bytes(const byte* table, vec indices) {

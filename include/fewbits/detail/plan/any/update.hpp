@@ -14,29 +14,25 @@ inline staging_cast updating(isa target, dtype type, bool draws) {
 using trained_moments = types<float, bf16>;
 
 /// For bf16 gradients and parameters that are rounded stochastically. Other steps go through staging casts.
-inline adam_kernel* own_adam([[maybe_unused]] isa target, const dtype (&of)[4], [[maybe_unused]] bool draws) {
+inline adam_kernel* own_adam([[maybe_unused]] isa target, const any_view* const (&tensors)[4],
+                             [[maybe_unused]] bool draws) {
   if constexpr (is_compiled(dtype::bf16)) {
-    if (of[0] != dtype::bf16 || of[1] != dtype::bf16 || of[2] != of[3] || !draws) return nullptr;
-    return FEWBITS_PICK(adam_kernel*, T, of[2], trained_moments,
+    const dtype moment = tensors[2]->type();
+    if (tensors[0]->type() != dtype::bf16 || tensors[1]->type() != dtype::bf16 || tensors[3]->type() != moment ||
+        !draws)
+      return nullptr;
+    return FEWBITS_PICK(adam_kernel*, T, moment, trained_moments,
                         FEWBITS_VECTOR_KERNEL(target, adam<bf16, bf16, T, T, any_draws>));
   } else {
     return nullptr;
   }
 }
 
-/// The kernels for gradients, parameters and moments `of` these types. It gives `call` the staging casts that they
-/// need.
-inline adam_kernels pick_adam(isa target, const dtype (&of)[4], bool draws, any_call& call) {
-  if (adam_kernel* const own = own_adam(target, of, draws)) return {own, FEWBITS_KERNEL(target, check_gradients<bf16>)};
-  call.casts[0] = loading_values(target, of[0]);
-  for (int k = 1; k < 4; ++k) call.casts[k] = updating(target, of[k], draws);
-  if constexpr (is_compiled(dtype::f16)) {
-    call.casts[2].rule.saturates = of[2] == dtype::f16;
-    if (of[3] == dtype::f16)
-      call.casts[3].store =
-          draws ? FEWBITS_KERNEL(target, store_squares<any_draws>) : FEWBITS_KERNEL(target, store_squares<0>);
-  }
-  return adam_kernels_for<float, float, float, float, option::on_non_finite>(target);
+/// The same with 8-bit moments.
+inline quantized_adam_kernel* own_quantized_adam([[maybe_unused]] isa target, dtype gradient, dtype parameter) {
+  if (gradient != parameter) return nullptr;
+  return FEWBITS_PICK(quantized_adam_kernel*, T, parameter, types<bf16>,
+                      FEWBITS_VECTOR_KERNEL(target, quantized_adam<T, T, any_draws>));
 }
 
 inline status check_trained(const any_view& gradients, const any_view& parameters) {
@@ -44,30 +40,40 @@ inline status check_trained(const any_view& gradients, const any_view& parameter
   return check_output(parameters, holds_up_to_fp32(parameters), argument::parameters);
 }
 
-inline any_call step_on(const any_view& gradients, const any_view& parameters, const any_view& first,
-                        const any_view& second) {
-  return {4,
-          {any_operand(gradients), any_operand(parameters, role::update), any_operand(first, role::update),
-           any_operand(second, role::update)},
-          {}};
+inline any_call step_on(const any_view* const (&tensors)[4]) {
+  any_call call{4, {}, {}};
+  for (int k = 0; k < 4; ++k) call.operands[k] = any_operand(*tensors[k], k == 0 ? role::input : role::update);
+  return call;
 }
 
+/// The tensors are the gradients, the parameters and the two moments.
 template <class Optimizer>
-status adam_by(const any_view& gradients, const any_view& parameters, const any_view& first, const any_view& second,
-               const Optimizer& optimizer, options& opts) {
-  FEWBITS_TRY(check_trained(gradients, parameters));
-  FEWBITS_TRY(check_output(first, holds_up_to_fp32(first), argument::moments));
-  FEWBITS_TRY(check_output(second, holds_up_to_fp32(second), argument::moments));
-  FEWBITS_TRY(
-      check_any_options(opts, adam_options(row_for(parameters), row_for(first), row_for(second)), option::step_number));
+status adam_by(const any_view* const (&tensors)[4], const Optimizer& optimizer, options& opts) {
+  FEWBITS_TRY(check_trained(*tensors[0], *tensors[1]));
+  for (int k = 2; k < 4; ++k) FEWBITS_TRY(check_output(*tensors[k], holds_up_to_fp32(*tensors[k]), argument::moments));
+  FEWBITS_TRY(check_any_options(opts, adam_options(row_for(*tensors[1]), row_for(*tensors[2]), row_for(*tensors[3])),
+                                option::step_number));
+  const isa target = opts.target;
   const bool draws = has(opts, option::random);
-  any_call call = step_on(gradients, parameters, first, second);
-  const adam_kernels kernels =
-      pick_adam(opts.target, {gradients.type(), parameters.type(), first.type(), second.type()}, draws, call);
+  any_call call = step_on(tensors);
+  adam_kernel* kernel = own_adam(target, tensors, draws);
+  factor_kernel* check = FEWBITS_KERNEL(target, check_gradients<bf16>);
+  if (kernel == nullptr) {
+    kernel = FEWBITS_KERNEL(target, adam<float, float, float, float, 0>);
+    check = FEWBITS_KERNEL(target, check_gradients<float>);
+    call.casts[0] = loading_values(target, tensors[0]->type());
+    for (int k = 1; k < 4; ++k) call.casts[k] = updating(target, tensors[k]->type(), draws);
+    if constexpr (is_compiled(dtype::f16)) {
+      call.casts[2].rule.saturates = tensors[2]->type() == dtype::f16;
+      if (tensors[3]->type() == dtype::f16)
+        call.casts[3].store =
+            draws ? FEWBITS_KERNEL(target, store_squares<any_draws>) : FEWBITS_KERNEL(target, store_squares<0>);
+    }
+  }
   any_general_path path(call);
   FEWBITS_TRY(path.start(opts));
-  return draws ? plan_adam_by<option::stream | option::on_non_finite>(path, opts, optimizer, kernels)
-               : plan_adam_by<option::on_non_finite>(path, opts, optimizer, kernels);
+  return draws ? plan_adam_by<option::stream | option::on_non_finite>(path, opts, optimizer, kernel, check)
+               : plan_adam_by<option::on_non_finite>(path, opts, optimizer, kernel, check);
 }
 
 /// No kernel depends on the types of 8-bit moments, so a small build need not list them.
@@ -88,13 +94,20 @@ status adam_by(const any_view& gradients, const any_view& parameters, const any_
   FEWBITS_TRY(check_trained(gradients, parameters));
   FEWBITS_TRY(check_types(moments, role::update));
   FEWBITS_TRY(check_any_options(opts, quantized_adam_options, option::step_number | option::random));
-  any_call call = step_on(gradients, parameters, moments.first, moments.second);
-  const adam_kernels kernels =
-      pick_adam(opts.target, {gradients.type(), parameters.type(), dtype::fp32, dtype::fp32}, /*draws=*/true, call);
+  const isa target = opts.target;
+  any_call call = step_on({&gradients, &parameters, &moments.first, &moments.second});
+  quantized_adam_kernel* kernel = own_quantized_adam(target, gradients.type(), parameters.type());
+  factor_kernel* check = FEWBITS_KERNEL(target, check_gradients<bf16>);
+  if (kernel == nullptr) {
+    kernel = FEWBITS_KERNEL(target, quantized_adam<float, float, any_draws>);
+    check = FEWBITS_KERNEL(target, check_gradients<float>);
+    call.casts[0] = loading_values(target, gradients.type());
+    call.casts[1] = updating(target, parameters.type(), /*draws=*/true);
+  }
   any_general_path path(call);
   FEWBITS_TRY(path.start(opts));
   return plan_quantized_adam_by<option::stream | option::on_non_finite>(path, opts, optimizer,
-                                                                        describe_any(moments.scales), kernels);
+                                                                        describe_any(moments.scales), kernel, check);
 }
 
 /// `Plan` turns the first two tensors into the last two.
@@ -125,12 +138,12 @@ status linked::add_scaled(const any_view& x, const any_view& y, double a, erased
 
 status linked::adam_step(const any_view& gradients, const any_view& parameters, const any_view& first_moments,
                          const any_view& second_moments, const adam& optimizer, erased_options opts) {
-  return adam_by(gradients, parameters, first_moments, second_moments, optimizer, opts);
+  return adam_by({&gradients, &parameters, &first_moments, &second_moments}, optimizer, opts);
 }
 
 status linked::adam_step(const any_view& gradients, const any_view& parameters, const any_view& first_moments,
                          const any_view& second_moments, const adamw& optimizer, erased_options opts) {
-  return adam_by(gradients, parameters, first_moments, second_moments, optimizer, opts);
+  return adam_by({&gradients, &parameters, &first_moments, &second_moments}, optimizer, opts);
 }
 
 status linked::adam_step(const any_view& gradients, const any_view& parameters, const any_moments& moments,
