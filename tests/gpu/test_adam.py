@@ -110,6 +110,14 @@ def test_the_other_generators_inside_a_block(generator, dtypes):
     check(updates_of([part]), SETTINGS._replace(generator=generator))
 
 
+@pytest.mark.parametrize("gradient", [1e20, 1e30])
+def test_a_lone_square_that_overflows(gradient):
+    """The kernel looks for these a tile at a time."""
+    part = part_of((1024,), values=ordinary)
+    part.gradient[777] = gradient
+    check(updates_of([part]))
+
+
 def test_each_tensor_may_have_its_own_strides():
     part = part_of((40, 6))
     row = ALIGNED(varied((1, 6), 9).bfloat16())

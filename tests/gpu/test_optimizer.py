@@ -9,7 +9,7 @@ from device import DEVICE, assert_same, captured, kernels, moved, needs_gpu, nev
 from fewbits.torch import Adam, AdamW, fp32_to_bf16_sr, make_key
 from meshes import LINE, SHAPE, spawn
 from samples import channels_last, ordinary
-from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import Shard, distribute_tensor
 
 SHAPES = (5, 72), (7,), (), (0, 3)
@@ -180,7 +180,8 @@ def check_on_mesh(mesh, placements, shape, **settings):
 def run_rank(ranks):
     if DEVICE.type == "cuda":
         torch.cuda.set_device(DEVICE)
-    mesh = init_device_mesh(DEVICE.type, (ranks,))
+    # `init_device_mesh` would take NCCL, which refuses two ranks on one GPU.
+    mesh = DeviceMesh.from_group(torch.distributed.group.WORLD, DEVICE.type)
     for placements in LINE:
         check_on_mesh(mesh, placements, SHAPE)
     for dimension in 0, 1:

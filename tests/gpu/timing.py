@@ -51,7 +51,8 @@ def seconds_per_call(function, device, calls):
 
 
 def medians(function, device, rounds):
-    seconds_per_call(function, device, 2)  # compiles
+    torch.compiler.reset()  # torchao compiles for each shape, and would reach PyTorch's limit.
+    seconds_per_call(function, device, 2)
     return list(
         map(statistics.median, zip(*(seconds_per_call(function, device, rounds) for _ in range(rounds)), strict=True))
     )

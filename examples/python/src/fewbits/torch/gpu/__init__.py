@@ -93,7 +93,7 @@ def round_to_bf16(x: Tensor, out: Tensor, key: Tensor | Stochastic, within: With
 
 
 class AdamLauncher:
-    """Takes the steps of a batch of parameters."""
+    """Takes the steps of a batch of parameters. It keeps nothing between them, so that no graph can depend on it."""
 
     def prepare(self, updates: list[Update], settings: Settings) -> Callable[[], None]:
         """Does whatever can fail, and changes no tensor. The result launches the steps on the current stream.

@@ -19,6 +19,7 @@ from ._rounding import plan_rounding
 
 _KEY = Stochastic(0xFEDCBA9876543210, 0x89ABCDEF01234567)
 _STEP = 1234
+_HYPERPARAMETERS, _GRADIENT_FACTOR = (2**-7, 0.9, 0.999, 1e-30, 0.1), 0.3
 _EDGES = 0.0, -0.0, math.inf, -math.inf, math.nan, 1e-44, 1e-39, 1e-20, 1e-7, 65504.0, 2e19, 3.3e38
 
 
@@ -49,6 +50,7 @@ def _are_same(found: Sequence[Tensor], expected: Sequence[Tensor]) -> bool:
 
 
 def rounding_agrees(device: torch.device, layout: Layout) -> bool:
+    """With a key on the host, and with one on the device."""
     shape, within = _box(layout)
     x = _values(shape, 0)
     expected = torch.zeros_like(x, dtype=torch.bfloat16)
@@ -67,27 +69,41 @@ def _adam_tensors(shape: Sequence[int], dtypes: Sequence[torch.dtype]) -> list[T
     return [x.to(dtype) for x, dtype in zip((g, p, m, v.abs()), dtypes, strict=True)]
 
 
-def adam_agrees(device: torch.device, variant: Variant) -> bool:
-    shape, within = _box(variant.layout)
-    expected = _adam_tensors(shape, variant.dtypes)
-    found = [_copy_on(device, x, variant.layout) for x in expected]
-    lr, beta1, beta2, eps, decay, factor = 2**-7, 0.9, 0.999, 1e-30, 0.1, 0.3
-    noise: dict[str, Any] = {"stochastic": _KEY, "generator": variant.generator, "within": within}
+def _step_on_cpu(part: Part, variant: Variant) -> None:
+    lr, beta1, beta2, eps, decay = _HYPERPARAMETERS
+    noise: dict[str, Any] = {"stochastic": _KEY, "generator": variant.generator, "within": part.within}
     _training.adam_step(
-        *expected[:4],
-        scales=expected[4] if expected[4:] else None,
+        part.gradient,
+        part.parameter,
+        part.first,
+        part.second,
+        scales=part.scales,
         lr=lr,
         betas=(beta1, beta2),
         eps=eps,
         weight_decay=decay,
         decoupled=variant.is_decoupled,
-        gradient_factor=factor,
+        gradient_factor=_GRADIENT_FACTOR,
         step=_STEP,
         **(noise if set(variant.dtypes[1:]) != {torch.float32} else {}),
     )
+
+
+def _part_of(tensors: list[Tensor], within: Within) -> Part:
+    gradient, parameter, first, second, *scales = tensors
+    return Part(gradient, parameter, first, second, scales[0] if scales else None, within)
+
+
+def adam_agrees(device: torch.device, variant: Variant) -> bool:
+    """On two parameters that share a launch, with settings of each kind."""
+    shape, within = _box(variant.layout)
+    expected = _adam_tensors(shape, variant.dtypes)
+    copies = [[_copy_on(device, x, variant.layout) for x in expected] for _ in range(2)]
+    _step_on_cpu(_part_of(expected, within), variant)
+
     single, double = (partial(torch.tensor, dtype=dtype, device=device) for dtype in (torch.float32, torch.float64))
-    counter, numbers = double(_STEP - 1), [single(lr), double(beta1), beta2, eps, decay]
-    part = Part(found[0], found[1], found[2], found[3], found[4] if found[4:] else None, within)
-    settings = Settings(variant.is_decoupled, numbers, factor, False, _KEY.seed, variant.generator)
-    plan_steps([Update(counter, _KEY.stream, [part])], settings)[0].run()
-    return counter.item() == _STEP and _are_same(found, expected)
+    numbers = [single(_HYPERPARAMETERS[0]), double(_HYPERPARAMETERS[1]), *_HYPERPARAMETERS[2:]]
+    settings = Settings(variant.is_decoupled, numbers, _GRADIENT_FACTOR, False, _KEY.seed, variant.generator)
+    updates = [Update(double(_STEP - 1), _KEY.stream, [_part_of(tensors, within)]) for tensors in copies]
+    plan_steps(updates, settings)[0].run()
+    return all(update.counter.item() == _STEP for update in updates) and all(_are_same(x, expected) for x in copies)
