@@ -1,4 +1,4 @@
-"""The launcher's steps against the CPU's, bit for bit, down to the memory around the tensors."""
+"""The kernels' steps against the CPU's, bit for bit, down to the memory around the tensors."""
 
 from unittest import mock
 
@@ -64,7 +64,7 @@ def check(updates, settings=SETTINGS, given=None, steps=1):
     found = on_device(updates)
     for _ in range(steps):
         with noting_plans() as plans:
-            launch = gpu.AdamLauncher().prepare(found, given or settings)
+            launch = gpu.prepare_steps(found, given or settings)
             assert_same_updates(found, updates)
             launch()
         step_on_cpu(updates, settings)
@@ -173,7 +173,7 @@ def test_parameters_that_share_memory_take_turns():
     found = on_device(expected)
     found[1].parts[0] = found[1].parts[0]._replace(parameter=found[0].parts[0].parameter)
     assert [launch.programs for launch in _adam.plan_steps(found, SETTINGS)[0].launches[2:]] == [1, 1]
-    gpu.AdamLauncher().prepare(found, SETTINGS)()
+    gpu.prepare_steps(found, SETTINGS)()
     step_on_cpu(expected, SETTINGS)
     assert_same_updates(found, expected)
 
@@ -199,7 +199,7 @@ def test_a_negative_rate_or_decay_on_the_device_counts_as_0():
 def test_a_step_that_found_an_infinity_changes_nothing(flag):
     updates = updates_of([part_of((64,))], [part_of((256,), CODED)], [])
     found = on_device(updates)
-    gpu.AdamLauncher().prepare(found, SETTINGS._replace(found_inf=torch.tensor(flag, device=DEVICE)))()
+    gpu.prepare_steps(found, SETTINGS._replace(found_inf=torch.tensor(flag, device=DEVICE)))()
     assert_same_updates(found, updates)
 
 
@@ -207,7 +207,7 @@ def test_a_written_tensor_may_not_overlap_itself():
     (update,) = on_device(updates_of([part_of((4, 8))]))
     update.parts[0] = update.parts[0]._replace(second=update.parts[0].second[:1].expand(4, 8))
     with pytest.raises(fewbits.Error, match="overlap"):
-        gpu.AdamLauncher().prepare([update], SETTINGS)
+        gpu.prepare_steps([update], SETTINGS)
 
 
 @pytest.mark.skipif(not IS_INTERPRETED, reason="only the interpreter can take another device's branch")

@@ -86,7 +86,9 @@ def run_rank(ranks, folder):
     for resumed in Trainer(square, [Shard(1), Shard(0)]), Trainer(line, [Shard(0)]):
         resumed.resume(folder)
         resumed.train(range(2, 4)).check(whole)
-    check_both_routes(DeviceMesh("cpu", [1, 3]), [Shard(1)])
+    check_both_routes(part := DeviceMesh("cpu", [1, 3]), [Shard(1)])
+    optimizer = Trainer(part, [Shard(1)]).train([0]).optimizer
+    optimizer.load_state_dict(optimizer.state_dict())  # as Accelerate does
 
 
 def test_any_mesh_gives_the_weights_of_one_process_and_resumes_on_another(tmp_path):

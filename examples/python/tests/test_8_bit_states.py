@@ -69,11 +69,14 @@ def test_a_loaded_state_takes_the_optimizers_own_bits_at_once(old, new, size):
 
 
 @pytest.mark.parametrize("old, new, size", [(16, 8, 2.1), (8, 16, 4)])
-def test_a_group_may_change_its_bits_between_steps(old, new, size):
+@pytest.mark.parametrize("is_reloaded", [False, True])
+def test_a_group_may_change_its_bits_between_steps(old, new, size, is_reloaded):
     original = AdamW(large_model(torch.float32), moment_bits=old)
     train(original, range(20))
     changed = copy.deepcopy(original)
     changed.param_groups[0]["moment_bits"] = new
+    if is_reloaded:  # as Accelerate does
+        changed.load_state_dict(changed.state_dict())
     assert_goes_on_alike(changed, original)
     assert bytes_a_parameter(changed) == pytest.approx(size, abs=0.1)
 

@@ -19,12 +19,12 @@ from torch.distributed.fsdp import fully_shard
 from torch.distributed.optim import ZeroRedundancyOptimizer
 from torch.nn.parallel import DistributedDataParallel
 
-SETTINGS = {"lr": 1e-3, "seed": 11, "moment_dtype": (torch.bfloat16, torch.float32)}
+SETTINGS = {"lr": 1e-3, "seed": 11, "moment_dtype": (torch.bfloat16, torch.float32), "moment_bits": 8}
 
 
 def network():
-    """Its sizes do not divide among the ranks, and its two norms start alike."""
-    layers = [torch.nn.Linear(19, 41), torch.nn.LayerNorm(41), torch.nn.Linear(41, 41), torch.nn.LayerNorm(41)]
+    """Its sizes do not divide among the ranks, and its two norms start alike. Its second matrix has 8-bit moments."""
+    layers = [torch.nn.Linear(19, 67), torch.nn.LayerNorm(67), torch.nn.Linear(67, 67), torch.nn.LayerNorm(67)]
     for k, parameter in enumerate(p for layer in layers[::2] for p in layer.parameters()):
         parameter.data.copy_(gradient_for(parameter, 100 + k) / 4)
     return torch.nn.Sequential(*layers).bfloat16()

@@ -122,15 +122,20 @@ def _step_part(part: Part, numbers: Tensor, settings: Settings, compiled: bool) 
             x.copy_(matrix.view(x.shape))
 
 
-def adam_steps(updates: list[Update], settings: Settings, device: torch.device, compiled: bool) -> None:
-    """`_native.adam_steps` for parameters on `device`, whose counters and settings are on the host."""
+def prepare_steps(
+    updates: list[Update], settings: Settings, device: torch.device, compiled: bool
+) -> Callable[[], None]:
+    """As `gpu.prepare_steps`, but the counters and the settings are on the host."""
     shared = settings.is_decoupled, [*map(float, settings.hyperparameters)], host_factor(settings), settings.seed
-    listed = [
-        [*_native.adam_numbers(*shared, int(update.counter) + 1, update.stream), _codes_on_any_device.LARGEST_CODE]
-        for update in updates
-    ]
-    # One copy, since a copy waits for the device.
-    for update, numbers in zip(updates, torch.tensor(listed, dtype=torch.int64, device=device), strict=True):
-        for part in update.parts:
-            _step_part(part, numbers, settings, compiled)
-        update.counter.add_(1)
+
+    def take_steps() -> None:
+        # Only now are the counts known, if a parameter is listed twice.
+        listed = [_native.adam_numbers(*shared, int(update.counter) + 1, update.stream) for update in updates]
+        # One copy, since a copy waits for the device.
+        table = torch.tensor([[*each, _codes_on_any_device.LARGEST_CODE] for each in listed], device=device)
+        for update, numbers in zip(updates, table, strict=True):
+            for part in update.parts:
+                _step_part(part, numbers, settings, compiled)
+            update.counter.add_(1)
+
+    return take_steps

@@ -1,7 +1,6 @@
 """The parameters of a group that one kind of code steps together: the library, Triton, or PyTorch's operations."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor
 
 from .._options import Within
 from .._torch_memory import are_ordinary, plain_tensor, plain_tensors
-from . import _adam_on_any_device, gpu
+from . import gpu
 from ._settings import host_factor
 from ._state import State
 from ._updates import Settings, Update
@@ -60,22 +59,20 @@ def _in_plain_memory(update: Update) -> Update:
     return update._replace(parts=[part._replace(gradient=x) for part, x in zip(update.parts, gradients, strict=True)])
 
 
-class DeviceBatch:
-    """For one device. Given a launcher it takes the Triton kernels, and otherwise PyTorch's operations."""
+def prepare_triton(updates: list[Update], settings: Settings) -> Callable[[], None]:
+    tensors = [x for update in updates for part in update.parts for x in part[:5] if x is not None]
+    return gpu.prepare_steps(updates if are_ordinary(torch, tensors) else [*map(_in_plain_memory, updates)], settings)
 
-    def __init__(
-        self, settings: Settings, device: torch.device, launcher: gpu.AdamLauncher | None = None, compiled: bool = False
-    ) -> None:
-        self.settings, self.device, self.launcher, self.is_compiled = settings, device, launcher, compiled
-        self.updates: list[Update] = []
+
+class DeviceBatch:
+    """For one device. `prepare` does whatever can fail, and returns the function that takes the steps."""
+
+    def __init__(self, settings: Settings, prepare: Callable[[list[Update], Settings], Callable[[], None]]) -> None:
+        self._settings, self._prepare = settings, prepare
+        self._updates: list[Update] = []
 
     def add(self, update: Update) -> None:
-        self.updates.append(update)
+        self._updates.append(update)
 
-    def prepare(self) -> Callable[[], None]:
-        """Does whatever can fail, and changes nothing. The result takes the steps."""
-        if self.launcher is None:
-            return partial(_adam_on_any_device.adam_steps, self.updates, self.settings, self.device, self.is_compiled)
-        tensors = [x for update in self.updates for part in update.parts for x in part[:5] if x is not None]
-        updates = self.updates if are_ordinary(torch, tensors) else list(map(_in_plain_memory, self.updates))
-        return self.launcher.prepare(updates, self.settings)
+    def prepared(self) -> Callable[[], None]:
+        return self._prepare(self._updates, self._settings)

@@ -81,7 +81,8 @@ def new_codes(parameter: Tensor) -> list[Tensor]:
     if not isinstance(parameter, DTensor):
         return [torch.zeros(shape, dtype=dtype, device=parameter.device) for shape, dtype in kinds]
     mesh, placements = parameter.device_mesh, code_placements(parameter)
-    return [zeros(shape, dtype=dtype, device_mesh=mesh, placements=placements) for shape, dtype in kinds]
+    made = (zeros(shape, dtype=dtype, device_mesh=mesh, placements=placements) for shape, dtype in kinds)
+    return [x.to(parameter.device) for x in made]  # FSDP2 may keep a parameter off its mesh's device.
 
 
 def _local_rows_on_cpu(x: Tensor) -> Tensor:

@@ -53,11 +53,11 @@ def _aes_parts(mixed: bool) -> list[list[int]]:
     return [[(word << 8 * row | word >> 32 - 8 * row) & _WORD for word in columns] for row in range(4)]
 
 
-_AES_PARTS = torch.tensor([_aes_parts(mixed=True), _aes_parts(mixed=False)], dtype=torch.int64, device="cpu")
+AES_PARTS = torch.tensor([_aes_parts(mixed=True), _aes_parts(mixed=False)], dtype=torch.int64, device="cpu")
 
 
 def _ars(blocks: Tensor, key: Tensor) -> list[Tensor]:
-    parts, numbers = _AES_PARTS.to(key.device), torch.arange(8, device=key.device)
+    parts, numbers = AES_PARTS.to(key.device), torch.arange(8, device=key.device)
     keys = []
     for (low, high), (low_step, high_step) in zip((_words(key[0]), (0, 0)), _KEY_STEPS, strict=True):
         sums = low + numbers * low_step

@@ -10,7 +10,7 @@ from torch import Tensor
 from .._errors import Error
 from ._codes import CODES, check_codes, decoded, encoded, new_codes
 from ._counters import counter
-from ._placements import copy_like, placed_like
+from ._placements import copy_like, is_in_mesh, placed_like
 from ._settings import IMPLEMENTATION
 from ._state import (
     MOMENTS,
@@ -23,7 +23,7 @@ from ._state import (
     moment_dtypes,
     takes_codes,
 )
-from ._streams import digest
+from ._streams import is_zero
 
 
 def take_state(states: dict[Any, State], key: Any) -> State:
@@ -53,12 +53,11 @@ def check_moments_were_read(saved: State, own: State, parameter: Tensor, saved_g
     names = CODES if has_codes(own) else MOMENTS
     if has_codes(saved) == (MOMENTS[0] in saved) or any(saved.get(name, 0) is not own.get(name) for name in names):
         return
-    if has_codes(own):
-        # A step leaves no block with a scale of 0.
-        is_unread = (int(saved["step"]) > 1 or has_stream(saved)) and digest(saved[CODES[2]]) == 0
-    else:
-        is_unread = takes_codes(parameter, {"moment_bits": None} | saved_group)
-    if is_unread:
+    if not is_in_mesh(parameter) or not (int(saved["step"]) > 1 or has_stream(saved)):
+        return
+    # A step leaves no block with scales of 0, whereas other moments may well be 0.
+    may_be_unread = has_codes(own) or takes_codes(parameter, {"moment_bits": None} | saved_group)
+    if may_be_unread and is_zero(saved[names[-1]]):
         advice = "without moment_bits" if has_codes(own) else "with moment_bits=8"
         raise Error(
             "fewbits: the checkpoint's moments were not read, because its moment_bits differ from this optimizer's; "

@@ -11,7 +11,7 @@ from .._errors import Error, UnsupportedError
 from .._shards import Box
 from .._torch_memory import plain_tensor
 from ._codes import CODES, as_rows, check_codes, code_placements, row_dimension
-from ._placements import boxes_of, describe, local_of, placed_like
+from ._placements import boxes_of, describe, is_in_mesh, local_of, placed_like
 from ._settings import TRAINED
 from ._state import MOMENTS, State, has_codes
 from ._updates import Part, Update
@@ -31,8 +31,9 @@ def check_parameter(parameter: Tensor, place: int) -> None:
 
 def _check_layout_of_codes(codes: list[Tensor], parameter: Tensor) -> None:
     expected = code_placements(parameter) if isinstance(parameter, DTensor) else None
-    if any(getattr(x, "placements", None) != expected or not local_of(x).is_contiguous() for x in codes):
-        raise Error("fewbits: 8-bit moments have other strides or placements than they need; use load_state_dict")
+    for x in codes:
+        if getattr(x, "placements", None) != expected or not local_of(x).is_contiguous():
+            raise Error("fewbits: 8-bit moments have other strides or placements than they need; use load_state_dict")
 
 
 def check_alike(gradient: Tensor, parameter: Tensor, state: State) -> None:
@@ -54,8 +55,7 @@ def check_alike(gradient: Tensor, parameter: Tensor, state: State) -> None:
 
 def placed_gradient(gradient: Tensor, parameter: Tensor) -> Tensor:
     """Placed like its parameter, on the ranks of that one's mesh."""
-    is_in_mesh = isinstance(parameter, DTensor) and parameter.device_mesh.get_coordinate() is not None
-    return placed_like(parameter, gradient) if is_in_mesh else gradient
+    return placed_like(parameter, gradient) if isinstance(parameter, DTensor) and is_in_mesh(parameter) else gradient
 
 
 def needs_copy(gradient: Tensor, parameter: Tensor, state: State) -> bool:
@@ -75,10 +75,9 @@ def _box_of(whole: Part, box: Box) -> Part:
 def _as_one_part(tensors: Sequence[Tensor], shape: torch.Size) -> Part:
     """From a gradient, a parameter and its state. The whole parameter has `shape`."""
     gradient, parameter, first, second, *scales = tensors
-    if not scales:
-        return Part(gradient, parameter, first, second, None, None)
-    d = row_dimension(shape)
-    return Part(gradient.flatten(d), parameter.flatten(d), first.flatten(d), second.flatten(d), scales[0], None)
+    if scales and len(shape) > 2:
+        gradient, parameter, first, second = (x.flatten(row_dimension(shape)) for x in tensors[:4])
+    return Part(gradient, parameter, first, second, scales[0] if scales else None, None)
 
 
 def _sharded_parts(gradient: Tensor, parameter: DTensor, state: State) -> list[Part]:

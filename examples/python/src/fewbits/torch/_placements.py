@@ -44,6 +44,11 @@ def copy_like(model: Tensor, x: Tensor, dtype: torch.dtype) -> Tensor:
     return torch.empty_like(model, dtype=dtype).copy_(placed_like(model, x.detach().to(model.device)))
 
 
+def is_in_mesh(x: Tensor) -> bool:
+    """False for a DTensor whose mesh leaves this rank out."""
+    return not isinstance(x, DTensor) or x.device_mesh.get_coordinate() is not None
+
+
 def local_of(x: Tensor) -> Tensor:
     """What this rank holds, once any collective on it has ended."""
     if not isinstance(x, DTensor):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext
 from enum import IntEnum, auto
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import torch
@@ -14,8 +14,8 @@ from .. import _native
 from .._errors import UnsupportedError
 from .._options import thread_count
 from .._torch_memory import is_wrapper
-from . import _any_device, gpu
-from ._batches import DeviceBatch, NativeBatch
+from . import _adam_on_any_device, _any_device, gpu
+from ._batches import DeviceBatch, NativeBatch, prepare_triton
 from ._codes import CODES
 from ._interrupts import holding_interrupts
 from ._parts import check_alike, needs_copy, placed_gradient, update_of
@@ -43,7 +43,7 @@ def route_of(parameter: Tensor) -> Route:
 def _take(batches: list[Batch], afterwards: list[Callable[[], None]]) -> None:
     """The library counts the steps too, in one call, so that no exception comes between a step and its count."""
     exported = [batch.exported() for batch in batches if isinstance(batch, NativeBatch)]
-    others = [batch.prepare() for batch in batches if isinstance(batch, DeviceBatch)] + afterwards
+    others = [batch.prepared() for batch in batches if isinstance(batch, DeviceBatch)] + afterwards
     with holding_interrupts() if others else nullcontext():
         _native.adam_steps(exported, {"threads": thread_count(torch)})
         for take in others:
@@ -59,54 +59,54 @@ def _step_through_copy(new_batch: Callable[[], Batch], gradient: Tensor, paramet
 
 
 class GroupPlan:
-    """The batches of one group in one step. `launchers` are the group's own, and keep their tables between steps."""
+    """The batches of one group in one step."""
 
-    def __init__(
-        self, group: Group, defaults: Group, scaling: Scaling, launchers: dict[Hashable, gpu.AdamLauncher]
-    ) -> None:
-        self.group, self.defaults, self._scaling, self._launchers = group, defaults, scaling, launchers
+    def __init__(self, group: Group, defaults: Group, scaling: Scaling) -> None:
+        self.group, self.defaults, self._scaling = group, defaults, scaling
         self.parameters: list[Tensor] = []
         self.batches: dict[Hashable, Batch] = {}
         # These run one at a time, so that there is only one parameter's copy.
         self.through_copies: list[Callable[[], None]] = []
-        self._times_listed: dict[int, int] = {}
+        self._turns: dict[int, int] = {}
 
-    def _new_batch(self, key: Hashable, route: Route, device: torch.device) -> Batch:
+    def _new_batch(self, route: Route, device: torch.device) -> Batch:
         settings = settings_of(self.group, self.defaults, self._scaling, device if route is Route.TRITON else None)
         if route is Route.LIBRARY:
             return NativeBatch(settings)
         if route is Route.TRITON:
-            if key not in self._launchers:
-                self._launchers[key] = gpu.AdamLauncher()
-            return DeviceBatch(settings, device, self._launchers[key])
+            return DeviceBatch(settings, prepare_triton)
         if gpu.is_capturing(device):
             raise UnsupportedError("fewbits: without Triton, a graph would replay one step's number and noise")
-        return DeviceBatch(settings, device, compiled=self.group["compiled"])
+        prepare = partial(_adam_on_any_device.prepare_steps, device=device, compiled=self.group["compiled"])
+        return DeviceBatch(settings, prepare)
 
-    def has(self, parameter: Tensor) -> bool:
-        return id(parameter) in self._times_listed
+    def _batch_for(self, route: Route, parameter: Tensor) -> Batch:
+        """A device runs a batch's steps in no order, so a parameter that is listed again goes in a later one."""
+        turn = self._turns[id(parameter)] = self._turns.get(id(parameter), 0) + 1
+        key = route, parameter.device, turn
+        if key not in self.batches:
+            self.batches[key] = self._new_batch(route, parameter.device)
+        return self.batches[key]
+
+    @cached_property
+    def _ordinary(self) -> NativeBatch:
+        batch = self.batches["ordinary"] = NativeBatch(settings_of(self.group, self.defaults, self._scaling, None))
+        return batch
 
     def add(self, route: Route, gradient: Tensor, parameter: Tensor, state: State) -> None:
         """A parameter that is added twice takes two steps, as in PyTorch."""
-        repeat = self._times_listed[id(parameter)] = self._times_listed.get(id(parameter), 0) + 1
         self.parameters.append(parameter)
-        # The binding checks the ordinary tensors that it is given.
-        is_ordinary = not has_codes(state) and not isinstance(parameter, DTensor)
-        if not is_ordinary or route is not Route.LIBRARY:
-            check_alike(gradient, parameter, state)
-            gradient = placed_gradient(gradient, parameter)
-            if has_codes(state) and needs_copy(gradient, parameter, state):
-                alone = partial(self._new_batch, (id(parameter), repeat), route, parameter.device)
-                alone()  # which checks the settings before anything moves
-                self.through_copies.append(partial(_step_through_copy, alone, gradient, parameter, state))
-                return
-        key = route, None if route is Route.LIBRARY else parameter.device, repeat
-        if (batch := self.batches.get(key)) is None:
-            batch = self.batches[key] = self._new_batch(key, route, parameter.device)
-        if is_ordinary and isinstance(batch, NativeBatch):
-            batch.add_ordinary(gradient, parameter, state)
+        if route is Route.LIBRARY and not has_codes(state) and not isinstance(parameter, DTensor):
+            self._ordinary.add_ordinary(gradient, parameter, state)  # The binding checks these.
+            return
+        check_alike(gradient, parameter, state)
+        gradient = placed_gradient(gradient, parameter)
+        if has_codes(state) and needs_copy(gradient, parameter, state):
+            alone = partial(self._new_batch, route, parameter.device)
+            alone()  # which checks the settings before anything moves
+            self.through_copies.append(partial(_step_through_copy, alone, gradient, parameter, state))
         else:
-            batch.add(update_of(gradient, parameter, state))
+            self._batch_for(route, parameter).add(update_of(gradient, parameter, state))
 
 
 def take_steps(plans: list[GroupPlan]) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ._codes import CODES, decoded, encoded, new_codes, suits_codes
 from ._counters import counter
-from ._streams import digest, new_stream
+from ._streams import is_zero, new_stream
 
 State: TypeAlias = dict[str, Any]
 Group: TypeAlias = dict[str, Any]
@@ -88,7 +88,7 @@ def _take_reserved_stream(group: Group, index: int) -> int | None:
 
 def is_dry_run(state: State, parameter: Tensor, lr: float) -> bool:
     """torch.distributed.checkpoint makes states by such a step, and then reads a checkpoint into them."""
-    return not state and lr == 0 and digest(parameter.grad) == 0
+    return not state and lr == 0 and is_zero(parameter.grad)
 
 
 def make_placeholder(state: State, parameter: Tensor, group: Group) -> bool:

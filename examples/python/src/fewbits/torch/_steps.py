@@ -1,7 +1,5 @@
 """Takes an optimizer's step: makes the states that are lacking, and plans the rest without waiting for a GPU."""
 
-from collections.abc import Hashable
-
 import torch
 from torch import Tensor
 
@@ -16,10 +14,9 @@ from ._streams import note_stream
 
 
 class Stepper:
-    """Holds what an optimizer keeps between its steps on a GPU, which is no part of its state."""
+    """An optimizer's own. What it remembers between steps on a GPU is no part of the state."""
 
     def __init__(self) -> None:
-        self._launchers: dict[int, dict[Hashable, gpu.AdamLauncher]] = {}  # by the number of their group
         self._counters = DeviceCounters()
 
     def _is_running(self, route: Route, parameter: Tensor, state: State, group: Group) -> bool:
@@ -59,22 +56,23 @@ class Stepper:
             _refuse_capture(scaling.found_inf.device)
             if scaling.found_inf:
                 return
-        plans, started, first = [], [], 0
-        for number, group in enumerate(optimizer.param_groups):
-            plans.append(plan := GroupPlan(group, optimizer.defaults, scaling, self._launchers.setdefault(number, {})))
+        plans, first = [], 0
+        started: dict[Tensor, Route] = {}
+        for group in optimizer.param_groups:
+            plans.append(plan := GroupPlan(group, optimizer.defaults, scaling))
             for index, parameter in enumerate(group["params"]):
                 if (gradient := parameter.grad) is None:
                     continue
                 route, state = route_of(parameter), optimizer.state[parameter]
-                if not self._is_running(route, parameter, state, group) and not plan.has(parameter):
+                if not self._is_running(route, parameter, state, group) and parameter not in started:
                     if not self._make_ready(route, state, plan, index, first + index):
                         continue
-                    started.append((route, parameter, state))
+                    started[parameter] = route
                 plan.add(route, gradient, parameter, state)
             first += len(group["params"])
         take_steps(plans)
-        for route, parameter, state in started:
-            if has_stream(state):
+        for parameter, route in started.items():
+            if has_stream(state := optimizer.state[parameter]):
                 note_stream(parameter, state["stream"])
             if route is Route.TRITON:
                 self._counters.note(state["step"], parameter)

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.distributed.tensor import DTensor
 from torch.utils._pytree import tree_map_only
 
 from .._errors import UnsupportedError
@@ -14,6 +13,7 @@ from .._torch_memory import is_recording
 from . import _stochastic_state
 from ._interrupts import holding_interrupts
 from ._loading import Uncast, finish_loading, take_state
+from ._placements import is_in_mesh
 from ._settings import IMPLEMENTATION
 from ._state import Group, State, has_codes
 from ._streams import is_zero
@@ -53,8 +53,7 @@ def _check_settings(group: Group) -> None:
 
 
 def _is_stepped(parameter: Tensor) -> bool:
-    is_outside_mesh = isinstance(parameter, DTensor) and parameter.device_mesh.get_coordinate() is None
-    return parameter.grad is not None and not is_outside_mesh
+    return parameter.grad is not None and is_in_mesh(parameter)
 
 
 class StochasticOptimizer(torch.optim.Optimizer):

@@ -60,7 +60,7 @@ def rounded(parameter: Tensor, state: State, seed: int, values: Tensor, entries:
     wide = [name for name, x in entries.items() if isinstance(x, Tensor) and x.dtype == torch.float32]
     names = sorted((name for name in wide if _stored_dtype(parameter, entries[name]) == torch.bfloat16), key=str)
     values, *narrow = (
-        fp32_to_bf16_sr(x, make_key(step_seed, (first_stream + slot) % 2**64))
+        fp32_to_bf16_sr(x, make_key(step_seed, (first_stream + slot) % 2**64)).to(parameter.device)
         for slot, x in enumerate([values, *(entries[name] for name in names)])
     )
     return values, {**entries, **dict(zip(names, narrow, strict=True)), _STREAM: stream, _COUNT: count}

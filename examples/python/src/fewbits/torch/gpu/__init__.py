@@ -92,19 +92,14 @@ def round_to_bf16(x: Tensor, out: Tensor, key: Tensor | Stochastic, within: With
         plan.run()
 
 
-class AdamLauncher:
-    """Takes the steps of a batch of parameters. It keeps nothing between them, so that no graph can depend on it."""
+def prepare_steps(updates: list[Update], settings: Settings) -> Callable[[], None]:
+    """Does whatever can fail, and changes no tensor. The result launches Adam's steps on the current stream.
 
-    def prepare(self, updates: list[Update], settings: Settings) -> Callable[[], None]:
-        """Does whatever can fail, and changes no tensor. The result launches the steps on the current stream.
+    The updates are on one device, each of another parameter, and their tensors are checked and in plain memory.
+    """
+    from . import _adam, _first_use
 
-        The updates are on one device, each of another parameter, and their tensors are checked and in plain memory.
-        """
-        from . import _adam, _first_use
-
-        if not updates:
-            return lambda: None
-        plan, variants = _adam.plan_steps(updates, settings)
-        for variant in variants:
-            _check_once(_first_use.adam_agrees, plan.device, variant)
-        return plan.run
+    plan, variants = _adam.plan_steps(updates, settings)
+    for variant in variants:
+        _check_once(_first_use.adam_agrees, plan.device, variant)
+    return plan.run

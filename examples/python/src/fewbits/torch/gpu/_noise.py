@@ -6,11 +6,11 @@ import torch
 import triton
 import triton.language as tl
 
-from .._generators import _AES_PARTS
+from .._generators import AES_PARTS
 from ._tiles import BLOCK, BLOCKS_IN_TILE
 
 # As words, two tables of 256 columns: what a byte of the first row adds in one of AES's rounds, and in its last.
-AES_TABLES: list[int] = _AES_PARTS[:, 0].int().flatten().view(torch.int64).tolist()
+AES_TABLES: list[int] = AES_PARTS[:, 0].int().flatten().view(torch.int64).tolist()
 
 
 class Key(NamedTuple):
