@@ -20,6 +20,8 @@ inline fb::isa isa_of(const workload& w) { return static_cast<fb::isa>(w.isa); }
 
 constexpr fb::stochastic random_rounding{constants::seed};
 constexpr fb::step step{constants::step};
+constexpr fb::adamw adamw_settings{constants::learning_rate, constants::beta1, constants::beta2, constants::epsilon,
+                                   constants::weight_decay};
 
 template <class T>
 fb::view<const T> flat_input(const workload& w) {
@@ -110,10 +112,8 @@ const char* adamw_with(const workload& w, const Options&... options) {
   const auto state = [&](int index) {
     return fb::view<fb::bf16>(static_cast<fb::bf16*>(w.out) + index * w.count, w.count);
   };
-  const fb::adamw settings{constants::learning_rate, constants::beta1, constants::beta2, constants::epsilon,
-                           constants::weight_decay};
   return outcome(
-      fb::adam_step(input<fb::bf16>(w), state(0), state(1), state(2), settings, step, isa_of(w), options...));
+      fb::adam_step(input<fb::bf16>(w), state(0), state(1), state(2), adamw_settings, step, isa_of(w), options...));
 }
 
 }  // namespace

@@ -73,6 +73,7 @@ REQUIRED: list[Target] = [
 ESTIMATED: list[Target] = [
     ("In cache / fastest peer", "", CACHE, to_peer, 1),
     ("Stochastic AdamW with ars7 / PyTorch's nearest", "update/adamw_ars7", BOTH, to_nearest_adamw, 0.9),
+    ("AdamW with 8-bit moments at 64 Mi / bf16 moments", "update/adamw_8bit", MEMORY, to_baseline, 0.7),
     ("Small floats from bf16 at 64 Mi / copy loop", "dynamic/bf16_(e4m3|mxfp|nvfp)", MEMORY, to_copy_loop, 0.7),
     ("Stochastic int8 and e4m3 with ars7 / nearest", "stochastic/(int8|e4m3)_ars7", CACHE, to_baseline, 0.5),
     ("The worst layouts / the contiguous call", "layout/", BOTH, to_baseline, 0.05),

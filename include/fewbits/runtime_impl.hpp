@@ -1,8 +1,8 @@
 // Defines what runtime.hpp declares. Exactly one file of a program includes it, best with nothing else in that file.
 //
 // Two macros make a small build. FEWBITS_RUNTIME_TYPES lists the dtypes that tensors and codes may have, as in
-// `fp32, bf16, int8`; scales, zero points and ranges need not be listed. FEWBITS_RUNTIME_NO_WEIGHTS leaves out what
-// weights.hpp adds.
+// `fp32, bf16, int8`; scales, zero points, ranges and 8-bit moments need not be listed. FEWBITS_RUNTIME_NO_WEIGHTS
+// leaves out what weights.hpp adds.
 #pragma once
 
 #include "detail/plan/any/blocks.hpp"

@@ -250,6 +250,24 @@ void training_mistakes(tensors& t) {
   fb::adam_step(t.f32, t.f32, t.f32, t.f32, fb::adamw{});
   // fewbits: adam or adamw follows the four tensors
   fb::adam_step(t.f32, t.f32, t.f32, t.f32, 0.001, fb::step{1});
+  // fewbits: quantized_moments takes tensors of int8, uint8 and fp32, in that order
+  fb::adam_step(t.f32, t.f32, fb::quantized_moments(t.u8, t.i8, t.f32), fb::adam{}, fb::step{1}, fb::stochastic{1});
+  const auto moments = fb::quantized_moments(t.i8, t.u8, t.f32);
+  // fewbits: adam_step with 8-bit moments needs step and stochastic
+  fb::adam_step(t.f32, t.f32, moments, fb::adam{}, fb::step{1});
+  fb::adam_step(t.f32, t.f32, moments, fb::adam{}, fb::stochastic{1});
+  // fewbits: adam or adamw follows quantized_moments
+  fb::adam_step(t.f32, t.f32, moments, fb::step{1}, fb::stochastic{1});
+  // fewbits: updates take fp32, bf16 or f16
+  fb::adam_step(t.f32, t.f64, moments, fb::adam{}, fb::step{1}, fb::stochastic{1});
+  // fewbits: quantized_moments views const tensors
+  fb::quantize_moments(t.f32, t.f32, fb::quantized_moments(t.i8, t.u8, t.const_f32));
+  // fewbits: quantize_moments takes two tensors of fp32, then quantized_moments
+  fb::quantize_moments(t.f32, t.bf16, moments);
+  // fewbits: dequantize_moments takes quantized_moments, then two tensors of fp32
+  fb::dequantize_moments(t.f32, t.f32, moments);
+  // fewbits: the output is const
+  fb::dequantize_moments(moments, t.f32, t.const_f32);
   // fewbits: any_options only views parallel, noise and importance: give it a name
   fb::any_options().set(fb::importance(t.f32));
 }
@@ -288,6 +306,8 @@ void cuda_mistakes(tensors& t, fb::view<fb::bf16> bf16, fb::view<std::int8_t> i8
   fb::cuda::narrow(fb::view<double>(), f32, nullptr);
   // fewbits: this call cannot use isa
   fb::cuda::convert(f32, bf16, nullptr, fb::isa::avx2, fb::accumulate);
+  // fewbits: cuda::adam_step has no 8-bit moments; keep them in bf16 or fp32
+  fb::cuda::adam_step(f32, bf16, fb::quantized_moments(i8, t.u8, f32), fb::adam{}, nullptr, fb::step{1});
   // fewbits: this call cannot use report_to
   fb::convert(f32, bf16, fb::cuda::report_to{});
   // fewbits: this call cannot use trust_scales

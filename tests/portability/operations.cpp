@@ -183,6 +183,30 @@ void fused(const inputs& in, Set... set) {
   keep("fused.mx.scales", {}, powers);
 }
 
+/// In rows of one short block, and then flat, in whole blocks and a tail.
+template <class... Set>
+void moments(const inputs& in, Set... set) {
+  struct {
+    float scales[3 * rows];
+    fb::bf16 parameters[count];
+    std::int8_t first[count];
+    std::uint8_t second[count];
+  } state;
+  std::memset(&state, 0, sizeof state);  // Its padding is hashed too.
+  float decoded[2][count];
+  const auto in_rows = fb::quantized_moments(matrix(state.first), matrix(state.second), flat(state.scales));
+  keep("quantize_moments", ops::quantize_moments(flat(in.weights), flat(in.wild), in_rows, set...), state);
+  keep("dequantize_moments", ops::dequantize_moments(in_rows, flat(decoded[0]), flat(decoded[1]), set...), decoded);
+  const auto in_one_row = fb::quantized_moments(flat(state.first), flat(state.second),
+                                                fb::view(state.scales, fb::moment_scale_count(count)));
+  const auto step = [&](const float* gradients, fb::generator engine) {
+    return ops::adam_step(fb::view(gradients, count), flat(state.parameters), in_one_row,
+                          fb::adamw{0.001f, 0.9f, 0.999f, 1e-8f, 0.01f}, fb::step{3}, rng, engine, set...);
+  };
+  keep("adam_step.8_bits", step(in.weights, fb::generator::philox10), state);
+  keep("adam_step.8_bits.wild", step(in.wild, fb::generator::ars7), state);
+}
+
 template <class... Set>
 void run(Set... set) {
   inputs in;
@@ -199,6 +223,7 @@ void run(Set... set) {
   ggml_formats(in, set...);
   scale_rules(in, set...);
   weight_recipes(in, set...);
+  moments(in, set...);
 }
 
 }  // namespace

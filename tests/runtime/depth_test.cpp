@@ -36,6 +36,8 @@ TEST_P(any_stack, the_deepest_calls_take_under_56_KiB) {
   plain.set(target()).set(here);
   fb::any_options rng = plain;
   rng.set(fb::stochastic{1}).set(fb::within({rows, 2 * columns}, {0, 1}));
+  const fb::any_moments moments{transposed(dtype::int8), flat(dtype::uint8, rows * columns),
+                                flat(dtype::fp32, rows * 6)};
   fb::error_report report;
   expect_depths_under(
       56,
@@ -47,6 +49,7 @@ TEST_P(any_stack, the_deepest_calls_take_under_56_KiB) {
        [&] { return rt::measure_error(dtype::e5m2, x, report, fb::per_tensor(1.0), plain); },
        [&] { return rt::measure_error(dtype::int16, wide, report, blocks, plain); },
        [&] { return rt::adam_step(x, y, m, v, fb::adamw{}, fb::step{1}, rng); },
+       [&] { return rt::adam_step(x, y, moments, fb::adamw{}, fb::step{1}, plain, fb::stochastic{1}); },
        [&] { return rt::encode(weights, encoded, plain); }, [&] { return rt::decode(encoded, decoded, plain); }});
 }
 

@@ -97,6 +97,28 @@ TEST_F(refusals, keep_what_is_read_only) {
   EXPECT_TRUE(gives(rt::convert(of(dtype::fp32), of(dtype::bf16, 63)), fb::errc::shape_mismatch));
 }
 
+TEST_F(refusals, check_8_bit_moments) {
+  const fb::any_view first = of(dtype::int8), second = of(dtype::uint8), scales = of(dtype::fp32, 3);
+  const fb::any_view m = of(dtype::fp32), v = of(dtype::fp32);
+  const fb::any_moments moments{first, second, scales}, kept{first, second, constant(dtype::fp32, 3)};
+  const auto step = [&](const fb::any_moments& state, const auto&... options) {
+    return rt::adam_step(m, v, state, fb::adam{}, options...);
+  };
+  EXPECT_SAYS(step({second, second, scales}), "the moments cannot be uint8 here");
+  EXPECT_SAYS(step({first, first, scales}), "the moments cannot be int8 here");
+  EXPECT_SAYS(step({first, second, of(dtype::bf16, 3)}), "the scales cannot be bf16 here");
+  EXPECT_SAYS(step(moments, fb::step{1}), "this call needs stochastic");
+  EXPECT_SAYS(step(moments, fb::stochastic{1}), "this call needs step");
+  EXPECT_SAYS(rt::adam_step(m, of(dtype::fp64), moments, fb::adamw{}), "the parameters cannot be fp64 here");
+  EXPECT_SAYS(rt::quantize_moments(m, of(dtype::bf16), moments), "the input cannot be bf16 here");
+  EXPECT_SAYS(rt::quantize_moments(m, v, moments, fb::stochastic{1}), "this call cannot use stochastic");
+  EXPECT_SAYS(rt::dequantize_moments(moments, of(dtype::f16), v), "the output cannot be f16 here");
+  EXPECT_TRUE(gives(step(kept, fb::step{1}, fb::stochastic{1}), fb::errc::read_only));
+  EXPECT_TRUE(gives(rt::quantize_moments(m, v, kept), fb::errc::read_only));
+  EXPECT_TRUE(gives(rt::dequantize_moments(kept, m, constant(dtype::fp32)), fb::errc::read_only));
+  ASSERT_OK(rt::dequantize_moments(kept, m, v));
+}
+
 // A kernel that was picked for no type would be a null pointer.
 TEST_F(refusals, every_pair_of_types_is_served_or_refused) {
   int served = 0;

@@ -36,6 +36,7 @@ TEST_P(memory, nothing_allocates) {
   std::vector<float> x(5000, 1), m(5000), v(5000), scales(100);
   std::vector<fb::bf16> h(5000);
   std::vector<std::int8_t> q(5000);
+  std::vector<std::uint8_t> u(5000);
   if (allocations == at_start) GTEST_SKIP() << "this build cannot count allocations";
   const auto transposed = fb::view(x.data(), {50, 100}, {1, 50});
   const auto scheme = fb::per_channel(scales, 1);
@@ -49,6 +50,8 @@ TEST_P(memory, nothing_allocates) {
       fb::dequantize(q, transposed, scheme, target()),
       fb::measure_error(x, h, report, target()),
       fb::adam_step(x, h, m, v, fb::adamw{}, fb::step{1}, target()),
+      fb::adam_step(x, h, fb::quantized_moments(q, u, fb::view(scales.data(), 60)), fb::adamw{}, fb::step{1},
+                    fb::stochastic{1}, target()),
       fb::find_shard({8}, {2}, {fb::placement::shard(0)}, 1, piece),
       fb::reference::quantize_dynamic(transposed, q, scheme),
   };

@@ -34,6 +34,9 @@ TEST_P(stack, the_deepest_calls_take_under_48_KiB) {
   fb::error_report report;
   const auto weights = fb::importance(fb::view(y.data(), columns));
   std::vector<fb::ggml::q4_k> encoded(2);
+  std::vector<std::uint8_t> u(x.size());
+  const auto moments = fb::quantized_moments(transposed(q), u, fb::view(scales.data(), rows * 2 * 3));
+  const fb::within last_columns({rows, 256 + columns}, {0, 256});
   const std::function<fb::status()> calls[] = {
       [&] { return fb::choose_qparams<fb::int4x2>(transposed(x), blocks, fb::search_scales, weights, set, here); },
       [&] { return fb::encode(fb::view(x.data(), 512), encoded, fb::importance(fb::view(y.data(), 512)), set, here); },
@@ -53,6 +56,8 @@ TEST_P(stack, the_deepest_calls_take_under_48_KiB) {
                                   here);
       },
       [&] { return fb::adam_step(transposed(x), p, m, v, fb::adamw{}, fb::step{1}, rng, box, set, here); },
+      [&] { return fb::adam_step(transposed(x), p, moments, fb::adamw{}, fb::step{1}, rng, last_columns, set, here); },
+      [&] { return fb::quantize_moments(x, y, moments, set, here); },
       [&] {
         return fb::materialize(fb::defer({rows, columns}, fb::truncated_normal{}, 1), transposed(p), set, here);
       },

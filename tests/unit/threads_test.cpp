@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "support/groupings.hpp"
+#include "support/moments.hpp"
 
 namespace threads_test {
 namespace {
@@ -146,6 +147,9 @@ TEST(threads, training_agrees) {
   const auto v = t.output<float>(shape, content::scales);
   ASSERT_AGREES(t, materialize, fb::defer(shape, fb::normal{}, 1), p);
   ASSERT_AGREES(t, adam_step, g, p, m, v, fb::adamw{}, fb::step{1}, fb::stochastic{2});
+  const auto moments = random_moments(t, shape);
+  ASSERT_AGREES(t, quantize_moments, m, v, moments);
+  ASSERT_AGREES(t, adam_step, g, p, moments, fb::adamw{}, fb::step{2}, fb::stochastic{2});
 }
 
 }  // namespace

@@ -9,8 +9,8 @@ namespace {
 
 std::vector<scenario> all_scenarios() {
   std::vector<scenario> all;
-  for (const auto& family :
-       {conversion_scenarios(), quantization_scenarios(), training_scenarios(), weight_scenarios()}) {
+  for (const auto& family : {conversion_scenarios(), quantization_scenarios(), training_scenarios(), weight_scenarios(),
+                             moment_scenarios()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   return all;

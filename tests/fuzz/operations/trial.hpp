@@ -107,6 +107,7 @@ std::vector<scenario> conversion_scenarios();
 std::vector<scenario> quantization_scenarios();
 std::vector<scenario> training_scenarios();
 std::vector<scenario> weight_scenarios();
+std::vector<scenario> moment_scenarios();
 
 }  // namespace fuzz
 
