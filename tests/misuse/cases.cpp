@@ -33,6 +33,7 @@ struct tensors {
   std::list<float> list;
   fb::view<const float> const_f32;
   fb::view<const fb::bf16> const_bf16;
+  decltype(fb::quantized_moments(i8, u8, f32)) moments;
   fb::per_tensor scheme;
   fb::error_report report;
 };
@@ -252,22 +253,21 @@ void training_mistakes(tensors& t) {
   fb::adam_step(t.f32, t.f32, t.f32, t.f32, 0.001, fb::step{1});
   // fewbits: quantized_moments takes tensors of int8, uint8 and fp32, in that order
   fb::adam_step(t.f32, t.f32, fb::quantized_moments(t.u8, t.i8, t.f32), fb::adam{}, fb::step{1}, fb::stochastic{1});
-  const auto moments = fb::quantized_moments(t.i8, t.u8, t.f32);
   // fewbits: adam_step with 8-bit moments needs step and stochastic
-  fb::adam_step(t.f32, t.f32, moments, fb::adam{}, fb::step{1});
-  fb::adam_step(t.f32, t.f32, moments, fb::adam{}, fb::stochastic{1});
+  fb::adam_step(t.f32, t.f32, t.moments, fb::adam{}, fb::step{1});
+  fb::adam_step(t.f32, t.f32, t.moments, fb::adam{}, fb::stochastic{1});
   // fewbits: adam or adamw follows quantized_moments
-  fb::adam_step(t.f32, t.f32, moments, fb::step{1}, fb::stochastic{1});
+  fb::adam_step(t.f32, t.f32, t.moments, fb::step{1}, fb::stochastic{1});
   // fewbits: updates take fp32, bf16 or f16
-  fb::adam_step(t.f32, t.f64, moments, fb::adam{}, fb::step{1}, fb::stochastic{1});
+  fb::adam_step(t.f32, t.f64, t.moments, fb::adam{}, fb::step{1}, fb::stochastic{1});
   // fewbits: quantized_moments views const tensors
   fb::quantize_moments(t.f32, t.f32, fb::quantized_moments(t.i8, t.u8, t.const_f32));
   // fewbits: quantize_moments takes two tensors of fp32, then quantized_moments
-  fb::quantize_moments(t.f32, t.bf16, moments);
+  fb::quantize_moments(t.f32, t.bf16, t.moments);
   // fewbits: dequantize_moments takes quantized_moments, then two tensors of fp32
-  fb::dequantize_moments(t.f32, t.f32, moments);
+  fb::dequantize_moments(t.f32, t.f32, t.moments);
   // fewbits: the output is const
-  fb::dequantize_moments(moments, t.f32, t.const_f32);
+  fb::dequantize_moments(t.moments, t.f32, t.const_f32);
   // fewbits: any_options only views parallel, noise and importance: give it a name
   fb::any_options().set(fb::importance(t.f32));
 }
