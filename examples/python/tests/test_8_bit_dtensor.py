@@ -1,9 +1,13 @@
 """8-bit moments on DTensors, over gloo between local processes."""
 
+import copy
+from dataclasses import replace
+
 import pytest
 import torch.distributed.checkpoint as checkpoint
 from common import Run, assert_same_bits, gradient_for, on_any_device, weights
 from meshes import LINE, LONE_STRIDED, SQUARE, spawn
+from torch.distributed.checkpoint.state_dict import StateDictOptions, set_optimizer_state_dict
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.tensor import DTensor, Shard, distribute_tensor
 from torch.distributed.tensor.debug import CommDebugMode
@@ -64,6 +68,22 @@ def check_changing_bits(mesh, old, new):
         Trainer(mesh, [Shard(1)], moment_bits=new).take_over(source.train(range(2))).train([2]).check(whole)
 
 
+def check_full_state_dicts(mesh, old, new):
+    """PyTorch broadcasts only what the receiving optimizer has keys for."""
+    source = Trainer(moment_bits=old).train(range(2))
+    expected, state = Trainer(moment_bits=new).take_over(source).train([2]), source.state()["optimizer"]
+    trainer, options = Trainer(mesh, [Shard(0)], moment_bits=new), StateDictOptions(full_state_dict=True)
+    with pytest.raises(ValueError, match="were not read"):
+        own = copy.deepcopy(state) if mesh.get_rank() == 0 else {}
+        set_optimizer_state_dict(
+            trainer.module, trainer.optimizer, own, options=replace(options, broadcast_from_rank0=True)
+        )
+    trainer = Trainer(mesh, [Shard(0)], moment_bits=new)
+    trainer.module.load_state_dict({name: trainer.placed(x) for name, x in source.module.state_dict().items()})
+    set_optimizer_state_dict(trainer.module, trainer.optimizer, state, options=options)
+    trainer.train([2]).check(expected)
+
+
 def run_rank(ranks, folder):
     line = init_device_mesh("cpu", (ranks,))
     for placements in LINE[:-1]:
@@ -78,6 +98,8 @@ def run_rank(ranks, folder):
         assert collectives_in_a_step(line, [Shard(1)], SHAPES[0]) == 3
         for old, new in (8, 8), (8, 16), (16, 8):
             check_changing_bits(line, old, new)
+        for old, new in (8, 16), (16, 8):
+            check_full_state_dicts(line, old, new)
         checkpoint.save(Trainer(line, [Shard(1)]).train(range(2)).state(), checkpoint_id=folder)
         return
     square, whole = init_device_mesh("cpu", (2, 2)), Trainer().train(range(4))

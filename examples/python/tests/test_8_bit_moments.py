@@ -171,6 +171,11 @@ def test_bad_settings_are_named():
     ):
         with pytest.raises((TypeError, ValueError), match=words):
             AdamW(large_model(), **settings)
+    optimizer = AdamW(large_model(), moment_bits=8)
+    train(optimizer, [0])
+    optimizer.param_groups[0]["moment_bits"] = "8"
+    with pytest.raises(ValueError, match="not '8'"):
+        optimizer.step()
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,13 @@
 
 import copy
 import io
+from functools import partial
 
 import pytest
 import torch
 import torch.distributed.checkpoint as checkpoint
 from common import Run, assert_same_state, flat, large_model, parameters_of, train
-from fewbits.torch import AdamW
+from fewbits.torch import AdamW, StochasticOptimizer
 from torch.distributed.checkpoint.state_dict import StateDictOptions, set_state_dict
 
 pytestmark = pytest.mark.filterwarnings("ignore:torch.distributed is")
@@ -111,6 +112,8 @@ def test_a_distributed_checkpoint_is_read_straight_into_codes(steps, options, tm
         (torch.optim.AdamW, eight_bits, "without moment_bits"),
         (AdamW, eight_bits, "without moment_bits"),
         (eight_bits, AdamW, "with moment_bits=8"),
+        (torch.optim.RMSprop, AdamW, "no exp_avg_sq"),
+        (eight_bits, partial(StochasticOptimizer, optimizer_class=torch.optim.AdamW), "no exp_avg"),
     ],
 )
 def test_a_partial_load_that_passes_over_the_moments_is_refused(old, new, advice, tmp_path):
@@ -121,11 +124,12 @@ def test_a_partial_load_that_passes_over_the_moments_is_refused(old, new, advice
         Run(new, parameters=large_model()).resume(tmp_path, is_partial=True)
 
 
-def test_moments_that_are_truly_zero_are_not_taken_for_unread_ones(tmp_path):
-    run = Run(eight_bits, parameters=large_model())
+@pytest.mark.parametrize("kind", [eight_bits, partial(AdamW, maximize=True)])
+def test_moments_that_are_truly_zero_are_not_taken_for_unread_ones(kind, tmp_path):
+    run = Run(kind, parameters=large_model())
     train(run.optimizer, range(3), scale=0)
     checkpoint.save(run.state(), checkpoint_id=tmp_path)
-    assert_same_state(Run(eight_bits, parameters=large_model()).resume(tmp_path), run.optimizer)
+    assert_same_state(Run(kind, parameters=large_model()).resume(tmp_path), run.optimizer)
 
 
 @pytest.mark.parametrize("old, new", [(AdamW, eight_bits), (eight_bits, AdamW)])

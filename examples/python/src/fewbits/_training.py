@@ -61,7 +61,10 @@ def moment_scales_shape(shape: Sequence[int]) -> tuple[int, ...]:
 
 @uncompiled
 def quantize_moments(first: Array, second: Array, **options: Unpack[Options]) -> tuple[Array, Array, Array]:
-    """Adam's fp32 moments as the nearest int8 and uint8 codes, and their fp32 scales, for `adam_step`."""
+    """Adam's fp32 moments as the nearest int8 and uint8 codes, and their fp32 scales, for `adam_step`.
+
+    An element whose second moment is negative, or that has a moment which is not finite, counts as two zeros.
+    """
     shape = as_tensor(first).shape
     made = (
         allocate(shape, "int8", first),

@@ -10,7 +10,8 @@ from torch import Tensor
 from .._errors import Error
 from ._codes import CODES, check_codes, decoded, encoded, new_codes
 from ._counters import counter
-from ._placements import copy_like, is_in_mesh, placed_like
+from ._placeholders import is_blank
+from ._placements import copy_like, is_in_mesh, on_every_rank, placed_like
 from ._settings import IMPLEMENTATION
 from ._state import (
     MOMENTS,
@@ -48,20 +49,21 @@ def loaded_settings(given: Group, own: Group, defaults: Group) -> Group:
     return given | {key: own[key] for key in defaults if key not in given or key in its_own}
 
 
-def check_moments_were_read(saved: State, own: State, parameter: Tensor, saved_group: Group) -> None:
-    """A partial load of a distributed checkpoint passes over 8-bit moments where it expects others, and the reverse."""
-    names = CODES if has_codes(own) else MOMENTS
-    if has_codes(saved) == (MOMENTS[0] in saved) or any(saved.get(name, 0) is not own.get(name) for name in names):
+def check_moments_were_read(saved: State, own: State, parameter: Tensor) -> None:
+    """`saved` may be the placeholder `own`, into which torch.distributed.checkpoint has read only the count."""
+    last = (CODES if has_codes(own) else MOMENTS)[-1]
+    is_trained = int(saved.get("step", 0)) > 1 or has_stream(saved)
+    if not own or not is_trained or last not in saved or not is_in_mesh(parameter):
         return
-    if not is_in_mesh(parameter) or not (int(saved["step"]) > 1 or has_stream(saved)):
-        return
-    # A step leaves no block with scales of 0, whereas other moments may well be 0.
-    may_be_unread = has_codes(own) or takes_codes(parameter, {"moment_bits": None} | saved_group)
-    if may_be_unread and is_zero(saved[names[-1]]):
+    # A step leaves no block with scales of 0.
+    is_unread = is_zero(saved[last]) if has_codes(own) else is_blank(saved[last])
+    # A full state dict adds its own kind of moments, but a broadcast one only on rank 0.
+    if is_unread and not on_every_rank(has_codes(saved) and MOMENTS[0] in saved, parameter):
+        theirs = "float moments" if has_codes(own) else "fewbits' 8-bit moments"
         advice = "without moment_bits" if has_codes(own) else "with moment_bits=8"
         raise Error(
-            "fewbits: the checkpoint's moments were not read, because its moment_bits differ from this optimizer's; "
-            f"load into an optimizer made {advice}, and then set moment_bits in its param_groups"
+            f"fewbits: the checkpoint's moments were not read, since it has no {last}. If it has {theirs}, "
+            f"load it into an optimizer made {advice}, and then set moment_bits in that one's param_groups"
         )
 
 

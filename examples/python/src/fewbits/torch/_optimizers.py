@@ -120,7 +120,7 @@ class Adam(torch.optim.Optimizer):
             for key, parameter in zip(given["params"], own["params"], strict=True):
                 if state := saved["state"].get(key):
                     own_state = self.state.get(parameter, {})
-                    _loading.check_moments_were_read(state, own_state, parameter, given)
+                    _loading.check_moments_were_read(state, own_state, parameter)
                     states[key] = _loading.ready_to_load(state, own_state, parameter, groups[-1], own)
         return saved | {"state": states, "param_groups": groups}
 

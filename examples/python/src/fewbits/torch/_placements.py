@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import torch
 from torch import Tensor
-from torch.distributed.tensor import DTensor, distribute_tensor
+from torch.distributed.tensor import DTensor, Partial, distribute_tensor
 
 from .._errors import Error
 from .._shards import Box, Placement, find_shard
@@ -47,6 +47,14 @@ def copy_like(model: Tensor, x: Tensor, dtype: torch.dtype) -> Tensor:
 def is_in_mesh(x: Tensor) -> bool:
     """False for a DTensor whose mesh leaves this rank out."""
     return not isinstance(x, DTensor) or x.device_mesh.get_coordinate() is not None
+
+
+def on_every_rank(holds: bool, x: Tensor) -> bool:
+    """Of the mesh of `x`, if it has one. Each of them must call this."""
+    if not isinstance(x, DTensor):
+        return holds
+    lacks = DTensor.from_local(torch.tensor(int(not holds)), x.device_mesh, [Partial()] * x.device_mesh.ndim)
+    return int(lacks.full_tensor()) == 0
 
 
 def local_of(x: Tensor) -> Tensor:

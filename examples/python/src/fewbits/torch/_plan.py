@@ -20,7 +20,7 @@ from ._codes import CODES
 from ._interrupts import holding_interrupts
 from ._parts import check_alike, needs_copy, placed_gradient, update_of
 from ._placements import copy_like, local_of, placed_like
-from ._settings import Scaling, settings_of
+from ._settings import Scaling, check_moment_bits, settings_of
 from ._state import Group, State, has_codes
 
 Batch: TypeAlias = NativeBatch | DeviceBatch
@@ -62,6 +62,7 @@ class GroupPlan:
     """The batches of one group in one step."""
 
     def __init__(self, group: Group, defaults: Group, scaling: Scaling) -> None:
+        check_moment_bits(group)  # which a user may have set
         self.group, self.defaults, self._scaling = group, defaults, scaling
         self.parameters: list[Tensor] = []
         self.batches: dict[Hashable, Batch] = {}

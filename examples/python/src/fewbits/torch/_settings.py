@@ -83,15 +83,19 @@ def host_factor(settings: Settings) -> float:
     return -factor if settings.maximize else factor
 
 
-def _check_moments(group: Group) -> None:
-    bits, dtypes = group["moment_bits"], moment_dtypes(torch.float32, group)
-    if bits not in (None, 8, 16):
+def check_moment_bits(group: Group) -> None:
+    if (bits := group["moment_bits"]) not in (None, 8, 16):
         raise Error(f"fewbits: moment_bits is 8, 16 or None, not {bits!r}; for fp32 moments, use moment_dtype")
+
+
+def _check_moments(group: Group) -> None:
+    check_moment_bits(group)
+    dtypes = moment_dtypes(torch.float32, group)
     if any(dtype not in TRAINED for dtype in dtypes):
         raise UnsupportedError(
             f"fewbits: moments are fp32, bf16 or f16, not {group['moment_dtype']}; for 8 bits, use moment_bits=8"
         )
-    if bits == 16 and torch.float32 in dtypes:
+    if group["moment_bits"] == 16 and torch.float32 in dtypes:
         raise Error(f"fewbits: moment_bits=16 contradicts moment_dtype={group['moment_dtype']}")
 
 

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from ._codes import CODES, decoded, encoded, new_codes, suits_codes
 from ._counters import counter
-from ._streams import is_zero, new_stream
+from ._placeholders import blank_like
+from ._streams import new_stream
 
 State: TypeAlias = dict[str, Any]
 Group: TypeAlias = dict[str, Any]
@@ -40,11 +41,12 @@ def takes_codes(parameter: Tensor, group: Group) -> bool:
     return group["moment_bits"] == 8 and suits_codes(parameter.shape)
 
 
-def _new_state(parameter: Tensor, group: Group, dtypes: tuple[torch.dtype, torch.dtype]) -> State:
+def _new_state(parameter: Tensor, group: Group) -> State:
     if takes_codes(parameter, group):
         moments = dict(zip(CODES, new_codes(parameter), strict=True))
     else:
-        moments = {name: torch.zeros_like(parameter, dtype=dtype) for name, dtype in zip(MOMENTS, dtypes, strict=True)}
+        dtypes = zip(MOMENTS, moment_dtypes(parameter.dtype, group), strict=True)
+        moments = {name: torch.zeros_like(parameter, dtype=dtype) for name, dtype in dtypes}
     return {"step": counter(0), **moments, "stream": NO_STREAM}
 
 
@@ -86,20 +88,15 @@ def _take_reserved_stream(group: Group, index: int) -> int | None:
     return stream
 
 
-def is_dry_run(state: State, parameter: Tensor, lr: float) -> bool:
-    """torch.distributed.checkpoint makes states by such a step, and then reads a checkpoint into them."""
-    return not state and lr == 0 and is_zero(parameter.grad)
+def placeholder(parameter: Tensor, group: Group) -> State:
+    """After a first step whose learning rate and gradient were 0, which is taken to change nothing.
 
-
-def make_placeholder(state: State, parameter: Tensor, group: Group) -> bool:
-    """It holds moments of any type, and has no stream, since the weights are not yet the real ones.
-
-    True if that was all of the dry run. Codes skip it, so that scales of 0 show that no checkpoint was read into them.
+    A checkpoint may be read into it. So it holds moments of any type, and has no stream, which the real weights decide.
     """
-    state.update(_new_state(parameter, group, (torch.float32, torch.float32)))
-    if has_codes(state):
-        state["step"] = counter(1)
-    return has_codes(state)
+    if takes_codes(parameter, group):
+        return _new_state(parameter, group) | {"step": counter(1)}
+    first, second = torch.zeros_like(parameter, dtype=torch.float32), blank_like(parameter, torch.float32)
+    return {"step": counter(1), "exp_avg": first, "exp_avg_sq": second, "stream": NO_STREAM}
 
 
 def make_ready(state: State, group: Group, index: int, place: int) -> None:
@@ -107,7 +104,7 @@ def make_ready(state: State, group: Group, index: int, place: int) -> None:
     parameter = group["params"][index]
     dtypes = moment_dtypes(parameter.dtype, group)
     if not state:
-        state.update(_new_state(parameter, group, dtypes))
+        state.update(_new_state(parameter, group))
     if has_codes(state) != takes_codes(parameter, group):
         _convert_moments(state, parameter, group)
     # ZeroRedundancyOptimizer puts loaded states in place by itself.

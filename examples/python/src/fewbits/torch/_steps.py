@@ -10,7 +10,7 @@ from ._parts import check_parameter
 from ._plan import GroupPlan, Route, route_of, take_steps
 from ._settings import Scaling, hyperparameters
 from ._state import Group, State, has_codes, has_stream, takes_codes
-from ._streams import note_stream
+from ._streams import is_zero, note_stream
 
 
 class Stepper:
@@ -42,10 +42,10 @@ class Stepper:
         parameter = plan.group["params"][index]
         _refuse_capture(parameter.device)
         check_parameter(parameter, place)
-        if not _state.is_dry_run(state, parameter, hyperparameters(plan.group, plan.defaults)[0]):
-            _state.make_ready(state, plan.group, index, place)
-        elif _state.make_placeholder(state, parameter, plan.group):
+        if not state and hyperparameters(plan.group, plan.defaults)[0] == 0 and is_zero(parameter.grad):
+            state.update(_state.placeholder(parameter, plan.group))
             return False
+        _state.make_ready(state, plan.group, index, place)
         given = state["step"]
         state["step"] = self._counters.placed(given, parameter) if route is Route.TRITON else counter(int(given))
         return True
@@ -72,8 +72,8 @@ class Stepper:
             first += len(group["params"])
         take_steps(plans)
         for parameter, route in started.items():
-            if has_stream(state := optimizer.state[parameter]):
-                note_stream(parameter, state["stream"])
+            state = optimizer.state[parameter]
+            note_stream(parameter, state["stream"])
             if route is Route.TRITON:
                 self._counters.note(state["step"], parameter)
 

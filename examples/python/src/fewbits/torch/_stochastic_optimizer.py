@@ -110,6 +110,7 @@ class StochasticOptimizer(torch.optim.Optimizer):
                 if has_codes(state):
                     raise UnsupportedError("fewbits: only fewbits' own Adam and AdamW can load 8-bit moments")
                 if state:
+                    _stochastic_state.check_was_read(state, parameter)
                     states[key] = {
                         name: Uncast(_stochastic_state.loaded_entry(name, value, parameter, group))
                         for name, value in state.items()

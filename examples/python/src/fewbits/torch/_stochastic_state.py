@@ -11,7 +11,9 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .. import _native
-from ._placements import copy_like
+from .._errors import Error
+from ._placeholders import blank_like, is_blank
+from ._placements import copy_like, is_in_mesh
 from ._rounding import fp32_to_bf16_sr, make_key
 from ._state import NO_STREAM, Group, State
 from ._streams import is_zero, new_stream, note_stream
@@ -33,7 +35,8 @@ def placeholder(parameter: Tensor, entries: State) -> State:
 
     def zeroed(value: Any) -> Any:
         if isinstance(value, Tensor):
-            return torch.zeros_like(value, dtype=_stored_dtype(parameter, value))
+            make = blank_like if has_shape_of(parameter, value) else torch.zeros_like
+            return make(value, dtype=_stored_dtype(parameter, value))
         return type(value)(0) if isinstance(value, int | float) else value
 
     return {**tree_map(zeroed, entries), _STREAM: NO_STREAM, _COUNT: 0}
@@ -47,6 +50,14 @@ def entries_of_class(state: State) -> State:
     # A partial load of the plain class's checkpoint fills a placeholder, and leaves its count at 0.
     numbers = [torch.as_tensor(each) for each in tree_leaves(entries) if isinstance(each, Tensor | int | float)]
     return {} if all(map(is_zero, numbers)) else entries
+
+
+def check_was_read(saved: State, parameter: Tensor) -> None:
+    """A placeholder that a partial load has left partly filled would go on with the count, but without the moments."""
+    if saved.get(_COUNT) != 0 or not is_in_mesh(parameter) or not entries_of_class(saved):
+        return
+    if unread := [name for name, x in saved.items() if has_shape_of(parameter, x) and is_blank(x)]:
+        raise Error(f"fewbits: the checkpoint has no {unread[0]}; it is of another class or settings, or in 8 bits")
 
 
 def rounded(parameter: Tensor, state: State, seed: int, values: Tensor, entries: State) -> tuple[Tensor, State]:
