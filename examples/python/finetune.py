@@ -55,6 +55,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--steps", type=int, default=100, help=f"each on {LENGTH} tokens (default: %(default)s)")
     parser.add_argument("--lr", type=float, default=2e-5, help="(default: %(default)s)")
     parser.add_argument("--plot", type=Path, default=Path("finetune.svg"), help="the file to draw")
+    parser.add_argument("--without-torchao", action="store_true", help="its step takes seconds on a CPU")
     arguments = parser.parse_args()
     if arguments.steps < 1:
         parser.error("--steps must be at least 1")
@@ -121,7 +122,8 @@ def main() -> None:
     arguments = parse_arguments()
     arguments.plot.parent.mkdir(parents=True, exist_ok=True)
     passages = load_passages(arguments.model)
-    results = {run: train(run, arguments, passages) for run in RUNS}
+    runs = [run for run in RUNS if run.optimizer != "torchao" or not arguments.without_torchao]
+    results = {run: train(run, arguments, passages) for run in runs}
     print(f"\n{table(results)}\n")
     plot(results, f"{Path(arguments.model).name}, learning rate {arguments.lr:g}", arguments.plot)
     print(f"The plot is in {arguments.plot}")

@@ -183,7 +183,8 @@ FEWBITS_NOINLINE void step_blocks(const general_path& path, const quantized_adam
 template <unsigned Draws>
 FEWBITS_NOINLINE status run_quantized_adam(general_path& path, const quantized_adam_plan& plan) {
   path.operand_count = 2;
-  path.exceeds_cache = exceeds_cache(path.count, path.layouts[0].bits + path.layouts[1].bits);
+  // Even a small parameter comes from memory, as one of a model's many, and encoding stalls the CPU's own prefetcher.
+  path.exceeds_cache = true;
   // A short head would be padded, and the kernel would update the moments after it twice.
   path.head_multiple = max_step;
   return over_moment_blocks(path, plan.moments, [&](i64 first_block, i64 end_block) {

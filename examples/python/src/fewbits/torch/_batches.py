@@ -21,7 +21,7 @@ class NativeBatch:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self._factor = settings, host_factor(settings)
         # For each parameter.
         self.counters: list[Tensor] = []
         self.updates: list[tuple[int, list[Within | None], bool]] = []  # the stream, the boxes, if it has codes
@@ -46,7 +46,7 @@ class NativeBatch:
     def exported(self) -> tuple[Any, ...]:
         """As `_native.adam_steps` reads it."""
         given = self.settings
-        shared = given.is_decoupled, given.hyperparameters, host_factor(given), given.seed, given.generator
+        shared = given.is_decoupled, given.hyperparameters, self._factor, given.seed, given.generator
         columns = self.counters, plain_tensors(torch, self.gradients, False), plain_tensors(torch, self.written, True)
         return *shared, self.updates, *(list(map(torch.to_dlpack, column)) for column in columns)
 

@@ -20,7 +20,7 @@ from ._codes import CODES
 from ._interrupts import holding_interrupts
 from ._parts import check_alike, needs_copy, placed_gradient, update_of
 from ._placements import copy_like, local_of, placed_like
-from ._settings import Scaling, check_moment_bits, settings_of
+from ._settings import Scaling, check_moment_bits, device_settings, host_settings
 from ._state import Group, State, has_codes
 
 Batch: TypeAlias = NativeBatch | DeviceBatch
@@ -71,13 +71,13 @@ class GroupPlan:
         self._turns: dict[int, int] = {}
 
     def _new_batch(self, route: Route, device: torch.device) -> Batch:
-        settings = settings_of(self.group, self.defaults, self._scaling, device if route is Route.TRITON else None)
-        if route is Route.LIBRARY:
-            return NativeBatch(settings)
         if route is Route.TRITON:
-            return DeviceBatch(settings, prepare_triton)
+            return DeviceBatch(device_settings(self.group, self.defaults, self._scaling, device), prepare_triton)
         if gpu.is_capturing(device):
             raise UnsupportedError("fewbits: without Triton, a graph would replay one step's number and noise")
+        settings = host_settings(self.group, self.defaults, self._scaling)
+        if route is Route.LIBRARY:
+            return NativeBatch(settings)
         prepare = partial(_adam_on_any_device.prepare_steps, device=device, compiled=self.group["compiled"])
         return DeviceBatch(settings, prepare)
 
@@ -91,7 +91,7 @@ class GroupPlan:
 
     @cached_property
     def _ordinary(self) -> NativeBatch:
-        batch = self.batches["ordinary"] = NativeBatch(settings_of(self.group, self.defaults, self._scaling, None))
+        batch = self.batches["ordinary"] = NativeBatch(host_settings(self.group, self.defaults, self._scaling))
         return batch
 
     def add(self, route: Route, gradient: Tensor, parameter: Tensor, state: State) -> None:

@@ -50,9 +50,9 @@ def hyperparameters(group: Group, defaults: Group) -> list[float]:
     return _hyperparameters(_listed(group), group, defaults)
 
 
-def _on_device(value: Any, device: torch.device | None) -> Tensor | None:
+def _on_device(value: Any, device: torch.device) -> Tensor | None:
     """`value` on `device`, or None if the host is to read it."""
-    if device is None or not isinstance(value, Tensor):
+    if not isinstance(value, Tensor):
         return None
     if value.is_cpu and value.device != device:
         if gpu.is_capturing(device):
@@ -64,16 +64,26 @@ def _on_device(value: Any, device: torch.device | None) -> Tensor | None:
     return whole.to(device, whole.dtype if whole.is_floating_point() else torch.float64)
 
 
-def settings_of(group: Group, defaults: Group, scaling: Scaling, device: torch.device | None) -> Settings:
-    """For kernels on `device`, where tensors stay unread and so unchecked. With None, every setting is a number."""
+def _settings(group: Group, numbers: list[Any], scaling: Scaling) -> Settings:
+    is_decoupled, maximize = bool(group["decoupled_weight_decay"]), bool(group["maximize"])
+    factor, scale, found_inf = scaling
+    return Settings(is_decoupled, numbers, factor, maximize, group["seed"], group["generator"], scale, found_inf)
+
+
+def host_settings(group: Group, defaults: Group, scaling: Scaling) -> Settings:
+    """For a step that the host directs. `host_factor` reads the scaling."""
+    return _settings(group, hyperparameters(group, defaults), scaling)
+
+
+def device_settings(group: Group, defaults: Group, scaling: Scaling, device: torch.device) -> Settings:
+    """For kernels on `device`, where tensors stay unread and so unchecked."""
     given = [*_listed(group), scaling.gradient_factor]
     kept = [_on_device(value, device) for value in given]
     *read, factor = (value if tensor is None else 0.0 for value, tensor in zip(given, kept, strict=True))
     checked = [*_hyperparameters(read, group, defaults), _numbers.gradient_factor(factor)]
     *numbers, factor = (number if tensor is None else tensor for number, tensor in zip(checked, kept, strict=True))
-    scale, found_inf = (x if x is None or device is None else x.to(device, non_blocking=True) for x in scaling[1:])
-    is_decoupled, maximize = bool(group["decoupled_weight_decay"]), bool(group["maximize"])
-    return Settings(is_decoupled, numbers, factor, maximize, group["seed"], group["generator"], scale, found_inf)
+    scale, found_inf = (x if x is None else x.to(device, non_blocking=True) for x in scaling[1:])
+    return _settings(group, numbers, Scaling(factor, scale, found_inf))
 
 
 def host_factor(settings: Settings) -> float:
