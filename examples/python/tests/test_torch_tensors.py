@@ -117,6 +117,7 @@ def test_moments_in_8_bits_are_loaded_as_their_values():
         assert_same_bits(ours.state[parameter][name], theirs.state[parameter][name].dequantize(), torch.float32)
     assert train(ours, [2]).isfinite().all()
 
+    ours.load_state_dict(theirs.state_dict())  # over a state of its own
     eight = AdamW([parameter], moment_bits=8)
     eight.load_state_dict(theirs.state_dict())
     expected = fb.quantize_moments(*(theirs.state[parameter][name].dequantize() for name in ("exp_avg", "exp_avg_sq")))

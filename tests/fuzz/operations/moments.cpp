@@ -12,7 +12,7 @@ auto pick_moments(trial& t) {
   return fb::quantized_moments(first, second, t.pick(2) == 0 ? t.tensor<float>({count / 3, 3}) : t.array<float>(count));
 }
 
-fb::status adam_step(trial& t) {
+fb::status quantized_adam_step(trial& t) {
   const auto gradients = t.tensor<const fb::bf16>();
   const auto parameters = t.tensor<fb::bf16>();
   const auto moments = pick_moments(t);
@@ -40,6 +40,6 @@ fb::status dequantize_moments(trial& t) {
 
 }  // namespace
 
-std::vector<scenario> moment_scenarios() { return {adam_step, quantize_moments, dequantize_moments}; }
+std::vector<scenario> moment_scenarios() { return {quantized_adam_step, quantize_moments, dequantize_moments}; }
 
 }  // namespace fuzz

@@ -7,6 +7,8 @@ over any tensor that the checkpoint keeps under another key, without a word.
 import torch
 from torch import Tensor
 
+from .._torch_memory import is_wrapper
+from ._placements import local_of
 from ._streams import digest, is_zero
 
 
@@ -17,4 +19,4 @@ def blank_like(x: Tensor, dtype: torch.dtype) -> Tensor:
 
 def is_blank(x: Tensor) -> bool:
     """For a DTensor, every rank of its mesh must call this."""
-    return is_zero(x) and digest(x) != 0
+    return not is_wrapper(torch, local_of(x)) and is_zero(x) and digest(x) != 0
