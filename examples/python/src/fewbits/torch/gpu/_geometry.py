@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from ..._errors import Error, UnsupportedError
 from ..._options import Within
+from ..._training import MOMENT_BLOCK
 
 # From the fastest. Under the first two, the rows follow each other in memory, and each starts on a block of the
 # generator, which then serves 8 elements. Under "vectors" those 8 are also aligned in memory, and never cut short.
 Layout: TypeAlias = Literal["vectors", "unaligned", "strided"]
 
-BLOCK = 256
+BLOCK = MOMENT_BLOCK  # A tile has one block of 8-bit moments in each row.
 DENSE_RANK, STRIDED_RANK = 3, 8
 # A row takes as long as its whole blocks, so another dimension is better than one shorter than this.
 _SHORT_ROW = 32
