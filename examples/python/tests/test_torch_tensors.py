@@ -6,7 +6,7 @@ import fewbits as fb
 import pytest
 import torch
 from common import assert_same_bits, gradient_for, model, on_any_device, train, weights
-from fewbits.torch import AdamW, fp32_to_bf16_sr, make_key
+from fewbits.torch import AdamW, fake_quantize, fp32_to_bf16_sr, make_key
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -24,6 +24,7 @@ CALLS = {
     "ggml": lambda x: fb.decode(fb.encode(x, "q4_0")),
     "ranges": lambda x: fb.measure_ranges(x, fb.by_token()),
     "in place": lambda x: fb.add_scaled(x, torch.ones(x.shape), 2),
+    "straight through": lambda x: fake_quantize(x, "int4", BLOCKS),
     "drop-in": lambda x: fp32_to_bf16_sr(x, make_key(1)),
 }
 EACH_CALL = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)

@@ -28,6 +28,31 @@ def uncompiled(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, 
     return call
 
 
+def with_operator(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Has PyTorch compile or trace its namesake in `_operators.calls`, and be `uncompiled` where that declines."""
+    name, eager = function.__name__, uncompiled(function)
+
+    def call(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        if _is_traced():
+            # torch.compile carries this import out as it traces, which registers the operators.
+            from ._operators import calls
+
+            result = getattr(calls, name)(*arguments, **keywords)
+            if result is not NotImplemented:
+                return result
+        return eager(*arguments, **keywords)
+
+    # torch.compile limits the graphs of one code object, which the functions would otherwise share.
+    call.__code__ = call.__code__.replace(co_name=name)
+    return wraps(function)(call)
+
+
+def _is_traced() -> bool:
+    """Whether the call is being compiled or recorded."""
+    torch = sys.modules.get("torch")
+    return torch is not None and (torch.compiler.is_dynamo_compiling() or is_recording(torch))
+
+
 def is_recorded() -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and is_recording(torch)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from . import _native
-from ._calls import run, uncompiled, without_gradient
+from ._calls import run, uncompiled, with_operator, without_gradient
 from ._dtypes import DTypeLike, find_dtype
 from ._errors import UnsupportedError
 from ._options import Options, native_options
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Packing: TypeAlias = Literal["low_first", "high_first", "ggml"]
 
 
-@uncompiled
+@with_operator
 def convert(x: Tensor, dtype: DTypeLike = None, *, out: Tensor = None, **options: Unpack[Options]) -> Tensor:
     """Converts between float types with one rounding: to nearest, or under `stochastic` or `noise` by a draw."""
     out = output(x, dtype, out)

@@ -43,11 +43,18 @@ class DType(NamedTuple):
 _TYPES = {name: DType(name, _ARRAY_NAMES.get(name, name), *row) for name, row in _native.DTYPES.items()}
 RANGE = _TYPES.pop("range")
 _SPELLINGS = _TYPES | {each.array_name: each for each in _TYPES.values()} | {"float4_e2m1fn_x2": _TYPES["e2m1"]}
+DTYPE_NAMES = tuple(_TYPES)
+_NUMPY_DTYPES = type, np.dtype
 
 
 @cache
+def _numpy_name(given: DTypeLike) -> str:
+    return str(np.dtype(given))
+
+
 def find_dtype(given: DTypeLike) -> DType:
-    spelling = str(np.dtype(given) if isinstance(given, type) else given).removeprefix("torch.")
+    # Only NumPy's names are slow enough to cache, and torch.compile warns of a cache.
+    spelling = _numpy_name(given) if isinstance(given, _NUMPY_DTYPES) else str(given).removeprefix("torch.")
     if spelling not in _SPELLINGS:
         raise UnsupportedError(f"fewbits: {spelling!r} is none of the element types {', '.join(_TYPES)}")
     return _SPELLINGS[spelling]

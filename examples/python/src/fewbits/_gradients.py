@@ -10,9 +10,25 @@ from ._errors import UnsupportedError
 
 def no_gradient(name: str) -> UnsupportedError:
     return UnsupportedError(
-        f"fewbits: {name} has no gradient. Detach its inputs or its result y; "
-        "w + (y - w).detach() passes the gradient of y straight through to w"
+        f"fewbits: {name} has no gradient. To train through quantization, call fewbits.torch.fake_quantize. Otherwise "
+        "detach its inputs or its result y; w + (y - w).detach() passes the gradient of y straight through to w"
     )
+
+
+@torch.library.custom_op("fewbits::refused_gradient", mutates_args=())
+def refused_gradient(gradient: Tensor, name: str) -> Tensor:
+    """Raises when a backward pass of the operation `name` runs, and not when one is compiled.
+
+    A compiled pass gets zeros for a result that the loss does not use. They lose nothing, and give a 0.
+    """
+    if gradient.float().any():
+        raise no_gradient(name)
+    return gradient.new_zeros((), dtype=torch.float32)
+
+
+@refused_gradient.register_fake
+def _refused_gradient_without_data(gradient: Tensor, name: str) -> Tensor:
+    return gradient.new_empty((), dtype=torch.float32)
 
 
 class _Overwritten(torch.autograd.Function):

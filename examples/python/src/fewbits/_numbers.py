@@ -15,11 +15,14 @@ _BETA_LIMIT = 1 - 2**-25
 
 def seed_number(value: Any, name: str) -> int:
     """A seed, a stream or an offset. A bool would be taken for 0 or 1 where a switch was meant."""
-    if isinstance(value, bool) or str(getattr(value, "dtype", "")).endswith("bool"):
+    # torch.compile can make a symbol of an int, if nothing but comparisons is asked of it.
+    is_int = isinstance(value, int)
+    if isinstance(value, bool) or (not is_int and str(getattr(value, "dtype", "")).endswith("bool")):
         raise UnsupportedError(f"fewbits: {name} takes a number, not {value}; it is no switch")
-    if not hasattr(value, "__index__") or not 0 <= operator.index(value) < 2**64:
+    number = value if is_int or not hasattr(value, "__index__") else operator.index(value)
+    if not isinstance(number, int) or not 0 <= number < 2**64:
         raise Error(f"fewbits: {name} takes an integer from 0 to 2**64 - 1, not {value!r}")
-    return operator.index(value)
+    return number
 
 
 def _hyperparameter(value: Any, name: str, lowest: float, limit: float, rule: str) -> float:

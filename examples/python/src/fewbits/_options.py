@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 from . import _native
+from ._calls import is_recorded
 from ._dtypes import DTypeLike, find_dtype
+from ._errors import UnsupportedError
+from ._keys import is_key, numbers_of
 from ._numbers import seed_number
 from ._tensors import Array, Tensor, operand, torch_of
 
@@ -42,7 +45,7 @@ class Options(TypedDict, total=False):
     measured_from: DTypeLike
     allow_zero_scales: bool
     accumulate: bool
-    stochastic: Stochastic | int | None
+    stochastic: Stochastic | int | Array | None
     generator: Generator | None
     within: Within | None
     noise: Array
@@ -78,14 +81,22 @@ def thread_count(torch: Any) -> int:
     return 1 if _is_forked else torch.get_num_threads() if torch else _native.default_threads()
 
 
+def _stochastic(given: Any) -> Stochastic:
+    if not is_key(given):
+        parts = given if isinstance(given, Sequence) else [given]
+        return Stochastic(*(seed_number(part, "stochastic") for part in parts))
+    if is_recorded():
+        raise UnsupportedError("fewbits: a trace of this call cannot follow a key; give stochastic as numbers")
+    return Stochastic(*numbers_of(given))
+
+
 def native_options(given: Mapping[str, Any], like: Tensor = None) -> dict[str, Any]:
     """For a call whose main tensor is `like`."""
     options = {key: value for key, value in given.items() if value is not None}
     if "threads" not in options:
         options["threads"] = thread_count(torch_of(like))
     if "stochastic" in options:
-        parts = options["stochastic"] if isinstance(options["stochastic"], Sequence) else [options["stochastic"]]
-        options["stochastic"] = Stochastic(*(seed_number(part, "stochastic") for part in parts))
+        options["stochastic"] = _stochastic(options["stochastic"])
     if "within" in options:
         options["within"] = Within(*options["within"])
     if "measured_from" in options:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._calls import is_recorded, run, uncompiled, without_gradient
+from ._calls import is_recorded, run, uncompiled, with_operator, without_gradient
 from ._dtypes import DTypeLike, find_dtype
 from ._errors import UnsupportedError
 from ._native import ErrorReport
@@ -23,7 +23,7 @@ def _check_accumulating(out: object, options: Options) -> None:
         raise UnsupportedError("fewbits: accumulate needs out, to add to")
 
 
-@uncompiled
+@with_operator
 def quantize(x: Array, dtype: DTypeLike, scheme: Scheme, *, out: Tensor = None, **options: Unpack[Options]) -> Tensor:
     """Codes of `dtype`, under given parameters."""
     out = output(x, dtype, out)
@@ -31,7 +31,7 @@ def quantize(x: Array, dtype: DTypeLike, scheme: Scheme, *, out: Tensor = None, 
     return out
 
 
-@uncompiled
+@with_operator
 def dequantize(
     codes: Tensor, scheme: Scheme, dtype: DTypeLike = None, *, out: Array = None, **options: Unpack[Options]
 ) -> Array:
@@ -40,10 +40,10 @@ def dequantize(
     out = output(codes, dtype, out, "fp32")
     run(_native.dequantize, operand(codes), operand(out, True), scheme._native(), native_options(options, codes))
     added_to = out if options.get("accumulate") else None
-    return without_gradient("dequantize", out, codes, added_to, *scheme._arrays())
+    return without_gradient("dequantize", out, codes, added_to, *scheme._arrays().values())
 
 
-@uncompiled
+@with_operator
 def fake_quantize(
     x: Array, dtype: DTypeLike, scheme: Scheme, *, out: Array = None, **options: Unpack[Options]
 ) -> Array:
@@ -51,7 +51,7 @@ def fake_quantize(
     out = output(x, None, out, as_tensor(x).dtype)
     code = find_dtype(dtype).number
     run(_native.fake_quantize, code, operand(x), operand(out, True), scheme._native(), native_options(options, x))
-    return without_gradient("fake_quantize", out, x, *scheme._arrays())
+    return without_gradient("fake_quantize", out, x, *scheme._arrays().values())
 
 
 @uncompiled
@@ -80,13 +80,11 @@ def _chosen(scheme: Scheme, grid: Sequence[int], like: Array, choose: Callable[[
     place = allocate((1,), "fp32", like)
     choose(filled._native(True, place))
     found = place if is_recorded() and torch_of(place) else place.item()
-    filled._take_tensor_scale(found)
-    if scheme.scales is filled.scales:
-        scheme._take_tensor_scale(found)
+    scheme._take_tensor_scale(found, filled)
     return filled
 
 
-@uncompiled
+@with_operator
 def choose_qparams(x: Array, dtype: DTypeLike, scheme: Scheme, **options: Unpack[Options]) -> Scheme:
     """Chooses the parameters for codes of `dtype`. Returns the scheme with its own arrays filled, or with new ones."""
     code, values, rest = find_dtype(dtype).number, operand(x), native_options(options, x)
@@ -102,7 +100,7 @@ def choose_qparams_from_ranges(ranges: Array, dtype: DTypeLike, scheme: Scheme, 
     return _chosen(scheme, grid, ranges, lambda arrays: run(_native.choose_qparams, code, given, arrays, rest))
 
 
-@uncompiled
+@with_operator
 def quantize_dynamic(
     x: Array, dtype: DTypeLike, scheme: Scheme, *, out: Tensor = None, **options: Unpack[Options]
 ) -> tuple[Tensor, Scheme]:

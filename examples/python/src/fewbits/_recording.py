@@ -1,4 +1,4 @@
-"""Any call of the library as one PyTorch operator, so that traces replay it and fake tensors pass through it."""
+"""Any call that has no operator of its own as one general operator, so that traces replay it and fakes pass it."""
 
 import json
 from collections.abc import Sequence

@@ -63,6 +63,22 @@ def by_tile(rows: int, columns: int) -> Grouping:
     return Grouping("tile", rows, columns)
 
 
+def is_number(parameter: Any) -> bool:
+    """Plain numbers stay so in a scheme, since torch.compile cannot read a NumPy array in inference mode."""
+    return type(parameter) is float or type(parameter) is int
+
+
+def is_given(parameter: Any) -> bool:
+    """False for a dtype, which stands for an array that is still to be chosen."""
+    return is_number(parameter) or is_tensor(parameter)
+
+
+def _as_array(parameter: Any) -> Any:
+    if not is_number(parameter):
+        return parameter
+    return np.array(parameter, np.int64 if type(parameter) is int else np.float64)
+
+
 @dataclass(frozen=True, eq=False)
 class Scheme:
     """A grouping with its parameters. In place of an array, a dtype has choosing allocate one.
@@ -91,8 +107,14 @@ class Scheme:
                 "fewbits: a scheme has at most one of zero_points, offsets and code_book; MX and NVFP4 have none"
             )
 
-    def _arrays(self) -> tuple[Any, ...]:
-        return self.scales, self.zero_points, self.offsets, self.tensor_scale
+    def _parameters(self) -> dict[str, Any]:
+        """The arrays that have an entry for each group, or their dtypes."""
+        named = {"scales": self.scales, "zero_points": self.zero_points, "offsets": self.offsets}
+        return {name: given for name, given in named.items() if given is not None}
+
+    def _arrays(self) -> dict[str, Any]:
+        """Every field that can hold a tensor."""
+        return {**self._parameters(), "tensor_scale": self.tensor_scale, "code_book": self.code_book}
 
     def _chooses_tensor_scale(self) -> bool:
         given, chosen = self.tensor_scale, self._chosen_scale
@@ -100,19 +122,25 @@ class Scheme:
             given is None or given is chosen or (type(given) is float and given == chosen)
         )
 
-    def _take_tensor_scale(self, found: Any) -> None:
-        """It changes with the scales, which choosing also overwrites."""
-        object.__setattr__(self, "tensor_scale", found)
-        object.__setattr__(self, "_chosen_scale", found)
+    def _to_choose(self) -> Scheme:
+        """Without a tensor scale that choosing is to find again."""
+        return replace(self, tensor_scale=None) if self._chooses_tensor_scale() else self
+
+    def _take_tensor_scale(self, found: Any, filled: Scheme) -> None:
+        """Gives it to the scheme that choosing returns, and to this one if its own scales were overwritten."""
+        for scheme in (filled, self) if is_tensor(self.scales) else (filled,):
+            object.__setattr__(scheme, "tensor_scale", found)
+            object.__setattr__(scheme, "_chosen_scale", found)
 
     def _allocated(self, grid: Sequence[int], like: Tensor) -> Scheme:
-        wanted = {name: getattr(self, name) for name in ("scales", "zero_points", "offsets")}
-        types = {name: dtype for name, dtype in wanted.items() if dtype is not None and not is_tensor(dtype)}
+        for name, given in self._parameters().items():
+            object.__setattr__(self, name, _as_array(given))  # so that choosing can overwrite a number too
+        types = {name: dtype for name, dtype in self._parameters().items() if not is_tensor(dtype)}
         return replace(self, **{name: allocate(grid, dtype, like) for name, dtype in types.items()})
 
     def _native(self, is_chosen: bool = False, tensor_scale_to_choose: Tensor = None) -> tuple[Any, ...]:
         def array(name: str) -> Operand | None:
-            given = getattr(self, name)
+            given = _as_array(getattr(self, name))
             if given is not None and not is_tensor(given):
                 raise Error(f"fewbits: the scheme's {name} are not an array; give one, or have choose_qparams make it")
             return None if given is None else operand(given, is_chosen)
@@ -127,7 +155,7 @@ class Scheme:
         if self.offsets is not None:
             return "offsets", self.by, scales, array("offsets")
         zero_points = array("zero_points")
-        are_floats = zero_points is not None and find_dtype(self.zero_points.dtype).is_float
+        are_floats = zero_points is not None and find_dtype(_as_array(self.zero_points).dtype).is_float
         return "float_zero_points" if are_floats else "zero_points", self.by, scales, zero_points
 
     def _native_tensor_scale(self, is_chosen: bool, to_choose: Tensor) -> Operand | float:
@@ -143,10 +171,10 @@ class Scheme:
 
 def per_tensor(scale: Tensor | DTypeLike = "fp32", zero_point: Tensor | DTypeLike = None) -> Scheme:
     """One scale and zero point, which may be plain numbers."""
-    if isinstance(scale, Real) and not is_tensor(scale):
-        scale = np.array(scale, np.float64)
-    if isinstance(zero_point, Integral) and not is_tensor(zero_point):
-        zero_point = np.array(zero_point, np.int64)
+    if type(scale) is not float and isinstance(scale, Real) and not is_tensor(scale):
+        scale = float(scale)
+    if type(zero_point) is not int and isinstance(zero_point, Integral) and not is_tensor(zero_point):
+        zero_point = int(zero_point)
     return Scheme(by_tensor(), scale, zero_point)
 
 

@@ -29,7 +29,6 @@ class Packed:
     bytes along the last axis.
     """
 
-    @uncompiled
     def __init__(self, data: Array, dtype: DTypeLike, shape: Sequence[int] | None = None) -> None:
         kind = find_dtype(dtype)
         if kind.size > 1 and not kind.is_block:
@@ -37,7 +36,7 @@ class Packed:
         if shape is None:
             shape = (*data.shape[:-1], math.prod(data.shape[-1:]) // kind.size * kind.values)
         self.data, self.dtype, self.shape = data, kind.name, tuple(shape)
-        self._operand(False)
+        self._check()
 
     def __repr__(self) -> str:
         return f"Packed({self.dtype}, shape={self.shape})"
@@ -55,13 +54,20 @@ class Packed:
         fields = np.asarray(self.data).reshape(-1, 1) >> np.arange(0, 8, bits, dtype=np.uint8) & np.uint8(2**bits - 1)
         return fields.reshape(-1)[: math.prod(self.shape)].view(kind.array_name).reshape(self.shape)
 
-    def _operand(self, is_written: bool) -> Operand:
-        kind, shape = find_dtype(self.dtype), self.shape
-        memory = _contiguous_memory(self.data, "uint8", "the data of a Packed", is_written)
-        have, need = math.prod(self.data.shape), math.prod(_byte_shape(shape, kind))
+    def _check(self) -> None:
+        _check_contiguous(self.data, "uint8", "the data of a Packed")
+        have, need = math.prod(self.data.shape), math.prod(_byte_shape(self.shape, find_dtype(self.dtype)))
         if have != need:
-            raise Error(f"fewbits: {kind.name} of shape {shape} takes {need} bytes, not {have}")
+            raise Error(f"fewbits: {self.dtype} of shape {self.shape} takes {need} bytes, not {have}")
+
+    def _operand(self, is_written: bool) -> Operand:
+        self._check()
+        kind, shape = find_dtype(self.dtype), self.shape
+        memory = _memory(self.data, is_written, has_own_shape=False)
         return memory, kind.number, (*shape[:-1], shape[-1] // kind.values) if kind.is_block else shape
+
+
+_WITHOUT_TORCH = np.ndarray, np.generic, Packed
 
 
 @uncompiled
@@ -93,16 +99,16 @@ def torch_of(x: Tensor) -> Any:
 
 
 def is_tensor(x: object) -> bool:
-    return isinstance(x, np.ndarray | np.generic | Packed) or torch_of(x) is not None
+    return isinstance(x, _WITHOUT_TORCH) or torch_of(x) is not None
 
 
 def as_tensor(x: Tensor) -> Tensor:
     """`x` with a shape that counts its values."""
-    if not is_tensor(x):
-        raise UnsupportedError(f"fewbits: expected a NumPy array, a PyTorch tensor or a Packed, not {type(x).__name__}")
-    torch = torch_of(x)
-    if torch is None or isinstance(x, Packed):
+    if isinstance(x, _WITHOUT_TORCH):
         return x
+    torch = torch_of(x)
+    if torch is None:
+        raise UnsupportedError(f"fewbits: expected a NumPy array, a PyTorch tensor or a Packed, not {type(x).__name__}")
     if x.is_nested:
         raise UnsupportedError("fewbits: a nested tensor has no one shape; pass its parts")
     return Packed(x.view(torch.uint8), "e2m1") if find_dtype(x.dtype).name == "e2m1" else x
@@ -123,13 +129,12 @@ def _memory(x: Array, is_written: bool, has_own_shape: bool = True) -> Any:
     return memory.view(Written) if is_written else memory
 
 
-def _contiguous_memory(x: Array, name: str, what: str, is_written: bool) -> Any:
+def _check_contiguous(x: Array, name: str, what: str) -> None:
     is_array = is_tensor(x) and not isinstance(x, Packed)
     if not (
         is_array and find_dtype(x.dtype).name == name and (x.is_contiguous() if torch_of(x) else x.flags.c_contiguous)
     ):
         raise UnsupportedError(f"fewbits: {what} must be a contiguous array of {name}")
-    return _memory(x, is_written, has_own_shape=False)
 
 
 def operand(x: Tensor, is_written: bool = False) -> Operand:
@@ -145,30 +150,40 @@ def operand(x: Tensor, is_written: bool = False) -> Operand:
 
 
 def range_operand(ranges: Array, is_written: bool = False) -> Operand:
-    memory = _contiguous_memory(ranges, "fp32", "ranges", is_written)
+    _check_contiguous(ranges, "fp32", "ranges")
     if tuple(ranges.shape[-1:]) != (2,):
         raise Error("fewbits: the last axis of ranges holds each least and greatest value, and so has length 2")
-    return memory, RANGE.number, tuple(ranges.shape[:-1])
+    return _memory(ranges, is_written, has_own_shape=False), RANGE.number, tuple(ranges.shape[:-1])
+
+
+def is_packed_in_torch(torch: Any, kind: DType) -> bool:
+    return kind.values > 1 or not hasattr(torch, kind.array_name)
 
 
 def allocate(shape: Sequence[int], dtype: DTypeLike, like: Tensor = None) -> Tensor:
     """Uninitialised, in the library of `like`, and `Packed` if that has no such type."""
     kind, torch = find_dtype(dtype), torch_of(like)
-    if kind.values > 1 or (torch is not None and not hasattr(torch, kind.array_name)):
+    if kind.values > 1 if torch is None else is_packed_in_torch(torch, kind):
         return Packed(allocate(_byte_shape(shape, kind), "uint8", like), dtype, shape)
     if torch is None:
         return np.empty(shape, kind.array_name)
     return torch.empty(shape, dtype=getattr(torch, kind.array_name), device="cpu")
 
 
-def output(
-    like: Tensor, dtype: DTypeLike, out: Tensor, default: DTypeLike = None, shape: Sequence[int] | None = None
-) -> Tensor:
-    """`out`, which `dtype` may not contradict, or else a new tensor with the shape of `like`."""
+def result_dtype(dtype: DTypeLike, out: Tensor, default: DTypeLike = None) -> DTypeLike:
+    """That of `out`, which `dtype` may not contradict, or else `dtype` or the default."""
     if out is not None:
         if dtype is not None and find_dtype(dtype) != find_dtype(as_tensor(out).dtype):
             raise Error(f"fewbits: out holds {find_dtype(out.dtype).name}, not {find_dtype(dtype).name}")
-        return out
+        return as_tensor(out).dtype
     if dtype is None and default is None:
         raise UnsupportedError("fewbits: this call needs a dtype, or out")
-    return allocate(as_tensor(like).shape if shape is None else shape, default if dtype is None else dtype, like)
+    return default if dtype is None else dtype
+
+
+def output(
+    like: Tensor, dtype: DTypeLike, out: Tensor, default: DTypeLike = None, shape: Sequence[int] | None = None
+) -> Tensor:
+    """`out`, or else a new tensor of the `result_dtype` with the shape of `like`."""
+    dtype = result_dtype(dtype, out, default)
+    return allocate(as_tensor(like).shape if shape is None else shape, dtype, like) if out is None else out

@@ -79,11 +79,15 @@ def plain_tensors(torch: Any, tensors: list[Any], is_written: bool) -> list[Any]
     return tensors if are_ordinary(torch, tensors) else [plain_tensor(torch, x, is_written) for x in tensors]
 
 
+def refuse_tangent(torch: Any, x: Any) -> None:
+    if torch.autograd.forward_ad.unpack_dual(x).tangent is not None:
+        raise UnsupportedError("fewbits: there are no forward-mode derivatives; pass the primal tensor")
+
+
 def memory_of(torch: Any, x: Any, is_written: bool) -> Any:
     """What nanobind can view, whatever the element type."""
     x = plain_tensor(torch, x, is_written)
-    if torch.autograd.forward_ad.unpack_dual(x).tangent is not None:
-        raise UnsupportedError("fewbits: there are no forward-mode derivatives; pass the primal tensor")
+    refuse_tangent(torch, x)
     if is_written and not x.is_inference():
         torch.autograd.graph.increment_version(x)
     return torch.to_dlpack(x.view(torch.uint8) if x.itemsize == 1 else x)

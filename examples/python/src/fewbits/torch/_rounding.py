@@ -7,8 +7,12 @@ import torch
 from torch.distributed.tensor import DTensor
 
 from .. import _conversion, _training
-from .._gradients import no_gradient
+from .._errors import UnsupportedError
+from .._gradients import refused_gradient
+from .._keys import check_key, numbers_of, signed
 from .._numbers import seed_number
+from .._operators.arguments import lengths
+from .._operators.definitions import UNCAPTURED
 from .._options import Stochastic, Within
 from .._torch_memory import plain_tensor
 from . import _any_device, gpu
@@ -16,15 +20,8 @@ from ._generators import draws_for, rows_of
 from ._placements import REPLICATED, boxes_of, describe
 
 
-def _check_key(key: torch.Tensor) -> None:
-    if key.shape != (2,) or key.dtype != torch.int64:
-        raise ValueError("fewbits: a key is two int64 numbers; make one with make_key")
-
-
 def _stochastic(key: torch.Tensor) -> Stochastic:
-    _check_key(key)
-    seed, stream = key.tolist()
-    return Stochastic(seed % 2**64, stream % 2**64)
+    return Stochastic(*numbers_of(key))
 
 
 def _round_box(x: torch.Tensor, out: torch.Tensor, key: torch.Tensor, within: Within) -> None:
@@ -35,11 +32,7 @@ def _round_box(x: torch.Tensor, out: torch.Tensor, key: torch.Tensor, within: Wi
         _conversion.convert(x, out=out, stochastic=_stochastic(key), within=within)
 
 
-# Keeps the operator out of the CUDA graphs that torch.compile makes, which could not follow a key on the CPU.
-_UNCAPTURED: dict[str, Any] = {"tags": [torch.Tag.cudagraph_unsafe]} if torch.__version__ >= "2.8" else {}
-
-
-@torch.library.custom_op("fewbits::round_shard", mutates_args=(), **_UNCAPTURED)
+@torch.library.custom_op("fewbits::round_shard", mutates_args=(), **UNCAPTURED)
 def round_shard(
     local: torch.Tensor,
     key: torch.Tensor,
@@ -48,7 +41,7 @@ def round_shard(
     placements: Sequence[int],
     rank: int,
 ) -> torch.Tensor:
-    _check_key(key)
+    check_key(key)
     out = torch.empty_like(local, dtype=torch.bfloat16)
     for box in boxes_of(local.shape, global_shape, mesh_shape, placements, rank):
         _round_box(local[box.slices], out[box.slices], key, box.within)
@@ -81,15 +74,20 @@ def _round_shard_on_any_device(local: torch.Tensor, key: torch.Tensor, *position
 
 
 @torch.library.custom_op("fewbits::take_key", mutates_args=("state",))
-def take_key(state: torch.Tensor) -> torch.Tensor:
+def take_key(state: torch.Tensor, is_grad_enabled: bool = False) -> torch.Tensor:
     """Returns the state and moves it to the next stream. As an operator, it is neither merged nor hoisted."""
+    # A backward pass turns gradients on only to recompute, or to be differentiated itself.
+    if is_grad_enabled and torch._C._current_graph_task_id() != -1:
+        raise UnsupportedError(
+            "fewbits: activation checkpointing would recompute fp32_to_bf16_sr with other noise; pass it a key"
+        )
     key = state.clone()
     state[1] += 1
     return key
 
 
 @take_key.register_fake
-def _take_key_without_data(state: torch.Tensor) -> torch.Tensor:
+def _take_key_without_data(state: torch.Tensor, is_grad_enabled: bool = False) -> torch.Tensor:
     return torch.empty_like(state)
 
 
@@ -102,9 +100,8 @@ def draws(shape: Sequence[int], key: torch.Tensor) -> torch.Tensor:
 
 def make_key(seed: int, stream: int = 0) -> torch.Tensor:
     """Names the noise of one rounding by two unsigned 64-bit numbers."""
-    numbers = seed_number(seed, "seed"), seed_number(stream, "stream")
-    signed = [number - 2**64 if number >= 2**63 else number for number in numbers]
-    return torch.tensor(signed, dtype=torch.int64, device="cpu")
+    numbers = [signed(seed_number(seed, "seed")), signed(seed_number(stream, "stream"))]
+    return torch.tensor(numbers, dtype=torch.int64, device="cpu")
 
 
 # Always changed in place, because compiled graphs hold on to it.
@@ -152,8 +149,7 @@ def save_noise_with(optimizer: torch.optim.Optimizer) -> None:
 def _rounded(x: torch.Tensor, key: torch.Tensor) -> torch.Tensor:
     x, is_native = x.detach(), gpu.serves(x) or not _any_device.serves(x)
     if not isinstance(x, DTensor):
-        # Under torch.jit.trace lengths are tensors, which an operator cannot take in a list.
-        shape = [int(length) for length in x.shape] if torch.jit.is_tracing() else x.shape
+        shape = lengths(x.shape)
         return round_shard(x, key, shape, [1], [REPLICATED, 1], 0) if is_native else _rounded_on_any_device(x, key)
     local = x.to_local()
     coordinate = x.device_mesh.get_coordinate()
@@ -161,17 +157,6 @@ def _rounded(x: torch.Tensor, key: torch.Tensor) -> torch.Tensor:
     # A process outside the mesh holds no elements.
     rounded = local.bfloat16() if coordinate is None else operator(local, key, x.shape, *describe(x, coordinate))
     return DTensor.from_local(rounded, x.device_mesh, x.placements, run_check=False, shape=x.shape, stride=x.stride())
-
-
-@torch.library.custom_op("fewbits::refuse_gradient", mutates_args=())
-def refuse_gradient(gradient: torch.Tensor) -> torch.Tensor:
-    """As an operator, it raises when a backward pass runs, and not when one is compiled."""
-    raise no_gradient("fp32_to_bf16_sr")
-
-
-@refuse_gradient.register_fake
-def _refuse_gradient_without_data(gradient: torch.Tensor) -> torch.Tensor:
-    return gradient.new_empty(())
 
 
 class _RoundedInGraph(torch.autograd.Function):
@@ -182,7 +167,7 @@ class _RoundedInGraph(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
         local = gradient.to_local() if isinstance(gradient, DTensor) else gradient
-        return gradient.float() * refuse_gradient(local), None
+        return gradient.float() * refused_gradient(local, "fp32_to_bf16_sr"), None
 
 
 def fp32_to_bf16_sr(x: torch.Tensor, key: torch.Tensor | None = None) -> torch.Tensor:
@@ -190,11 +175,11 @@ def fp32_to_bf16_sr(x: torch.Tensor, key: torch.Tensor | None = None) -> torch.T
 
     Without a key each call takes the next stream, so ranks that share a tensor must make their calls in the same
     order. Nothing is communicated. Raises ValueError for a partial placement and TypeError unless `x` is fp32.
-    A CUDA graph can capture it only with a key on the device.
+    Activation checkpointing can recompute it only with a key. A CUDA graph needs that key on the device.
     """
     if x.dtype != torch.float32:
         raise TypeError(f"fewbits: expected a float32 tensor, not {x.dtype}")
     if key is None:
-        key = take_key(_state)
-    _check_key(key)
+        key = take_key(_state, torch.is_grad_enabled())
+    check_key(key)
     return _RoundedInGraph.apply(x, key) if x.requires_grad and torch.is_grad_enabled() else _rounded(x, key)
