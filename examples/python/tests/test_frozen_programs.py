@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[3]
 # A Python block, and the block of text right after it, if there is one: what the page says that it prints.
 EXAMPLE = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
 DECIMAL = re.compile(r"\d+\.\d+")
+REFERENCE_PAGES = "python", "pytorch", "quantized-training", "stochastic-optimizer"
 
 
 def examples_of(page):
@@ -33,9 +34,7 @@ def test_a_frozen_program_passes(program):
     runpy.run_path(str(program))
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/reference/{name}.md" for name in ("python", "pytorch", "stochastic-optimizer"))]
-)
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/reference/{name}.md" for name in REFERENCE_PAGES)])
 @pytest.mark.filterwarnings("ignore:torch.distributed is")
 def test_the_manuals_code_runs(page, capsys):
     for code, shown in examples_of(page):
