@@ -223,6 +223,8 @@ def test_an_exported_program_keeps_the_gradients(strict):
     inputs = weights(4, 96), (0.1 + weights(4, 3).abs() / 9).requires_grad_()
     exported = torch.export.export(Both(), inputs, strict=strict).module()
     assert_same(with_gradients(exported, *inputs), with_gradients(both_kinds, *inputs))
+    with pytest.raises(fb.UnsupportedError, match="when fake_quantize was traced"):
+        with_gradients(torch.export.export(Both(), (inputs[0], inputs[1].detach())).module(), *inputs)
 
 
 @pytest.mark.parametrize("name", [name for name in SCHEMES if name not in ("code book", "nvfp4 under a given scale")])

@@ -80,8 +80,8 @@ class Operator:
                 refuse_tangent(torch, value)  # which PyTorch would take for 0
         return getattr(torch.ops.fewbits, self.name).default(**arguments)
 
-    def refuse_gradients(self, is_straight_through: bool = False) -> None:
-        """Has `backward` raise for each input that wants a gradient, except for `x` if its own passes through."""
+    def refuse_gradients(self) -> None:
+        """Has `backward` raise when it runs, if an input wants a gradient."""
 
         def keep_shapes(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
             ctx.wanted = {k: (x.shape, x.dtype) for k, x in enumerate(inputs) if getattr(x, "requires_grad", False)}
@@ -89,8 +89,7 @@ class Operator:
         def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
             results: list[torch.Tensor | None] = [None] * len(ctx.needs_input_grad)
             for k, (shape, dtype) in ctx.wanted.items():
-                passes = is_straight_through and k == 0
-                results[k] = gradient if passes else refused_gradient(gradient, self.name).to(dtype).expand(shape)
+                results[k] = refused_gradient(gradient, self.name).to(dtype).expand(shape)
             return tuple(results)
 
         self.definition.register_autograd(backward, setup_context=keep_shapes)

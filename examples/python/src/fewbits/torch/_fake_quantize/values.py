@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ... import _quantization
+from ..._errors import UnsupportedError
 from ..._operators import arguments as names
 from ..._operators.arguments import Arguments, as_options, take_scheme
 from ..._operators.definitions import UNDER_A_SCHEME, Operator
@@ -35,6 +36,12 @@ def _compute(x: Tensor, arguments: Arguments) -> Tensor:
     return _quantization.dequantize(codes, chosen, x.dtype, isa=options.get("isa"), threads=options.get("threads"))
 
 
+def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+    if any(ctx.needs_input_grad[1:]):
+        raise UnsupportedError("fewbits: a scale has a gradient only if it required one when fake_quantize was traced")
+    return gradient, *[None] * (len(ctx.needs_input_grad) - 1)
+
+
 straight_through = Operator(
     "fake_quantize_straight_through",
     UNDER_A_SCHEME,
@@ -43,4 +50,5 @@ straight_through = Operator(
     _compute,
     lambda x, _: torch.empty_like(x, memory_format=torch.contiguous_format),
 )
-straight_through.refuse_gradients(is_straight_through=True)
+# With a setup_context, PyTorch would spend longer filling in defaults than the call takes on a small tensor.
+straight_through.definition.register_autograd(_backward)
