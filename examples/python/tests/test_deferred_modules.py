@@ -117,6 +117,8 @@ def test_parts_that_were_deferred_apart_do_not_share_their_values():
     assert_same(tensors_of(materialize_module(make(deferred_init))), expected)
     assert_same(tensors_of(built(make, deferred_init)), expected)
     assert not torch.equal(expected["0.weight"], expected["1.weight"])
+    with_new_head = materialize_module(nn.Sequential(deferred_init(Tied), deferred_init(nn.Linear, 11, 2)))
+    assert_same(tensors_of(with_new_head[0]), tensors_of(built(Tied)))
 
 
 def test_a_deferred_module_can_be_converted_copied_and_initialised_further():
@@ -136,6 +138,35 @@ def test_a_deferred_module_can_be_converted_copied_and_initialised_further():
     assert_same(tensors_of(module), tensors_of(expected))
 
 
+def test_to_empty_keeps_what_was_recorded():
+    module = deferred_init(Tied).to_empty(device="cpu")
+    assert_same(tensors_of(materialize_module(module)), tensors_of(built(Tied)))
+
+
+def test_a_copy_that_is_drawn_again_changes_nothing_for_its_original():
+    found = []
+    for order in (0, 1), (1, 0):
+        modules = [module := deferred_init(nn.Linear, 3, 3), copy.deepcopy(module)]
+        for k in order:
+            nn.init.trunc_normal_(modules[k].weight)
+        found.append([materialize_module(each).weight for each in modules])
+    assert_same(*found)
+
+
+def test_a_real_module_stays_the_callers_own():
+    real = built(Tied)
+    parameters = list(real.parameters())
+
+    def make():
+        head = nn.Linear(4, 11, bias=False)
+        head.weight.data = real.bfloat16().embedding.weight.data
+        return nn.Sequential(real, head)
+
+    module = built(make)
+    assert list(map(id, real.parameters())) == list(map(id, parameters))
+    assert (module[1].weight.data_ptr(), module[1].weight.dtype) == (real.head.weight.data_ptr(), torch.bfloat16)
+
+
 def test_a_checkpoint_can_be_loaded_before_or_in_place_of_materializing():
     saved = built(Tied, seed=9).state_dict()
     module = deferred_init(Tied)
@@ -143,12 +174,10 @@ def test_a_checkpoint_can_be_loaded_before_or_in_place_of_materializing():
     assert_same(
         materialize_module(module).state_dict(), built(Tied).state_dict() | {"middle.weight": saved["middle.weight"]}
     )
-    emptied, assigned = deferred_init(Tied).to_empty(device="cpu"), deferred_init(Tied)
-    emptied.load_state_dict(saved)
+    assigned = deferred_init(Tied)
     assigned.load_state_dict(saved, assign=True)
-    for each in emptied, assigned:
-        assert not is_deferred(each)
-        assert_same(each.state_dict(), saved)
+    assert not is_deferred(assigned)
+    assert_same(assigned.state_dict(), saved)
 
 
 def test_a_constructor_may_load_a_file():
@@ -177,6 +206,14 @@ def test_tensors_that_share_memory_still_do():
     module.weight.data.add_(1)
     assert_same(module.rows, module.weight[2:4])
     assert_same(module.transposed, module.weight.t())
+
+
+def test_sharing_survives_a_deep_copy_and_may_start_after_the_constructor():
+    copied = materialize_module(copy.deepcopy(deferred_init(Holder, lambda: {"x": (x := torch.rand(4)), "y": x[2:]})))
+    assert copied.y.data_ptr() == copied.x[2:].data_ptr()
+    first, second = deferred_init(lambda: nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2)))
+    second.weight.data = first.weight.data
+    assert materialize_module(first).weight.data_ptr() == materialize_module(second).weight.data_ptr()
 
 
 def test_no_tensor_is_left_behind_wherever_it_is_held():
@@ -265,7 +302,7 @@ class Inspecting(nn.Module):
     ],
 )
 def test_what_cannot_be_recorded_names_the_tensor_and_the_operation(inspect, operation):
-    with pytest.raises(fewbits.UnsupportedError, match=f"{operation}.* recorded for block.0.weight of Inspecting"):
+    with pytest.raises(fewbits.Error, match=f"{operation}.* recorded for block.0.weight of Inspecting"):
         deferred_init(Inspecting, inspect)
     assert not is_deferred(nn.Linear(1, 1))
 
@@ -275,13 +312,13 @@ def test_a_tensor_that_is_not_registered_goes_by_its_variable():
         gate = torch.randn(3)
         return gate / gate.max().item()
 
-    with pytest.raises(fewbits.UnsupportedError, match="item cannot be recorded for gate"):
+    with pytest.raises(fewbits.Error, match="item cannot be recorded for gate"):
         deferred_init(Holder, make)
 
 
 def test_a_real_tensor_cannot_be_drawn_again():
     real = nn.Linear(2, 2)
-    with pytest.raises(fewbits.UnsupportedError, match="uniform_.* for weight of Linear: it has memory already"):
+    with pytest.raises(fewbits.Error, match="uniform_.* for weight of Linear: it has memory already"):
         deferred_init(lambda: real.apply(nn.Linear.reset_parameters))
 
 
@@ -313,18 +350,29 @@ def test_a_module_on_the_meta_device_is_refused():
 
 
 @pytest.mark.parametrize(
-    "use", [lambda module: module(torch.arange(3)), lambda module: torch.save(module.state_dict(), io.BytesIO())]
+    "use",
+    [
+        lambda module: module(torch.arange(3)),
+        lambda module: torch.ones(4) + module.head.weight,
+        lambda module: torch.save(module.state_dict(), io.BytesIO()),
+    ],
 )
 def test_using_a_deferred_module_says_what_to_do(use):
-    with pytest.raises(fewbits.UnsupportedError, match="embedding.weight.*Call materialize_module first"):
+    with pytest.raises(fewbits.Error, match="embedding.weight.*Call materialize_module first"):
         use(deferred_init(Tied))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_module_is_refused():
+    with pytest.raises(fewbits.Error, match="1 was scripted while it was deferred"):
+        materialize_module(nn.Sequential(nn.ReLU(), torch.jit.script(deferred_init(nn.Linear, 2, 2))))
 
 
 def test_a_write_to_a_view_from_before_materializing_is_refused():
     module = deferred_init(Tied)
     state = module.state_dict()
     materialize_module(module)
-    with pytest.raises(fewbits.UnsupportedError, match="norm.bias: this view was taken before"):
+    with pytest.raises(fewbits.Error, match="norm.bias: this view was taken before"):
         state["norm.bias"].fill_(1)
 
 

@@ -3,6 +3,8 @@
 import copy
 import math
 import random
+import weakref
+from contextlib import contextmanager
 from unittest import mock
 
 import fewbits
@@ -66,7 +68,7 @@ def with_new_data(x):
 def under_bf16_default(x):
     torch.set_default_dtype(torch.bfloat16)
     try:
-        return torch.arange(8) / 7 * x.bfloat16()
+        return torch.arange(1001, 1009) / 7 * x.bfloat16()
     finally:
         torch.set_default_dtype(torch.float32)
 
@@ -81,6 +83,7 @@ def in_inference_mode(x):
 PROGRAMS = {
     "arithmetic": lambda x: (x * 0.02 + 1).clamp(0.99, 1.01) / 3 - x.abs().sqrt(),
     "in place": lambda x: x.mul_(2).add_(x.t()[:6, :1].clone(), alpha=2).neg_(),
+    "kept beside a write": lambda x: x.clone().cumsum_(0) + x,
     "padding row": lambda x: written(x, 3, 0),
     "column": lambda x: written(x, (slice(None), -1), torch.arange(6.0)),
     "list of rows": lambda x: written(x, [1, 4], 7.0),
@@ -91,7 +94,7 @@ PROGRAMS = {
     "diagonal": lambda x: x.fill_diagonal_(1),
     "transposed": lambda x: x.t().contiguous().view(4, 12)[1:, 2:9],
     "transposed in place": lambda x: x.t_().unsqueeze_(0).squeeze_(0),
-    "repeated": lambda x: x[:1].expand(3, 8).repeat(2, 2),
+    "repeated": lambda x: x[:1].expand(3, 8).repeat(2, 2) + x[:2, :4].repeat(1, 3, 4),
     "joined": lambda x: torch.cat([x[:, :3], torch.ones(6, 2, dtype=torch.int32), x.new_empty(0), x.double()], -1),
     "padded": lambda x: nn.functional.pad(x, (1, 2, 0, 3), value=4) + nn.functional.pad(x, (-1, 4, 3, 0)),
     "normalised": lambda x: x / x.norm(dim=1, keepdim=True) - x.mean(),
@@ -111,6 +114,7 @@ PROGRAMS = {
     "numbers": lambda x: x * sum(each.item() for each in torch.linspace(0, 1, 5)) * len(torch.eye(3).nonzero()),
     "tensor of tensors": lambda x: x[:, :3] * torch.tensor([torch.ones(()), torch.arange(3)[2], 3.0]),
     "numpy": lambda x: x * float(np.asarray(torch.arange(4)).sum()) * torch.arange(3).tolist()[2],
+    "formatted": lambda x: x * float(f"{torch.ones(()) / 3:.2f}"),
     "branch": lambda x: x * 2 if torch.ones(2).all() and torch.equal(torch.ones(2), torch.ones(2)) else x,
     "constant part": lambda x: x * written(x.clone(), 0, 2)[0].sum().item(),
     "nothing": lambda x: x[:0] * 2,
@@ -187,6 +191,56 @@ def test_a_part_has_the_bits_of_the_whole_wherever_it_starts(function):
     module = deferred_init(Holder, lambda: function(torch.randn(1000)))
     parts = [materialize_tensor(part.clone()) for part in module.x.split(7)]
     assert_same(torch.cat(parts), materialize_tensor(module.x))
+
+
+def test_a_small_constant_has_its_eager_bits():
+    def make():
+        return {f"{k}": torch.linspace(-k, k, 15).sigmoid() for k in range(1, 9)}
+
+    assert_same(tensors_of(built(Holder, make)), tensors_of(Holder(make)))
+
+
+@contextmanager
+def watching_draws():
+    """Lists the size of each draw, and how many earlier ones still had their memory then."""
+    seen, earlier = [], weakref.WeakSet()
+
+    def materialize(*arguments, out, **options):
+        seen.append((out.numel(), len(earlier)))
+        earlier.add(out.untyped_storage())
+        return fewbits.materialize(*arguments, out=out, **options)
+
+    with mock.patch("fewbits.torch._deferred.draws.materialize", materialize):
+        yield seen
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: torch.cat([torch.randn(20, 10), torch.rand(30, 10)]),
+        lambda: torch.stack([torch.randn(50) for _ in range(10)], 1),
+        lambda: nn.functional.pad(torch.randn(40, 10), (0, 0, 0, 10)),
+        lambda: torch.randn(10, 50).t().bfloat16().tanh() * torch.arange(10),
+        lambda: torch.randn(500).view(50, 10),
+        lambda: torch.randn(25, 10).repeat(2, 1),
+        lambda: written(torch.randn(50, 10), slice(5), torch.rand(5, 10)),
+        lambda: written(torch.zeros(50, 10), slice(1, None, 2), torch.rand(25, 10)),
+        lambda: written(torch.zeros(5, 2, 5, 10), (slice(None), 0), torch.rand(5, 5, 10)).view(50, 10),
+        lambda: torch.randn(50, 10).fill_diagonal_(0),
+    ],
+)
+def test_a_row_draws_only_itself(make):
+    row = deferred_init(Holder, make).x[3].clone()
+    with watching_draws() as seen:
+        materialize_tensor(row)
+    assert sum(size for size, _ in seen) == 10
+
+
+def test_little_memory_is_held_beside_the_result():
+    module = deferred_init(Holder, lambda: sum(torch.randn(100, 10) for _ in range(9)))
+    with watching_draws() as seen, mock.patch("fewbits.torch._deferred.evaluation.SLAB", 300):
+        materialize_module(module)
+    assert [max(each) for each in zip(*seen, strict=True)] == [300, 0]
 
 
 def test_the_number_of_threads_changes_nothing():

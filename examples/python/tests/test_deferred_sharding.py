@@ -161,19 +161,24 @@ def test_any_placement_is_filled_without_communication(placements, source):
 @pytest.mark.parametrize("rank", range(4))
 @pytest.mark.filterwarnings("ignore:DTensor random operators")
 def test_wrappers_and_later_changes_hold_under_fsdp_with_tensor_parallelism(rank):
+    def drawn_again(model):
+        nn.init.normal_(model.model.layers[0].mlp.gate_proj.weight)
+        return model
+
     def changed(model):
-        model.bfloat16()
+        model.bfloat16().to_empty(device="cpu")
         with torch.no_grad():
             model.lm_head.weight.mul_(3)
             nn.init.normal_(model.model.layers[0].mlp.up_proj.weight).exp_()
             nn.init.uniform_(model.model.layers[1].mlp.down_proj.weight)
+            nn.init.trunc_normal_(model.model.norm.weight)
         return materialize_module(model)
 
     with as_rank(rank, 2, 2) as mesh:
         data, tensor = (mesh[name] for name in mesh.mesh_dim_names)
-        model = with_tensor_parallelism(deferred_init(MODELS["llama"]), tensor)
+        model = drawn_again(with_tensor_parallelism(deferred_init(MODELS["llama"]), tensor))
         model.model.layers[1] = checkpoint_wrapper(model.model.layers[1])
-        assert_holds_its_shards(changed(with_fsdp(model, data)), changed(deferred_init(MODELS["llama"])))
+        assert_holds_its_shards(changed(with_fsdp(model, data)), changed(drawn_again(deferred_init(MODELS["llama"]))))
 
 
 @pytest.mark.parametrize("make", MODELS.values(), ids=MODELS)
@@ -212,12 +217,28 @@ def test_what_cannot_be_done_to_a_shard_is_refused():
         model = fully_shard(deferred_init(nn.Linear, 8, 6), mesh=mesh)
         with pytest.raises(fewbits.Error, match="weight cannot be materialized: it is a DTensor on cpu"):
             materialize_module(model, device="meta")
-        with pytest.raises(fewbits.UnsupportedError, match="weight.*Call materialize_module first"):
+        with pytest.raises(fewbits.Error, match="weight.*Call materialize_module first"):
             model.weight.full_tensor()
         model.weight.detach().to_local().exponential_()
         with pytest.raises(fewbits.Error, match="weight .*exponential_.* Do that before sharding"):
             materialize_module(model)
-        with pytest.raises(fewbits.UnsupportedError, match="Call materialize_module first"):
+        with pytest.raises(fewbits.Error, match="Call materialize_module first"):
             nn.parallel.DistributedDataParallel(deferred_init(nn.Linear, 8, 6))
-        with pytest.raises(fewbits.UnsupportedError, match="Call materialize_module first"):
+        with pytest.raises(fewbits.Error, match="Call materialize_module first"):
             fully_shard(deferred_init(nn.Linear, 8, 6), mesh=mesh)(torch.ones(8))
+
+
+def test_shared_draws_cannot_be_sharded_before_they_have_their_names():
+    with as_rank(1, 2) as mesh, pytest.raises(fewbits.Error, match="layers.1.linear1.bias and encoder.layers.0"):
+        deferred_init(lambda: fully_shard(MODELS["transformer"](), mesh=mesh))
+
+
+def test_data_that_one_rank_has_loaded_is_not_taken_for_every_ranks():
+    saved = built(nn.Linear, 8, 6, seed=3)
+    with as_rank(0, 2) as mesh:
+        model = deferred_init(nn.Linear, 8, 6)
+        model.load_state_dict(saved.state_dict())
+        with pytest.raises(fewbits.Error, match="for weight: it holds data that the other ranks may lack"):
+            parallelize_module(model, mesh, ColwiseParallel())
+        parallelize_module(model, mesh, ColwiseParallel(), src_data_rank=None)
+        assert_holds_its_shards(materialize_module(model), saved)

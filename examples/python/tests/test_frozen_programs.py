@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[3]
 # A Python block, and the block of text right after it, if there is one: what the page says that it prints.
 EXAMPLE = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
 DECIMAL = re.compile(r"\d+\.\d+")
-REFERENCE_PAGES = "python", "pytorch", "quantized-training", "stochastic-optimizer"
+REFERENCE_PAGES = "python", "pytorch", "quantized-training", "stochastic-optimizer", "deferred-modules"
 
 
 def examples_of(page):

@@ -1,4 +1,4 @@
-"""Keeps Ctrl-C from stopping a step halfway."""
+"""Keeps Ctrl-C from stopping a change halfway."""
 
 import signal
 import threading

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.distributed.tensor import DTensor, Partial, distribute_tensor
 
 from .._errors import Error
-from .._shards import Box, Placement, find_shard
+from .._shards import Box, Placement, Shard, find_shard
 
 REPLICATED = -1
 PARTIAL = -2
@@ -68,15 +68,19 @@ def local_of(x: Tensor) -> Tensor:
 _find_shard_once = lru_cache(maxsize=1024)(find_shard)
 
 
-def boxes_of(
-    local_shape: Sequence[int], global_shape: Sequence[int], mesh_shape: Sequence[int], pairs: Sequence[int], rank: int
-) -> tuple[Box, ...]:
+def shard_of(global_shape: Sequence[int], mesh_shape: Sequence[int], pairs: Sequence[int], rank: int) -> Shard:
     others = {REPLICATED: Placement("replicate"), PARTIAL: Placement("partial")}
     placements = tuple(
         others.get(dimension, Placement("shard", dimension, factor))
         for dimension, factor in zip(pairs[::2], pairs[1::2], strict=True)
     )
-    shard = _find_shard_once(tuple(global_shape), tuple(mesh_shape), placements, rank)
+    return _find_shard_once(tuple(global_shape), tuple(mesh_shape), placements, rank)
+
+
+def boxes_of(
+    local_shape: Sequence[int], global_shape: Sequence[int], mesh_shape: Sequence[int], pairs: Sequence[int], rank: int
+) -> tuple[Box, ...]:
+    shard = shard_of(global_shape, mesh_shape, pairs, rank)
     if shard.shape != tuple(local_shape):
         raise Error("fewbits: the local tensor lacks the shape that its placements give it")
     return shard.boxes

@@ -76,6 +76,21 @@ class Region(NamedTuple):
         skipped = sum(x.start * stride for x, stride in zip(box, self.strides, strict=True))
         return Region(shape_of(box), self.strides, self.offset + skipped)
 
+    def span(self) -> range:
+        """From its first position to its last."""
+        reach = sum((length - 1) * stride for length, stride in zip(self.shape, self.strides, strict=True))
+        return range(self.offset, self.offset + reach + 1)
+
+    def box_around(self, positions: range) -> Box:
+        """A box of its indices that holds all that lie at `positions`. It is empty if it is plain that none do."""
+        box = list(whole(self.shape))
+        for d in self.memory_order():
+            if self.strides[d] and volume(tuple(box)):
+                first = self.part((*box[:d], range(1), *box[d + 1 :])).span()
+                start = max(-((first[-1] - positions[0]) // self.strides[d]), 0)
+                box[d] = box[d][start : max((positions[-1] - first[0]) // self.strides[d] + 1, 0)]
+        return tuple(box)
+
     def memory_order(self) -> list[int]:
         """The dimensions, by falling stride."""
         return sorted(range(len(self.shape)), key=lambda d: -self.strides[d])

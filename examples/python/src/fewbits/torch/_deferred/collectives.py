@@ -10,6 +10,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from .nodes import Constant, ancestors
 from .storage import read, write
 from .tensor import refusal
 
@@ -35,4 +36,7 @@ def skip_collective(operator: Any, args: Any, x: Tensor) -> Any:
         write(x, read(caller["scatter_list"][dist.get_rank(dist.ProcessGroup.unbox(args[2]))]))
     elif not (operator is torch.ops.c10d.broadcast_.default and _arguments_of("mesh_broadcast")):
         raise refusal(x, operator, "it has no values to send yet")
+    if any(isinstance(node, Constant) and node.shape for node in ancestors(read(x))):
+        advice = "Load after sharding, or give every rank the data and pass src_data_rank=None"
+        raise refusal(x, "sending from one rank", "it holds data that the other ranks may lack", advice)
     return args[0], torch._C._distributed_c10d.FakeWork().boxed()

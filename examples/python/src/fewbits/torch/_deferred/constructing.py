@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ..._errors import UnsupportedError
 from .dispatching import dispatch
 from .names import deferred_parts, give_names, named_tensors, note_sharing
-from .stand_ins import standing_in
+from .stand_ins import install_stand_ins
 from .storage import read, record_of
 from .tensor import Deferred, become, is_constructing, made, values_now
 
@@ -33,7 +33,7 @@ def _recording() -> Iterator[WeakValueDictionary[int, Deferred]]:
     alive: WeakValueDictionary[int, Deferred] = WeakValueDictionary()
     token = made.set(alive)
     try:
-        with standing_in(), _Recording():
+        with _Recording():
             yield alive
     finally:
         made.reset(token)
@@ -42,23 +42,25 @@ def _recording() -> Iterator[WeakValueDictionary[int, Deferred]]:
 def _held_elsewhere(module: nn.Module, alive: WeakValueDictionary[int, Deferred]) -> list[Deferred]:
     """Those that `named_tensors` cannot find, and that more than a view's base keeps alive."""
     found = {id(part) for x in named_tensors(module).values() for part in deferred_parts(x)}
-    found |= {id(x._base) for x in alive.values()}
+    # Assigning real data has made some of them real.
+    found |= {id(x._base if isinstance(x, Deferred) else x) for x in alive.values()}
     if set(alive) - found:
         gc.collect()
     return [x for key, x in alive.items() if key not in found]
 
 
 def _settle(module: nn.Module, elsewhere: list[Deferred]) -> None:
-    """What does not depend on the module or the seed is computed now: it may be in a cache that other modules use."""
+    """Constants are computed now, since they may be in a cache that other modules use. The rest wait with `module`."""
     own = {record_of(part) for x in named_tensors(module).values() for part in deferred_parts(x)}
-    kept = []
+    waiting = []
     for x in elsewhere:
-        if record_of(x) in own or read(x).may_be_random or x.requires_grad:
-            kept.append(x)
+        is_view_of_own = record_of(x) in own
+        if is_view_of_own or x.requires_grad or read(x).may_be_random:
+            waiting.append(x)
         else:
             become(x, values_now(x, "computing it").to(x.device))
-    if kept:
-        setattr(module, ELSEWHERE, kept)
+    if waiting:
+        setattr(module, ELSEWHERE, waiting)
 
 
 def deferred_init(
@@ -66,11 +68,12 @@ def deferred_init(
 ) -> _Module:
     """`constructor(*args, **kwargs)`, whose tensors have no memory until `materialize_module` gives them their values.
 
-    The module can be converted, copied, initialised further and sharded before that. Raises UnsupportedError, which
+    The module can be converted, copied, initialised further and sharded before that. Raises Error, which
     names the tensor and the operation, if the constructor needs a random tensor's values, as `item` does.
     """
     if is_constructing():
         return constructor(*args, **kwargs)
+    install_stand_ins()
     with _recording() as alive:
         module = constructor(*args, **kwargs)
     if not isinstance(module, nn.Module):

@@ -42,7 +42,9 @@ def _needs_no_record(call: Operands) -> bool:
     makes_tensors = any("Tensor" in str(each.type) for each in call.operator._schema.returns)
     is_view = call.operator.is_view and call.name != "aten::lift_fresh"  # which brings in the data of torch.tensor
     is_placeholder = (call.name, tuple(call.given.get("size") or ())) in _PLACEHOLDERS
-    return is_view or is_placeholder or not makes_tensors or not _is_for_dense_tensors(call)
+    # Module.to keeps a real parameter, and so its ties, only if the result is real too.
+    is_conversion = call.name == "aten::_to_copy"
+    return is_view or is_placeholder or is_conversion or not makes_tensors or not _is_for_dense_tensors(call)
 
 
 def _check_use(call: Operands) -> None:
@@ -84,7 +86,8 @@ def _dispatch_deferred(call: Operands) -> Any:
         case "aten::set_" if not isinstance(call.given.get("source"), Deferred):
             raise refusal(call.tensors[0], call.operator, "it takes over other memory", "Assign to its data instead")
         case "aten::empty_like" if call.given.get("device") is not None and not is_constructing():
-            return call.operator(**call.given | {"self": on_meta(call.tensors[0])})  # Module.to_empty wants memory
+            # As in Module.to_empty. Any values will do for it, so the recorded ones are not thrown away.
+            return record(Operands(aten._to_copy.default, (), call.given))
     return run_now(call) if _needs_values(call) else record(call)
 
 

@@ -35,15 +35,21 @@ class Source:
 
 @dataclass(eq=False)
 class Label:
-    """A tensor's name, which its copies and shards share. Names with one `scope` were given together, and so differ."""
+    """A tensor's name, which goes with it when it is converted or sharded, and names what is drawn for it."""
 
     name: str
-    scope: object
+    # Sets the draws of a deep copy apart from those of the original.
+    suffix: str = ""
     sources: int = 0
+    copies: int = 0
 
     def adopt(self, source: Source) -> None:
-        source.name = f"{self.name}#{self.sources}" if self.sources else self.name
+        source.name = self.name + self.suffix + (f"#{self.sources}" if self.sources else "")
         self.sources += 1
+
+    def for_copy(self) -> Label:
+        self.copies += 1
+        return Label(self.name, f"{self.suffix}~{self.copies}")
 
 
 class Draw(Node):

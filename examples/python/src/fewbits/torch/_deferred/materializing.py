@@ -9,14 +9,15 @@ from torch.distributed.tensor import DTensor
 from ..._errors import Error, UnsupportedError
 from ..._numbers import seed_number
 from ..._options import Within
-from .._placements import boxes_of, describe
+from .._interrupts import holding_interrupts
+from .._placements import REPLICATED, describe, shard_of
 from .constructing import ELSEWHERE
 from .draws import Draw, Source
 from .evaluation import depends_on_seed, evaluate_into, really
-from .names import deferred_parts, give_names, named_tensors, note_sharing
+from .names import deferred_parts, give_names, have_clashing_names, named_tensors, note_sharing
 from .nodes import Context, ancestors
 from .operands import on_meta
-from .storage import content_of, read, record_of, region_of
+from .storage import content_of, on_storage, read, record_of, region_of
 from .tensor import Deferred, become, is_constructing
 
 _Module = TypeVar("_Module", bound=nn.Module)
@@ -36,18 +37,28 @@ def is_random(tensor: Tensor) -> bool:
     return any(node.may_be_random if isinstance(tensor, DTensor) else depends_on_seed(node) for node in nodes)
 
 
+def _shards_so_far(x: DTensor, coordinate: list[int]) -> dict[tuple[int, ...], Within]:
+    """By their shapes. FSDP2 shards a tensor again by putting its dimensions of the mesh in front."""
+    mesh_shape, pairs, rank = describe(x, coordinate)
+    shards = (shard_of(x.shape, mesh_shape, [REPLICATED, 1] * k + pairs[2 * k :], rank) for k in range(len(mesh_shape)))
+    return {shard.shape: shard.boxes[0].within for shard in shards if len(shard.boxes) == 1}
+
+
 def _drawn_on_shard(x: Tensor, local: Deferred) -> dict[Source, Within]:
-    """The position of what was drawn after sharding. Earlier draws come through a node of the full size."""
+    """Where in the whole tensor lies each draw that was made after sharding.
+
+    A shard is cut from a node with all of the tensor's elements, so earlier draws are reached only through that node.
+    """
     coordinate = x.device_mesh.get_coordinate() if isinstance(x, DTensor) else None
-    if not isinstance(x, DTensor) or coordinate is None or local.numel() in (0, x.numel()):
+    if coordinate is None or not local.numel():
         return {}
     places = {}
-    for node in ancestors(read(local), under=x.numel()):
+    for node in ancestors(read(local), smaller_than=x.numel()):
         if node.source is not None:
-            boxes = boxes_of(local.shape, x.shape, *describe(x, coordinate))
-            if not isinstance(node, Draw) or node.shape != local.shape or len(boxes) != 1:
+            shards = _shards_so_far(x, coordinate)
+            if not isinstance(node, Draw) or node.shape not in shards:
                 raise Error(f"{node.source.operation} was applied to its shard alone. Do that before sharding")
-            places[node.source] = boxes[0].within
+            places[node.source] = shards[node.shape]
     return places
 
 
@@ -61,14 +72,13 @@ def _device_for(x: Tensor, part: Deferred, device: _Device) -> torch.device:
 
 
 def _values(x: Deferred, context: Context, device: torch.device) -> Tensor:
-    record = record_of(x)
-    if not record.is_shared:
-        return evaluate_into(torch.empty_like(on_meta(x), device=device), read(x), context)
+    """Only the elements of `x`, unless other tensors need the rest of its storage."""
+    record, content = record_of(x), content_of(x)
     if record.real is None:
-        content = content_of(x)
+        if not record.is_shared and not (x.numel() == content.numel and region_of(x).is_dense()):
+            return evaluate_into(torch.empty_like(on_meta(x), device=device), read(x), context)
         record.real = evaluate_into(torch.empty(content.shape, dtype=x.dtype, device=device), content, context)
-    shape, strides, offset = region_of(x)
-    return record.real.new_empty(0, dtype=x.dtype).set_(record.real.untyped_storage(), offset, shape, strides)
+    return on_storage(record.real.untyped_storage(), x)
 
 
 def _refuse_gradient(name: str, x: Tensor) -> None:
@@ -90,18 +100,29 @@ def _materialize(name: str, x: Tensor, seed: int, device: _Device) -> None:
         except Error as error:
             cause = str(error).removeprefix("fewbits: ")
             raise Error(f"fewbits: {name} cannot be materialized: {cause}") from error
-        become(part, real)
-        if is_computed and part is x:
-            _refuse_gradient(name, part)
-        if gradient is not None:
-            _materialize(f"{name}.grad", gradient, seed, device)
-            part.grad = gradient
+        with holding_interrupts():
+            record_of(part).is_materialized = True
+            become(part, real)
+            if is_computed and part is x:
+                _refuse_gradient(name, part)
+            if gradient is not None:
+                _materialize(f"{name}.grad", gradient, seed, device)
+                part.grad = gradient
 
 
 def _checked(seed: int) -> int:
     if is_constructing():
         raise UnsupportedError("fewbits: nothing can be materialized until deferred_init returns, and it has its name")
     return seed_number(seed, "seed")
+
+
+def _check_can_be_filled(module: nn.Module) -> None:
+    for name, x in (*module.named_parameters(), *module.named_buffers()):
+        if x.is_meta:
+            raise Error(f"fewbits: {name} is on the meta device, which records nothing; defer it for a real device")
+    for name, each in module.named_modules():
+        if isinstance(each, torch.jit.ScriptModule) and is_deferred(each):
+            raise Error(f"fewbits: {name or 'the module'} was scripted while it was deferred; materialize it first")
 
 
 def materialize_tensor(tensor: Tensor, seed: int = 0, device: _Device = None) -> Tensor:
@@ -122,13 +143,9 @@ def materialize_module(module: _Module, seed: int = 0, device: _Device = None) -
     Raises Error for a tensor that the constructor leaves unwritten. That one and the later ones stay deferred.
     """
     seed = _checked(seed)
-    for name, x in (*module.named_parameters(), *module.named_buffers()):
-        if x.is_meta:
-            raise Error(f"fewbits: {name} is on the meta device, which records nothing; build it with deferred_init")
+    _check_can_be_filled(module)
     tensors = named_tensors(module)
-    labels = [record_of(part).label for x in tensors.values() for part in deferred_parts(x)]
-    # Parts that were deferred one by one may each have a "weight", and must not share its values.
-    if len({label and label.scope for label in labels}) > 1:
+    if have_clashing_names(tensors):
         give_names(tensors)
     note_sharing(tensors)
     for name, x in tensors.items():

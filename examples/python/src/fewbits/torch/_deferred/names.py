@@ -7,7 +7,9 @@ from types import FrameType
 from typing import Any
 
 from torch import Tensor, nn
+from torch.distributed.tensor import DTensor
 
+from ..._errors import Error
 from .draws import Label, Source
 from .nodes import ancestors
 from .storage import Record, record_of
@@ -53,18 +55,31 @@ def _sources(x: Deferred) -> set[Source]:
 
 def give_names(tensors: dict[str, Tensor]) -> None:
     """Labels each storage, and names its random streams. A stream that several share goes by the oldest of them."""
-    scope = object()
-    labelled: set[Record] = set()
-    named: set[Source] = set()
     parts = [(name, part) for name, x in tensors.items() for part in deferred_parts(x)]
-    labels = {name: Label(name, scope) for name, _ in parts}
+    labels = {name: Label(name) for name, _ in parts}
+    labelled: set[Record] = set()
+    owners: dict[Source, str] = {}
     for name, part in sorted(parts, key=lambda pair: record_of(pair[1]).serial):
-        if (record := record_of(part)) not in labelled:
-            labelled.add(record)
-            record.label = labels[name]
-            for source in sorted(_sources(part) - named, key=lambda source: source.serial):
-                named.add(source)
+        if (record := record_of(part)) in labelled:
+            continue
+        labelled.add(record)
+        record.label = labels[name]
+        for source in sorted(_sources(part), key=lambda source: source.serial):
+            if source not in owners:
+                owners[source] = name
                 record.label.adopt(source)
+            elif any(isinstance(tensors[each], DTensor) for each in (name, owners[source])):
+                # Sharding makes the storages anew, and an empty shard has no stream, so ranks would disagree.
+                raise Error(
+                    f"fewbits: {name} and {owners[source]} share random values, and were sharded before they had their "
+                    "names. Build the whole module with one deferred_init, and shard what that returns"
+                )
+
+
+def have_clashing_names(tensors: dict[str, Tensor]) -> bool:
+    """Parts that were deferred one by one may each have a "weight", and would get the same values."""
+    sources = {source for x in tensors.values() for part in deferred_parts(x) for source in _sources(part)}
+    return len({source.name for source in sources}) < len(sources)
 
 
 def note_sharing(tensors: dict[str, Tensor]) -> None:

@@ -133,6 +133,28 @@ class Patch(Node):
         return out
 
 
+class Scatter(Node):
+    """`earlier`, with `value` in a region that is not a box, such as every other row."""
+
+    def __init__(self, earlier: Node, region: Region, value: Node) -> None:
+        super().__init__(earlier.shape, earlier.dtype, [earlier, value])
+        self.earlier, self.region, self.value = earlier, region, value
+
+    def needs(self, box: Box) -> list[Request]:
+        part = self.region.box_around(row_major(self.shape).part(box).span())
+        return [(self.earlier, box), *([(self.value, part)] if volume(part) else [])]
+
+    def compute(self, box: Box, parts: list[Any], context: Context) -> Tensor:
+        wanted = row_major(self.shape).part(box)
+        places = [wanted, *(self.region.part(part) for _, part in self.needs(box)[1:])]
+        start = min(place.offset for place in places)
+        flat = torch.empty(max(place.span().stop for place in places) - start, dtype=self.dtype, device="cpu")
+        views = [flat.as_strided(shape, strides, offset - start) for shape, strides, offset in places]
+        for view, values in zip(views, parts, strict=True):
+            view.copy_(values)
+        return views[0]
+
+
 def viewed(base: Node, region: Region) -> Node:
     is_same = region.shape == base.shape and region.offset == 0 and region.is_row_major()
     return base if is_same else View(base, region)
@@ -146,11 +168,11 @@ def converted(node: Node, shape: Sequence[int], dtype: torch.dtype) -> Node:
     return viewed(cast, Region(tuple(shape), tuple(strides[len(node.shape) :])))
 
 
-def ancestors(node: Node, under: float = math.inf) -> Iterator[Node]:
-    """`node` and all that it is made from, short of any node that has `under` elements or more."""
+def ancestors(node: Node, smaller_than: float = math.inf) -> Iterator[Node]:
+    """`node` and all that it is made from, by way of nodes with fewer elements than `smaller_than`."""
     seen, waiting = {node}, [node]
     while waiting:
-        if (found := waiting.pop()).numel < under:
+        if (found := waiting.pop()).numel < smaller_than:
             yield found
             waiting += (new := set(found.inputs) - seen)
             seen |= new

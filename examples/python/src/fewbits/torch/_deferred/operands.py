@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .nodes import Constant, Node, have_same_bits
-from .storage import read
+from .storage import on_storage, read
 from .tensor import Deferred
 
 _snapshots: WeakValueDictionary[tuple[Any, ...], Constant] = WeakValueDictionary()
@@ -39,8 +39,7 @@ def on_meta(x: Tensor) -> Tensor:
     """A plain tensor, which shares the storage of a deferred one."""
     if not isinstance(x, Deferred):
         return x if x.is_meta else torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta")
-    plain = torch.empty(0, dtype=x.dtype, device="meta")
-    return plain.set_(x.untyped_storage(), x.storage_offset(), x.shape, x.stride())
+    return on_storage(x.untyped_storage(), x)
 
 
 class Operands:

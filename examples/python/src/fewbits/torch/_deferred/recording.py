@@ -8,7 +8,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from . import storage
 from .draws import Label
-from .evaluation import evaluate, really
+from .evaluation import evaluate
 from .operands import Operands, is_dense, node_of, on_meta, tensors_in
 from .results import nodes_for
 from .tensor import Deferred, deferred, is_constructing, refusal, values_now
@@ -19,13 +19,12 @@ def _label_for(call: Operands) -> Label | None:
     return None if is_constructing() else storage.record_of(call.deferred[0]).label
 
 
-def deferred_copy(x: Tensor, label: Label | None, device: torch.device) -> Deferred:
-    """Of a real tensor."""
-    with really():
-        meta = torch.empty_like(x, device="meta")
-        storage.begin(meta, device, label)
-        storage.write(meta, node_of(x))
-        return deferred(meta)
+def _deferred_copy(x: Tensor, call: Operands) -> Deferred:
+    """Of a real tensor that `call` has returned."""
+    meta = torch.empty_like(x, device="meta")
+    storage.begin(meta, call.device, _label_for(call))
+    storage.write(meta, node_of(x))
+    return deferred(meta)
 
 
 def run_now(call: Operands) -> Any:
@@ -43,7 +42,7 @@ def run_now(call: Operands) -> Any:
     def result(x: Tensor) -> Tensor:
         if id(x) in originals or not is_dense(x):
             return originals.get(id(x), x)
-        return deferred_copy(x, _label_for(call), call.device)
+        return _deferred_copy(x, call)
 
     return tree_map_only(Tensor, result, returned)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ... import init
-from .boxes import row_major, volume, whole
+from .boxes import Region, row_major, volume, whole
 from .draws import Draw, Source, erfinv_of
 from .nodes import Fill, Node, Patch, Unwritten, converted, viewed
 
@@ -73,6 +73,14 @@ def _padded(call: Invocation) -> Node | None:
     return _placed(call.like_result(call.arguments["value"]), x, corner)
 
 
+def _repeated(call: Invocation) -> Node:
+    counts, x = call.arguments["repeats"], call.arguments["self"]
+    own = row_major((1,) * (len(counts) - len(x.shape)) + x.shape)
+    shape = tuple(length for pair in zip(counts, own.shape, strict=True) for length in pair)
+    strides = tuple(stride for each in own.strides for stride in (0, each))
+    return viewed(viewed(x, Region(shape, strides)), row_major(call.result.shape))
+
+
 def _unwritten(call: Invocation) -> Node:
     return Unwritten(call.result.shape, call.result.dtype)
 
@@ -90,6 +98,7 @@ _GROUPS: dict[str, Callable[[Invocation], Node | None]] = {
     "normal_ normal randn randn_like": _normal,
     "erfinv_ erfinv": lambda call: erfinv_of(call.arguments["self"]),
     "cat stack": _joined,
+    "repeat": _repeated,
     "constant_pad_nd": _padded,
 }
 

@@ -1,13 +1,11 @@
-"""Two of PyTorch's functions that cannot be recorded as they are written, and what replaces them in a constructor."""
+"""Two of PyTorch's functions that cannot be recorded as they are written, and what stands in for them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
 import torch
 from torch import Tensor, nn
 
+from .._placements import local_of
 from .tensor import Deferred, deferred_class
 
 _own_trunc_normal = nn.init._no_grad_trunc_normal_
@@ -24,10 +22,11 @@ _library.impl("trunc_normal_", lambda x, *_: x, "Meta")
 
 def _trunc_normal(x: Tensor, mean: float, std: float, a: float, b: float, generator: Any = None) -> Tensor:
     """Newer releases look at their random values, to reject some. As one operator, it can be recorded."""
-    if not isinstance(x, Deferred):
-        return _own_trunc_normal(x, mean, std, a, b, generator)
     with torch.no_grad():
-        return torch.ops.fewbits.trunc_normal_(x, float(mean), float(std), float(a), float(b), generator)
+        if not isinstance(local := local_of(x), Deferred):
+            return _own_trunc_normal(x, mean, std, a, b, generator)
+        torch.ops.fewbits.trunc_normal_(local, float(mean), float(std), float(a), float(b), generator)
+    return x
 
 
 def _new_parameter(kind: type, *args: Any, **kwargs: Any) -> Any:
@@ -38,11 +37,7 @@ def _new_parameter(kind: type, *args: Any, **kwargs: Any) -> Any:
     return parameter
 
 
-@contextmanager
-def standing_in() -> Iterator[None]:
-    """Other threads see the replacements too, which treat real tensors as PyTorch does."""
-    with (
-        mock.patch.object(nn.init, "_no_grad_trunc_normal_", _trunc_normal),
-        mock.patch.object(nn.Parameter, "__new__", _new_parameter),
-    ):
-        yield
+def install_stand_ins() -> None:
+    """They stay, since deferred tensors outlive their constructor. They leave real tensors to PyTorch."""
+    nn.init._no_grad_trunc_normal_ = _trunc_normal
+    nn.Parameter.__new__ = staticmethod(_new_parameter)

@@ -3,14 +3,13 @@
 import itertools
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from .boxes import Region, row_major, shape_of, volume, whole
 from .draws import Label
-from .nodes import Node, Patch, Unwritten, viewed
+from .nodes import Node, Patch, Scatter, Unwritten, viewed
 from .replay import Call, Operation, Output
 
 _ATTRIBUTE = "_fewbits_record"
@@ -24,8 +23,9 @@ class Record:
     device: torch.device
     label: Label | None
     serial: int = field(default_factory=lambda: next(_serials))
-    # Whether several of a module's tensors lie in it, and then the real storage for them all, once there is one.
+    # Whether several of a module's tensors lie in it.
     is_shared: bool = False
+    # All of it, once that has been materialized.
     real: Tensor | None = None
     is_materialized: bool = False
 
@@ -46,6 +46,12 @@ def place_of(x: Tensor) -> tuple[Record, Region]:
     return record_of(x), region_of(x)
 
 
+def on_storage(storage: torch.UntypedStorage, like: Tensor) -> Tensor:
+    """A plain tensor that lies in `storage` as `like` does in its own."""
+    plain = torch.empty(0, dtype=like.dtype, device=storage.device)
+    return plain.set_(storage, like.storage_offset(), like.shape, like.stride())
+
+
 def begin(x: Tensor, device: torch.device, label: Label | None) -> None:
     """Starts the record of a new storage."""
     region, length = region_of(x), x.untyped_storage().nbytes() // x.itemsize
@@ -53,8 +59,11 @@ def begin(x: Tensor, device: torch.device, label: Label | None) -> None:
     setattr(x.untyped_storage(), _ATTRIBUTE, Record(Unwritten(shape, x.dtype), device, label))
 
 
-def _called(function: Any, arguments: dict[str, Node], shape: tuple[int, ...], dtype: torch.dtype) -> Node:
-    return Output(Call(Operation(function, arguments)), 0, shape, dtype)
+def copy_of(x: Tensor) -> torch.UntypedStorage:
+    """Of the whole storage."""
+    record, copy = record_of(x), torch.UntypedStorage(x.untyped_storage().nbytes(), device="meta")
+    setattr(copy, _ATTRIBUTE, Record(record.content, record.device, record.label))
+    return copy
 
 
 def content_of(x: Tensor) -> Node:
@@ -67,7 +76,8 @@ def content_of(x: Tensor) -> Node:
     if content.dtype == dtype:
         return content
     shape = (content.numel * content.dtype.itemsize // dtype.itemsize,)
-    return _called(lambda values: values.flatten().contiguous().view(dtype), {"values": content}, shape, dtype)
+    reinterpreted = Operation(lambda values: values.flatten().contiguous().view(dtype), {"values": content})
+    return Output(Call(reinterpreted), 0, shape, dtype)
 
 
 def read(x: Tensor) -> Node:
@@ -85,12 +95,5 @@ def write(x: Tensor, value: Node) -> None:
         in_memory_order = viewed(value, row_major(value.shape).permuted(inner.memory_order()))
         patch = viewed(in_memory_order, row_major(shape_of(box)))
     else:
-
-        def scattered(earlier: Tensor, values: Tensor) -> Tensor:
-            result = earlier.clone(memory_format=torch.contiguous_format)
-            result.as_strided(*inner).copy_(values)
-            return result
-
-        earlier = viewed(content, row_major(content.shape).part(box))
-        patch = _called(scattered, {"earlier": earlier, "values": value}, shape_of(box), x.dtype)
+        patch = Scatter(viewed(content, row_major(content.shape).part(box)), inner, value)
     record_of(x).content = patch if box == whole(content.shape) else Patch(content, box, patch)

@@ -11,9 +11,9 @@ from weakref import WeakValueDictionary
 import torch
 from torch import Tensor
 
-from ..._errors import Error, UnsupportedError
+from ..._errors import Error
 from .evaluation import depends_on_seed, evaluate, really
-from .storage import read, record_of
+from .storage import copy_of, on_storage, read, record_of
 
 # While a constructor is recorded, the deferred tensors that it has made and that something still holds.
 made: ContextVar[WeakValueDictionary[int, Deferred] | None] = ContextVar("made", default=None)
@@ -45,17 +45,27 @@ class Deferred(Tensor):
 
     @data.setter
     def data(self, other: Tensor) -> None:
-        from .recording import deferred_copy
-
-        if not isinstance(other, Deferred):
-            other = deferred_copy(other, record_of(self).label, other.device)
-        Tensor.data.__set__(self, other)
+        if isinstance(other, Deferred):
+            Tensor.data.__set__(self, other)
+        else:
+            with really():
+                become(self, other.data)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
-        result = memo[id(self)] = self.detach().clone().requires_grad_(self.requires_grad)
-        result.__class__ = type(self)
+        """As in PyTorch, copies share a storage where the originals do, unless they are parameters."""
+        record = record_of(self)
+        if isinstance(self, torch.nn.Parameter):
+            result = self.detach().clone()
+        else:
+            with really():
+                result = deferred(on_storage(memo.setdefault(id(record), copy_of(self)), self))
+        record_of(result).label = None if record.label is None or is_constructing() else record.label.for_copy()
+        result.__class__, memo[id(self)] = type(self), result.requires_grad_(self.requires_grad)
         result.__dict__.update(copy.deepcopy(self.__dict__, memo))
         return result
+
+    def __format__(self, specification: str) -> str:
+        return format(self.item() if specification and not self.ndim else repr(self), specification)
 
     def __repr__(self) -> str:
         return f"deferred tensor(size={tuple(self.shape)}, dtype={self.dtype}, device='{self.device}')"
@@ -120,11 +130,13 @@ def deferred(meta: Tensor) -> Deferred:
     return x
 
 
-def refusal(x: Tensor, operation: object, cause: str, advice: str = "") -> UnsupportedError:
+def refusal(x: Tensor, operation: object, cause: str, advice: str = "") -> Error:
+    """Not a TypeError, whose message PyTorch drops in operators such as +."""
     from .names import describe
 
-    advice = advice or ("Do this after materialize_module" if is_constructing() else "Call materialize_module first")
-    return UnsupportedError(f"fewbits: {operation} cannot be recorded for {describe(x)}: {cause}. {advice}")
+    later = "Call materialize_module first, and take views, states and copies after that"
+    advice = advice or ("Do this after materialize_module" if is_constructing() else later)
+    return Error(f"fewbits: {operation} cannot be recorded for {describe(x)}: {cause}. {advice}")
 
 
 def values_now(x: Deferred, operation: object) -> Tensor:
@@ -143,7 +155,6 @@ def become(x: Deferred, real: Tensor) -> None:
 
     `torch.utils.swap_tensors` would drop its attributes and hooks, and refuses the weak references that RNNs keep.
     """
-    record_of(x).is_materialized = True
     is_parameter = x.__dict__.pop("_is_param", False)
     kind = x._own_class or (torch.nn.Parameter if is_parameter else Tensor)
     hooks = {name: getattr(x, name) for name in ("_backward_hooks", "_post_accumulate_grad_hooks") if x.is_leaf}
