@@ -44,22 +44,30 @@ def test_the_manuals_code_runs(page, capsys):
             assert_as_shown(printed, shown)
 
 
+GUIDE = "docs/guides/training.md"
+# A block that starts processes has to be a file.
+PROGRAMS = [(code, shown) for code, shown in examples_of(GUIDE) if "__main__" in code]
+
+
 def test_the_training_guide_prints_what_it_shows(tmp_path, monkeypatch, capfd):
-    """Its blocks share their names, as in a notebook. One that starts processes has to be a file."""
-    page, names = "docs/guides/training.md", {}
+    """Its blocks share their names, as in a notebook."""
+    names = {}
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     fewbits.torch.manual_seed(0)  # as in a new process
-    for code, shown in examples_of(page):
-        if "__main__" in code:
-            Path("program.py").write_text(code, "utf-8")
-            subprocess.run([sys.executable, "program.py"], check=True, timeout=600)
-            assert shown and shown in capfd.readouterr().out  # among gloo's own lines
+    for code, shown in (example for example in examples_of(GUIDE) if example not in PROGRAMS):
+        exec(compile(code, GUIDE, "exec"), names)
+        printed = capfd.readouterr().out
+        if "Trainer" in code:  # which prints its timings
+            assert int(names["trainer"].optimizer.state_dict()["state"][0]["step"]) == 6
+            assert "moment_scales" in names["trainer"].optimizer.state_dict()["state"][0]
         else:
-            exec(compile(code, page, "exec"), names)
-            printed = capfd.readouterr().out
-            if "Trainer" in code:  # which prints its timings
-                assert int(names["trainer"].optimizer.state_dict()["state"][0]["step"]) == 6
-                assert "moment_scales" in names["trainer"].optimizer.state_dict()["state"][0]
-            else:
-                assert_as_shown(printed, shown)
+            assert_as_shown(printed, shown)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("code", "shown"), PROGRAMS, ids=["fsdp", "deferred"])
+def test_a_program_of_the_training_guide_prints_what_it_shows(code, shown, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    (tmp_path / "program.py").write_text(code, "utf-8")
+    printed = subprocess.check_output([sys.executable, "program.py"], cwd=tmp_path, text=True, timeout=600)
+    assert shown and shown in printed  # among gloo's own lines

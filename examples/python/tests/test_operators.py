@@ -215,9 +215,8 @@ def test_opcheck_passes_for_every_operator():
     calls += calls_of_operators(lambda x: fb.widen(x), weights(4))
     calls += [(torch.ops.fewbits.refused_gradient.default, (torch.zeros(4), "convert"))]
     calls += [(torch.ops.fewbits.round_shard_on_any_device.default, (weights(4), make_key(1), [4], [1], [-1, 1], 0))]
-    # trunc_normal_ only stands for PyTorch's own function while a constructor is deferred.
+    calls += [(torch.ops.fewbits.trunc_normal_.default, (weights(4), 0.0, 1.0, -2.0, 2.0))]
     registered = {name for name in torch._C._dispatch_get_all_op_names() if name.startswith("fewbits::")}
-    registered.discard("fewbits::trunc_normal_")
     assert {operator.name() for operator, _ in calls} == registered
     for operator, arguments in calls:
         torch.library.opcheck(operator, arguments)

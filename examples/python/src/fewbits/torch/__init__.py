@@ -1,4 +1,4 @@
-"""Optimizers and a rounding function for PyTorch, whose results do not depend on how a tensor is sharded."""
+"""Optimizers, rounding, quantizing and initialising for PyTorch, whose results do not depend on the sharding."""
 
 from .. import _operators, _recording  # noqa: F401  (they register the operators that saved traces call)
 from ._deferred import deferred_init, is_deferred, is_random, materialize_module, materialize_tensor

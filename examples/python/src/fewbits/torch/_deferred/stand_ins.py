@@ -13,11 +13,15 @@ _own_new_parameter: Any = nn.Parameter.__new__
 
 _library = torch.library.Library("fewbits", "FRAGMENT")
 _library.define(
-    "trunc_normal_(Tensor(a!) self, float mean, float std, float a, float b, Generator? generator=None) -> Tensor(a!)",
+    "trunc_normal_(Tensor(a!) self, float mean, float std, float a, float b, Generator? generator=None) -> ()",
     tags=[torch.Tag.nondeterministic_seeded],
 )
-_library.impl("trunc_normal_", _own_trunc_normal, "CPU")
-_library.impl("trunc_normal_", lambda x, *_: x, "Meta")
+_library.impl("trunc_normal_", lambda *_: None, "Meta")
+
+
+@torch.library.impl("fewbits::trunc_normal_", "CPU", lib=_library)
+def _trunc_normal_for_real(*arguments: Any) -> None:
+    _own_trunc_normal(*arguments)
 
 
 def _trunc_normal(x: Tensor, mean: float, std: float, a: float, b: float, generator: Any = None) -> Tensor:
