@@ -362,6 +362,7 @@ def test_using_a_deferred_module_says_what_to_do(use):
         use(deferred_init(Tied))
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_a_scripted_module_is_refused():
     with pytest.raises(fewbits.Error, match="1 was scripted while it was deferred"):

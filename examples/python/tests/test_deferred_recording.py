@@ -186,6 +186,14 @@ def test_any_views_and_writes_give_the_eager_values_in_slabs_of_any_size(seed):
     assert_same(module.after, any_program(module.before.clone(), seed))
 
 
+def test_any_view_of_a_draw_has_its_values():
+    def views_of(x):
+        return {f"{seed}": any_view(x, random.Random(seed)).contiguous().clone() for seed in range(200)}
+
+    module = built(Holder, lambda: {"x": (x := torch.randn(4, 6, 6)), **views_of(x)})
+    assert_same(tensors_of(module), {"x": module.x, **views_of(module.x)})
+
+
 @pytest.mark.parametrize("function", [torch.sigmoid, torch.exp, torch.erf, nn.functional.silu, lambda x: 1.7**x])
 def test_a_part_has_the_bits_of_the_whole_wherever_it_starts(function):
     module = deferred_init(Holder, lambda: function(torch.randn(1000)))
@@ -234,6 +242,13 @@ def test_a_row_draws_only_itself(make):
     with watching_draws() as seen:
         materialize_tensor(row)
     assert sum(size for size, _ in seen) == 10
+
+
+def test_a_plain_draw_needs_no_buffer():
+    part = deferred_init(Holder, lambda: written(torch.randn(8, 6), 0, 0)).x[2:, 3:].clone()
+    with mock.patch("fewbits.torch._deferred.draws.materialize", wraps=fewbits.materialize) as spy:
+        materialize_tensor(part)
+    assert spy.call_args.kwargs["out"].data_ptr() == part.data_ptr()
 
 
 def test_little_memory_is_held_beside_the_result():

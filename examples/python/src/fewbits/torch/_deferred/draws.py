@@ -62,9 +62,11 @@ class Draw(Node):
         super().__init__(like.shape, like.dtype)
 
     def compute(self, box: Box, parts: list[Any], context: Context) -> Tensor:
+        return self.fill(torch.empty(shape_of(box), dtype=self.dtype, device="cpu"), box, context)
+
+    def fill(self, out: Tensor, box: Box, context: Context) -> Tensor:
         shape, corner = context.shards.get(self.source, (self.shape, [0] * len(box)))
         within = Within(shape, [start + x.start for start, x in zip(corner, box, strict=True)])
-        out = torch.empty(shape_of(box), dtype=self.dtype, device="cpu")
         materialize(shape, self.initializer, seed=context.seed, stream=self.source.stream, out=out, within=within)
         if self.initializer.kind == "uniform" and self.dtype.itemsize == 2:
             # Rounding may reach the upper bound, which PyTorch leaves out, so that log(1 - u) is finite.

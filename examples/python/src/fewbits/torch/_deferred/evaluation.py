@@ -10,7 +10,8 @@ from torch import Tensor
 from torch.utils._python_dispatch import _disable_current_modes
 
 from ..._errors import Error
-from .boxes import shape_of, slabs, slices, volume, whole
+from .boxes import Box, shape_of, slabs, slices, volume, whole
+from .draws import Draw
 from .nodes import Context, Node, Request, Unwritten, have_same_bits
 from .replay import Call, Output
 
@@ -66,6 +67,16 @@ def _values(goal: Request, context: Context) -> Tensor:
     return values
 
 
+def _fill(out: Tensor, node: Node, box: Box, context: Context) -> None:
+    """Most weights are one draw, which goes straight to its place: buffers between them would fragment the heap."""
+    while volume(box) and (origin := node.passes_on(box)) is not None:
+        node, box = origin
+    if isinstance(node, Draw) and out.is_cpu and out.is_contiguous():
+        node.fill(out.view(shape_of(box)), box, context)
+    else:
+        out.copy_(_values((node, box), context).reshape(out.shape))
+
+
 def _involved(node: Node) -> list[Node]:
     return [each for each, box in _plan((node, whole(node.shape))) if volume(box)]
 
@@ -88,7 +99,7 @@ def evaluate_into(out: Tensor, node: Node, context: Context) -> Tensor:
     box = whole(node.shape)
     with really():
         for slab in slabs(box, SLAB) if node.numel > SLAB and _is_worth_cutting(node) else [box]:
-            out[slices(slab)].copy_(_values((node, slab), context))
+            _fill(out[slices(slab)], node, slab, context)
     return out
 
 

@@ -53,6 +53,10 @@ class Node:
         """From the values of `needs`, which it must not change. The result may share their memory."""
         raise NotImplementedError
 
+    def passes_on(self, box: Box) -> Request | None:
+        """A box of another node that has the same elements in the same order, if there is one."""
+        return None
+
 
 class Fill(Node):
     def __init__(self, shape: Sequence[int], dtype: torch.dtype, value: Any) -> None:
@@ -98,6 +102,10 @@ class View(Node):
         held, (shape, strides, offset) = parts[0].contiguous(), self.region.part(box).bounds(self.base.shape)[1]
         return held.as_strided(shape, strides, held.storage_offset() + offset)
 
+    def passes_on(self, box: Box) -> Request | None:
+        bounds, inner = self.region.part(box).bounds(self.base.shape)
+        return (self.base, bounds) if volume(bounds) == volume(box) and inner.is_row_major() else None
+
 
 class Patch(Node):
     """`earlier`, with `value` in one of its boxes. A loop of writes makes a long chain of these."""
@@ -131,6 +139,10 @@ class Patch(Node):
         for place, values in reversed(list(zip(places, parts, strict=False))):
             out[slices(relative(place, box))] = values
         return out
+
+    def passes_on(self, box: Box) -> Request | None:
+        needs = self.needs(box)
+        return needs[0] if len(needs) == 1 else None
 
 
 class Scatter(Node):
