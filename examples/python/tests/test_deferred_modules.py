@@ -382,6 +382,9 @@ def test_bad_arguments_are_refused():
         deferred_init(torch.ones, 3)
     with pytest.raises(fewbits.UnsupportedError, match="until deferred_init returns"):
         deferred_init(built, Tied)
+    for function, item in (materialize_tensor, Tied()), (is_random, Tied()), (materialize_module, torch.ones(1)):
+        with pytest.raises(fewbits.UnsupportedError, match="expected a"):
+            function(item)
     with pytest.raises(fewbits.Error, match="seed"):
         built(Tied, seed=-1)
     with pytest.raises(fewbits.Error, match="x cannot be materialized: aten.linalg_cholesky.*positive-definite"):

@@ -186,6 +186,7 @@ def test_a_result_stays_on_its_device():
         ("both given", lambda x: fake_quantize(x, "int4", fb.per_token("fp32", torch.zeros(4).char()))),
         ("code book", lambda x: fake_quantize(x, "uint4", fb.Scheme(fb.by_token(), code_book=x[0, :4].sort().values))),
         ("tensor scale", lambda x: fake_quantize(x, "e2m1", fb.nvfp4(tensor_scale=x.max()))),
+        ("8-bit scales", lambda x: fake_quantize(x, "e2m1", fb.mx(x[:, :2].abs().to(torch.float8_e8m0fnu)))),
         ("no option 'out'", lambda x: fake_quantize(x, "int4", BLOCKS, out=x)),
         ("search_scales", lambda x: fake_quantize(x, "int4", fb.per_tensor(0.1), search_scales=True)),
         ("shape", lambda x: fake_quantize(x, "int4", fb.per_block(torch.ones(2, 4), size=32))),
@@ -212,6 +213,55 @@ def test_it_compiles_whole_in_both_directions(backend):
         found, expected = with_gradients(function, *inputs), with_gradients(both_kinds, *inputs)
         assert_same(found[0], expected[0])
         torch.testing.assert_close(found, expected, rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("value_type", "by", "dynamic"),
+    [
+        (torch.float32, fb.by_block(-1, 32), False),
+        (torch.bfloat16, fb.by_block(-1, 32), False),
+        (torch.float32, fb.by_tile(24, 32), False),
+        (torch.float32, fb.by_block(-1, 32), True),
+    ],
+)
+def test_inductor_keeps_a_short_last_block(value_type, by, dynamic):
+    def call(x, scales):
+        return fake_quantize(x, "int4", fb.Scheme(by, scales))
+
+    torch.compiler.reset()
+    inputs = weights(64, 70).to(value_type), 0.1 + weights(*by.grid((64, 70))).abs() / 9
+    found = with_gradients(torch.compile(call, fullgraph=True, dynamic=dynamic), *inputs)
+    expected = with_gradients(call, *inputs)
+    assert_same(found[:2], expected[:2])
+    torch.testing.assert_close(found[2], expected[2], rtol=1e-4, atol=1e-3)
+
+
+class Clipping(torch.nn.Module):
+    def forward(self, x, scale=0.5):
+        return fake_quantize(x, "int4", fb.per_tensor(scale))
+
+
+@pytest.mark.parametrize(
+    "transformed",
+    [
+        lambda x: torch.vmap(Clipping()),
+        lambda x: torch.export.export(Clipping(), (x,)).run_decompositions().module(),
+        lambda x: torch.export.export(Clipping(), (x,), strict=True).run_decompositions().module(),
+        lambda x: partial(torch.compile(Clipping(), backend="aot_eager", fullgraph=True, dynamic=True), scale=0.5),
+    ],
+    ids=["vmap", "decomposed", "strict and decomposed", "symbolic scale"],
+)
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:There is a performance drop")
+def test_no_transform_gives_a_clipped_element_a_gradient(transformed):
+    x = torch.tensor([[0.2, 9.0]])
+    y = transformed(x)(x.requires_grad_())
+    y.sum().backward()
+    assert (y.tolist(), x.grad.tolist()) == ([[0, 3.5]], [[1, 0]])
+
+
+def test_one_number_keeps_its_shape():
+    assert fake_quantize(torch.tensor(0.2, requires_grad=True), "int4", fb.per_token(torch.ones(1))).shape == ()
 
 
 @pytest.mark.parametrize("strict", [False, True])

@@ -210,6 +210,18 @@ def sample_of_each_operator(x):
     return parts((results, trained, fb.convert(x, "e2m1"), fewbits.torch.fp32_to_bf16_sr(x)))
 
 
+def test_numpys_numbers_compile_with_a_graph_break():
+    scheme, options = (
+        fb.per_block(size=np.int64(16)),
+        {"min_scale": np.float32(0.5), "qrange": (np.int8(-7), np.int8(7))},
+    )
+
+    def round_trip(x):
+        return fb.dequantize(*fb.quantize_dynamic(x, "int8", scheme, **options))
+
+    assert_same(torch.compile(round_trip, backend="aot_eager")(weights(8, 64)), round_trip(weights(8, 64)))
+
+
 def test_opcheck_passes_for_every_operator():
     calls = calls_of_operators(sample_of_each_operator, weights(8, 64))
     calls += calls_of_operators(lambda x: fb.widen(x), weights(4))

@@ -54,9 +54,15 @@ def declared(names: tuple[str, ...]) -> str:
     return ", ".join(f"{_TYPES[name]} {name}=None" for name in names)
 
 
+def _plain(value: Any) -> Any:
+    """An operator cannot take NumPy's numbers, nor the tensors that lengths are under torch.jit.trace."""
+    if isinstance(value, tuple | list):
+        return [_plain(each) for each in value]
+    return value.tolist() if isinstance(value, torch.Tensor | np.ndarray | np.generic) else value
+
+
 def lengths(shape: Any) -> list[int]:
-    """Under torch.jit.trace they are tensors, which an operator cannot take in a list."""
-    return [int(length) if isinstance(length, torch.Tensor) else length for length in shape]
+    return [_plain(length) for length in shape]
 
 
 def in_torch(array: Any) -> torch.Tensor:
@@ -147,7 +153,7 @@ def from_options(options: Mapping[str, Any]) -> Arguments:
         elif name in _ARRAY_OPTIONS:
             arguments[name] = in_torch(as_tensor(value))
         elif name in _FLAGS or name in _PLAIN_OPTIONS:
-            arguments[name] = True if name in _FLAGS else value
+            arguments[name] = True if name in _FLAGS else _plain(value)
         else:
             raise UnsupportedError(f"fewbits: this call has no option {name!r}")
     return arguments

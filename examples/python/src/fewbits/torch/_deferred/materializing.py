@@ -32,6 +32,7 @@ def is_deferred(item: Tensor | nn.Module) -> bool:
 
 def is_random(tensor: Tensor) -> bool:
     """Whether `tensor` is deferred, and its values will depend on the seed."""
+    _check_kind(tensor, Tensor)
     nodes = [read(part) for part in deferred_parts(tensor)]
     # Of a DTensor it is asked for the whole tensor, of which this rank's elements may all be constant.
     return any(node.may_be_random if isinstance(tensor, DTensor) else depends_on_seed(node) for node in nodes)
@@ -110,6 +111,11 @@ def _materialize(name: str, x: Tensor, seed: int, device: _Device) -> None:
                 part.grad = gradient
 
 
+def _check_kind(item: object, kind: type) -> None:
+    if not isinstance(item, kind):
+        raise UnsupportedError(f"fewbits: expected a {kind.__name__}, not {type(item).__name__}")
+
+
 def _checked(seed: int) -> int:
     if is_constructing():
         raise UnsupportedError("fewbits: nothing can be materialized until deferred_init returns, and it has its name")
@@ -127,6 +133,7 @@ def _check_can_be_filled(module: nn.Module) -> None:
 
 def materialize_tensor(tensor: Tensor, seed: int = 0, device: _Device = None) -> Tensor:
     """Materializes one tensor in place, with the values that `materialize_module` would give it, and returns it."""
+    _check_kind(tensor, Tensor)
     seed = _checked(seed)
     if parts := deferred_parts(tensor):
         label = record_of(parts[0]).label
@@ -142,6 +149,7 @@ def materialize_module(module: _Module, seed: int = 0, device: _Device = None) -
 
     Raises Error for a tensor that the constructor leaves unwritten. That one and the later ones stay deferred.
     """
+    _check_kind(module, nn.Module)
     seed = _checked(seed)
     _check_can_be_filled(module)
     tensors = named_tensors(module)

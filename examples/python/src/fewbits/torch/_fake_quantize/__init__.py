@@ -15,7 +15,7 @@ from ..._schemes import Scheme, is_given
 from ..._tensors import Packed
 from .._placements import is_in_mesh
 from . import sharding
-from .gradients import with_gradients
+from .gradients import wants_gradient, with_gradients
 
 
 def _check(x: Tensor, scheme: Scheme) -> None:
@@ -25,9 +25,11 @@ def _check(x: Tensor, scheme: Scheme) -> None:
         raise UnsupportedError(f"fewbits: expected a scheme, such as per_block(size=32), not {type(scheme).__name__}")
     if len({is_given(each) for each in scheme._parameters().values()}) > 1:
         raise Error("fewbits: a scheme's scales and zero points or offsets are both given, or both dtypes to choose")
-    if torch.is_grad_enabled() and getattr(scheme.code_book, "requires_grad", False):
+    if wants_gradient(scheme.scales) and scheme.scales.dtype.itemsize == 1:
+        raise UnsupportedError("fewbits: 8-bit scales cannot be learned, as their gradient is 8-bit too; detach them")
+    if wants_gradient(scheme.code_book):
         raise UnsupportedError("fewbits: a code book has no gradient; detach it")
-    if torch.is_grad_enabled() and not is_given(scheme.scales) and getattr(scheme.tensor_scale, "requires_grad", False):
+    if not is_given(scheme.scales) and wants_gradient(scheme.tensor_scale):
         raise UnsupportedError("fewbits: a tensor scale has a gradient only if the blocks' scales are given; detach it")
 
 

@@ -31,6 +31,7 @@ def _limits(name: str) -> tuple[float, float]:
 _LIMITS = {name: _limits(name) for name in DTYPE_NAMES if not find_dtype(name).is_block}
 # In MXINT8 a code stands for so much of its block's scale.
 _MXINT8_UNIT = 2**-6
+_PATTERNS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 class _Mapping(NamedTuple):
@@ -108,13 +109,26 @@ def _moved_by_parameters(x: Tensor, y: Tensor, is_unclipped: Tensor, mapping: _M
     return moved
 
 
+def wants_gradient(array: Any) -> bool:
+    return isinstance(array, Tensor) and array.requires_grad and torch.is_grad_enabled()
+
+
 def _detached(array: Any) -> Any:
     return array.detach() if isinstance(array, Tensor) else array
 
 
 def _is_being_saved() -> bool:
-    """A trace may be run with gradients although its example had none."""
     return torch.compiler.is_exporting() if torch.compiler.is_dynamo_compiling() else is_recorded()
+
+
+def _may_need_gradient(y: Tensor) -> bool:
+    """A trace may be run with gradients although its example had none, and under vmap a tensor does not say."""
+    return y.requires_grad or _is_being_saved() or torch._C._are_functorch_transforms_active()
+
+
+def _without_gradient(y: Tensor) -> Tensor:
+    """Decomposing an exported program drops each `detach`, but no gradient passes through integers."""
+    return y.view(_PATTERNS[y.dtype.itemsize]).view(y.dtype) if torch.compiler.is_exporting() else y.detach()
 
 
 def with_gradients(
@@ -122,16 +136,16 @@ def with_gradients(
 ) -> Tensor:
     """`fake_quantize` of a plain tensor on the CPU, which may be the shard at `position`."""
     arrays = scheme._arrays()
-    learns = torch.is_grad_enabled() and any(getattr(each, "requires_grad", False) for each in arrays.values())
+    learns = any(wants_gradient(each) for each in arrays.values())
     fixed = replace(scheme, **{name: _detached(each) for name, each in arrays.items()}) if learns else scheme
     # The library rounds to a 16-bit result from fp32, as this does. A scale's gradient needs the value before that.
     wide = x.float() if learns and x.dtype in (torch.bfloat16, torch.float16) else x
     y = straight_through({**from_call(wide, dtype, fixed, options), **position})
-    if not (is_given(scheme.scales) and (learns or y.requires_grad or _is_being_saved())):
+    if not (is_given(scheme.scales) and (learns or _may_need_gradient(y))):
         return y
     mapping = _mapping(x, dtype, scheme)
     is_unclipped = _is_unclipped(x.detach(), dtype, scheme, _Mapping(*map(_detached, mapping)), options)
-    y = torch.where(is_unclipped, y, y.detach())
+    y = torch.where(is_unclipped, y, _without_gradient(y))
     if not learns:
         return y
     moved = _moved_by_parameters(wide.detach(), y.detach(), is_unclipped, mapping)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from ..._schemes import Grouping
@@ -14,7 +15,7 @@ def extents(by: Grouping, rank: int) -> list[int | None]:
     if by.kind == "block":
         return [by.second if d == by.first % rank else 1 for d in range(rank)]
     last: list[int | None] = [None] if by.kind == "token" else [by.first, by.second]
-    return [*[1] * (rank - len(last)), *last]
+    return [*[1] * (rank - len(last)), *last] if rank else []
 
 
 def counts(by: Grouping, shape: Sequence[int]) -> list[int]:
@@ -23,10 +24,18 @@ def counts(by: Grouping, shape: Sequence[int]) -> list[int]:
     return [1 if extent is None else (shape[d] + extent - 1) // extent for d, extent in enumerate(lengths)]
 
 
+def _repeated(parameters: Tensor, d: int, extent: int, length: int) -> Tensor:
+    """A short last group is joined on, since Inductor's CPU code gets it wrong if it is cut from a whole one."""
+    whole = parameters.narrow(d, 0, length // extent).repeat_interleave(extent, d)
+    if length % extent == 0:
+        return whole
+    return torch.cat([whole, parameters.narrow(d, -1, 1).repeat_interleave(length % extent, d)], d)
+
+
 def spread(parameters: Tensor, by: Grouping, shape: Sequence[int]) -> Tensor:
     """An array with an entry for each group, as one that broadcasts to the elements."""
     result = parameters.reshape(counts(by, shape))
     for d, extent in enumerate(extents(by, len(shape))):
         if extent is not None and extent > 1:
-            result = result.repeat_interleave(extent, d).narrow(d, 0, shape[d])
+            result = _repeated(result, d, extent, shape[d])
     return result
