@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -29,14 +30,19 @@ def describe(x: DTensor, coordinate: list[int]) -> tuple[list[int], list[int], i
     return mesh_shape, pairs, rank
 
 
+def whole_of(x: Any) -> Any:
+    """A DTensor gathered, which every rank of its mesh must ask for, and anything else as it is."""
+    return x.full_tensor() if isinstance(x, DTensor) else x
+
+
 def placed_like(parameter: Tensor, x: Tensor) -> Tensor:
     """`x` may be whole on every rank, or placed otherwise, as a gradient that is still a sum is."""
     if not isinstance(parameter, DTensor):
-        return x.full_tensor() if isinstance(x, DTensor) else x
+        return whole_of(x)
     mesh, placements = parameter.device_mesh, parameter.placements
     if isinstance(x, DTensor) and x.device_mesh == mesh:
         return x if x.placements == placements else x.redistribute(mesh, placements)
-    return distribute_tensor(x.full_tensor() if isinstance(x, DTensor) else x, mesh, placements, src_data_rank=None)
+    return distribute_tensor(whole_of(x), mesh, placements, src_data_rank=None)
 
 
 def copy_like(model: Tensor, x: Tensor, dtype: torch.dtype) -> Tensor:

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple, get_args
 
 import torch
 from torch import Tensor
-from torch.distributed.tensor import DTensor
 
 from .. import _numbers
 from .._errors import Error, UnsupportedError
 from .._options import Generator
 from . import gpu
+from ._placements import whole_of
 from ._state import Group, moment_dtypes
 from ._updates import Number, Settings
 
@@ -60,7 +60,7 @@ def _on_device(value: Any, device: torch.device) -> Tensor | None:
         return None
     if value.numel() != 1:
         raise Error(f"fewbits: a setting's tensor has one element, not {value.numel()}")
-    whole = value.full_tensor() if isinstance(value, DTensor) else value
+    whole = whole_of(value)
     return whole.to(device, whole.dtype if whole.is_floating_point() else torch.float64)
 
 

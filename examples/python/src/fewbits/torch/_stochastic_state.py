@@ -13,11 +13,11 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from .. import _native
 from .._errors import Error
 from ._placeholders import blank_like, is_blank
-from ._placements import copy_like, is_in_mesh
+from ._placements import copy_like, is_in_mesh, whole_of
 from ._rounding import fp32_to_bf16_sr, make_key
 from ._state import NO_STREAM, Group, State
 from ._streams import is_zero, new_stream, note_stream
-from ._working_copy import has_shape_of, whole_of
+from ._working_copy import has_shape_of
 
 _STREAM, _COUNT = "noise_stream", "noise_step"
 

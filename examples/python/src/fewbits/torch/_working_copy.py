@@ -9,7 +9,7 @@ from torch.distributed.tensor import DTensor
 
 from .._errors import UnsupportedError
 from .._torch_memory import is_wrapper
-from ._placements import local_of, placed_like
+from ._placements import local_of, placed_like, whole_of
 from ._state import State
 
 _STEPPED = (torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128)
@@ -38,10 +38,6 @@ def check_parameter(parameter: Tensor, place: int) -> None:
 
 def working_dtype(parameter: Tensor) -> torch.dtype:
     return torch.float32 if parameter.dtype == torch.bfloat16 else parameter.dtype
-
-
-def whole_of(x: Tensor) -> Tensor:
-    return x.full_tensor() if isinstance(x, DTensor) else x
 
 
 def has_shape_of(parameter: Tensor, value: Any) -> bool:

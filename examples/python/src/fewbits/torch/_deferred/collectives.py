@@ -4,6 +4,7 @@ It sends one rank's values to the others. Here every rank has the same record, a
 """
 
 import inspect
+from traceback import walk_stack
 from typing import Any
 
 import torch
@@ -21,11 +22,9 @@ def is_collective(operator: Any) -> bool:
 
 def _arguments_of(caller: str) -> dict[str, Any] | None:
     """Of a call in progress to a function of DTensor's."""
-    frame = inspect.currentframe()
-    while frame is not None:
+    for frame, _ in walk_stack(inspect.currentframe()):
         if frame.f_code.co_name == caller and frame.f_globals["__name__"].startswith("torch.distributed.tensor"):
             return frame.f_locals
-        frame = frame.f_back
     return None
 
 

@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..._errors import UnsupportedError
 from .dispatching import dispatch
-from .names import deferred_parts, give_names, named_tensors, note_sharing
+from .names import give_names, named_tensors, note_sharing, parts_of
 from .stand_ins import install_stand_ins
 from .storage import read, record_of
 from .tensor import Deferred, become, is_constructing, made, values_now
@@ -39,9 +39,9 @@ def _recording() -> Iterator[WeakValueDictionary[int, Deferred]]:
         made.reset(token)
 
 
-def _held_elsewhere(module: nn.Module, alive: WeakValueDictionary[int, Deferred]) -> list[Deferred]:
-    """Those that `named_tensors` cannot find, and that more than a view's base keeps alive."""
-    found = {id(part) for x in named_tensors(module).values() for part in deferred_parts(x)}
+def _held_elsewhere(named: list[Deferred], alive: WeakValueDictionary[int, Deferred]) -> list[Deferred]:
+    """Those that are not among the `named`, and that more than a view's base keeps alive."""
+    found = set(map(id, named))
     # Assigning real data has made some of them real.
     found |= {id(x._base if isinstance(x, Deferred) else x) for x in alive.values()}
     if set(alive) - found:
@@ -49,11 +49,12 @@ def _held_elsewhere(module: nn.Module, alive: WeakValueDictionary[int, Deferred]
     return [x for key, x in alive.items() if key not in found]
 
 
-def _settle(module: nn.Module, elsewhere: list[Deferred]) -> None:
-    """Constants are computed now, since they may be in a cache that other modules use. The rest wait with `module`."""
-    own = {record_of(part) for x in named_tensors(module).values() for part in deferred_parts(x)}
+def _settle(module: nn.Module, alive: WeakValueDictionary[int, Deferred]) -> None:
+    """Of the tensors held elsewhere, constants are computed now, as other modules may share a cache. The rest wait."""
+    named = parts_of(named_tensors(module))
+    own = set(map(record_of, named))
     waiting = []
-    for x in elsewhere:
+    for x in _held_elsewhere(named, alive):
         is_view_of_own = record_of(x) in own
         if is_view_of_own or x.requires_grad or read(x).may_be_random:
             waiting.append(x)
@@ -78,7 +79,7 @@ def deferred_init(
         module = constructor(*args, **kwargs)
     if not isinstance(module, nn.Module):
         raise UnsupportedError(f"fewbits: the constructor must return a Module, not {type(module).__name__}")
-    _settle(module, _held_elsewhere(module, alive))
+    _settle(module, alive)
     tensors = named_tensors(module)
     give_names(tensors)
     note_sharing(tensors)

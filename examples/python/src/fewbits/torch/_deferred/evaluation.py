@@ -95,11 +95,10 @@ def _is_worth_cutting(node: Node) -> bool:
 
 
 def evaluate_into(out: Tensor, node: Node, context: Context) -> Tensor:
-    """Fills and returns `out`, which may be on any device. Raises Error, with a cause that lacks the tensor's name."""
+    """Under `really`, fills and returns `out`, on any device. Raises Error, with a cause that lacks a tensor's name."""
     box = whole(node.shape)
-    with really():
-        for slab in slabs(box, SLAB) if node.numel > SLAB and _is_worth_cutting(node) else [box]:
-            _fill(out[slices(slab)], node, slab, context)
+    for slab in slabs(box, SLAB) if node.numel > SLAB and _is_worth_cutting(node) else [box]:
+        _fill(out[slices(slab)], node, slab, context)
     return out
 
 

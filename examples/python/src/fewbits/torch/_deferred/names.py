@@ -3,7 +3,8 @@
 import inspect
 from collections import Counter
 from collections.abc import Iterator
-from types import FrameType
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any
 
 from torch import Tensor, nn
@@ -48,6 +49,10 @@ def named_tensors(module: nn.Module) -> dict[str, Tensor]:
     return dict(first.values())
 
 
+def parts_of(tensors: dict[str, Tensor]) -> list[Deferred]:
+    return [part for x in tensors.values() for part in deferred_parts(x)]
+
+
 def _sources(x: Deferred) -> set[Source]:
     content = record_of(x).content
     return {node.source for node in ancestors(content) if node.source is not None} if content.may_be_random else set()
@@ -78,24 +83,21 @@ def give_names(tensors: dict[str, Tensor]) -> None:
 
 def have_clashing_names(tensors: dict[str, Tensor]) -> bool:
     """Parts that were deferred one by one may each have a "weight", and would get the same values."""
-    sources = {source for x in tensors.values() for part in deferred_parts(x) for source in _sources(part)}
+    sources = {source for part in parts_of(tensors) for source in _sources(part)}
     return len({source.name for source in sources}) < len(sources)
 
 
 def note_sharing(tensors: dict[str, Tensor]) -> None:
     """Marks the storages that several of the tensors lie in, which must stay one when they are real."""
-    parts = {id(part): part for x in tensors.values() for part in deferred_parts(x)}
+    parts = {id(part): part for part in parts_of(tensors)}
     for record, count in Counter(map(record_of, parts.values())).items():
         record.is_shared |= count > 1
 
 
 def _in_sight() -> Iterator[tuple[str, Tensor]]:
     """The tensors of the modules that are being built, from the outermost, and then the variables of their methods."""
-    frames: list[FrameType] = []
-    frame = inspect.currentframe()
-    while frame is not None and frame.f_code.co_name != "deferred_init":
-        frames.insert(0, frame)
-        frame = frame.f_back
+    callers = (frame for frame, _ in walk_stack(inspect.currentframe()))
+    frames = list(takewhile(lambda frame: frame.f_code.co_name != "deferred_init", callers))[::-1]
     scopes = [each.f_locals for each in frames if not each.f_globals.get("__name__", "").startswith("fewbits.")]
     for item in (item for scope in scopes for item in scope.values()):
         if isinstance(item, nn.Module) and "_modules" in vars(item):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..._options import Within
-from .boxes import Box, Region, hull, is_covered, overlap, relative, row_major, shape_of, slices, volume
+from .boxes import Box, Region, hull, is_covered, overlap, relative, row_major, shape_of, slices, volume, whole
 
 if TYPE_CHECKING:
     from .draws import Source
@@ -170,6 +170,12 @@ class Scatter(Node):
 def viewed(base: Node, region: Region) -> Node:
     is_same = region.shape == base.shape and region.offset == 0 and region.is_row_major()
     return base if is_same else View(base, region)
+
+
+def patched(earlier: Node, box: Box, value: Node) -> Node:
+    if box == whole(earlier.shape):
+        return value
+    return Patch(earlier, box, value) if volume(box) else earlier
 
 
 def converted(node: Node, shape: Sequence[int], dtype: torch.dtype) -> Node:

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ... import init
-from .boxes import Region, row_major, volume, whole
+from .boxes import Region, row_major
 from .draws import Draw, Source, erfinv_of
-from .nodes import Fill, Node, Patch, Unwritten, converted, viewed
+from .nodes import Fill, Node, Unwritten, converted, patched, viewed
 
 _DRAWN_TYPES = (torch.float64, torch.float32, torch.bfloat16, torch.float16)
 
@@ -48,8 +48,7 @@ def _truncated_normal(call: Invocation) -> Node | None:
 
 def _placed(background: Node, part: Node, corner: Sequence[int]) -> Node:
     box = tuple(range(start, start + length) for start, length in zip(corner, part.shape, strict=True))
-    value = converted(part, part.shape, background.dtype)
-    return value if box == whole(background.shape) else Patch(background, box, value) if volume(box) else background
+    return patched(background, box, converted(part, part.shape, background.dtype))
 
 
 def _joined(call: Invocation) -> Node:

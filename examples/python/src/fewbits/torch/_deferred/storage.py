@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .boxes import Region, row_major, shape_of, volume, whole
 from .draws import Label
-from .nodes import Node, Patch, Scatter, Unwritten, viewed
+from .nodes import Node, Scatter, Unwritten, patched, viewed
 from .replay import Call, Operation, Output
 
 _ATTRIBUTE = "_fewbits_record"
@@ -72,7 +72,7 @@ def content_of(x: Tensor) -> Node:
     length = x.untyped_storage().nbytes() // content.dtype.itemsize
     if length > content.numel:
         grown = Unwritten((length,), content.dtype)
-        content = Patch(grown, whole((content.numel,)), viewed(content, row_major((content.numel,))))
+        content = patched(grown, whole((content.numel,)), viewed(content, row_major((content.numel,))))
     if content.dtype == dtype:
         return content
     shape = (content.numel * content.dtype.itemsize // dtype.itemsize,)
@@ -96,4 +96,4 @@ def write(x: Tensor, value: Node) -> None:
         patch = viewed(in_memory_order, row_major(shape_of(box)))
     else:
         patch = Scatter(viewed(content, row_major(content.shape).part(box)), inner, value)
-    record_of(x).content = patch if box == whole(content.shape) else Patch(content, box, patch)
+    record_of(x).content = patched(content, box, patch)

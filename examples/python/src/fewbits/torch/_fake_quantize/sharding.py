@@ -10,7 +10,7 @@ from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Sha
 
 from ..._errors import UnsupportedError
 from ..._schemes import Scheme, is_given
-from .._placements import describe
+from .._placements import describe, whole_of
 from .groups import counts, extents
 from .values import POSITION
 
@@ -25,13 +25,9 @@ def from_first_rank(key: Tensor, x: DTensor) -> Tensor:
     return DTensor.from_local(own, mesh, [Partial()] * mesh.ndim, run_check=False).full_tensor()
 
 
-def _whole(x: Any) -> Any:
-    return x.full_tensor() if isinstance(x, DTensor) else x
-
-
 def whole_scheme(scheme: Scheme) -> Scheme:
     """With plain tensors in place of any DTensors."""
-    return replace(scheme, **{name: _whole(each) for name, each in scheme._arrays().items()})
+    return replace(scheme, **{name: whole_of(each) for name, each in scheme._arrays().items()})
 
 
 def _can_be_cut(array: Any, grid: list[int]) -> bool:
@@ -78,7 +74,7 @@ def _local_part(array: Any, x: DTensor, lengths: list[int | None], grid: list[in
         return array
     mesh = x.device_mesh
     if not (isinstance(array, DTensor) and array.device_mesh == mesh and list(array.shape) == grid):
-        array = DTensor.from_local(_whole(array).reshape(grid), mesh, [Replicate()] * mesh.ndim, run_check=False)
+        array = DTensor.from_local(whole_of(array).reshape(grid), mesh, [Replicate()] * mesh.ndim, run_check=False)
     shares = [each.is_shard() and lengths[each.dim] is None for each in x.placements]
     placements = [Replicate() if shares[k] else each for k, each in enumerate(x.placements)]
     gradients = [Partial() if shares[k] else each for k, each in enumerate(x.placements)]
@@ -91,7 +87,7 @@ def _local_scheme(scheme: Scheme, x: DTensor) -> Scheme:
     lengths, grid = extents(scheme.by, x.ndim), counts(scheme.by, x.shape)
     arrays = {name: _local_part(each, x, lengths, grid) for name, each in scheme._parameters().items()}
     tensor_scale = _local_part(scheme.tensor_scale, x, [None] * x.ndim, [1])
-    return replace(scheme, **arrays, tensor_scale=tensor_scale, code_book=_whole(scheme.code_book))
+    return replace(scheme, **arrays, tensor_scale=tensor_scale, code_book=whole_of(scheme.code_book))
 
 
 class Part:
@@ -101,7 +97,7 @@ class Part:
         self._given = x
         self._working = x.redistribute(x.device_mesh, _working_placements(x, scheme, options))
         self.values, self.scheme = self._working.to_local(), _local_scheme(scheme, self._working)
-        self.options = {name: _whole(value) for name, value in options.items()}
+        self.options = {name: whole_of(value) for name, value in options.items()}
         self.position: dict[str, Any] = {}
         if any(each.is_shard() for each in self._working.placements):
             place = describe(self._working, x.device_mesh.get_coordinate())

@@ -12,11 +12,12 @@ import torch
 import triton.language as tl
 from torch import Tensor
 
+from ..._keys import signed
 from ..._options import Generator
 from .._updates import Number, Settings, Update
 from . import _adam_kernels as kernels
 from ._geometry import Layout, geometry_of
-from ._launching import Launch, Plan, new_table, signed, writing
+from ._launching import Launch, Plan, new_table, writing
 from ._noise import AES_TABLES
 from ._tiles import BLOCKS_IN_TILE
 

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from ... import _conversion, _training
+from ..._keys import signed
 from ..._options import Stochastic, Within
 from .._updates import Part, Settings, Update
 from ._adam import Variant, plan_steps
 from ._geometry import Layout
-from ._launching import signed
 from ._rounding import plan_rounding
 
 _KEY = Stochastic(0xFEDCBA9876543210, 0x89ABCDEF01234567)

@@ -32,11 +32,6 @@ class Launch(NamedTuple):
     constants: tuple[Any, ...] = ()
 
 
-def signed(number: int) -> int:
-    """The word with the bits of an unsigned 64-bit number."""
-    return number - 2**64 if number >= 2**63 else number
-
-
 def _made_current(device: torch.device) -> AbstractContextManager[Any]:
     return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
 

@@ -4,10 +4,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ..._keys import signed
 from ..._options import Stochastic, Within
 from ._floats import INFINITY, MAGNITUDE, to_bf16
 from ._geometry import Layout, geometry_of
-from ._launching import Launch, Plan, pointer_to, signed
+from ._launching import Launch, Plan, pointer_to
 from ._noise import Key, draws_at
 from ._tiles import BLOCKS_IN_TILE, locate, pointers_in, positions_in
 
