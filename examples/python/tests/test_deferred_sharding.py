@@ -105,7 +105,6 @@ def check_models(ranks, expected):
     assert not torch.equal(found[0]["lm_head.weight"], built(MODELS["llama"]).lm_head.weight)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("ranks", [1, 2, 4])
 def test_the_bits_are_the_same_on_every_mesh(ranks, tmp_path):
     spawn(check_models, ranks, tmp_path, {name: tensors_of(built(make, seed=5)) for name, make in MODELS.items()})

@@ -64,7 +64,6 @@ def test_the_training_guide_prints_what_it_shows(tmp_path, monkeypatch, capfd):
             assert_as_shown(printed, shown)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("code", "shown"), PROGRAMS, ids=["fsdp", "deferred"])
 def test_a_program_of_the_training_guide_prints_what_it_shows(code, shown, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
