@@ -1,5 +1,5 @@
 // The core operations. Included by name, so that other files do not parse them: ggml.hpp, weights.hpp,
-// swizzle.hpp, runtime.hpp, and the adapters in interop/.
+// compensation.hpp, swizzle.hpp, runtime.hpp, and the adapters in interop/.
 #pragma once
 
 #include "any_view.hpp"

@@ -9,6 +9,7 @@
 
 #include "detail/plan/any/entry_points.hpp"
 #include "shard.hpp"
+#include "workspace.hpp"
 
 namespace fewbits::runtime {
 
@@ -189,6 +190,22 @@ static status encode(const any_view& in, const any_view& blocks, const Options&.
 template <class... Options>
 static status decode(const any_view& blocks, const any_view& out, const Options&... options) {
   return detail::linked::decode(blocks, out, detail::erase_options(options...));
+}
+
+/// `fewbits::quantize_compensated`.
+template <class... Options>
+static status quantize_compensated(const any_view& in, const any_view& out, const any_scheme& scheme,
+                                   const any_view& factor, const any_view& order, const any_view& workspace,
+                                   const Options&... options) {
+  return detail::linked::quantize_compensated(in, out, scheme, factor, order, workspace,
+                                              detail::erase_options(options...));
+}
+
+/// `fewbits::encode_compensated`.
+template <class... Options>
+static status encode_compensated(const any_view& in, const any_view& blocks, const any_view& factor,
+                                 const any_view& order, const any_view& workspace, const Options&... options) {
+  return detail::linked::encode_compensated(in, blocks, factor, order, workspace, detail::erase_options(options...));
 }
 
 /// `fewbits::swizzle_scales`.

@@ -7,6 +7,7 @@
 
 #include "detail/plan/any/blocks.hpp"
 #include "detail/plan/any/choose.hpp"
+#include "detail/plan/any/compensation.hpp"
 #include "detail/plan/any/convert.hpp"
 #include "detail/plan/any/error_report.hpp"
 #include "detail/plan/any/generate.hpp"

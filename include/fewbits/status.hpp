@@ -74,6 +74,13 @@ enum class errc {
   // From 8-bit moments.
   moment_scale_shape,
   box_cuts_block,
+  // From compensation.hpp.
+  not_a_matrix,
+  order_count,
+  factor_shape,
+  workspace_size,
+  invalid_order,  // for these two, `index` is the entry's row-major position
+  invalid_factor,
 };
 
 /// The outcome of a call. `index` is 0 unless `code` says what it counts.
@@ -90,7 +97,8 @@ struct [[nodiscard]] status {
 
 /// Whether `index` is a position in a tensor or an array.
 static constexpr bool has_position(status outcome) {
-  return (!outcome.ok() && outcome.code <= errc::scale_overflow) || outcome.code == errc::invalid_importance;
+  return (!outcome.ok() && outcome.code <= errc::scale_overflow) || outcome.code == errc::invalid_importance ||
+         outcome.code == errc::invalid_order || outcome.code == errc::invalid_factor;
 }
 
 /// A static string that names the cause. The position is not part of it.
@@ -168,6 +176,12 @@ static constexpr const char* message(status outcome) {
     case errc::box_cuts_block:
       return "within: with 8-bit moments a box's rows must start on a multiple of 256, and end on one or at a row's "
              "end";
+    case errc::not_a_matrix: return "compensated rounding takes a matrix: the weights must have rank 2";
+    case errc::order_count: return "the order's length differs from the number of columns";
+    case errc::factor_shape: return "the factor must be square, with a row for each column of the weights";
+    case errc::workspace_size: return "the workspace is smaller than compensation_workspace_size";
+    case errc::invalid_order: return "the order is not a permutation: an entry is repeated, or is no column";
+    case errc::invalid_factor: return "the factor's upper triangle must be finite, and its diagonal positive";
   }
   return "unknown status";
 }

@@ -184,6 +184,8 @@ void define_module(nb::module_& module) {
   DEFINE(add_scaled, tensor, tensor, number);
   DEFINE(encode, tensor, tensor);
   DEFINE(decode, tensor, tensor);
+  DEFINE(quantize_compensated, tensor, tensor, scheme, tensor, tensor, tensor);
+  DEFINE(encode_compensated, tensor, tensor, tensor, tensor, tensor);
   DEFINE(swizzle_scales, tensor, tensor);
   DEFINE(unswizzle_scales, tensor, tensor);
   define_optimizer(module);
@@ -191,6 +193,7 @@ void define_module(nb::module_& module) {
   module.def("nvfp4_tensor_scale", nvfp4_tensor_scale);
   module.def("find_shard", find_shard);
   module.def("swizzled_size", fb::swizzled_size);
+  module.def("compensation_workspace_size", fb::compensation_workspace_size);
   module.def("stream_of", [](std::string_view name) { return fb::stream_of(name); });
   module.def("default_threads", default_threads);
   module.def("note_fork", [] { is_forked = true; });

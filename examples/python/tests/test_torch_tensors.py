@@ -22,6 +22,7 @@ CALLS = {
     "chosen scales": lambda x: fb.fake_quantize(x, "int4", fb.choose_qparams(x, "int4", BLOCKS)),
     "packed codes": lambda x: fb.dequantize(*fb.quantize_dynamic(x, "e2m1", fb.nvfp4())),
     "ggml": lambda x: fb.decode(fb.encode(x, "q4_0")),
+    "compensated": lambda x: fb.decode(fb.encode_compensated(x, "q4_0", torch.ones(64, 64), torch.arange(64).flip(0))),
     "ranges": lambda x: fb.measure_ranges(x, fb.by_token()),
     "in place": lambda x: fb.add_scaled(x, torch.ones(x.shape), 2),
     "straight through": lambda x: fake_quantize(x, "int4", BLOCKS),

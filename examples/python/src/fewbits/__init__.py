@@ -4,6 +4,7 @@ Operations have the contracts of their C++ namesakes, and take `Options` as keyw
 """
 
 from . import _native, init
+from ._compensation import encode_compensated, quantize_compensated
 from ._conversion import convert, decode, encode, narrow, repack, swizzle_scales, unswizzle_scales, widen
 from ._errors import DataError, Error, UnsupportedError
 from ._native import ISAS, NF4, ErrorReport
@@ -75,6 +76,7 @@ __all__ = [
     "dequantize_moments",
     "draws",
     "encode",
+    "encode_compensated",
     "fake_quantize",
     "find_shard",
     "init",
@@ -94,6 +96,7 @@ __all__ = [
     "per_tile",
     "per_token",
     "quantize",
+    "quantize_compensated",
     "quantize_dynamic",
     "quantize_moments",
     "repack",

@@ -7,7 +7,19 @@
 
 namespace fewbits::detail {
 
-enum class argument { input, output, scales, zero_points, codes, gradients, parameters, moments };
+enum class argument {
+  input,
+  output,
+  scales,
+  zero_points,
+  codes,
+  gradients,
+  parameters,
+  moments,
+  factor,
+  order,
+  workspace
+};
 
 #define FEWBITS_ROW(label, type, extra) dtype::label,
 constexpr dtype every_dtype[] = {dtype::unknown, FEWBITS_DTYPES(FEWBITS_ROW, ~)};
@@ -28,8 +40,9 @@ constexpr u64 longest_refusal = sizeof "the zero points cannot be  here" - 1 + s
 #define FEWBITS_TEXTS(operand) \
   { FEWBITS_ROW(unknown, void, operand) FEWBITS_DTYPES(FEWBITS_ROW, operand) }
 inline constexpr char type_refusals[][dtype_count][longest_refusal] = {
-    FEWBITS_TEXTS("input"), FEWBITS_TEXTS("output"),    FEWBITS_TEXTS("scales"),     FEWBITS_TEXTS("zero points"),
-    FEWBITS_TEXTS("codes"), FEWBITS_TEXTS("gradients"), FEWBITS_TEXTS("parameters"), FEWBITS_TEXTS("moments")};
+    FEWBITS_TEXTS("input"),  FEWBITS_TEXTS("output"),    FEWBITS_TEXTS("scales"),     FEWBITS_TEXTS("zero points"),
+    FEWBITS_TEXTS("codes"),  FEWBITS_TEXTS("gradients"), FEWBITS_TEXTS("parameters"), FEWBITS_TEXTS("moments"),
+    FEWBITS_TEXTS("factor"), FEWBITS_TEXTS("order"),     FEWBITS_TEXTS("workspace")};
 #undef FEWBITS_TEXTS
 #undef FEWBITS_ROW
 

@@ -52,6 +52,10 @@ status dequantize_moments(const any_moments& moments, const any_view& first, con
                           erased_options opts);
 status encode(const any_view& in, const any_view& blocks, erased_options opts);
 status decode(const any_view& blocks, const any_view& out, erased_options opts);
+status quantize_compensated(const any_view& in, const any_view& out, const any_scheme& scheme, const any_view& factor,
+                            const any_view& order, const any_view& workspace, erased_options opts);
+status encode_compensated(const any_view& in, const any_view& blocks, const any_view& factor, const any_view& order,
+                          const any_view& workspace, erased_options opts);
 status swizzle_scales(const any_view& in, const any_view& out, erased_options opts);
 status unswizzle_scales(const any_view& in, const any_view& out, erased_options opts);
 

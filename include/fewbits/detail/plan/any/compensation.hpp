@@ -1,0 +1,88 @@
+// Error-compensated rounding, by dtype.
+#pragma once
+
+#include "../compensation.hpp"
+#include "blocks.hpp"
+#include "coding.hpp"
+
+namespace fewbits::detail {
+namespace {
+
+inline status describe_sweep(const any_view& factor, const any_view& order, const any_view& workspace,
+                             sweep_arguments& result) {
+  // A small build need not list these types.
+  if (factor.type() != dtype::fp32) return refuse(argument::factor, factor.type());
+  if (order.type() != dtype::int32) return refuse(argument::order, order.type());
+  if (workspace.type() != dtype::uint8) return refuse(argument::workspace, workspace.type());
+  result = {describe_any(factor), describe_any(order), describe_any(workspace)};
+  return workspace.is_read_only() ? errc::read_only : errc::ok;
+}
+
+template <class Float>
+sweeper float_sweeper([[maybe_unused]] isa target, [[maybe_unused]] conversion_kernel* widen) {
+  if constexpr (is_code_type<Float>) {
+    return make_sweeper(target, widen, FEWBITS_KERNEL(target, round_column<Float>),
+                        FEWBITS_KERNEL(target, resize_integers<stored_as<Float>>));
+  } else {
+    return {};
+  }
+}
+
+inline sweeper sweeper_for(isa target, dtype values, const typed_scheme& scheme) {
+  conversion_kernel* const widen = to_fp32(target, values);
+  if (row_for(scheme.code).is_float)
+    return FEWBITS_PICK(sweeper, T, scheme.code, float_types, float_sweeper<T>(target, widen));
+  const auto rounder = [&](auto compute_type) {
+    return FEWBITS_KERNEL(target, round_column<typename decltype(compute_type)::type>);
+  };
+  return make_sweeper(
+      target, widen, with_integer_compute_type(scheme, rounder),
+      FEWBITS_PICK(conversion_kernel*, T, scheme.code, integer_types, FEWBITS_KERNEL(target, resize_integers<T>)));
+}
+
+}  // namespace
+
+status linked::quantize_compensated(const any_view& in, const any_view& out, const any_scheme& scheme,
+                                    const any_view& factor, const any_view& order, const any_view& workspace,
+                                    erased_options opts) {
+  typed_scheme typed;
+  sweep_arguments given;
+  FEWBITS_TRY(check_input(in, holds_up_to_fp32(in)));
+  FEWBITS_TRY(check_coding(out, scheme, typed));
+  FEWBITS_TRY(describe_sweep(factor, order, workspace, given));
+  FEWBITS_TRY(check_any_options(opts, under(typed, compensating_options(row_for(out)))));
+  const sweeper by = sweeper_for(opts.target, in.type(), typed);
+  const element_type& values = *row_for(in).element;
+  any_general_path path(call_on(in, out));
+  FEWBITS_TRY(path.start(opts));
+  if (typed.single != nullptr) {
+    const coding_request<per_tensor_source> request{typed.single, row_for(out).element, nullptr, direction::quantize};
+    return compensate_codes(path, opts, values, request, by, given);
+  }
+  return with_source(typed, [&](auto source) {
+    const auto request = request_any<typename decltype(source)::type>(opts.target, typed, nullptr, direction::quantize);
+    return compensate_codes(path, opts, values, request, by, given);
+  });
+}
+
+status linked::encode_compensated(const any_view& in, const any_view& blocks, const any_view& factor,
+                                  const any_view& order, const any_view& workspace, erased_options opts) {
+  sweep_arguments given;
+  FEWBITS_TRY(check_input(in, holds_up_to_fp32(in)));
+  FEWBITS_TRY(check_output(blocks, holds_blocks(blocks)));
+  FEWBITS_TRY(describe_sweep(factor, order, workspace, given));
+  FEWBITS_TRY(check_any_options(opts, option::weights));
+  const isa target = opts.target;
+  const dtype type = blocks.type();
+  encoding_plan plan = FEWBITS_PICK(encoding_plan, T, type, block_types,
+                                    encoding_of<block_format<T>>(target, in.type(), has(opts, option::weights)));
+  any_general_path path(call_on(in, role::input));
+  FEWBITS_TRY(path.start(opts));
+  return compensate_blocks(path, target, plan,
+                           FEWBITS_PICK(swept_blocks, T, type, block_types, swept_blocks_of<block_format<T>>),
+                           to_fp32(target, in.type()),
+                           FEWBITS_PICK(column_rounder*, T, type, block_types, block_rounder<block_format<T>>(target)),
+                           describe_any(blocks), opts.weights, given);
+}
+
+}  // namespace fewbits::detail
