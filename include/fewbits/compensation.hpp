@@ -19,7 +19,7 @@ namespace fewbits {
 /// no other row. It does not work in place.
 ///
 /// After the qparams, the first of these faults is reported with its position: `errc::non_finite` for a weight,
-/// `errc::invalid_factor`, and `errc::out_of_range` for a weight whose corrected value overflows fp32.
+/// `errc::invalid_factor`, and `errc::out_of_range` for a weight whose corrected value or error overflows fp32.
 ///
 /// Options: `arithmetic`, `qrange`, `allow_zero_scales`, `isa`, `parallel`.
 template <class In, class Out, class Scheme, class Factor, class Order, class Workspace, class... Options>

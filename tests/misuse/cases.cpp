@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <fewbits/any_view.hpp>
+#include <fewbits/compensation.hpp>
 #include <fewbits/cuda.cuh>
 #include <fewbits/fewbits.hpp>
 #include <fewbits/ggml.hpp>
@@ -210,6 +211,20 @@ void block_mistakes(tensors& t) {
   fb::encode(t.f32, t.blocks, fb::importance(t.f64));
   // fewbits: this call cannot use importance
   fb::decode(t.blocks, t.f32, fb::importance(t.f32));
+}
+
+void compensation_mistakes(tensors& t) {
+  // fewbits: quantize_compensated takes fp32, bf16 or f16
+  fb::quantize_compensated(t.f64, t.i8, t.scheme, t.f32, t.i32, t.u8);
+  // fewbits: the factor is a tensor of fp32
+  fb::quantize_compensated(t.f32, t.i8, t.scheme, t.f64, t.i32, t.u8);
+  // fewbits: the order is a tensor of int32
+  fb::encode_compensated(t.f32, t.blocks, t.f32, t.i64, t.u8);
+  // fewbits: the workspace is a writable tensor of uint8
+  fb::encode_compensated(t.f32, t.blocks, t.f32, t.i32, t.f32);
+  fb::encode_compensated(t.f32, t.blocks, t.f32, t.i32, fb::view<const std::uint8_t>());
+  // fewbits: this call cannot use non_finite
+  fb::quantize_compensated(t.f32, t.i8, t.scheme, t.f32, t.i32, t.u8, fb::non_finite::skip, fb::search_scales);
 }
 
 void weight_mistakes(tensors& t) {

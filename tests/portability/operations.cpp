@@ -224,6 +224,7 @@ void run(Set... set) {
   scale_rules(in, set...);
   weight_recipes(in, set...);
   moments(in, set...);
+  compensation(in, set...);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The part of operations.cpp for formats and recipes of weights. Their searches are slow, so the inputs are short.
 #pragma once
 
+#include <fewbits/compensation.hpp>
 #include <fewbits/ggml.hpp>
 #include <fewbits/swizzle.hpp>
 #include <fewbits/weights.hpp>
@@ -8,6 +9,7 @@
 #include "inputs.hpp"
 
 #ifdef CHECKSUM_REFERENCE
+#include <fewbits/reference/compensation.hpp>
 #include <fewbits/reference/ggml.hpp>
 #include <fewbits/reference/swizzle.hpp>
 #include <fewbits/reference/weights.hpp>
@@ -111,6 +113,24 @@ void weight_recipes(const inputs& in, Set... set) {
   const auto nvfp4 = fb::nvfp4(flat(scales), -1, 0.01f);
   keep("search.nvfp4",
        ops::choose_qparams<fb::e2m1x2>(x, nvfp4, fb::search_scales, fb::importance(flat(in.scales)), set...), scales);
+}
+
+template <class... Set>
+void compensation(const inputs& in, Set... set) {
+  static std::uint8_t workspace[fb::compensation_workspace_size(256)];
+  float diagonals[511];
+  std::int32_t order[256];
+  for (int i = 0; i < 511; ++i) diagonals[i] = i == 255 ? 90 : in.weights[i];
+  for (int i = 0; i < 256; ++i) order[i] = i * 77 % 256;
+  const auto factor = fb::view(diagonals, {256, 256}, {-1, 1}, 255);
+  fb::e4m3fn codes[512];
+  const auto scheme = fb::per_block(fb::view(in.scales, 6), 1, 100);
+  keep("quantize_compensated",
+       ops::quantize_compensated(two_rows(in), flat(codes), scheme, factor, flat(order), flat(workspace), set...),
+       codes);
+  fb::ggml::q4_k blocks[2];
+  keep("encode_compensated",
+       ops::encode_compensated(two_rows(in), flat(blocks), factor, flat(order), flat(workspace), set...), blocks);
 }
 
 }  // namespace

@@ -38,6 +38,9 @@ TEST_P(any_stack, the_deepest_calls_take_under_56_KiB) {
   rng.set(fb::stochastic{1}).set(fb::within({rows, 2 * columns}, {0, 1}));
   const fb::any_moments moments{transposed(dtype::int8), flat(dtype::uint8, rows * columns),
                                 flat(dtype::fp32, rows * 6)};
+  const float one = 1;
+  const std::int32_t first = 0;
+  const fb::any_view workspace = flat(dtype::uint8, fb::compensation_workspace_size(1));
   fb::error_report report;
   expect_depths_under(
       56,
@@ -50,6 +53,11 @@ TEST_P(any_stack, the_deepest_calls_take_under_56_KiB) {
        [&] { return rt::measure_error(dtype::int16, wide, report, blocks, plain); },
        [&] { return rt::adam_step(x, y, m, v, fb::adamw{}, fb::step{1}, rng); },
        [&] { return rt::adam_step(x, y, moments, fb::adamw{}, fb::step{1}, plain, fb::stochastic{1}); },
+       [&] {
+         return rt::quantize_compensated(fb::view(&one, {1, 1}), flat(dtype::int16, 1),
+                                         {fb::by_token{}, fb::view(&one, 1)}, fb::view(&one, 1), fb::view(&first, 1),
+                                         workspace, plain);
+       },
        [&] { return rt::encode(weights, encoded, plain); }, [&] { return rt::decode(encoded, decoded, plain); }});
 }
 

@@ -54,6 +54,16 @@ TEST_F(refusals, name_the_operand_and_its_type) {
   EXPECT_SAYS(rt::choose_qparams(dtype::e2m1, of(dtype::fp32), fb::nvfp4(of(dtype::e8m0fnu, 4))),
               "the scales cannot be e8m0fnu here");
   EXPECT_SAYS(rt::encode(of(dtype::fp64), of(dtype::q8_0, 2)), "the input cannot be fp64 here");
+  const auto compensated = [&](dtype factor, dtype order, const fb::any_view& workspace, auto... options) {
+    return rt::quantize_compensated(of(dtype::fp32), of(dtype::int8), unit, of(factor), of(order), workspace,
+                                    options...);
+  };
+  EXPECT_SAYS(compensated(dtype::f16, dtype::int32, of(dtype::uint8)), "the factor cannot be f16 here");
+  EXPECT_SAYS(compensated(dtype::fp32, dtype::int64, of(dtype::uint8)), "the order cannot be int64 here");
+  EXPECT_SAYS(compensated(dtype::fp32, dtype::int32, of(dtype::int8)), "the workspace cannot be int8 here");
+  EXPECT_EQ(compensated(dtype::fp32, dtype::int32, constant(dtype::uint8)).code, fb::errc::read_only);
+  EXPECT_SAYS(compensated(dtype::fp32, dtype::int32, of(dtype::uint8), fb::accumulate),
+              "this call cannot use accumulate");
   EXPECT_SAYS(rt::convert(of(dtype::iq4_xs, 1), of(dtype::fp32)), "the input cannot be iq4_xs here");
   EXPECT_SAYS(rt::adam_step(of(dtype::fp32), of(dtype::fp32), of(dtype::fp32), of(dtype::e5m2), fb::adam{}),
               "the moments cannot be e5m2 here");

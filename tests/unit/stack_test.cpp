@@ -1,8 +1,10 @@
 // The deepest calls, on a thread with 64 KiB of stack.
+#include <fewbits/compensation.hpp>
 #include <fewbits/fewbits.hpp>
 #include <fewbits/ggml.hpp>
 #include <fewbits/weights.hpp>
 #include <functional>
+#include <numeric>
 
 #include "support/stack_depth.hpp"
 #include "support/targets.hpp"
@@ -37,7 +39,15 @@ TEST_P(stack, the_deepest_calls_take_under_48_KiB) {
   std::vector<std::uint8_t> u(x.size());
   const auto moments = fb::quantized_moments(transposed(q), u, fb::view(scales.data(), rows * 2 * 3));
   const fb::within last_columns({rows, 256 + columns}, {0, 256});
+  const auto factor = fb::view(y.data(), {256, 256});
+  std::vector<std::int32_t> order(256);
+  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::uint8_t> workspace(fb::compensation_workspace_size(256));
   const std::function<fb::status()> calls[] = {
+      [&] {
+        return fb::encode_compensated(fb::view(x.data(), {2, 256}), encoded, factor, order, workspace,
+                                      fb::importance(fb::view(y.data(), 256)), set, here);
+      },
       [&] { return fb::choose_qparams<fb::int4x2>(transposed(x), blocks, fb::search_scales, weights, set, here); },
       [&] { return fb::encode(fb::view(x.data(), 512), encoded, fb::importance(fb::view(y.data(), 512)), set, here); },
       [&] { return fb::quantize(transposed(x), q, blocks, rng, box, set, here); },

@@ -1,5 +1,6 @@
 // Threads change no bit and no error index. This file also runs under ThreadSanitizer.
 #include <cmath>
+#include <fewbits/compensation.hpp>
 #include <fewbits/fewbits.hpp>
 #include <fewbits/ggml.hpp>
 #include <fewbits/weights.hpp>
@@ -7,6 +8,7 @@
 
 #include "support/groupings.hpp"
 #include "support/moments.hpp"
+#include "support/sweeps.hpp"
 
 namespace threads_test {
 namespace {
@@ -137,6 +139,20 @@ TEST(threads, blocks_and_scale_searches_agree_with_one_thread) {
     ASSERT_TRUE(agrees(
         [&](const auto&... pool) { return fb::choose_qparams<fb::uint4x2>(in, scheme, fb::signed_peak, pool...); }));
   }
+}
+
+TEST(threads, compensated_rows_that_share_bytes_agree) {
+  trial t(fb::active_isa(), 3);
+  t.use_threads(4);
+  const auto in = t.input<float>({301, 5}, content::values);
+  const fb::view<fb::int4x2> columns(t.output<fb::int4x2>(301 * 5).data(), {301, 5}, {1, 301});
+  const sweep_inputs by = pick_sweep(t, 5);
+  std::vector<std::uint8_t> workspace(fb::compensation_workspace_size(5, 4));
+  const auto call = [&](const auto&... pool) {
+    return fb::quantize_compensated(in, columns, fb::per_tensor(0.3), by.factor, by.order, workspace, pool...);
+  };
+  ASSERT_TRUE(t.agrees([&] { return call(); }, [&](fb::isa /*set*/, const threads& pool) { return call(pool); }));
+  ASSERT_OK(t.outcome);
 }
 
 TEST(threads, training_agrees) {

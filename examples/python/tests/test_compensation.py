@@ -35,7 +35,7 @@ SCHEMES = {
     "nf4": ("uint4", fb.Scheme(fb.by_block(1, 64), code_book=fb.NF4)),
 }
 EACH_SCHEME = pytest.mark.parametrize(("dtype", "kind"), SCHEMES.values(), ids=SCHEMES)
-BLOCKS = "q8_0 q4_0 q4_1 q5_0 q5_1 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4".split()
+BLOCKS = ["q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs", "mxfp4"]
 INT4 = fb.choose_qparams(W, "int4", fb.per_block(size=64))
 
 

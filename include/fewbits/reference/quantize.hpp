@@ -55,7 +55,8 @@ class coder {
     return check_codes(code_, *call.opts, codes_);
   }
 
-  status check_parameters(const checked_call& call, bool quantizes) {
+  /// `allows_nan` is for the scales of MX and NVFP4.
+  status check_parameters(const checked_call& call, bool quantizes, bool allows_nan = true) {
     checked_scheme checked{};
     if (scheme_.maps == mapping::book) FEWBITS_TRY(check_book(scheme_, code_));
     if (is_single()) {
@@ -68,13 +69,13 @@ class coder {
       FEWBITS_TRY(check_scheme(scheme_, call, /*is_chosen=*/false, checked));
     }
     groups_ = boxes(checked.by, shape_of(call));
-    const bool is_affine = scheme_.family == scheme_family::affine;
+    const bool needs_finite = scheme_.family == scheme_family::affine || !allows_nan;
     FEWBITS_TRY(first_fault(checked.groups.groups, [&](i64 group) {
       const u32 magnitude = strict::bits(scale(group)) & fp32_magnitude;
       const u32 least = !quantizes || (magnitude == 0 && allows_zero_) ? 0
                         : scheme_.scale_type->bits > 8                 ? power_of_two<-126>
                                                                        : 1;
-      return magnitude < least || (is_affine && magnitude > fp32_largest) ? errc::invalid_scale : errc::ok;
+      return magnitude < least || (needs_finite && magnitude > fp32_largest) ? errc::invalid_scale : errc::ok;
     }));
     return first_fault(checked.groups.groups, [&](i64 group) {
       const bool fits = zero_point(group) >= code_.lowest && zero_point(group) <= code_.highest;

@@ -10,7 +10,8 @@ namespace {
 std::size_t bytes_of(std::int64_t count, element type) { return static_cast<std::size_t>((count * type.bits + 7) / 8); }
 
 bool is_found_while_writing(fb::errc code) {
-  return code == fb::errc::out_of_range || code == fb::errc::non_finite || code == fb::errc::scale_overflow;
+  return code == fb::errc::out_of_range || code == fb::errc::non_finite || code == fb::errc::scale_overflow ||
+         code == fb::errc::invalid_factor;
 }
 
 }  // namespace

@@ -108,6 +108,7 @@ std::vector<scenario> quantization_scenarios();
 std::vector<scenario> training_scenarios();
 std::vector<scenario> weight_scenarios();
 std::vector<scenario> moment_scenarios();
+std::vector<scenario> compensation_scenarios();
 
 }  // namespace fuzz
 

@@ -44,14 +44,15 @@ status compensate_codes(general_path& path, const options& opts, const element_t
   FEWBITS_TRY(plan_coding(path, opts, request, codes, there));
   request.does = direction::dequantize;
   FEWBITS_TRY(plan_coding(path, opts, request, codes, back));
-  if constexpr (!std::is_same_v<Source, per_tensor_source>) {
-    FEWBITS_TRY(check_workspace_apart(sweep, there.source.scheme));
+  constexpr bool has_arrays = !std::is_same_v<Source, per_tensor_source>;
+  if constexpr (has_arrays) {
     // A block that its scale marks as NaN would spoil the rest of its row.
     there.source.rule.allows_nan = false;
     there.source.may_hold_bad_scales = true;
   }
-  FEWBITS_TRY(take_order(sweep));
   FEWBITS_TRY(check_qparams_of(there.source));
+  if constexpr (has_arrays) FEWBITS_TRY(check_workspace_apart(sweep, there.source.scheme));
+  FEWBITS_TRY(take_order(sweep));
   return sweep_into_codes(path, values, sweep, by, there, back.source);
 }
 

@@ -119,7 +119,7 @@ class slab_sweep {
         memory_(memory_of(sweep, thread)),
         order_(memory_of(sweep, 0).order) {}
 
-  /// Returns the position of the first corrected value that is not finite, by row and then by step.
+  /// Returns the position of the first weight whose corrected value or error is not finite, by row and then by step.
   task_result operator()(i64 first_row, i64 rows) const {
     for (i64 r = 0; r < slab_rows; r += max_lanes) load_rows(first_row, rows, r);
     if (FEWBITS_RARELY(!take_all_steps(rows))) return first_non_finite(first_row);
@@ -182,7 +182,9 @@ class slab_sweep {
   [[nodiscard]] next_tile tile_after(i64 i, i64 j) const {
     j += tile_length;
     if (j >= columns_) j = i += tile_length;
-    return {address_of(factor_.at(i, j)), static_cast<u64>(factor_.across == 4 ? factor_.down : factor_.across)};
+    // As a number, since the last one lies outside the factor.
+    return {address_of(factor_.start) + static_cast<u64>(i * factor_.down + j * factor_.across),
+            static_cast<u64>(factor_.across == 4 ? factor_.down : factor_.across)};
   }
 
   [[nodiscard]] bool take_all_steps(i64 rows) const {

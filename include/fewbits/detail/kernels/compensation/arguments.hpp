@@ -50,8 +50,8 @@ struct next_tile {
 struct sweep_kernels {
   /// Copies a tile whose rows are contiguous, and lie `pitch` bytes apart.
   void (*copy_tile)(const byte* from, i64 pitch, u32* tile);
-  /// Takes `count` steps from `first` under their tile of the diagonal. Returns whether every corrected value is
-  /// finite.
+  /// Takes `count` steps from `first` under their tile of the diagonal. Returns whether every corrected value and
+  /// every error is finite. Where one is not, neither is what it leaves in `sums`.
   bool (*take_steps)(const slab&, const u32* tile, i64 first, i64 count);
   /// Adds the products of those steps' errors and a tile to the sums of the steps from `first`.
   void (*add_tile)(const slab&, const u32* tile, i64 first, next_tile);

@@ -104,13 +104,20 @@ inline bool take_steps(const slab& work, const u32* tile, i64 first, i64 count) 
                              FEWBITS_HOT { return fsub(w, fdiv(sum, splat(tile[j * tile_length + j]))); };
     for (i64 r = 0; r < work.rows; r += quad_size) {
       add_products<1>(sums + r, work.errors + r, tile + j, added, j);
-      const quad corrected = each(correct, load_words(weights + r), load_words(sums + r));
-      if (FEWBITS_RARELY(any_beyond(corrected, fp32_largest))) is_finite = false;
-      store_words(sums + r, corrected);
+      store_words(sums + r, each(correct, load_words(weights + r), load_words(sums + r)));
     }
     const i64 group = place / work.group_length * slab_rows;
-    work.round(sums, {work.factors + group, work.scales + group, work.book != nullptr ? work.book : work.zeros + group},
-               work.rule, work.rows, weights, work.errors + j * slab_rows);
+    const u32* const zeros = work.book != nullptr ? work.book : work.zeros + group;
+    u32* const errors = work.errors + j * slab_rows;
+    work.round(sums, {work.factors + group, work.scales + group, zeros}, work.rule, work.rows, weights, errors);
+    const auto larger = [](vec a, vec b) FEWBITS_HOT { return max_signed(magnitude(a), magnitude(b)); };
+    for (i64 r = 0; r < work.rows; r += quad_size) {
+      const quad sizes = each(larger, load_words(sums + r), load_words(errors + r));
+      if (FEWBITS_RARELY(any_beyond(sizes, fp32_largest))) {
+        store_words(sums + r, sizes);
+        is_finite = false;
+      }
+    }
   }
   return is_finite;
 }
