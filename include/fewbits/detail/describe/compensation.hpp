@@ -27,14 +27,13 @@ template <class In, class Out, class Scheme, class Factor, class Order, class Wo
 constexpr bool accepts_compensated_codes() {
   constexpr bool typed = !is_tensor<In> || (holds_values<In> && row_of<In>::bits <= 32);
   static_assert(typed, "fewbits: quantize_compensated takes fp32, bf16 or f16");
-  if constexpr (!typed) {
-    return false;
-  } else if constexpr (signature<Extra, Options...>::template coded_tensors<In, element_t<Out>, Scheme, In, Out,
-                                                                            compensating_options(kind_in<Out>)>()) {
-    return accepts_sweep<Factor, Order, Workspace>();
-  } else {
-    return false;
+  if constexpr (typed) {
+    using accepted = signature<Extra, Options...>;
+    constexpr unsigned allowed = compensating_options(kind_in<Out>);
+    if constexpr (accepted::template coded_tensors<In, element_t<Out>, Scheme, In, Out, allowed>())
+      return accepts_sweep<Factor, Order, Workspace>();
   }
+  return false;
 }
 
 template <class In, class Blocks, class Factor, class Order, class Workspace, unsigned Extra, class... Options>
