@@ -147,3 +147,18 @@ def test_importance_files_are_exchanged_with_llama_cpp(runnable):
 
     np.testing.assert_allclose(means("theirs.dat"), means("theirs.gguf"), rtol=1e-5)
     assert np.linalg.norm(means("ours.gguf") - means("theirs.gguf")) < 0.2 * np.linalg.norm(means("theirs.gguf"))
+
+
+@pytest.mark.parametrize("mix", ["Q4_0", "Q4_K_M", "Q3_K_S", "IQ4_XS"])
+def test_llama_cpp_finds_a_calibrated_file_nearer_than_its_own_of_the_same_types(runnable, mix):
+    llama("imatrix", "-m", "in.gguf", "-f", "text.txt", "-c", 128, "-o", "imatrix.gguf")
+    llama("quantize", "--imatrix", "imatrix.gguf", "in.gguf", "theirs.gguf", mix, 1)
+    assert main(["quantize", "in.gguf", "--to", mix, "--calibrate", "text.txt", "--out", "ours.gguf"]) == 0
+    assert types_of("ours.gguf") == types_of("theirs.gguf")
+    reading = "-f", "text.txt", "-c", 128, "--kl-divergence-base", "logits"
+    llama("perplexity", "-m", "in.gguf", *reading)
+    ours, theirs = (
+        float(llama("perplexity", "-m", path, "--kl-divergence", *reading).partition("Mean    KLD:")[2].split()[0])
+        for path in ("ours.gguf", "theirs.gguf")
+    )
+    assert ours < 0.65 * theirs

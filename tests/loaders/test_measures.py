@@ -5,13 +5,12 @@ import math
 import re
 
 import pytest
-import tokenizers
 import torch
 import transformers
 from fewbits import models
 from folders import convert, load, refusal, run
 from safetensors.torch import load_file
-from zoo import make
+from zoo import make, save_tokenizer
 
 LLAMA = "LlamaForCausalLM"
 TEXT = "Les élèves read " + " ".join(str(number**3) for number in range(60))
@@ -22,13 +21,7 @@ def saved(tmp_path):
     """Saves a model with a tokenizer of single characters, and a text beside it."""
 
     def save(architecture):
-        vocabulary = {
-            token: number for number, token in enumerate(["?", "[MASK]", *map(chr, range(64, 250)), *" 0123456789"])
-        }
-        letters = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, [], unk_token="?"))
-        transformers.PreTrainedTokenizerFast(tokenizer_object=letters, mask_token="[MASK]").save_pretrained(
-            tmp_path / "in"
-        )
+        save_tokenizer(tmp_path / "in")
         make(architecture, torch.float32).save_pretrained(tmp_path / "in")
         (tmp_path / "text.txt").write_text(TEXT, "utf-8")
         return tmp_path / "in"

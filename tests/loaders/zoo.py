@@ -4,12 +4,13 @@ import copy
 import dataclasses
 import re
 
+import tokenizers
 import torch
 import transformers
 from zoo_inputs import inputs_for
 from zoo_list import ARCHITECTURES
 
-__all__ = ["ARCHITECTURES", "inputs_for", "make"]
+__all__ = ["ARCHITECTURES", "inputs_for", "make", "save_tokenizer"]
 
 VOCABULARY = 256
 SIZES = {
@@ -85,3 +86,11 @@ def make(name, dtype=None, **changes):
     model = kind._from_config(config, dtype=dtype or entry.dtype).eval()
     randomize(model)
     return model
+
+
+def save_tokenizer(folder):
+    """Its tokens are single characters."""
+    tokens = ["?", "[MASK]", *map(chr, range(64, 250)), *" 0123456789"]
+    vocabulary = {token: number for number, token in enumerate(tokens)}
+    letters = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, [], unk_token="?"))
+    transformers.PreTrainedTokenizerFast(tokenizer_object=letters, mask_token="[MASK]").save_pretrained(folder)

@@ -73,6 +73,17 @@ def test_shows_progress_on_long_jobs_only(monkeypatch):
     assert "converting: 100%" in done.logged and "converting" not in done.printed
 
 
+def test_a_model_that_was_taken_for_the_text_is_pointed_out():
+    status, _, logged = command("quantize --to int4 --calibrate in")
+    assert status == 2 and "--calibrate needs a model: name it first" in logged
+
+
+def test_a_dry_run_does_not_calibrate():
+    put_model(matrices("a"))
+    status, printed, _ = command("quantize in --to int8 --calibrate absent.txt --dry-run")
+    assert status == 0 and "Would calibrate on the text absent.txt" in printed
+
+
 def test_running_out_of_memory_is_an_error(monkeypatch):
     put("in", matrices("a"))
     monkeypatch.setattr(models._pipeline, "_encode", lambda *_: np.empty(2**62, np.uint8))
@@ -98,6 +109,14 @@ def test_running_out_of_memory_is_an_error(monkeypatch):
         ("in", "--rounding nearest --seed 1", "stochastic rounding only"),
         ("in", f"--importance {FILE}", "formats with scales only"),
         ("in", "--threads 0", "from 1"),
+        (FILE, "--to int4 --calibrate", "--calibrate applies to a model's folder or a GGUF file only"),
+        ("in", "--calibrate", "--calibrate applies to formats with scales only"),
+        ("in", f"--to int4 --calibrate --importance {FILE}", "--calibrate excludes --importance"),
+        ("in", "--to int4 --calibrate=", "--calibrate takes the name of a text file"),
+        ("in", "--to int4 --calibrate --tokens 0", "--tokens is a whole number from 1"),
+        ("in", "--to int4 --calibrate --encoding utf-16", "--encoding applies to --calibrate with a text only"),
+        ("in", "--to int4 --tokens 100", "--tokens applies to --calibrate only"),
+        ("in", "--to int4 --device cpu", "--device applies to --calibrate only"),
         ("in", "--pure", "a GGUF file only"),
         (FILE, "--to nf4", "needs a model's folder"),
         (FILE, "--to int4 --quantize-head", "folder only"),

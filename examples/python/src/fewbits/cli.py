@@ -12,7 +12,7 @@ from typing import Any
 from . import __version__, models
 from ._errors import Error
 from .models._names import printable
-from .models._options import CONTAINERS
+from .models._options import CALIBRATION_TOKENS, CONTAINERS
 from .models._quantize import FORMATS
 from .models._tensors import MODEL_FLOATS
 
@@ -60,10 +60,21 @@ def _add_quantize(parser: argparse.ArgumentParser) -> None:
     add("--round-all", **switch, help="also convert the fp32 tensors of a 16-bit model")
     add("--plain-fp8", **switch, help="read fp8 that has no scale as plain numbers")
     add("--threads", **number, help="by default, one for each core")
+    add = parser.add_argument_group("calibration, for a folder or a GGUF file").add_argument
+    add(
+        "--calibrate",
+        nargs="?",
+        const=True,
+        metavar="TEXT",
+        help="run the model on a text file, or on text that it samples itself, and compensate the rounding errors",
+    )
+    add("--tokens", **number, help=f"to sample, or to take evenly from the text; by default {CALIBRATION_TOKENS}")
+    add("--encoding", help="of the text; by default UTF-8")
+    add("--device", help="such as cpu or cuda:1; by default a GPU if PyTorch has one")
     add = parser.add_argument_group("for a folder").add_argument
     add("--no-check", dest="check", action="store_false", help="write for other loaders, without trying Transformers")
     add("--max-memory", type=_size, metavar="SIZE", help="for the check, such as 16G; by default what is free")
-    add("--trust-remote-code", **switch, help="let the check run the model's own code")
+    add("--trust-remote-code", **switch, help="let the check and --calibrate run the model's own code")
     add("--quantize-head", **switch, help="also quantize the output head")
     add("--quantize-towers", **switch, help="also quantize a language model's encoders for images and audio")
     add(

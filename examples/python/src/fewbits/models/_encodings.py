@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._compensation import quantize_compensated
 from .._conversion import convert, narrow
 from .._dtypes import find_dtype
 from .._options import Stochastic
-from .._quantization import dequantize, nvfp4_tensor_scale, quantize_dynamic
+from .._quantization import choose_qparams, dequantize, nvfp4_tensor_scale, quantize_dynamic
 from .._schemes import Scheme
 from .._tensors import Array, Packed, pack
 from ._options import Options
@@ -26,13 +27,23 @@ class Encoded(NamedTuple):
     decoded: Callable[[], Array] | None
 
 
+class Weighting(NamedTuple):
+    """What a matrix's inputs say about its errors: each column's importance, and perhaps how to compensate them."""
+
+    importance: Array
+    factor: Array | None = None
+    order: Array | None = None
+
+
 class Encoding(ABC):
     """The storage of one tensor. Slabs are encoded in any order, on several threads."""
 
     name: str
     entries: dict[str, Entry]  # by role
     unit = 1  # a slab is a multiple of so many elements, but for the last
-    importance: Array | None = None
+    weightings: Sequence[Weighting | None] = ()  # none, or one for each matrix of the tensor
+    is_transposed = False  # whether the tensor's matrices are [inputs, outputs]
+    can_compensate = True
     # For NVFP4: the tensors under one scale. The pipeline sets `peak` to their largest magnitude before it encodes.
     shares_scale_with: tuple[Tensor, ...] = ()
     peak = 0.0
@@ -40,6 +51,9 @@ class Encoding(ABC):
     @abstractmethod
     def encode(self, values: Array, first: int) -> Encoded:
         """`values` are flat, and start at the tensor's element `first`."""
+
+    def weighting(self, matrix: int = 0) -> Weighting | None:
+        return self.weightings[matrix] if self.weightings else None
 
     def tensor_scale(self) -> float:
         return nvfp4_tensor_scale(np.array([self.peak], np.float32), threads=1)
@@ -77,12 +91,18 @@ def as_fp32_or_16_bits(values: Array, options: Options) -> Array:
 
 
 def quantize_matrix(
-    matrix: Array, code: str, scheme: Scheme, importance: Array | None, **options: Any
+    matrix: Array, code: str, scheme: Scheme, weighting: Weighting | None, **options: Any
 ) -> tuple[Any, Scheme, Callable[[], Array]]:
-    """The codes, the chosen scheme, and what decodes them. With the columns' `importance`, scales are searched for."""
-    if importance is not None:
-        options |= {"search_scales": True, "importance": importance}
-    codes, chosen = quantize_dynamic(matrix, code, scheme, non_finite="error", threads=1, **options)
+    """The codes, the chosen scheme, and what decodes them. With a `weighting`, scales are searched for."""
+    options |= {"threads": 1}
+    choosing: dict[str, Any] = options | {"non_finite": "error"}
+    if weighting is not None:
+        choosing |= {"search_scales": True, "importance": weighting.importance}
+    if weighting is None or weighting.factor is None:
+        codes, chosen = quantize_dynamic(matrix, code, scheme, **choosing)
+    else:
+        chosen = choose_qparams(matrix, code, scheme, **choosing)
+        codes = quantize_compensated(matrix, code, chosen, weighting.factor, weighting.order, **options)
     return codes, chosen, lambda: dequantize(codes, chosen, threads=1)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from .._errors import Error
@@ -12,6 +13,7 @@ from .._errors import Error
 Container = Literal["file", "folder", "gguf"]
 
 PLAIN_FORMATS = {"f32": "F32", "f16": "F16", "bf16": "BF16"}
+CALIBRATION_TOKENS = 16384
 
 
 class UsageError(Error):
@@ -34,6 +36,11 @@ class Options:
     round_all: bool = False
     plain_fp8: bool = False
     threads: int | None = None
+    # For a folder or a GGUF file. `calibrate` is a text's path, or True for a text that the model samples.
+    calibrate: bool | str | os.PathLike[str] = False
+    tokens: int | None = None
+    encoding: str | None = None
+    device: str | None = None
     # For a folder.
     quantize_head: bool = False
     quantize_towers: bool = False
@@ -59,7 +66,7 @@ class Options:
         for name in "keep", "copy", "override", "tensor_type":
             given = getattr(self, name)
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
-        for name in "group_size", "threads", "max_memory", "split_max_size":
+        for name in "group_size", "threads", "tokens", "max_memory", "split_max_size":
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name))
         if self.seed is not None and (type(self.seed) is not int or not 0 <= self.seed < 2**64):
@@ -68,6 +75,23 @@ class Options:
             raise UsageError("--rounding is nearest or stochastic")
         if self.rounding == "nearest" and self.seed is not None:
             raise UsageError("--seed applies to stochastic rounding only")
+        self._check_calibration()
+
+    def _check_calibration(self) -> None:
+        if not isinstance(self.calibrate, bool | str | os.PathLike) or self.calibrate == "":
+            raise UsageError("--calibrate takes the name of a text file, or nothing")
+        if self.calibrate and self.importance:
+            raise UsageError("--calibrate excludes --importance: it measures the importance itself")
+        for name in "tokens", "device":
+            if getattr(self, name) is not None and not self.calibrate:
+                raise UsageError(f"{flag(name)} applies to --calibrate only")
+        if self.encoding is not None and self.text is None:
+            raise UsageError("--encoding applies to --calibrate with a text only")
+
+    @property
+    def text(self) -> Path | None:
+        """The file to calibrate on."""
+        return None if isinstance(self.calibrate, bool) else Path(self.calibrate)
 
     @property
     def is_stochastic(self) -> bool:
@@ -116,6 +140,7 @@ _ONLY_IN = {
     **dict.fromkeys(_FOLDER_OPTIONS, ("folder",)),
     **dict.fromkeys((*_GGUF_OPTIONS, "keep_split", "split_max_size"), ("gguf",)),
     **dict.fromkeys(("group_size", "round_all", "plain_fp8"), ("file", "folder")),
+    "calibrate": ("folder", "gguf"),
 }
 _ONLY_FOR = {
     "dequantize": ("int8", "fp8", "fp8-block", "int4", "nvfp4", "mxfp4"),
@@ -161,7 +186,7 @@ def with_format(options: Options, container: Container, formats: Mapping[Contain
         if name in _ONLY_FOR and options.to not in _ONLY_FOR[name]:
             raise UsageError(f"{flag(name)} applies to {', '.join(_ONLY_FOR[name])} only")
         if (
-            name in ("importance", "quantize_head", "quantize_towers")
+            name in ("importance", "calibrate", "quantize_head", "quantize_towers")
             and options.to in PLAIN_FORMATS
             and not (options.override or options.tensor_type)
         ):

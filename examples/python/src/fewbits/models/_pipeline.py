@@ -8,12 +8,13 @@ import shutil
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing
 from functools import partial
+from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from tqdm import tqdm
@@ -34,6 +35,7 @@ from ._tensors import ARRAY_TYPES, FLOATS, UNTOUCHED, Tensor
 SLAB = 1 << 20
 _LONGEST_SLAB = 1 << 27
 _ELEMENTS_AT_ONCE = 1 << 25  # over all threads, each of which holds about 16 bytes for one
+_SWEPT_ROWS = 64  # that the compensating sweep takes at once
 _LOG_SECONDS = 15
 
 _Result = TypeVar("_Result")
@@ -46,40 +48,73 @@ class _Piece(NamedTuple):
     bytes_read: float
 
 
+class Calibrator(Protocol):
+    """What the pipeline needs of `--calibrate`."""
+
+    def takes(self, conversion: Conversion) -> bool:
+        """Whether the model is to be run for it."""
+
+    def batches(self, conversions: list[Conversion]) -> Generator[list[Conversion], None, None]:
+        """Gives each conversion once. A batch's encodings have their weightings until the next is asked for."""
+
+    def notes(self) -> list[str]:
+        """What it did, for the report."""
+
+
 def progress(label: str, total: float, unit: str = "B") -> tqdm:
-    """A bar on standard error. A log gets it only now and then."""
+    """A bar on standard error. A log gets it only now and then. Work comes in bursts, so its speed is the mean."""
     pace = {} if sys.stderr.isatty() else {"delay": _LOG_SECONDS, "mininterval": _LOG_SECONDS}
-    return tqdm(desc=label, total=total, unit=unit, unit_scale=unit == "B", leave=False, **pace)
+    return tqdm(desc=label, total=total, unit=unit, unit_scale=unit == "B", leave=False, smoothing=0, **pace)
 
 
-def run(plan: Plan, options: Options, folder: Path | None) -> dict[Conversion, Outcome]:
-    """Writes the plan's files into `folder`, or nowhere. The bytes do not depend on the number of threads."""
+def run(
+    plan: Plan, options: Options, folder: Path | None, calibrator: Calibrator | None = None
+) -> dict[Conversion, Outcome]:
+    """Writes the plan's files into `folder`, or nowhere. A `calibrator` adds to the plan's notes.
+
+    Without one, the bytes do not depend on the number of threads.
+    """
     conversions = plan.conversions
     outcomes = {each: Outcome(each.source.nbytes, each.nbytes) for each in conversions}
     longest = max([SLAB, *(_slab_length(each.source, each.encoding) for each in conversions if each.encoding)])
     threads = max(1, min(options.threads or thread_count(None), _ELEMENTS_AT_ONCE // longest))
+    calibrated = dict.fromkeys(filter(calibrator.takes, conversions) if calibrator else ())
+    file_of = {each: file for file in plan.files for each in file.conversions}
     peaks: dict[Tensor, float] = {}
-    with (
-        progress("converting", sum(each.source.nbytes for each in conversions)) as bar,
-        ThreadPoolExecutor(threads) as pool,
-        ThreadPoolExecutor(1) as flusher,
-    ):
-        flushes = []
+    with ThreadPoolExecutor(threads) as pool, ThreadPoolExecutor(1) as flusher:
         in_order = partial(_in_order, pool, 2 * threads)
-        for file in plan.files:
-            # For each file in turn, so that the second reading finds it in the system's cache.
-            _measure_peaks(file, peaks, options, in_order)
-            path = None if folder is None else folder / file.name
-            for piece in _written(file, path, in_order(task for each in file.conversions for task in _tasks(each))):
+
+        def convert(batch: list[Conversion], bar: tqdm) -> None:
+            # For each batch in turn, so that the second reading finds it in the system's cache.
+            _measure_peaks(batch, peaks, options, in_order)
+            pieces = in_order(task for each in batch for task in _tasks(each))
+            for piece in pieces if folder is None else _written(pieces, file_of, folder):
                 outcomes[piece.conversion].add(piece.outcome)
                 bar.update(int(piece.bytes_read))
-            if path is not None:
-                flushes.append(flusher.submit(flush, path))
-        for each in flushes:
-            each.result()
+
+        if folder is not None:
+            for file in plan.files:
+                start_file(file, folder)
+        if calibrator:
+            with closing(calibrator.batches(list(calibrated))) as batches, _bar("calibrating", calibrated) as bar:
+                for batch in batches:
+                    convert(batch, bar)
+            plan.notes += calibrator.notes()
+        flushes = []
+        with _bar("converting", (each for each in conversions if each not in calibrated)) as bar:
+            for file in plan.files:
+                convert([each for each in file.conversions if each not in calibrated], bar)
+                if folder is not None:
+                    flushes.append(flusher.submit(flush, folder / file.name))
+            for each in flushes:
+                each.result()
     if folder is not None:
         write_other_files(plan, folder)
     return outcomes
+
+
+def _bar(label: str, conversions: Iterable[Conversion]) -> tqdm:
+    return progress(label, sum(each.source.nbytes for each in conversions))
 
 
 def write_other_files(plan: Plan, folder: Path) -> None:
@@ -104,21 +139,27 @@ def _in_order(pool: ThreadPoolExecutor, ahead: int, tasks: Iterable[Callable[[],
         yield pending.popleft().result()
 
 
-def _written(file: PlannedFile, path: Path | None, pieces: Iterator[_Piece]) -> Iterator[_Piece]:
-    with nullcontext() if path is None else path.open("wb") as out:
-        if out is not None:
-            out.write(file.header)
-            out.truncate(len(file.header) + file.data_bytes)
-        for piece in pieces:
-            if out is not None:
+def start_file(file: PlannedFile, folder: Path) -> None:
+    """Writes its header, and gives it its size."""
+    with (folder / file.name).open("wb") as out:
+        out.write(file.header)
+        out.truncate(len(file.header) + file.data_bytes)
+
+
+def _written(pieces: Iterator[_Piece], file_of: dict[Conversion, PlannedFile], folder: Path) -> Iterator[_Piece]:
+    for file, group in groupby(pieces, lambda piece: file_of[piece.conversion]):
+        with (folder / file.name).open("r+b") as out:
+            for piece in group:
                 for offset, data in piece.writes:
                     out.seek(len(file.header) + offset, os.SEEK_SET)
                     out.write(data)
-            yield piece
+                yield piece
 
 
 def _slab_length(source: Tensor, encoding: Encoding | None) -> int:
     unit = math.lcm(source.unit, encoding.unit if encoding else 1)
+    if encoding and any(each and each.factor is not None for each in encoding.weightings):
+        unit = math.lcm(unit, _SWEPT_ROWS * source.shape[-1])
     length = min(max(SLAB // unit, 1) * unit, source.size)
     if length > _LONGEST_SLAB:
         raise Error(f"tensor '{source.name}' needs {length} elements at a time, over the limit of {_LONGEST_SLAB}")
@@ -203,12 +244,12 @@ def _peak(source: Tensor, options: Options, first: int, count: int) -> tuple[Ten
 
 
 def _measure_peaks(
-    file: PlannedFile,
+    batch: list[Conversion],
     peaks: dict[Tensor, float],
     options: Options,
     in_order: Callable[[Iterable[Callable[[], tuple[Tensor, float]]]], Iterator[tuple[Tensor, float]]],
 ) -> None:
-    encodings = [each.encoding for each in file.conversions if each.encoding and each.encoding.shares_scale_with]
+    encodings = [each.encoding for each in batch if each.encoding and each.encoding.shares_scale_with]
     new = dict.fromkeys(tensor for each in encodings for tensor in each.shares_scale_with if tensor not in peaks)
     tasks = (
         partial(_peak, each, options, *slab) for each in new for slab in _slabs(each.size, _slab_length(each, None))

@@ -35,7 +35,7 @@ class Conversion:
         return sum(entry.nbytes for entry in self.entries.values())
 
 
-@dataclass
+@dataclass(eq=False)
 class PlannedFile:
     """A file of tensors. That of a lone file has no name, since --out gives it one."""
 
@@ -68,7 +68,7 @@ def importance_note(quantized: list[Conversion], options: Options) -> list[str]:
     """Says how many of these have an importance. Raises if a file was given, and none has."""
     if not options.importance or not quantized:
         return []
-    searched = sum(each.encoding is not None and each.encoding.importance is not None for each in quantized)
+    searched = sum(bool(each.encoding and each.encoding.weightings) for each in quantized)
     if searched == 0:
         raise Error(f"'{options.importance}' has no importance for any layer, such as '{quantized[-1].source.name}'")
     others = "" if searched == len(quantized) else "; the file has none for the others"

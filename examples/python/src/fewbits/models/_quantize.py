@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._errors import Error
 from .._native import ISAS
@@ -32,6 +32,9 @@ from ._pipeline import run
 from ._plan import Conversion, Plan
 from ._report import Outcome, Report, size_text, summed, tensor_report
 from ._sources import ModelName, Source, container_of, open_model
+
+if TYPE_CHECKING:
+    from ._calibration.calibration import Calibration
 
 FORMATS: dict[Container, list[str]] = {
     "folder": folder_plan.FORMATS,
@@ -67,6 +70,15 @@ def _plan_or_advise(source: Source, options: Options) -> Plan:
         raise with_advice(cause, options, lambda other: _plan(source, other)) from cause
 
 
+def _calibration(source: Source, options: Options) -> Calibration | None:
+    """It refuses a bad text, and a model that cannot be built, before other work is done."""
+    if not options.calibrate or isinstance(source, File):
+        return None
+    with needs_extra("--calibrate"):
+        from ._calibration.calibration import Calibration
+    return Calibration(source, options)
+
+
 def _report(source: Source, plan: Plan, outcomes: dict[Conversion, Outcome], *ending: str) -> Report:
     report = tensor_report(outcomes, lists_each=isinstance(source, File))
     report.notes += [*plan.notes, f"Format: {plan.format}", f"Instruction set: {ISAS[-1]}", *ending]
@@ -97,6 +109,8 @@ def _dry_run(source: Source, options: Options, out: Path | None) -> Report:
             _targets(source, paths, options)
     sizes = [*_sizes(plan), *map(len, plan.texts.values())]
     lines = [f"Would write {path} ({size_text(size)})" for path, size in zip(paths, sizes, strict=True)]
+    if options.calibrate:
+        lines.append(f"Would calibrate on {f'the text {options.text}' if options.text else 'text that it samples'}")
     if isinstance(source, Folder) and options.check:
         lines.append("Would check it in Transformers, which may keep more layers as floats")
     outcomes = {each: Outcome(each.source.nbytes, each.nbytes) for each in plan.conversions}
@@ -104,7 +118,7 @@ def _dry_run(source: Source, options: Options, out: Path | None) -> Report:
 
 
 def _targets(source: File | Gguf, paths: list[Path], options: Options) -> list[Path]:
-    inputs = [*source.paths, *([Path(options.importance)] if options.importance else [])]
+    inputs = [*source.paths, *(Path(each) for each in (options.importance, options.text) if each)]
     return [file_to_replace(path, inputs) for path in paths]
 
 
@@ -115,7 +129,7 @@ def _write_files(source: File | Gguf, options: Options, out: Path) -> tuple[Plan
     for file, path in zip(plan.files, paths, strict=True):
         file.name = path.name
     with scratch_beside(targets[0]) as scratch:
-        outcomes = run(plan, options, scratch)
+        outcomes = run(plan, options, scratch, _calibration(source, options))
         # A loader starts at the first part, so that comes last.
         for file, target in reversed(list(zip(plan.files, targets, strict=True))):
             publish(scratch / file.name, target)
@@ -127,16 +141,17 @@ def _write_folder(source: Folder, options: Options, out: Path) -> tuple[Plan, di
     # Before the check takes its time, and before the scratch folder could be listed among the input's files.
     kept_by_user(source, options)
     _ = source.other_files
+    calibration = _calibration(source, options)
     with scratch_beside(target) as scratch:
         if options.check:
             with needs_extra("checking a folder", ", or add --no-check"):
                 from ._loader.settle import write_checked
-            settled = write_checked(source, options, scratch)
+            settled = write_checked(source, options, scratch, calibration)
             plan, outcomes, written, verdict = settled.plan, settled.outcomes, settled.folder, settled.verdict
         else:
             plan, written, verdict = _plan_or_advise(source, options), scratch / "model", ["Not checked"]
             written.mkdir()
-            outcomes = run(plan, options, written)
+            outcomes = run(plan, options, written, calibration)
         publish(written, target)
     return plan, outcomes, [*_other_files(plan, "Copied"), *verdict]
 
@@ -152,6 +167,8 @@ def quantize(
     """
     started, chosen = time.monotonic(), Options(**options)
     container = "file" if model is None else container_of(model)
+    if model is None and chosen.calibrate:
+        raise UsageError("--calibrate needs a model: name it first, since a name after --calibrate is that of a text")
     check_container(chosen, container)
     chosen = with_format(chosen, container, FORMATS)
     if out is not None and not os.fspath(out):
@@ -170,7 +187,8 @@ def quantize(
             report = _dry_run(source, chosen, path)
         elif path is None:
             plan = _plan_or_advise(source, chosen)
-            report = _report(source, plan, run(plan, chosen, None), "Nothing was written: --out saves the result")
+            outcomes = run(plan, chosen, None, _calibration(source, chosen))
+            report = _report(source, plan, outcomes, "Nothing was written: --out saves the result")
         else:
             written = (
                 _write_folder(source, chosen, path)
@@ -198,7 +216,7 @@ def _candidates(container: Container, options: Options) -> Iterator[Options]:
 
 def compare(model: ModelName | None = None, **options: Any) -> Report:
     """The size and error of a model in every format for its kind, writing nothing. It takes `quantize`'s options."""
-    if fixed := options.keys() & {"to", "out", "dry_run", "rounding", "zero_points", "weights_only"}:
+    if fixed := options.keys() & {"to", "out", "dry_run", "rounding", "zero_points", "weights_only", "calibrate"}:
         raise UsageError(f"--compare excludes {flag(min(fixed))}")
     chosen, container = Options(**options), "file" if model is None else container_of(model)
     check_container(chosen, container)

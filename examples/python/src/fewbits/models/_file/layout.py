@@ -17,7 +17,7 @@ from ..._errors import Error
 from ..._quantization import dequantize
 from ..._schemes import Scheme, mx, nvfp4, per_block
 from ..._tensors import Array
-from .._encodings import Encoded, Encoding, as_fp32, padded_rows, quantize_matrix, unpadded_rows
+from .._encodings import Encoded, Encoding, Weighting, as_fp32, padded_rows, quantize_matrix, unpadded_rows
 from .._json import as_object, compact_text, count_field, parse_object, shape_field, string_field
 from .._options import Options
 from .._plan import Conversion, PlannedFile
@@ -89,7 +89,8 @@ class Storage:
 class Quantized(Encoding):
     def __init__(self, source: Tensor, storage: Storage, options: Options, importance: Array | None) -> None:
         self.name, self.entries, self.unit = storage.format, storage.entries(), storage.columns
-        self.storage, self.importance, self._options = storage, importance, options
+        self.storage, self._options = storage, options
+        self.weightings = () if importance is None else [Weighting(importance)]
         if storage.format == "nvfp4":
             self.shares_scale_with = (source,)
 
@@ -100,7 +101,7 @@ class Quantized(Encoding):
             scheme = mx() if groups == "mx" else nvfp4(tensor_scale=self.tensor_scale())
         matrix = as_fp32(values, self._options).reshape(-1, self.unit)
         qrange = (-127, 127) if code == "int8" else None
-        codes, chosen, decoded = quantize_matrix(matrix, code, scheme, self.importance, qrange=qrange)
+        codes, chosen, decoded = quantize_matrix(matrix, code, scheme, self.weighting(), qrange=qrange)
         parts = {"codes": padded_rows(codes, find_dtype(code).values), "scales": chosen.scales}
         if groups == "chosen":
             parts["zero_points"] = chosen.zero_points

@@ -12,7 +12,7 @@ from ..._conversion import repack
 from ..._native import NF4
 from ..._schemes import Scheme, by_block, mx, nvfp4, per_block, per_tile
 from ..._tensors import Array, Packed
-from .._encodings import Encoded, Encoding, as_fp32_or_16_bits, padded_rows, quantize_matrix
+from .._encodings import Encoded, Encoding, Weighting, as_fp32_or_16_bits, padded_rows, quantize_matrix
 from .._options import Options
 from .._tensors import MODEL_FLOATS, Entry, Shape, divide_up
 
@@ -95,7 +95,7 @@ class _CompressedTensors(_Layer):
 
     def encode(self, values: Array, first: int) -> Encoded:
         target, matrix = self._target, self._matrix(values, self._shape[1])
-        codes, chosen, decoded = quantize_matrix(matrix, *self._code_and_scheme(), self.importance)
+        codes, chosen, decoded = quantize_matrix(matrix, *self._code_and_scheme(), self.weighting())
         parts = {"_scale": chosen.scales}
         if target.is_in_words:
             data = padded_rows(codes, 32 // target.bits)
@@ -126,7 +126,7 @@ class _Fp8Blocks(_Layer):
     def encode(self, values: Array, first: int) -> Encoded:
         scheme = per_tile(MODEL_FLOATS[self._dtype], rows=BLOCK, columns=BLOCK)
         codes, chosen, decoded = quantize_matrix(
-            self._matrix(values, self._shape[1]), "e4m3fn", scheme, self.importance
+            self._matrix(values, self._shape[1]), "e4m3fn", scheme, self.weighting()
         )
         return Encoded({"": codes, self._role: chosen.scales}, decoded)
 
@@ -144,6 +144,7 @@ class _BitsAndBytes(_Layer):
         }
         self._state = json.dumps(state).encode()
         self.unit = math.lcm(shape[1], _NF4_BLOCK)
+        self.can_compensate = self.unit == shape[1]
         self.entries = {
             "": Entry.of("U8", (divide_up(math.prod(shape), 2), 1)),
             ".absmax": Entry.of("F32", (divide_up(math.prod(shape), _NF4_BLOCK),)),
@@ -152,10 +153,11 @@ class _BitsAndBytes(_Layer):
         }
 
     def encode(self, values: Array, first: int) -> Encoded:
-        columns = values.size if self._shape[1] % _NF4_BLOCK else self._shape[1]
-        importance = None if self.importance is None else np.resize(self.importance, columns)
+        columns, weighting = self._shape[1], self.weighting()
+        if columns % _NF4_BLOCK:
+            columns, weighting = values.size, weighting and Weighting(np.resize(weighting.importance, values.size))
         scheme = Scheme(by_block(-1, _NF4_BLOCK), code_book=NF4)
-        codes, chosen, decoded = quantize_matrix(self._matrix(values, columns), "uint4", scheme, importance)
+        codes, chosen, decoded = quantize_matrix(self._matrix(values, columns), "uint4", scheme, weighting)
         arrays = (
             repack(Packed(codes.data.reshape(-1), "uint4"), "low_first", "high_first", threads=1).data,
             chosen.scales,
@@ -168,6 +170,8 @@ class _BitsAndBytes(_Layer):
 class _GptOss(_Layer):
     """A whole stack of experts, whose matrices are [inputs, outputs] in floats and the other way round in codes."""
 
+    is_transposed = True
+
     def __init__(self, target: LayerFormat, shape: Shape, options: Options) -> None:
         super().__init__(target, shape, options)
         experts, inputs, outputs = shape
@@ -179,8 +183,15 @@ class _GptOss(_Layer):
 
     def encode(self, values: Array, first: int) -> Encoded:
         stack = self._matrix(values, self.unit).reshape(-1, *self._shape[1:])
-        codes, chosen, decoded = quantize_matrix(stack.swapaxes(1, 2), "e2m1", mx(), None)
-        return Encoded({"_blocks": codes.data, "_scales": chosen.scales}, lambda: decoded().swapaxes(1, 2))
+        experts = [
+            quantize_matrix(matrix.T, "e2m1", mx(), self.weighting(number))
+            for number, matrix in enumerate(stack, first // self.unit)
+        ]
+        parts = {
+            "_blocks": np.stack([codes.data for codes, _, _ in experts]),
+            "_scales": np.stack([chosen.scales for _, chosen, _ in experts]),
+        }
+        return Encoded(parts, lambda: np.stack([decoded().T for _, _, decoded in experts]))
 
 
 def layer_encoding(target: LayerFormat, shape: Shape, options: Options) -> Encoding:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._errors import Error
-from .._encodings import Rounded
+from .._encodings import Rounded, Weighting
 from .._file.container import check_entry_count, lay_out
 from .._file.floats import holds_floats
 from .._file.importance import Importance
@@ -108,8 +108,9 @@ def _quantized_layers(folder: Folder, chosen: Selection, options: Options) -> li
             encoding = layer_encoding(chosen.target, layer.shape, options)
             if options.to == "nvfp4":
                 encoding.shares_scale_with = tuple(family)
-            if importance and len(layer.shape) == 2:
-                encoding.importance = importance.find(layer.name, layer.shape[1])
+            found = importance.find(layer.name, layer.shape[1]) if importance and len(layer.shape) == 2 else None
+            if found is not None:
+                encoding.weightings = [Weighting(found)]
             for name in (layer.name + role for role in ("", *encoding.entries)):
                 if len(name.encode()) > LONGEST_NAME:
                     raise Error(f"quantizing '{layer.name}' would write a name of over {LONGEST_NAME} bytes")

@@ -7,10 +7,11 @@ from functools import partial
 import gguf
 import numpy as np
 
+from ..._compensation import encode_compensated
 from ..._conversion import decode, encode
 from ..._errors import DataError, Error
 from ..._tensors import Array, Packed
-from .._encodings import Encoded, Encoding, as_fp32_or_16_bits
+from .._encodings import Encoded, Encoding, Weighting, as_fp32_or_16_bits
 from .._options import Options
 from .._tensors import ARRAY_TYPES, Entry, Tensor
 from .container import gguf_entry
@@ -35,12 +36,21 @@ def _decode(entry: Entry, first: int, count: int) -> Array:
         raise Error(str(cause)) from cause
 
 
+def _encode(rows: Array, out: Packed, weighting: Weighting | None) -> None:
+    importance, factor, order = weighting or (None, None, None)
+    if factor is None:
+        encode(rows, out=out, importance=importance, threads=1)
+    else:
+        encode_compensated(rows, out.dtype, factor, order, out=out, importance=importance, threads=1)
+
+
 class Blocks(Encoding):
     """`importance` has a row for each matrix of a stack."""
 
     def __init__(self, dtype: str, source: Tensor, options: Options, importance: Array | None) -> None:
         self.name, self.entries, self.unit = dtype, {"codes": gguf_entry(dtype, source.shape)}, source.shape[-1]
-        self.importance, self._options, self._matrix_rows = importance, options, source.shape[-2]
+        self._options, self._matrix_rows = options, source.shape[-2]
+        self.weightings = () if importance is None else [Weighting(row) for row in importance]
 
     def encode(self, values: Array, first: int) -> Encoded:
         rows = as_fp32_or_16_bits(values, self._options).reshape(-1, self.unit)
@@ -48,11 +58,9 @@ class Blocks(Encoding):
         start, kind = 0, self.name.lower()
         while start < len(rows):
             matrix, row = divmod(first // self.unit + start, self._matrix_rows)
-            end, importance = len(rows), None
-            if self.importance is not None:
-                end, importance = start + self._matrix_rows - row, self.importance[matrix]
+            end = start + self._matrix_rows - row if self.weightings else len(rows)
             try:
-                encode(rows[start:end], out=Packed(data[start:end], kind), importance=importance, threads=1)
+                _encode(rows[start:end], Packed(data[start:end], kind), self.weighting(matrix))
             except DataError as cause:
                 raise DataError(cause.args[0], start * self.unit + cause.index) from cause
             start = end

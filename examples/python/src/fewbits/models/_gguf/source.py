@@ -82,9 +82,12 @@ class Gguf:
 
     def plan(self, options: Options) -> Plan:
         name = mix_named(options.to.upper(), options.pure)
-        if name == "Q2_K_S" and not (options.importance or options.pure):
-            raise Error("Q2_K_S needs an importance file, as in llama-quantize: add --imatrix FILE, or use Q2_K")
-        mix = Mix(name, self.architecture, list(self.tensors), bool(options.importance))
+        has_importance = bool(options.importance or options.calibrate)
+        if name == "Q2_K_S" and not (has_importance or options.pure):
+            raise Error(
+                "Q2_K_S needs an importance file, as in llama-quantize: add --imatrix FILE or --calibrate, or use Q2_K"
+            )
+        mix = Mix(name, self.architecture, list(self.tensors), has_importance)
         kept = chosen_to_keep(self.tensors, options.keep)
         conversions = [
             Conversion(tensor, is_kept=tensor.name in kept, may_be_infinite=False) for tensor in self.tensors.values()

@@ -70,7 +70,7 @@ class Check:
                 outputs[name] = call(model, name, trial.inputs)
         return outputs
 
-    def __call__(self) -> Evaluation | None:
+    def __call__(self, judges_quality: bool = True) -> Evaluation | None:
         """Raises `CheckError` unless the folder works. Returns how far it is from the original, if that ran."""
         subject = self._subject
         with failing_as(f"{VERSION} does not load the result", CheckError):
@@ -91,7 +91,7 @@ class Check:
             return Evaluation(errors=output_errors(subject.outputs, outputs["forward"])) if outputs else None
         found = predictions(model, subject.tokenizer, subject.passages, "result")
         figure = compare_predictions(subject.predictions, found)
-        if not (figure.kl or 0) <= _RUINOUS_KL:
+        if judges_quality and not (figure.kl or 0) <= _RUINOUS_KL:
             raise OutputError(f"this format ruins the model: {figure}")
         return figure
 

@@ -8,6 +8,7 @@ import torch
 
 from .._pipeline import progress
 from .loading import Model, failing_as
+from .text import text_inputs
 
 
 def mean_squared_inputs(model: Model, rows: list[torch.Tensor]) -> dict[str, torch.Tensor]:
@@ -25,10 +26,7 @@ def mean_squared_inputs(model: Model, rows: list[torch.Tensor]) -> dict[str, tor
             layer.register_forward_pre_hook(partial(record, f"{name}.weight"))
     with progress("reading", len(rows), "passage") as bar:
         for tokens in rows:
-            inputs = dict.fromkeys(
-                ["input_ids", *["decoder_input_ids"] * model.config.is_encoder_decoder], tokens[None]
-            )
             with failing_as("the model does not run on text alone"):
-                model(**{name: ids.to(model.device) for name, ids in inputs.items()})
+                model(**text_inputs(model, tokens))
             bar.update()
     return {name: (total / counts[name]).float() for name, total in sums.items() if counts[name]}

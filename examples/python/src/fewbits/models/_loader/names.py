@@ -6,7 +6,7 @@ import copy
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from transformers.conversion_mapping import get_model_conversion_mapping
@@ -19,13 +19,13 @@ _Value = TypeVar("_Value")
 
 
 class LoaderNames:
-    """`model` may be on the meta device."""
+    """`model` may be on the meta device. By default the `transforms` are those of its safetensors files."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, transforms: list[Any] | None = None) -> None:
         self.model, self.state = model, model.state_dict()
-        transforms = get_model_conversion_mapping(model)
-        self._renamings = [each for each in transforms if isinstance(each, WeightRenaming)]
-        self._converters = [each for each in transforms if isinstance(each, WeightConverter)]
+        self.transforms = get_model_conversion_mapping(model) if transforms is None else transforms
+        self._renamings = [each for each in self.transforms if isinstance(each, WeightRenaming)]
+        self._converters = [each for each in self.transforms if isinstance(each, WeightConverter)]
         self._converter_of = {pattern: each for each in self._converters for pattern in each.source_patterns}
         self.linear = {
             name: layer

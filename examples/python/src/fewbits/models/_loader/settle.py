@@ -22,7 +22,7 @@ from .._folder.source import Folder
 from .._names import without_indices
 from .._options import Options
 from .._output import flush
-from .._pipeline import progress, run
+from .._pipeline import Calibrator, progress, run
 from .._plan import Conversion, Plan
 from .._report import Outcome
 from .check import Check, CheckError, OutputError
@@ -31,6 +31,7 @@ from .subject import Subject
 
 # Other formats are tried on the first blocks of a model that is larger than this.
 _QUICK_BYTES = 1 << 30
+_FIGURE = "Against the original: "
 
 
 @dataclass
@@ -100,13 +101,15 @@ def _dequantize_choices(subject: Subject, recipe: Recipe) -> list[bool]:
     return [False, True] if trial and (trial.has_all_media or all(map(subject.was_run, layers))) else [True]
 
 
-def _verdict(subject: Subject, figure: Evaluation | None) -> list[str]:
+def _verdict(subject: Subject, recipe: Recipe, figure: Evaluation | None) -> list[str]:
+    is_decoded = bool(recipe.quantization and recipe.quantization.get("dequantize"))
+    notes = ["The config has Transformers decode the weights as it loads them"] * is_decoded
     part = f" on its first {subject.blocks} blocks, as it is too large for memory" if subject.blocks else ""
     lead = f"Checked in {VERSION}{part}: it loads as {subject.class_name} with the right weights"
     if subject.trial is None:
-        return [f"{lead}. No input could be made up to run it on"]
+        return [*notes, f"{lead}. No input could be made up to run it on"]
     untried = "" if subject.trial.has_all_media else ". It takes images or audio for which none could be made up"
-    return [f"{lead}, and works in {subject.trial}{untried}", f"Against the original: {figure}"]
+    return [*notes, f"{lead}, and works in {subject.trial}{untried}", f"{_FIGURE}{figure}"]
 
 
 def _attempt(subject: Subject, options: Options, recipe: Recipe, folder: Path) -> Settled:
@@ -122,15 +125,15 @@ def _attempt(subject: Subject, options: Options, recipe: Recipe, folder: Path) -
                 (folder / CONFIG).write_bytes(plan.texts[CONFIG])
                 flush(folder / CONFIG)
             try:
-                verdict = _verdict(subject, check())
+                # This only rehearses a calibration, which may save a model that plain rounding ruins.
+                verdict = _verdict(subject, recipe, check(judges_quality=not options.calibrate))
             except OutputError:
                 # `dequantize` would hide quantized activations from Transformers, but not from other loaders.
                 raise
             except CheckError as cause:
                 failures.append(str(cause))
                 continue
-            note = "The config has Transformers decode the weights as it loads them"
-            return Settled(recipe, plan, outcomes, folder, [note] * dequantize + verdict)
+            return Settled(recipe, plan, outcomes, folder, verdict)
     raise CheckError(failures[-1])
 
 
@@ -164,8 +167,19 @@ def _settle(subject: Subject, options: Options, scratch: Path) -> Settled:
     raise UnsuitableError(failures[0], *remedies, {"keep": ()})
 
 
-def write_checked(folder: Folder, options: Options, scratch: Path) -> Settled:
-    """Writes the model in `scratch`. Raises `Error`, with what works instead, if no default passes the check."""
+def _checked_again(subject: Subject, settled: Settled) -> list[str]:
+    try:
+        with progress("checking", 1, "model"):
+            return _verdict(subject, settled.recipe, Check(subject, settled.recipe, settled.folder)())
+    except CheckError as cause:
+        raise Error(f"{cause}. Nothing was written") from cause
+
+
+def write_checked(folder: Folder, options: Options, scratch: Path, calibrator: Calibrator | None) -> Settled:
+    """Writes the model in `scratch`. Raises `Error`, with what works instead, if no default passes the check.
+
+    Calibrating is slow, so the defaults are settled with plain rounding.
+    """
     try:
         with progress("running the original", 1, "model"):
             subject = Subject(folder, options, scratch)
@@ -183,9 +197,14 @@ def write_checked(folder: Folder, options: Options, scratch: Path) -> Settled:
         raise with_advice(
             cause, options, lambda other: shutil.rmtree(_settle(quick_subject(), other, scratch).folder)
         ) from cause
-    if subject.blocks:
+    if subject.blocks or calibrator:
         shutil.rmtree(settled.folder)
         settled.folder.mkdir()
         settled.plan = plan_folder(folder, settled.recipe)
-        settled.outcomes = run(settled.plan, options, settled.folder)
+        settled.outcomes = run(settled.plan, options, settled.folder, calibrator)
+    if calibrator and subject.blocks:
+        # Its figure is that of plain rounding.
+        settled.verdict = [line for line in settled.verdict if not line.startswith(_FIGURE)]
+    elif calibrator:
+        settled.verdict = _checked_again(subject, settled)
     return settled

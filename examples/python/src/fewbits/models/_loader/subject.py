@@ -48,14 +48,19 @@ def _kind(layer: str) -> str:
     return re.sub("[0-9]+", "*", layer)
 
 
+def write_shell(folder: Folder, path: Path) -> None:
+    """Writes all of the model but its weights, as a model of floats."""
+    config = config_text(folder.config.content, folder.float_dtype, None)
+    write_other_files(Plan("", [], texts={CONFIG: config}, copies=folder.other_files[0]), path)
+
+
 class Subject:
     """Raises `Error` if Transformers cannot build the model. `is_whole=False` asks for its first blocks in any case."""
 
     def __init__(self, folder: Folder, options: Options, scratch: Path, is_whole: bool = True) -> None:
         self.folder, self.trust_remote_code = folder, options.trust_remote_code
-        # All of the model but its weights.
         self._shell = Path(tempfile.mkdtemp(dir=scratch))
-        write_other_files(Plan("", [], copies=folder.other_files[0]), self._shell)
+        write_shell(folder, self._shell)
         self.config = folder.config.content
         self._names = self._build(self.config)
         self.tensors = self._names.used(folder.tensors)

@@ -13,6 +13,7 @@ from ..._errors import Error
 from .loading import Model
 
 LENGTH = 512  # tokens in a passage
+_EXCERPT, _LEAST_EXCERPTS = 16 * LENGTH, 64  # characters in one, and their number
 _MASKED = slice(3, -1, 7)
 
 
@@ -29,6 +30,14 @@ def read_text(path: str | os.PathLike[str] | None, encoding: str) -> str:
     return text
 
 
+def excerpts(text: str, most_tokens: int) -> str:
+    """Even parts of a long text, with ample words for so many tokens. A tokenizer takes 100 bytes for a character."""
+    count = max(_LEAST_EXCERPTS, 2 * most_tokens // LENGTH)
+    if len(text) <= count * _EXCERPT:
+        return text
+    return "\n".join(text[(start := index * len(text) // count) : start + _EXCERPT] for index in range(count))
+
+
 def language_kind(model: Model, tokenizer: Any) -> Literal["causal", "seq2seq", "masked"] | None:
     if tokenizer is None or model.main_input_name != "input_ids":
         return None
@@ -39,18 +48,34 @@ def language_kind(model: Model, tokenizer: Any) -> Literal["causal", "seq2seq", 
     return "seq2seq" if model.config.is_encoder_decoder else "causal"
 
 
-def passages(model: Model, tokenizer: Any, text: str, most_tokens: int, length: int = LENGTH) -> list[torch.Tensor]:
-    """Taken evenly from the text, each with the tokenizer's marks for a start and, if the model sees it, an end."""
-    marks = tokenizer("").input_ids
-    start = [token for token in marks if token in (tokenizer.bos_token_id, tokenizer.cls_token_id)][:1]
-    end = [] if language_kind(model, tokenizer) in ("causal", "seq2seq") else marks[len(start) :]
+def marks(model: Model, tokenizer: Any) -> tuple[list[int], list[int]]:
+    """The tokenizer's marks for a start and, if the model sees it, an end."""
+    both = tokenizer("").input_ids
+    start = [token for token in both if token in (tokenizer.bos_token_id, tokenizer.cls_token_id)][:1]
+    return start, [] if language_kind(model, tokenizer) in ("causal", "seq2seq") else both[len(start) :]
+
+
+def passage_length(model: Model, most_tokens: int, length: int = LENGTH) -> int:
+    """With the marks."""
     # RoBERTa's positions start at 2.
     room = getattr(model.config.get_text_config(), "max_position_embeddings", None) or length
-    length = max(1, min(length, most_tokens, room - 2 if room > 2 else length) - len(start) - len(end))
+    return min(length, most_tokens, room - 2 if room > 2 else length)
+
+
+def passages(model: Model, tokenizer: Any, text: str, most_tokens: int, length: int = LENGTH) -> list[torch.Tensor]:
+    """Taken evenly from the text, each with its marks."""
+    start, end = marks(model, tokenizer)
+    length = max(1, passage_length(model, most_tokens, length) - len(start) - len(end))
     tokens = tokenizer(text, add_special_tokens=False, verbose=False).input_ids
     pieces = [tokens[first : first + length] for first in range(0, len(tokens), length)]
     count = min(len(pieces), max(1, most_tokens // length))
     return [torch.tensor(start + pieces[index * len(pieces) // count] + end) for index in range(count)]
+
+
+def text_inputs(model: Model, tokens: torch.Tensor) -> dict[str, Any]:
+    """The arguments with which all of a model reads one passage."""
+    names = ["input_ids", *["decoder_input_ids"] * model.config.is_encoder_decoder]
+    return dict.fromkeys(names, tokens[None].to(model.device)) | ({"use_cache": False} if model.can_generate() else {})
 
 
 class Prediction(NamedTuple):
