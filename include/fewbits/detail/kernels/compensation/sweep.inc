@@ -7,6 +7,7 @@ template <class Code>
 void round_column(const u32* corrected, const column_qparams& qparams, const code_rule& given, i64 rows, u32* weights,
                   u32* errors) {
   const code_rule rule = given;
+  align_spills();
   for (i64 r = 0; r < rows; r += quad_size) {
     const quad x = load_words(corrected + r), factors = load_words(qparams.factors + r);
     const quad scales = load_words(qparams.scales + r);
@@ -92,6 +93,7 @@ inline void add_tile(const slab& work, const u32* tile, i64 first, next_tile nex
 }
 
 inline bool take_steps(const slab& work, const u32* tile, i64 first, i64 count) {
+  align_spills();
   bool is_finite = true;
   for (i64 j = 0; j < count; ++j) {
     u32* const sums = work.sums + (first + j) * slab_rows;
