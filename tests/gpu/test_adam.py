@@ -5,7 +5,7 @@ from unittest import mock
 import fewbits
 import pytest
 import torch
-from device import DEVICE, IS_INTERPRETED, assert_same, moved, noting_plans, whole_storage
+from device import DEVICE, IS_INTERPRETED, assert_same, moved, needs_gpu, noting_plans, whole_storage
 from fewbits import Within
 from fewbits.torch import gpu
 from fewbits.torch._updates import Part, Settings, Update
@@ -149,6 +149,21 @@ def test_codes_start_from_zeros_and_take_any_scales():
     spoilt.scales.copy_(varied(spoilt.scales.shape, 5))
     spoilt.first[:, 0], spoilt.second[:, 1] = -128, 255
     check(updates_of([fresh], [spoilt], count=0), steps=2)
+
+
+@needs_gpu
+@pytest.mark.parametrize("dtypes", [ALL_BF16, CODED], ids=["bf16", "codes"])
+def test_a_tensor_may_have_over_2_to_the_31_elements(dtypes):
+    torch.cuda.empty_cache()
+    if torch.cuda.mem_get_info()[0] < 20e9:
+        pytest.skip("needs 20 GB on the GPU")
+    rows = 2**19 + 1
+    last = part_of((1, 4096), dtypes, within=Within((rows, 4096), (rows - 1, 0)))
+    whole = Part(*(x if x is None else x.to(DEVICE).expand(rows, *x.shape[1:]).contiguous() for x in last[:5]), None)
+    (update,) = updates_of([last])
+    gpu.prepare_steps([Update(moved(update.counter), update.stream, [whole])], SETTINGS)()
+    step_on_cpu([update], SETTINGS)
+    assert_same(*([x[-1:] for x in part[:5] if x is not None] for part in (whole, last)))
 
 
 @pytest.mark.parametrize("count", [0, 1000, 2**24, 2**32 + 4, 2**52])

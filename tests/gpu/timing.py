@@ -65,6 +65,14 @@ def step_of(make, shapes, device):
     return make(parameters, lr=1e-5).step
 
 
+def replay_of(step):
+    step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+    return graph.replay
+
+
 def table(title, times):
     """Speeds are relative to the first."""
     first = next(iter(times.values()))[1]
@@ -75,6 +83,9 @@ def table(title, times):
 def report(device, models=MODELS, elements=2**28, rounds=7):
     for title, shapes in models.items():
         times = {name: medians(step_of(make, shapes, device), device, rounds) for name, make in OPTIMIZERS.items()}
+        if device.type == "cuda":
+            step = step_of(fewbits.torch.AdamW, shapes, device)  # It keeps the graph's tensors alive.
+            times["fewbits, in a CUDA graph"] = medians(replay_of(step), device, rounds)
         print(table(title, times), end="\n\n")
     x = torch.randn(elements, device=device)
     times = {name: medians(partial(function, x), device, rounds) for name, function in ROUNDINGS.items()}
