@@ -68,8 +68,8 @@ def add_byte_tokens(writer):
     return len(tokens)
 
 
-def write_runnable(path):
-    """A random Llama whose tokens are bytes."""
+def write_runnable(path, vectors=None):
+    """A random Llama whose tokens are bytes, with more `vectors` of these lengths."""
     writer, random = start("llama", 2, 256, 4, 1, path), np.random.default_rng(0)
     rows = dict.fromkeys(("token_embd", "output"), add_byte_tokens(writer))
     rows |= {f"blk.{block}.{name}": 64 if name in DENSE[1:3] else 256 for block in range(2) for name in DENSE}
@@ -77,6 +77,8 @@ def write_runnable(path):
         writer.add_tensor(f"{name}.weight", (random.standard_normal((count, 256)) / 16).astype(np.float16))
     for name in "output_norm", *(f"blk.{block}.{name}_norm" for block in range(2) for name in ("attn", "ffn")):
         writer.add_tensor(f"{name}.weight", np.ones(256, np.float32))
+    for name, length in (vectors or {}).items():
+        writer.add_tensor(name, np.ones(length, np.float32))
     finish(writer)
 
 

@@ -3,6 +3,8 @@
 import random
 import re
 from collections import defaultdict
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import gguf
@@ -52,7 +54,7 @@ def inputs_of(model, rows):
         if isinstance(layer, torch.nn.Linear):
             layer.register_forward_pre_hook(lambda _, x, name=name: found[f"{name}.weight"].append(x[0].flatten(0, -2)))
     for ids in rows:
-        model(ids[None], **{"decoder_input_ids": ids[None]} if model.config.is_encoder_decoder else {})
+        model(ids[None], **{"labels": ids[None]} if model.config.is_encoder_decoder else {})
     return found
 
 
@@ -126,11 +128,11 @@ def test_every_layer_has_less_error_than_with_importance_in_the_same_layout(opti
 def test_the_checks_figure_is_that_of_the_calibrated_folder(monkeypatch):
     monkeypatch.setattr("fewbits.models._loader.subject.read_text", lambda *_: TEXT)
     source = saved(LLAMA)
-    plain, calibrated = (
-        float(re.search(r"KL ([\d.]+)", convert(source, f"int4 {flags}", out))[1])
+    (plain,), (calibrated, without) = (
+        map(float, re.findall(r"KL ([\d.]+)", convert(source, f"int4 {flags}", out)))
         for flags, out in (("", "plain"), ("--calibrate text.txt", "calibrated"))
     )
-    assert calibrated < 0.5 * plain
+    assert calibrated < 0.5 * plain and without == plain
     # Only the calibrated model is held to the limit.
     monkeypatch.setattr("fewbits.models._loader.check._RUINOUS_KL", 0.7 * plain)
     convert(source, "int4 --calibrate text.txt", "saved")
@@ -301,6 +303,35 @@ def test_a_model_that_fits_only_in_16_bits_samples_in_them():
     assert "With a text" in refusal(source, "int4 --calibrate --no-check --max-memory 100K")
 
 
+@contextmanager
+def in_bf16():
+    torch.set_default_dtype(torch.bfloat16)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize("mode", [torch.inference_mode, partial(torch.autocast, "cpu"), in_bf16])
+def test_the_callers_modes_change_nothing(mode):
+    convert_to = partial(models.quantize, saved(LLAMA), to="int4", calibrate=True, tokens=100, check=False)
+    convert_to(out="plain")
+    with mode():
+        convert_to(out="out")
+    assert Path("plain/model.safetensors").read_bytes() == Path("out/model.safetensors").read_bytes()
+
+
+def test_a_text_that_repeats_itself_counts_as_its_new_part():
+    source = saved(LLAMA)
+    Path("text.txt").write_text(TEXT[:254], "utf-8")
+    once = weightings_of(source)[0]
+    Path("text.txt").write_text(TEXT[:254] * 8, "utf-8")
+    for name, (weighting,) in weightings_of(source)[0].items():
+        np.testing.assert_allclose(weighting.importance, once[name][0].importance, rtol=1e-3)
+    Path("text.txt").write_text("test " * 2000)
+    assert "'text.txt' repeats itself" in refusal(source, f"int4 {ON_TEXT}")
+
+
 def test_progress_shows_the_time_left(monkeypatch):
     monkeypatch.setattr("fewbits.models._pipeline._LOG_SECONDS", 0)
     printed = convert(saved(LLAMA), "int4 --calibrate --tokens 100 --no-check", "out")
@@ -311,7 +342,7 @@ def test_progress_shows_the_time_left(monkeypatch):
 def test_a_long_text_is_read_evenly_and_not_whole(monkeypatch):
     lengths, cut = [], calibration.passages
     monkeypatch.setattr(calibration, "passages", lambda *given: lengths.append(len(given[2])) or cut(*given))
-    Path("text.txt").write_text("".join(letter * 10**6 for letter in "abcd"))
+    Path("text.txt").write_text("".join(TEXT.replace("a", letter * 3) * 800 for letter in "wxyz"))
     rows = weightings_of(saved(LLAMA), tokens=4 * 254)[1]
     assert len({row.mode().values.item() for row in rows}) == 4 and lengths[0] < 10**6
 
@@ -350,6 +381,7 @@ def test_what_cannot_be_run_is_refused_with_its_cause(architecture, options, mes
     [
         ("model.layers.1.input_layernorm.weight", torch.full((64,), torch.nan), "are not finite"),
         ("model.layers.1.input_layernorm.weight", torch.ones(3), "has the shape [3]"),
+        ("model.embed_tokens.weight", None, "does not find the model's 'model.embed_tokens"),
         ("model.layers.1.input_layernorm.weight", None, "does not find the model's 'model.layers.1.input_layernorm"),
     ],
 )
@@ -424,6 +456,15 @@ def test_a_gguf_file_that_transformers_cannot_read_is_refused():
     Path("in.gguf").write_bytes(Path("in.gguf").read_bytes().replace(b"llama", b"lemur"))
     status, printed = run("quantize", "in.gguf", "--to", "Q4_0", "--calibrate", "--out", "out.gguf")
     assert status == 1 and "cannot build it" in printed and "lemur" in printed and not Path("out.gguf").exists()
+
+
+def test_a_gguf_file_with_a_tensor_that_transformers_would_drop_is_refused():
+    """llama.cpp adds a Llama's biases."""
+    write_runnable("in.gguf", {"rope_freqs.weight": 32})
+    convert("in.gguf", "Q4_0 --calibrate text.txt", "scaled.gguf")
+    write_runnable("in.gguf", {"blk.1.attn_q.bias": 256})
+    printed = refusal(Path("in.gguf").absolute(), "Q4_0 --calibrate text.txt")
+    assert "without its 'blk.1.attn_q.bias'" in printed and "--imatrix" in printed
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -1,6 +1,7 @@
 """llama.cpp's own programs judge our GGUF files."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -34,6 +35,13 @@ def llama(program, *words):
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL)
     assert result.returncode == 0, result.stderr[-2000:]
     return result.stdout + result.stderr
+
+
+def divergence(path, *reading):
+    for _ in range(3):  # Now and then it succeeds without printing its last lines.
+        if found := re.search(r"Mean +KLD: +([0-9.]+) ", llama("perplexity", "-m", path, "--kl-divergence", *reading)):
+            return float(found[1])
+    pytest.fail("llama-perplexity gave no KL")
 
 
 def types_of(path):
@@ -157,8 +165,4 @@ def test_llama_cpp_finds_a_calibrated_file_nearer_than_its_own_of_the_same_types
     assert types_of("ours.gguf") == types_of("theirs.gguf")
     reading = "-f", "text.txt", "-c", 128, "--kl-divergence-base", "logits"
     llama("perplexity", "-m", "in.gguf", *reading)
-    ours, theirs = (
-        float(llama("perplexity", "-m", path, "--kl-divergence", *reading).partition("Mean    KLD:")[2].split()[0])
-        for path in ("ours.gguf", "theirs.gguf")
-    )
-    assert ours < 0.65 * theirs
+    assert divergence("ours.gguf", *reading) < 0.65 * divergence("theirs.gguf", *reading)

@@ -80,8 +80,9 @@ def test_a_model_that_was_taken_for_the_text_is_pointed_out():
 
 def test_a_dry_run_does_not_calibrate():
     put_model(matrices("a"))
-    status, printed, _ = command("quantize in --to int8 --calibrate absent.txt --dry-run")
-    assert status == 0 and "Would calibrate on the text absent.txt" in printed
+    status, printed, _ = command("quantize in --to int8 --calibrate in/config.json --dry-run")
+    assert status == 0 and "Would calibrate on the text in/config.json" in printed
+    assert "'absent.txt': No such file" in refusal("--to int8 --calibrate absent.txt --dry-run", "in")
 
 
 def test_running_out_of_memory_is_an_error(monkeypatch):

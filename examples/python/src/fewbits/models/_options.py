@@ -37,7 +37,7 @@ class Options:
     plain_fp8: bool = False
     threads: int | None = None
     # For a folder or a GGUF file. `calibrate` is a text's path, or True for a text that the model samples.
-    calibrate: bool | str | os.PathLike[str] = False
+    calibrate: bool | str | os.PathLike[str] | None = False
     tokens: int | None = None
     encoding: str | None = None
     device: str | None = None
@@ -78,6 +78,8 @@ class Options:
         self._check_calibration()
 
     def _check_calibration(self) -> None:
+        if self.calibrate is None:
+            object.__setattr__(self, "calibrate", False)
         if not isinstance(self.calibrate, bool | str | os.PathLike) or self.calibrate == "":
             raise UsageError("--calibrate takes the name of a text file, or nothing")
         if self.calibrate and self.importance:
@@ -91,7 +93,7 @@ class Options:
     @property
     def text(self) -> Path | None:
         """The file to calibrate on."""
-        return None if isinstance(self.calibrate, bool) else Path(self.calibrate)
+        return Path(self.calibrate) if isinstance(self.calibrate, str | os.PathLike) else None
 
     @property
     def is_stochastic(self) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import tempfile
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,16 @@ from transformers.integrations.gguf.utils import get_gguf_conversion_mapping, is
 from transformers.modeling_gguf_pytorch_utils import TENSOR_PROCESSORS, TensorProcessor, get_gguf_hf_weights_map
 
 from .._folder.source import Folder
+from .._gguf.mixes import block_of
 from .._gguf.source import Gguf
 from .._loader.loading import Model, as_torch, load_tokenizer, model_class
 from .._loader.names import LoaderNames
 from .._loader.subject import write_shell
+from .._names import matches
 from .._pipeline import start_file
 from .._tensors import Tensor
+
+GGUF_ADVICE = ". It reads only some kinds of GGUF file: llama-imatrix and --imatrix work without it"
 
 
 class _Unread:
@@ -39,6 +42,7 @@ class Blueprint(ABC):
     tensors: dict[str, Tensor]
     tokenizer: Any  # or None
     config: Any
+    advice = ""  # for when the tensors do not suit the model that was built
     _kind: Any
 
     def build(self, dtype: torch.dtype, **options: Any) -> Model:
@@ -53,6 +57,10 @@ class Blueprint(ABC):
     def targets(self, names: LoaderNames) -> dict[str, tuple[str, ...]]:
         """The parameters that get each of the tensors."""
         return {name: names.find(name)[0] for name in self.tensors}
+
+    def needs(self, name: str) -> bool:
+        """Whether the model would be another without a tensor for which Transformers has no place."""
+        return False
 
     def state(self, names: Iterable[str]) -> dict[str, Any]:
         """Some of the tensors, as the loader takes them."""
@@ -74,6 +82,8 @@ class _FolderBlueprint(Blueprint):
 class _GgufBlueprint(Blueprint):
     """For the architectures whose GGUF files Transformers converts as it does safetensors."""
 
+    advice = GGUF_ADVICE
+
     def __init__(self, source: Gguf) -> None:
         self.tensors, self._architecture = source.tensors, source.architecture.name
         with tempfile.TemporaryDirectory() as shell:
@@ -87,6 +97,10 @@ class _GgufBlueprint(Blueprint):
 
     def names(self, model: Model) -> LoaderNames:
         return LoaderNames(model, get_gguf_conversion_mapping(self._architecture, model.config))
+
+    def needs(self, name: str) -> bool:
+        # The rotary factors are for long contexts, and blocks past the last only draft tokens.
+        return not matches(name, "*rope_f*", "*.nextn.*") and block_of(name) < self.config.num_hidden_layers
 
 
 class _ProcessedGgufBlueprint(_GgufBlueprint):
@@ -105,7 +119,7 @@ class _ProcessedGgufBlueprint(_GgufBlueprint):
         renamed = (
             (name, self._renamed.get(name, self._renamed.get(name.removesuffix(".weight")))) for name in self.tensors
         )
-        return defaultdict(tuple, {name: names.find(new)[0] for name, new in renamed if new})
+        return {name: names.find(new)[0] if new else () for name, new in renamed}
 
     def state(self, names: Iterable[str]) -> dict[str, Any]:
         parsed: dict[str, Any] = {"tensors": {}, "config": self._processor.config}  # it puts experts there itself

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 
 import torch
 
@@ -19,11 +20,11 @@ from .._names import module_of
 from .._options import CALIBRATION_TOKENS, Options
 from .._plan import Conversion
 from . import factors
-from .blueprints import blueprint_of
+from .blueprints import GGUF_ADVICE, blueprint_of
 from .lockstep import Lockstep
 from .paging import PagedModel
 from .places import Place, places_of
-from .sampling import sample
+from .sampling import sample, what_fits
 from .statistics import Moments, Recorder
 
 # What may become of a matrix in place of compensation, as the report says it.
@@ -45,11 +46,13 @@ def _device(name: str | None) -> torch.device:
 
 
 @contextmanager
-def _on_threads(count: int | None) -> Iterator[None]:
+def _own_modes(device: torch.device, threads: int | None) -> Iterator[None]:
+    """Under a caller's inference mode or autocast, the products would not be seen to take the weights."""
     before = torch.get_num_threads()
-    torch.set_num_threads(count or before)
+    torch.set_num_threads(threads or before)
     try:
-        yield
+        with torch.inference_mode(False), torch.autocast(device.type, enabled=False):
+            yield
     finally:
         torch.set_num_threads(before)
 
@@ -62,17 +65,28 @@ class Calibration:
         self._device = _device(options.device)
         encoding = options.encoding or "utf-8-sig"
         text = None if options.text is None else excerpts(read_text(options.text, encoding), self._tokens)
-        with failing_as(f"--calibrate runs the model in {VERSION}, which cannot build it"):
+        self._modes = partial(_own_modes, self._device, options.threads)
+        advice = GGUF_ADVICE * isinstance(source, Gguf)
+        with self._modes(), failing_as(f"--calibrate runs the model in {VERSION}, which cannot build it{advice}"):
             self._blueprint = blueprint_of(source, options.trust_remote_code)
             model, tokenizer = self._blueprint.build(torch.float32), self._blueprint.tokenizer
             if tokenizer is None or model.main_input_name != "input_ids":
                 raise Error("--calibrate needs a model that reads text: this has no tokenizer, or takes other input")
-            if text is None and language_kind(model, tokenizer) != "causal":
+            self._passages: list[torch.Tensor] = []
+            if text is not None:
+                self._passages = passages(model, tokenizer, text, self._tokens)
+            elif language_kind(model, tokenizer) == "causal":
+                what_fits(self._blueprint, self._device, options.max_memory)
+            else:
                 raise Error(f"a {type(model).__name__} cannot sample a text: give it one, as in --calibrate my.txt")
-            self._passages = [] if text is None else passages(model, tokenizer, text, self._tokens)
             self._paged = PagedModel(self._blueprint, torch.float32, self._device, experts_implementation="eager")
         if (count := sum(map(len, self._passages)) or self._tokens) < factors.LEAST_TOKENS:
             raise Error(f"--calibrate needs at least {factors.LEAST_TOKENS} tokens, and has {count}")
+        if (new := round(count * factors.novelty(self._passages))) < factors.LEAST_TOKENS:
+            raise Error(
+                f"'{options.text}' repeats itself: {new} tokens are new, and --calibrate needs {factors.LEAST_TOKENS}"
+            )
+        self._novelty = 1.0
         self._matrices = self._dead_columns = 0
         self._fallbacks: Counter[str] = Counter()
 
@@ -80,7 +94,7 @@ class Calibration:
         if conversion.encoding is None or isinstance(conversion.encoding, Rounded):
             return False
         # An embedding's rows are looked up, even if a head is tied to it.
-        targets = self._paged.targets.get(stored_tensor(conversion.source).name, ())
+        targets = self._paged.targets[stored_tensor(conversion.source).name]
         owners = (self._paged.model.get_submodule(module_of(target).removesuffix(".")) for target in targets)
         return not any(isinstance(owner, torch.nn.Embedding) for owner in owners)
 
@@ -88,13 +102,14 @@ class Calibration:
         if not conversions:
             raise Error("--calibrate finds no layer that is to be quantized")
         if not self._passages:
-            with _on_threads(self._options.threads):
+            with self._modes():
                 self._passages = sample(self._blueprint, self._tokens, self._device, self._options.max_memory)
+        self._novelty = factors.novelty(self._passages)
         return self._block_by_block({each: places_of(each, self._paged.targets) for each in conversions})
 
     def _block_by_block(self, waiting: dict[Conversion, list[Place]]) -> Generator[list[Conversion], None, None]:
         self._matrices = sum(map(len, waiting.values()))
-        with _on_threads(self._options.threads), closing(Lockstep(self._paged, self._passages)) as lockstep:
+        with self._modes(), closing(Lockstep(self._paged, self._passages)) as lockstep:
             while lockstep and waiting:
                 with failing_as(f"--calibrate cannot run the model on text alone, on {self._device}"):
                     batch, uses = self._run_block(lockstep, waiting)
@@ -108,7 +123,8 @@ class Calibration:
         for place in (place for places in waiting.values() for place in places):
             self._fallbacks[_UNREACHED if place.expert is None else _FEW_TOKENS] += 1
         if self._fallbacks.total() == self._matrices:
-            raise Error(f"--calibrate could compensate no layer. {'. '.join(self._fallback_notes())}")
+            causes = (note.partition(":")[0] for note in self._fallback_notes())
+            raise Error(f"--calibrate could compensate no layer: there are {' and '.join(causes)}")
         yield list(waiting)
 
     def _run_block(self, lockstep: Lockstep, waiting: dict[Conversion, list[Place]]) -> tuple[list[Conversion], _Uses]:
@@ -142,7 +158,7 @@ class Calibration:
                 raise Error(f"the inputs of '{name}' are not finite: a tensor before it may hold NaN or infinity")
             if all(place.expert is None for place, _ in users):
                 factors.add_first_tokens(mean, moments.firsts)
-            found = factors.factored(mean, moments.count)
+            found = factors.factored(mean, moments.count * self._novelty)
             for place, columns in users:
                 chosen[place.conversion, place.number] = self._for_place(found, place, columns)
         for each in batch:
@@ -170,7 +186,7 @@ class Calibration:
         text = f"of '{self._options.text}'" if self._options.text else "that the model sampled"
         compensated = self._matrices - self._fallbacks.total()
         lead = f"Calibrated on {sum(map(len, self._passages))} tokens {text}, on {self._device}"
-        dead = [f"Columns whose inputs were all zero, rounded to nearest: {self._dead_columns}"] * (
-            self._dead_columns > 0
-        )
-        return [f"{lead}: compensated {compensated} of {self._matrices} matrices", *self._fallback_notes(), *dead]
+        notes = [f"{lead}: compensated {compensated} of {self._matrices} matrices", *self._fallback_notes()]
+        if self._dead_columns:
+            notes.append(f"Columns whose inputs were all zero, rounded to nearest: {self._dead_columns}")
+        return notes

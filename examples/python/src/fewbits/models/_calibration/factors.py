@@ -15,6 +15,7 @@ FIRST_TOKEN_WEIGHT = 0.05
 DAMPING = 0.1
 # Times the diagonal, and the columns for each token. Few tokens show correlations that are only chance.
 SHRINKAGE = 0.5
+_PHRASE = 16  # tokens
 
 
 class Factored(NamedTuple):
@@ -22,12 +23,18 @@ class Factored(NamedTuple):
     dead_columns: int
 
 
+def novelty(passages: list[torch.Tensor]) -> float:
+    """The share of the text that repeats no other part. Tokens that come again in the same context teach nothing."""
+    phrases = [each.unfold(0, _PHRASE, 1) for each in passages if len(each) >= _PHRASE]
+    return len(torch.cat(phrases).unique(dim=0)) / sum(map(len, phrases)) if phrases else 1
+
+
 def add_first_tokens(mean: torch.Tensor, firsts: list[torch.Tensor]) -> None:
     rows = torch.stack(firsts)
     mean.addmm_(rows.T, rows, alpha=FIRST_TOKEN_WEIGHT / len(rows))
 
 
-def factored(mean: torch.Tensor, tokens: int) -> Factored:
+def factored(mean: torch.Tensor, tokens: float) -> Factored:
     """`mean` is that of `x x^T` over so many tokens, and is finite. It is overwritten."""
     squares = mean.diagonal().clone()
     live = squares[squares > 0]

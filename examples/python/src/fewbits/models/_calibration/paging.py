@@ -40,6 +40,8 @@ class PagedModel:
         self.model, self._blueprint = blueprint.build(dtype, **options), blueprint
         names = blueprint.names(self.model)
         self.targets = blueprint.targets(names)
+        for name in (name for name in blueprint.tensors if not self.targets[name] and blueprint.needs(name)):
+            raise Error(f"{VERSION} would run the model without its '{name}'{blueprint.advice}")
         self._config = LoadStateDictConfig(device_map={"": device}, dtype=dtype, weight_mapping=names.transforms)
         self._sources = defaultdict(list)
         for tensor, targets in self.targets.items():
@@ -48,11 +50,12 @@ class PagedModel:
         self._twins = self._find_twins()
         self._shapes = {name: each.shape for name, each in self.model.named_parameters(remove_duplicate=False)}
         self._nan = torch.full((), math.nan, dtype=dtype, device=device)
+        blocks = _blocks(self.model, "", self.model.config.get_text_config().vocab_size)
+        # A table of sines is not trained, and so may be in no file.
+        self.blocks = {name: block for name, block in blocks if any(each.requires_grad for each in block.parameters())}
         self._loaded = set(self._shapes)
         self.unload()
         self.model.to(device)
-        blocks = _blocks(self.model, "", self.model.config.get_text_config().vocab_size)
-        self.blocks = {name: block for name, block in blocks if any(map(self._is_stored, _names_in(block, name)))}
         rest = names.state.keys() - {name for prefix, block in self.blocks.items() for name in _names_in(block, prefix)}
         self._load({name for name in rest if self._is_stored(name)})
         self._initialize([name for name in rest & self._shapes.keys() if not self._is_stored(name)])
@@ -87,10 +90,11 @@ class PagedModel:
         tensors = sorted({tensor for name in stored for tensor in self._sources.get(name, ())})
         self._loaded |= {*names, *stored} & self._shapes.keys()
         report, _ = convert_and_load_state_dict_in_model(self.model, self._blueprint.state(tensors), self._config)
+        advice = self._blueprint.advice
         for name, found, expected in sorted(report.mismatched_keys):
-            raise Error(f"'{name}' has the shape {list(found)}, where {VERSION} expects {list(expected)}")
+            raise Error(f"'{name}' has the shape {list(found)}, where {VERSION} expects {list(expected)}{advice}")
         for name in sorted(stored & report.missing_keys & self._shapes.keys()):
-            raise Error(f"{VERSION} does not find the model's '{name}' in its files")
+            raise Error(f"{VERSION} does not find the model's '{name}' in its files{advice}")
         for name in self._twins.keys() & names:
             self._set(name, self.model.get_parameter_or_buffer(self._twins[name]))
 

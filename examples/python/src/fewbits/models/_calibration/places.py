@@ -59,10 +59,10 @@ class Place(NamedTuple):
 
 def places_of(conversion: Conversion, targets: dict[str, tuple[str, ...]]) -> list[Place]:
     source = conversion.source
-    found = targets.get(stored_tensor(source).name, ())
+    found = targets[stored_tensor(source).name]
     if len(source.shape) > 2:
         return [Place(conversion, number, found, number) for number in range(math.prod(source.shape[:-2]))]
     if isinstance(source.decode, ExpertMatrix):
         return [Place(conversion, 0, found, source.decode.expert)]
-    named = re.search(r"\.experts\.([0-9]{1,9})\.", source.name)
+    named = re.search(r"\.experts\.(?:expert_)?([0-9]{1,9})\.", source.name)
     return [Place(conversion, 0, found, int(named[1]) if named else None)]

@@ -43,8 +43,8 @@ def _first_tokens(tokenizer: Any, count: int, generator: torch.Generator) -> tor
     return torch.tensor(words)[torch.randint(len(words), (count, 1), generator=generator)]
 
 
-def _fit(blueprint: Blueprint, device: torch.device, limit: int | None) -> tuple[torch.dtype, int]:
-    """The type to run in, and how many passages to write at once."""
+def what_fits(blueprint: Blueprint, device: torch.device, limit: int | None) -> tuple[torch.dtype, int]:
+    """The type to sample in, and how many passages to write at once. Raises `Error` if not even one fits."""
     on_gpu = device.type == "cuda"
     memory = torch.cuda.mem_get_info(device)[0] if on_gpu else limit or available_memory()
     weights, config = sum(each.size for each in blueprint.tensors.values()), blueprint.config.get_text_config()
@@ -63,7 +63,7 @@ def _fit(blueprint: Blueprint, device: torch.device, limit: int | None) -> tuple
 
 def sample(blueprint: Blueprint, tokens: int, device: torch.device, most_memory: int | None) -> list[torch.Tensor]:
     """About so many tokens, by plain sampling at temperature 1. Each passage starts with a random common word."""
-    dtype, at_once = _fit(blueprint, device, most_memory)
+    dtype, at_once = what_fits(blueprint, device, most_memory)
     with progress("loading", 1, "model"), failing_as("the model cannot be loaded to sample a text"):
         paged = PagedModel(blueprint, dtype, device)
         paged.load(*paged.blocks)
@@ -72,7 +72,7 @@ def sample(blueprint: Blueprint, tokens: int, device: torch.device, most_memory:
     count = max(1, tokens // length)
     start = torch.tensor(marks(model, blueprint.tokenizer)[0], dtype=torch.int64).expand(count, -1)
     prompts = torch.cat([start, _first_tokens(blueprint.tokenizer, count, generator)], 1)
-    uniforms = torch.rand(count, max(1, length - prompts.shape[1]), generator=generator)
+    uniforms = torch.rand(count, max(1, length - prompts.shape[1]), generator=generator, dtype=torch.float32)
     # Without the model's own settings, and without its end of text, which would leave passages short.
     model.generation_config = transformers.GenerationConfig(max_new_tokens=uniforms.shape[1], do_sample=False)
     passages: list[torch.Tensor] = []

@@ -206,5 +206,6 @@ def write_checked(folder: Folder, options: Options, scratch: Path, calibrator: C
         # Its figure is that of plain rounding.
         settled.verdict = [line for line in settled.verdict if not line.startswith(_FIGURE)]
     elif calibrator:
-        settled.verdict = _checked_again(subject, settled)
+        plain = [line.replace(_FIGURE, "Without --calibrate: ") for line in settled.verdict if line.startswith(_FIGURE)]
+        settled.verdict = _checked_again(subject, settled) + plain
     return settled

@@ -24,7 +24,7 @@ def read_text(path: str | os.PathLike[str] | None, encoding: str) -> str:
     try:
         text = Path(path).read_text(encoding)
     except (UnicodeError, LookupError) as cause:
-        raise Error(f"cannot read '{path}' as text: {cause}. --encoding names another than UTF-8") from cause
+        raise Error(f"cannot read '{path}' as plain text ({cause}). If it is text, name its --encoding") from cause
     if not text.strip() or "\0" in text:
         raise Error(f"'{path}' is empty, or has zero bytes, as UTF-16 does without --encoding")
     return text
@@ -74,8 +74,12 @@ def passages(model: Model, tokenizer: Any, text: str, most_tokens: int, length: 
 
 def text_inputs(model: Model, tokens: torch.Tensor) -> dict[str, Any]:
     """The arguments with which all of a model reads one passage."""
-    names = ["input_ids", *["decoder_input_ids"] * model.config.is_encoder_decoder]
-    return dict.fromkeys(names, tokens[None].to(model.device)) | ({"use_cache": False} if model.can_generate() else {})
+    inputs: dict[str, Any] = {"input_ids": tokens[None].to(model.device)}
+    if model.config.is_encoder_decoder:
+        start = getattr(model.config, "decoder_start_token_id", None)
+        shifted = tokens if start is None else torch.cat([tokens.new_tensor([start]), tokens[:-1]])
+        inputs["decoder_input_ids"] = shifted[None].to(model.device)
+    return inputs | ({"use_cache": False} if model.can_generate() else {})
 
 
 class Prediction(NamedTuple):
