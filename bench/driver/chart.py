@@ -25,6 +25,7 @@ SHOWN = {
 }
 SIZES = {IN_CACHE: "In cache", IN_MEMORY: "From memory"}
 OURS, PEER, REFERENCE = "#1f6fb2", "#b8bcc2", "#e3b778"
+STYLE = {"svg.fonttype": "none", "svg.hashsalt": "fewbits", "font.size": 9}
 LEGEND = {
     OURS: "fewbits",
     PEER: "fastest other peer",
@@ -53,7 +54,7 @@ def draw(run: Run, path: Path) -> None:
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
 
-    matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "fewbits", "font.size": 9})
+    matplotlib.rcParams.update(STYLE)
     figure = Figure(figsize=(11, 8.5), layout="constrained")
     rows = {size: [row for case in SHOWN if (row := run.find(case, size))] for size in SIZES}
     heights = [1 + max(len(row.shown_peers) for row in each) for each in zip(*rows.values(), strict=True)]

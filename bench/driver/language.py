@@ -9,12 +9,16 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SEQUENCES, LENGTH = 8, 512
 
 
-def passages() -> tuple[torch.Tensor, torch.Tensor]:
-    """Rows of tokens for importance, and others to test on."""
-    # Python's own manual is a text that every installation has. The two sets are spread over it, and do not meet.
+def manual(count: int) -> torch.Tensor:
+    """Rows of tokens, spread over Python's own manual, which is a text that every installation has."""
     text = "\n".join(dict.fromkeys(topics[name] for name in sorted(topics)))
     tokens = torch.tensor(AutoTokenizer.from_pretrained(MODEL)(text, verbose=False).input_ids)
-    pieces = tokens.unfold(0, LENGTH, len(tokens) // (2 * SEQUENCES))[: 2 * SEQUENCES]
+    return tokens.unfold(0, LENGTH, len(tokens) // count)[:count]
+
+
+def passages() -> tuple[torch.Tensor, torch.Tensor]:
+    """Rows of tokens for importance, and others to test on."""
+    pieces = manual(2 * SEQUENCES)
     return pieces[0::2], pieces[1::2]
 
 

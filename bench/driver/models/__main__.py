@@ -7,10 +7,11 @@ from pathlib import Path
 import torch
 
 from .. import build, markdown
-from . import folders, gguf_files, large, many
+from . import calibration, calibration_chart, depths, folders, gguf_files, large, many
 
 PARTS = {"folders": (folders, "models.md"), "gguf": (gguf_files, "gguf.md"), "large": (large, "models.md")}
-PARTS["many"] = many, "models.md"
+PARTS |= {"many": (many, "models.md"), "calibration": (calibration, "calibration.md")}
+PARTS["depths"] = depths, "calibration.md"
 
 parser = argparse.ArgumentParser(prog="bench/models", description=__doc__)
 parser.add_argument(
@@ -18,7 +19,8 @@ parser.add_argument(
     nargs="?",
     choices=PARTS,
     default="folders",
-    help="SmolLM2 in each format (the default); beside llama-quantize; 1 GB beside 10 GB; or very many tensors",
+    help="SmolLM2 in each format (the default); beside llama-quantize; 1 GB beside 10 GB; very many tensors; "
+    "--calibrate beside its peers; or its memory at two depths",
 )
 parser.add_argument("--publish", action="store_true", help="rewrite the manual's table")
 options = parser.parse_args()
@@ -32,3 +34,5 @@ with tempfile.TemporaryDirectory(prefix="fewbits-") as work:
         rows.append(row)
 if options.publish:
     markdown.rewrite({build.MANUAL / page: {options.part: markdown.table(part.HEADING, rows)}})
+    if part is calibration:
+        calibration_chart.draw(rows, build.MANUAL / "calibration.svg")

@@ -19,8 +19,8 @@ MEASURED = (
 )
 
 
-def download() -> Path:
-    return Path(snapshot_download(MODEL, allow_patterns=["*.json", "*.safetensors", "*.txt"]))
+def download(name: str = MODEL) -> Path:
+    return Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "*.txt"]))
 
 
 def run(*words: object) -> str:
@@ -45,7 +45,7 @@ def convert(source: Path, out: Path, *options: object) -> float:
     return seconds(*FEWBITS, "quantize", source, "--no-check", "--out", out, "--to", *options)
 
 
-def peak_megabytes(source: Path, out: Path, name: str) -> float:
+def peak_megabytes(source: Path, out: Path, *options: object) -> float:
     shutil.rmtree(out, ignore_errors=True)
-    printed = run(sys.executable, "-c", MEASURED, "quantize", source, "--no-check", "--out", out, "--to", name)
+    printed = run(sys.executable, "-c", MEASURED, "quantize", source, "--no-check", "--out", out, "--to", *options)
     return int(re.findall(r"VmHWM:\s*(\d+) kB", printed)[0]) * 1024 / 1e6

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import gguf
@@ -79,8 +79,30 @@ def finish(writer: gguf.GGUFWriter) -> None:
     writer.close()
 
 
+def llama(program: str) -> Path:
+    return Path(os.environ["GGML_LIBRARY"]).parents[1] / "bin" / f"llama-{program}"
+
+
+def reading(text: Path) -> list[object]:
+    return ["-f", text, "--ctx-size", language.LENGTH, "--threads", os.cpu_count()]
+
+
+def judge(original: Path, text: Path) -> Callable[[Path], str]:
+    """What gives a file's KL divergence from the original, by llama-perplexity."""
+    judging = [*reading(text), "--kl-divergence-base", text.with_suffix(".logits")]
+    run(llama("perplexity"), "-m", original, *judging)
+
+    def divergence(path: Path) -> str:
+        for _ in range(3):  # Now and then it succeeds without printing its last lines.
+            printed = run(llama("perplexity"), "-m", path, "--kl-divergence", *judging)
+            if found := re.search(r"Mean +KLD: +([0-9.]+) ", printed):
+                return f"{float(found[1]):.4f}"
+        raise SystemExit(f"llama-perplexity gave no KL:\n{printed[-3000:]}")
+
+    return divergence
+
+
 def measure(work: Path) -> Iterator[list[str]]:
-    programs = Path(os.environ["GGML_LIBRARY"]).parents[1] / "bin"
     smol, wide, ours, theirs, imatrix = (
         work / f"{name}.gguf" for name in ("SmolLM2", "wide", "ours", "theirs", "imatrix")
     )
@@ -90,21 +112,15 @@ def measure(work: Path) -> Iterator[list[str]]:
     tokenizer = AutoTokenizer.from_pretrained(folder)
     for name, tokens in zip(("calibration.txt", "test.txt"), language.passages(), strict=True):
         (work / name).write_text(tokenizer.decode(tokens.flatten()), "utf-8")
-    reading = ["--ctx-size", language.LENGTH, "--threads", threads]
-    run(programs / "llama-imatrix", "-m", smol, "-f", work / "calibration.txt", "-o", imatrix, *reading)
-    judging = ["-f", work / "test.txt", "--kl-divergence-base", work / "logits", *reading]
-    run(programs / "llama-perplexity", "-m", smol, *judging)
-
-    def divergence(path: Path) -> str:
-        printed = run(programs / "llama-perplexity", "-m", path, "--kl-divergence", *judging)
-        return f"{float(re.findall(r'Mean +KLD: +([0-9.]+)', printed)[0]):.4f}"
+    run(llama("imatrix"), "-m", smol, "-o", imatrix, *reading(work / "calibration.txt"))
+    divergence = judge(smol, work / "test.txt")
 
     def race(source: Path, name: str, is_weighted: bool) -> list[str]:
         flags = ["--imatrix", imatrix] * is_weighted
         times = [
             (
                 seconds(*FEWBITS, "quantize", source, "--to", name, "--out", ours, "--threads", threads, *flags),
-                seconds(programs / "llama-quantize", *flags, source, theirs, name, threads),
+                seconds(llama("quantize"), *flags, source, theirs, name, threads),
             )
             for _ in range(3)
         ]
