@@ -2,13 +2,15 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 import torch
 import transformers
 from fewbits.models._folder import plan
-from folders import convert, load, outputs, refusal, tensors_of
+from folders import convert, load, outputs, quantization_of, refusal, tensors_of
 from safetensors.torch import save_file
+from transformers.quantizers import quantizer_finegrained_fp8, quantizer_mxfp4
 from zoo import inputs_for, make
 
 LLAMA = "LlamaForCausalLM"
@@ -53,6 +55,18 @@ def test_a_refusal_names_its_cause_and_its_advice_works(architecture, options, c
 def test_advice_keeps_dequantize_where_it_applies(saved):
     assert refusal(saved("GPT2LMHeadModel"), "int8 --dequantize").endswith("What works: --to bf16\n")
     assert "What works: --to int4 --dequantize;" in refusal(saved("MixtralForCausalLM"), "nvfp4 --dequantize")
+
+
+@pytest.mark.parametrize(("architecture", "options"), [("Qwen3Moe", "fp8-block"), ("GptOss", "mxfp4")])
+def test_the_check_needs_no_kernels_where_transformers_sees_a_gpu(architecture, options, saved, tmp_path, monkeypatch):
+    gpu = SimpleNamespace(is_available=lambda: True, get_device_capability=lambda: (9, 0), empty_cache=lambda: None)
+    for module in quantizer_finegrained_fp8, quantizer_mxfp4:
+        monkeypatch.setattr(module, "torch", SimpleNamespace(**vars(torch) | {"cuda": gpu}))
+    monkeypatch.setattr(quantizer_mxfp4, "is_triton_available", lambda _: True)
+    monkeypatch.setattr(quantizer_mxfp4, "is_kernels_available", lambda: True)
+    sizes = {"hidden_size": 256, "head_dim": 64, "moe_intermediate_size": 128} if options == "fp8-block" else {}
+    assert "Checked" in convert(saved(make(f"{architecture}ForCausalLM", **sizes)), options, tmp_path / "out")
+    assert "dequantize" not in quantization_of(tmp_path / "out")
 
 
 def test_no_check_writes_what_only_other_loaders_take(saved, tmp_path):
