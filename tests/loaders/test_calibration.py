@@ -72,7 +72,7 @@ def assert_factors(weighting, inputs, has_first_tokens=True):
     rows, firsts = torch.cat(inputs).double(), torch.stack([each[0] for each in inputs]).double()
     moments = rows.T @ rows / len(rows) + has_first_tokens * 0.05 * firsts.T @ firsts / len(firsts)
     squares = moments.diagonal().clone()
-    moments += torch.diag(0.5 * len(squares) / len(rows) * squares + 0.1 * squares[squares > 0].median())
+    moments += torch.diag(0.5 * len(squares) / len(rows) * squares + 0.3 * squares[squares > 0].median())
     factor, order = torch.tensor(weighting.factor).double(), torch.tensor(weighting.order).long()
     assert torch.equal(factor, factor.triu()) and (squares[order].diff() <= 1e-4 * squares.max()).all()
     torch.testing.assert_close(factor @ factor.T, moments[order][:, order], rtol=0, atol=2e-4 * squares.max())
@@ -269,7 +269,8 @@ def test_a_matrix_that_the_loader_changes_is_not_given_its_statistics(monkeypatc
     def scaling(self, *blocks):
         load_blocks(self, *blocks)
         if blocks == ("model.layers.0",):
-            self.model.model.layers[0].mlp.up_proj.weight.mul_(torch.arange(64))
+            weight = self.model.model.layers[0].mlp.up_proj.weight
+            weight.mul_(torch.arange(64, device=weight.device))
 
     monkeypatch.setattr(PagedModel, "load", scaling)
     assert "13 of 14 matrices\n1 matrix that Transformers changes" in convert(saved(LLAMA), f"int4 {ON_TEXT}", "out")
@@ -282,7 +283,7 @@ def test_sampling_follows_the_models_distribution_whatever_its_settings():
     model.generation_config.update(do_sample=True, top_k=1, repetition_penalty=5.0, eos_token_id=list(range(100)))
     state = torch.get_rng_state()
     rows = torch.stack(weightings_of(saved(model), calibrate=True, tokens=2100)[1])
-    assert torch.equal(torch.get_rng_state(), state) and rows.shape == (8, 254) and len(set(rows[:, 0].tolist())) > 5
+    assert torch.equal(torch.get_rng_state(), state) and rows.shape == (16, 128) and len(set(rows[:, 0].tolist())) > 5
     predicted = torch.distributions.Categorical(logits=model(rows).logits[:, :-1])
     surprise, entropy = -predicted.log_prob(rows[:, 1:]).mean().item(), predicted.entropy().mean().item()
     assert surprise == pytest.approx(entropy, rel=0.06)
@@ -290,17 +291,16 @@ def test_sampling_follows_the_models_distribution_whatever_its_settings():
 
 def test_sampling_repeats_and_does_not_depend_on_how_many_passages_fit(monkeypatch):
     source = saved(LLAMA)
-    first = weightings_of(source, calibrate=True, tokens=3 * 254)[1]
+    first = weightings_of(source, calibrate=True, tokens=3 * 128)[1]
     monkeypatch.setattr(sampling, "_MOST_AT_ONCE", 2)
-    assert torch.equal(torch.stack(first), torch.stack(weightings_of(source, calibrate=True, tokens=3 * 254)[1]))
+    assert torch.equal(torch.stack(first), torch.stack(weightings_of(source, calibrate=True, tokens=3 * 128)[1]))
 
 
 def test_a_model_that_fits_only_in_16_bits_samples_in_them():
     source = saved(LLAMA)
-    assert "that the model sampled" in convert(
-        source, "int4 --calibrate --tokens 100 --no-check --max-memory 1M", "out"
-    )
-    assert "With a text" in refusal(source, "int4 --calibrate --no-check --max-memory 100K")
+    options = "int4 --calibrate --device cpu --no-check --max-memory"
+    assert "that the model sampled" in convert(source, f"{options} 1M --tokens 100", "out")
+    assert "With a text" in refusal(source, f"{options} 100K")
 
 
 @contextmanager
@@ -477,3 +477,17 @@ def test_a_gpu_is_used_and_gives_the_cpus_statistics(architecture):
         for expected, found in zip(weightings, on_gpu[name], strict=True):
             if expected is not None:
                 np.testing.assert_allclose(found.importance, expected.importance, rtol=0.05)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize(
+    ("architecture", "options"),
+    [(LLAMA, each) for each in ("int8", "fp8", "fp8-block", "int4", "nvfp4", "mxfp4", "nf4")]
+    + [("Qwen3MoeForCausalLM", "fp8-block"), ("GptOssForCausalLM", "mxfp4")],
+)
+def test_beside_a_gpu_each_format_passes_the_check_and_is_evaluated_as_on_the_cpu(architecture, options):
+    sizes = {"intermediate_size": 128} | ({"moe_intermediate_size": 128} if "Moe" in architecture else {})
+    source = saved(architecture, hidden_size=256, head_dim=64, **sizes)
+    assert "Checked" in convert(source, f"{options} --calibrate text.txt", "out")
+    on_gpu, on_cpu = (models.evaluate(source, "out", text="text.txt", device=each).kl for each in ("cuda", "cpu"))
+    assert on_gpu == pytest.approx(on_cpu, rel=0.2)

@@ -15,7 +15,7 @@ from .commands import FEWBITS, convert, download, seconds
 from .folders import load_decoded
 from .gguf_files import judge, llama, reading, write_llama
 
-HEADING = ["model", "format", "method", "MB", "seconds", "KL, similar text", "KL, unrelated text"]
+HEADING = ["model", "format", "method", "MB", "seconds", "KL on Python's manual", "KL on quotations"]
 IMPORTANCE, WITH_TEXT, SAMPLING = "`--importance`", "`--calibrate TEXT`", "`--calibrate`"
 GPTQ, IMATRIX = "llm-compressor's GPTQ", "`llama-quantize --imatrix`"
 FOLDERS = {"SmolLM2": (language.MODEL, ["int4", "nvfp4"]), "Pythia": ("EleutherAI/pythia-160m", ["int4"])}

@@ -12,7 +12,7 @@ LEAST_TOKENS = 64
 # Attention leans on a passage's first token, which the mean over all tokens hardly counts.
 FIRST_TOKEN_WEIGHT = 0.05
 # Times the diagonal's median. Its mean would be that of a few outliers.
-DAMPING = 0.1
+DAMPING = 0.3
 # Times the diagonal, and the columns for each token. Few tokens show correlations that are only chance.
 SHRINKAGE = 0.5
 _PHRASE = 16  # tokens

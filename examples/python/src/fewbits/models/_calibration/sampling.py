@@ -11,13 +11,15 @@ from tqdm import tqdm
 from ..._errors import Error
 from .._loader.first_blocks import available_memory
 from .._loader.loading import failing_as
-from .._loader.text import LENGTH, marks, passage_length
+from .._loader.text import marks, passage_length
 from .._pipeline import progress
 from .._report import size_text
 from .blueprints import Blueprint
 from .paging import PagedModel
 
-_MOST_AT_ONCE = 32
+# Many short passages have more subjects than a few long ones, and are quicker to write.
+_LENGTH = 128
+_MOST_AT_ONCE = 128
 # Vocabularies have their commonest words first.
 _COMMON = 5000
 
@@ -48,8 +50,8 @@ def what_fits(blueprint: Blueprint, device: torch.device, limit: int | None) -> 
     on_gpu = device.type == "cuda"
     memory = torch.cuda.mem_get_info(device)[0] if on_gpu else limit or available_memory()
     weights, config = sum(each.size for each in blueprint.tensors.values()), blueprint.config.get_text_config()
-    # Twice the largest cache of keys and values, to leave room for the activations.
-    passage = 4 * config.num_hidden_layers * config.hidden_size * LENGTH
+    # Twice the largest cache of keys and values, to leave room for the activations; and the logits' copies.
+    passage = 4 * config.num_hidden_layers * config.hidden_size * _LENGTH + 8 * len(blueprint.tokenizer)
     # Few CPUs multiply bf16 quickly.
     if not on_gpu and 4 * (weights + _MOST_AT_ONCE // 4 * passage) <= memory:
         return torch.float32, min(_MOST_AT_ONCE, (memory // 4 - weights) // passage)
@@ -68,7 +70,7 @@ def sample(blueprint: Blueprint, tokens: int, device: torch.device, most_memory:
         paged = PagedModel(blueprint, dtype, device)
         paged.load(*paged.blocks)
     model, generator = paged.model, torch.Generator().manual_seed(0)
-    length = passage_length(model, tokens)
+    length = passage_length(model, tokens, _LENGTH)
     count = max(1, tokens // length)
     start = torch.tensor(marks(model, blueprint.tokenizer)[0], dtype=torch.int64).expand(count, -1)
     prompts = torch.cat([start, _first_tokens(blueprint.tokenizer, count, generator)], 1)
