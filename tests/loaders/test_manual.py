@@ -19,7 +19,7 @@ STEP = re.compile(r"```(sh|python)\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTA
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/reference/models.md", "docs/reference/checkpoints.md", "docs/reference/gguf.md"]
+    "page", ["README.md", *(f"docs/reference/{name}.md" for name in ("models", "checkpoints", "gguf", "calibration"))]
 )
 def test_a_pages_commands_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -69,5 +69,5 @@ def test_the_shipping_guide_prints_what_it_shows(tmp_path, monkeypatch, capsys):
         remaining = iter(wording(printed))
         assert all(line in remaining for line in wording(shown)), printed
         divergences += [float(line.split()[1].rstrip(",")) for line in printed.splitlines() if line.startswith("KL ")]
-    plain, searched, kept = divergences
-    assert kept < searched < 0.6 * plain
+    plain, sampled, on_text, kept = divergences
+    assert kept < on_text < sampled < 0.35 * plain
