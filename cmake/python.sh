@@ -69,7 +69,7 @@ ensure_layer() {
 # With Transformers and its loaders of quantized models. Only the commands that run a model need them.
 ensure_transformers() {
   ensure_layer transformers transformers==5.27.1 accelerate==1.16.0 compressed-tensors==0.21.0 bitsandbytes==0.50.2 \
-    greenlet==3.5.6
+    greenlet==3.5.6 threadpoolctl==3.8.0
 }
 
 # With the Triton that the pinned torch's builds for GPUs bring.

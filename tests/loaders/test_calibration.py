@@ -74,7 +74,10 @@ def assert_factors(weighting, inputs, has_first_tokens=True):
     squares = moments.diagonal().clone()
     moments += torch.diag(0.5 * len(squares) / len(rows) * squares + 0.3 * squares[squares > 0].median())
     factor, order = torch.tensor(weighting.factor).double(), torch.tensor(weighting.order).long()
-    assert torch.equal(factor, factor.triu()) and (squares[order].diff() <= 1e-4 * squares.max()).all()
+    groups = order.view(-1, weighting.group or 1)
+    assert torch.equal(factor, factor.triu()) and not (groups // groups.shape[1]).diff().any()
+    for falling in squares[groups], squares[groups].mean(1):
+        assert (falling.diff() <= 1e-4 * squares.max()).all()
     torch.testing.assert_close(factor @ factor.T, moments[order][:, order], rtol=0, atol=2e-4 * squares.max())
     np.testing.assert_allclose(weighting.importance[order], factor.diagonal() ** 2, rtol=1e-5)
 
@@ -101,6 +104,18 @@ def test_a_block_at_a_time_gives_the_whole_models_statistics(architecture):
         assert_factors(weighting, inputs[names.find(name)[0][0]])
 
 
+@pytest.mark.parametrize(
+    "options, group",
+    [({"to": "nvfp4"}, 16), ({"to": "int4", "group_size": 32}, 32), ({"to": "int4"}, None), ({"to": "mxfp4"}, None)],
+)
+def test_short_groups_with_searched_scales_stay_together(options, group):
+    weightings, rows = weightings_of(saved(LLAMA), **options)
+    inputs = inputs_of(load(LLAMA, "in"), rows)
+    assert {weighting.group for (weighting,) in weightings.values()} == {group}
+    for name, (weighting,) in weightings.items():
+        assert_factors(weighting, inputs[name])
+
+
 def output_errors(folder, inputs):
     original, decoded = models.load("in"), models.load(folder)
     names = [name for name in inputs if not np.array_equal(original[name], decoded[name])]
@@ -109,7 +124,10 @@ def output_errors(folder, inputs):
 
 @pytest.mark.parametrize(
     "options",
-    ["int4", "int4 --zero-points", "int8", "int8 --weights-only", "fp8", "fp8-block", "nvfp4", "mxfp4", "nf4"],
+    [
+        *("int4", "int4 --zero-points", "int4 --zero-points --group-size 32", "int8", "int8 --weights-only"),
+        *("fp8", "fp8-block", "nvfp4", "mxfp4", "nf4"),
+    ],
 )
 def test_every_layer_has_less_error_than_with_importance_in_the_same_layout(options, monkeypatch):
     monkeypatch.setattr("fewbits.models._pipeline.SLAB", 256)
@@ -159,6 +177,7 @@ def test_shards_and_quantized_input_are_read():
 
 
 def test_one_block_is_held_at_a_time(monkeypatch):
+    monkeypatch.setattr("fewbits.models._calibration.lockstep._TRIM_SECONDS", 0)
     held, load_blocks = [], PagedModel.load
 
     def noting(self, *blocks):
@@ -411,7 +430,8 @@ def gguf_inputs(rows):
 
 def test_a_gguf_file_has_the_statistics_of_the_model_that_transformers_reads_from_it():
     write_runnable("in.gguf")
-    weightings, rows = weightings_of("in.gguf", to="q4_k_m")
+    weightings, rows = weightings_of("in.gguf", to="q4_k_m", tensor_type="attn_k=q4_0")
+    assert [weightings[f"blk.0.attn_{each}.weight"][0].group for each in "qkv"] == [None, 32, None]
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, 2)
     inputs = {names.get_name(name, try_suffixes=[".weight"]): x for name, x in gguf_inputs(rows)[1].items()}
     assert weightings.keys() == inputs.keys() and len(inputs) == 15

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from .._schemes import Scheme
 from .._tensors import Array, Packed, pack
 from ._options import Options
 from ._tensors import ARRAY_TYPES, BITS, Entry, Shape, Tensor
+from ._weighting import Weighting, group_by_group
 
 
 class Encoded(NamedTuple):
@@ -25,14 +27,6 @@ class Encoded(NamedTuple):
     parts: dict[str, Array]
     # Gives the values that a reader will get, in the slab's order; None if they are exact.
     decoded: Callable[[], Array] | None
-
-
-class Weighting(NamedTuple):
-    """What a matrix's inputs say about its errors: each column's importance, and perhaps how to compensate them."""
-
-    importance: Array
-    factor: Array | None = None
-    order: Array | None = None
 
 
 class Encoding(ABC):
@@ -44,6 +38,7 @@ class Encoding(ABC):
     weightings: Sequence[Weighting | None] = ()  # none, or one for each matrix of the tensor
     is_transposed = False  # whether the tensor's matrices are [inputs, outputs]
     can_compensate = True
+    short_group: int | None = None  # the columns under a scale, if calibration is to choose scales group by group
     # For NVFP4: the tensors under one scale. The pipeline sets `peak` to their largest magnitude before it encodes.
     shares_scale_with: tuple[Tensor, ...] = ()
     peak = 0.0
@@ -100,10 +95,24 @@ def quantize_matrix(
         choosing |= {"search_scales": True, "importance": weighting.importance}
     if weighting is None or weighting.factor is None:
         codes, chosen = quantize_dynamic(matrix, code, scheme, **choosing)
+    elif weighting.group:
+        codes, chosen = _quantize_groups(matrix, code, scheme, weighting, **options)
     else:
         chosen = choose_qparams(matrix, code, scheme, **choosing)
         codes = quantize_compensated(matrix, code, chosen, weighting.factor, weighting.order, **options)
     return codes, chosen, lambda: dequantize(codes, chosen, threads=1)
+
+
+def _quantize_groups(
+    matrix: Array, code: str, scheme: Scheme, weighting: Weighting, **options: Any
+) -> tuple[Packed, Scheme]:
+    def quantize_group(values: Array, own: Weighting) -> tuple[tuple[Packed, Scheme], Array]:
+        codes, chosen, decoded = quantize_matrix(values, code, scheme, own, **options)
+        return (codes, chosen), decoded()
+
+    codes, schemes = zip(*group_by_group(matrix, weighting, quantize_group), strict=True)
+    qparams = {name: np.hstack([getattr(each, name) for each in schemes]) for name in scheme._parameters()}
+    return Packed(np.hstack([each.data for each in codes]), code), replace(schemes[0], **qparams)
 
 
 def padded_rows(codes: Any, multiple: int) -> Array:

@@ -78,7 +78,7 @@ class Options:
         self._check_calibration()
 
     def _check_calibration(self) -> None:
-        if self.calibrate is None:
+        if self.calibrate is None:  # or else `given` would list it
             object.__setattr__(self, "calibrate", False)
         if not isinstance(self.calibrate, bool | str | os.PathLike) or self.calibrate == "":
             raise UsageError("--calibrate takes the name of a text file, or nothing")

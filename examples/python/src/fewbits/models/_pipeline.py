@@ -84,13 +84,14 @@ def run(
     with ThreadPoolExecutor(threads) as pool, ThreadPoolExecutor(1) as flusher:
         in_order = partial(_in_order, pool, 2 * threads)
 
-        def convert(batch: list[Conversion], bar: tqdm) -> None:
+        def convert(batch: list[Conversion]) -> Iterator[int]:
+            """Gives the bytes that were read, piece by piece."""
             # For each batch in turn, so that the second reading finds it in the system's cache.
             _measure_peaks(batch, peaks, options, in_order)
             pieces = in_order(task for each in batch for task in _tasks(each))
             for piece in pieces if folder is None else _written(pieces, file_of, folder):
                 outcomes[piece.conversion].add(piece.outcome)
-                bar.update(int(piece.bytes_read))
+                yield int(piece.bytes_read)
 
         if folder is not None:
             for file in plan.files:
@@ -98,12 +99,14 @@ def run(
         if calibrator:
             with closing(calibrator.batches(list(calibrated))) as batches, _bar("calibrating", calibrated) as bar:
                 for batch in batches:
-                    convert(batch, bar)
+                    # All at once, since most of a block's time comes before its first piece.
+                    bar.update(sum(convert(batch)))
             plan.notes += calibrator.notes()
         flushes = []
         with _bar("converting", (each for each in conversions if each not in calibrated)) as bar:
             for file in plan.files:
-                convert([each for each in file.conversions if each not in calibrated], bar)
+                for count in convert([each for each in file.conversions if each not in calibrated]):
+                    bar.update(count)
                 if folder is not None:
                     flushes.append(flusher.submit(flush, folder / file.name))
             for each in flushes:

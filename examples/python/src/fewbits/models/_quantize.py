@@ -110,7 +110,7 @@ def _dry_run(source: Source, options: Options, out: Path | None) -> Report:
     sizes = [*_sizes(plan), *map(len, plan.texts.values())]
     lines = [f"Would write {path} ({size_text(size)})" for path, size in zip(paths, sizes, strict=True)]
     if options.text:
-        options.text.stat()
+        options.text.stat()  # fails if it is missing, as the real run would
     if options.calibrate:
         lines.append(f"Would calibrate on {f'the text {options.text}' if options.text else 'text that it samples'}")
     if isinstance(source, Folder) and options.check:

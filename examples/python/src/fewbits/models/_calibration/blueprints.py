@@ -25,8 +25,6 @@ from .._names import matches
 from .._pipeline import start_file
 from .._tensors import Tensor
 
-GGUF_ADVICE = ". It reads only some kinds of GGUF file: llama-imatrix and --imatrix work without it"
-
 
 class _Unread:
     """A tensor that is read when Transformers slices it, so that it holds few in two types at once."""
@@ -42,8 +40,11 @@ class Blueprint(ABC):
     tensors: dict[str, Tensor]
     tokenizer: Any  # or None
     config: Any
-    advice = ""  # for when the tensors do not suit the model that was built
+    advice = ""  # for when the model cannot be built, or the tensors do not suit it
     _kind: Any
+
+    @abstractmethod
+    def __init__(self, source: Any, trust_remote_code: bool) -> None: ...
 
     def build(self, dtype: torch.dtype, **options: Any) -> Model:
         """With its parameters on the meta device, and real buffers, since no file holds some of those."""
@@ -82,9 +83,9 @@ class _FolderBlueprint(Blueprint):
 class _GgufBlueprint(Blueprint):
     """For the architectures whose GGUF files Transformers converts as it does safetensors."""
 
-    advice = GGUF_ADVICE
+    advice = ". It reads only some kinds of GGUF file: llama-imatrix and --imatrix work without it"
 
-    def __init__(self, source: Gguf) -> None:
+    def __init__(self, source: Gguf, trust_remote_code: bool) -> None:
         self.tensors, self._architecture = source.tensors, source.architecture.name
         with tempfile.TemporaryDirectory() as shell:
             # The header of all the parts together, and a hole for the data.
@@ -106,8 +107,8 @@ class _GgufBlueprint(Blueprint):
 class _ProcessedGgufBlueprint(_GgufBlueprint):
     """For the others, which Transformers renames by a table, and changes with a `TensorProcessor`."""
 
-    def __init__(self, source: Gguf) -> None:
-        super().__init__(source)
+    def __init__(self, source: Gguf, trust_remote_code: bool) -> None:
+        super().__init__(source, trust_remote_code)
         self._processor = TENSOR_PROCESSORS.get(self._architecture, TensorProcessor)(self.config.to_dict())
         self._renamed = get_gguf_hf_weights_map(self.build(torch.float32), self._processor)
 
@@ -133,8 +134,7 @@ class _ProcessedGgufBlueprint(_GgufBlueprint):
         return parsed["tensors"]
 
 
-def blueprint_of(source: Folder | Gguf, trust_remote_code: bool) -> Blueprint:
+def blueprint_class(source: Folder | Gguf) -> type[Blueprint]:
     if isinstance(source, Folder):
-        return _FolderBlueprint(source, trust_remote_code)
-    is_converted = is_gguf_arch_supported(source.architecture.name)
-    return _GgufBlueprint(source) if is_converted else _ProcessedGgufBlueprint(source)
+        return _FolderBlueprint
+    return _GgufBlueprint if is_gguf_arch_supported(source.architecture.name) else _ProcessedGgufBlueprint

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
-from functools import partial
+from functools import cached_property, partial
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from ..._errors import Error
-from .._encodings import Rounded, Weighting
+from .._encodings import Rounded
 from .._folder.plan import stored_tensor
 from .._folder.source import Folder
 from .._gguf.source import Gguf
@@ -19,8 +20,9 @@ from .._loader.text import excerpts, language_kind, passages, read_text
 from .._names import module_of
 from .._options import CALIBRATION_TOKENS, Options
 from .._plan import Conversion
+from .._weighting import Weighting
 from . import factors
-from .blueprints import GGUF_ADVICE, blueprint_of
+from .blueprints import blueprint_class
 from .lockstep import Lockstep
 from .paging import PagedModel
 from .places import Place, places_of
@@ -34,7 +36,8 @@ _FEW_TOKENS = "that saw too few tokens: plain rounding"
 _SINGULAR = "with singular statistics: searched scales only"
 _RUNS_ON = "whose blocks cross rows: searched scales only"
 
-_Uses = dict[Moments, list[tuple[Place, torch.Tensor]]]
+_Use = tuple[Place, torch.Tensor]
+_Uses = dict[Moments, list[_Use]]
 
 
 def _device(name: str | None) -> torch.device:
@@ -66,9 +69,9 @@ class Calibration:
         encoding = options.encoding or "utf-8-sig"
         text = None if options.text is None else excerpts(read_text(options.text, encoding), self._tokens)
         self._modes = partial(_own_modes, self._device, options.threads)
-        advice = GGUF_ADVICE * isinstance(source, Gguf)
-        with self._modes(), failing_as(f"--calibrate runs the model in {VERSION}, which cannot build it{advice}"):
-            self._blueprint = blueprint_of(source, options.trust_remote_code)
+        kind = blueprint_class(source)
+        with self._modes(), failing_as(f"--calibrate runs the model in {VERSION}, which cannot build it{kind.advice}"):
+            self._blueprint = kind(source, options.trust_remote_code)
             model, tokenizer = self._blueprint.build(torch.float32), self._blueprint.tokenizer
             if tokenizer is None or model.main_input_name != "input_ids":
                 raise Error("--calibrate needs a model that reads text: this has no tokenizer, or takes other input")
@@ -76,19 +79,22 @@ class Calibration:
             if text is not None:
                 self._passages = passages(model, tokenizer, text, self._tokens)
             elif language_kind(model, tokenizer) == "causal":
-                what_fits(self._blueprint, self._device, options.max_memory)
+                what_fits(self._blueprint, self._device, options.max_memory)  # to refuse before the check
             else:
                 raise Error(f"a {type(model).__name__} cannot sample a text: give it one, as in --calibrate my.txt")
             self._paged = PagedModel(self._blueprint, torch.float32, self._device, experts_implementation="eager")
         if (count := sum(map(len, self._passages)) or self._tokens) < factors.LEAST_TOKENS:
             raise Error(f"--calibrate needs at least {factors.LEAST_TOKENS} tokens, and has {count}")
-        if (new := round(count * factors.novelty(self._passages))) < factors.LEAST_TOKENS:
+        if self._passages and (new := round(count * self._novelty)) < factors.LEAST_TOKENS:
             raise Error(
                 f"'{options.text}' repeats itself: {new} tokens are new, and --calibrate needs {factors.LEAST_TOKENS}"
             )
-        self._novelty = 1.0
         self._matrices = self._dead_columns = 0
         self._fallbacks: Counter[str] = Counter()
+
+    @cached_property
+    def _novelty(self) -> float:
+        return factors.novelty(self._passages)
 
     def takes(self, conversion: Conversion) -> bool:
         if conversion.encoding is None or isinstance(conversion.encoding, Rounded):
@@ -104,7 +110,6 @@ class Calibration:
         if not self._passages:
             with self._modes():
                 self._passages = sample(self._blueprint, self._tokens, self._device, self._options.max_memory)
-        self._novelty = factors.novelty(self._passages)
         return self._block_by_block({each: places_of(each, self._paged.targets) for each in conversions})
 
     def _block_by_block(self, waiting: dict[Conversion, list[Place]]) -> Generator[list[Conversion], None, None]:
@@ -116,7 +121,9 @@ class Calibration:
                     # Before the factors take their memory.
                     self._paged.unload()
                     self._weigh(batch, uses)
-                yield batch
+                # The pipeline's own threads multiply matrices now.
+                with threadpool_limits(1, "blas"):
+                    yield batch
                 for each in batch:
                     assert each.encoding is not None
                     each.encoding.weightings = ()
@@ -158,23 +165,27 @@ class Calibration:
                 raise Error(f"the inputs of '{name}' are not finite: a tensor before it may hold NaN or infinity")
             if all(place.expert is None for place, _ in users):
                 factors.add_first_tokens(mean, moments.firsts)
-            found = factors.factored(mean, moments.count * self._novelty)
-            for place, columns in users:
-                chosen[place.conversion, place.number] = self._for_place(found, place, columns)
+            squares = factors.damp(mean, moments.count * self._novelty)
+            self._dead_columns += len(users) * int((squares == 0).sum())
+            chosen |= {(place.conversion, place.number): found for place, found in self._weightings(mean, users)}
         for each in batch:
             assert each.encoding is not None
             numbers = range(each.source.size // (each.source.shape[-1] * each.source.shape[-2]))
             each.encoding.weightings = [chosen.get((each, number)) for number in numbers]
 
-    def _for_place(self, found: factors.Factored, place: Place, columns: torch.Tensor) -> Weighting:
-        self._dead_columns += found.dead_columns
-        places = columns.cpu().numpy()
-        importance, factor, order = found.weighting
-        assert place.conversion.encoding is not None
-        if factor is None or not place.conversion.encoding.can_compensate:
-            self._fallbacks[_SINGULAR if factor is None else _RUNS_ON] += 1
-            return Weighting(importance[places])
-        return Weighting(importance[places], factor, places.argsort()[order])
+    def _weightings(self, damped: torch.Tensor, users: list[_Use]) -> Iterator[tuple[Place, Weighting]]:
+        """Matrices with the same inputs share a factor, unless their columns or their groups differ."""
+        shared: dict[tuple[int | None, ...], Weighting] = {}
+        for place, columns in users:
+            encoding = place.conversion.encoding
+            assert encoding is not None
+            if (key := (encoding.short_group, *columns.tolist())) not in shared:
+                shared[key] = factors.factored(damped, columns, encoding.short_group)
+            found = shared[key]
+            if found.factor is None or not encoding.can_compensate:
+                self._fallbacks[_SINGULAR if found.factor is None else _RUNS_ON] += 1
+                found = Weighting(found.importance)
+            yield place, found
 
     def _fallback_notes(self) -> list[str]:
         return [

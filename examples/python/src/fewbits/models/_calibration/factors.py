@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import torch
 
-from .._encodings import Weighting
+from .._weighting import Weighting
 
 LEAST_TOKENS = 64
 # Attention leans on a passage's first token, which the mean over all tokens hardly counts.
@@ -16,11 +14,6 @@ DAMPING = 0.3
 # Times the diagonal, and the columns for each token. Few tokens show correlations that are only chance.
 SHRINKAGE = 0.5
 _PHRASE = 16  # tokens
-
-
-class Factored(NamedTuple):
-    weighting: Weighting  # without a factor if the matrix is singular
-    dead_columns: int
 
 
 def novelty(passages: list[torch.Tensor]) -> float:
@@ -34,19 +27,30 @@ def add_first_tokens(mean: torch.Tensor, firsts: list[torch.Tensor]) -> None:
     mean.addmm_(rows.T, rows, alpha=FIRST_TOKEN_WEIGHT / len(rows))
 
 
-def factored(mean: torch.Tensor, tokens: float) -> Factored:
-    """`mean` is that of `x x^T` over so many tokens, and is finite. It is overwritten."""
+def damp(mean: torch.Tensor, tokens: float) -> torch.Tensor:
+    """`mean` is that of `x x^T` over so many tokens, and is finite. Raises its diagonal, and returns the old one."""
     squares = mean.diagonal().clone()
     live = squares[squares > 0]
-    damped = squares * (1 + SHRINKAGE * len(mean) / tokens) + DAMPING * (live.median() if len(live) else 1)
-    dead_columns = len(squares) - len(live)
-    mean.diagonal().copy_(damped)
+    mean.diagonal().mul_(1 + SHRINKAGE * len(mean) / tokens).add_(DAMPING * (live.median() if len(live) else 1))
+    return squares
+
+
+def _rising_order(diagonal: torch.Tensor, group: int) -> torch.Tensor:
+    """Of whole groups by their sums, and of the columns in each."""
+    groups = diagonal.view(-1, group)
+    numbers = groups.sum(1).argsort(stable=True)
+    return (group * numbers[:, None] + groups[numbers].argsort(dim=1, stable=True)).flatten()
+
+
+def factored(damped: torch.Tensor, columns: torch.Tensor, group: int | None) -> Weighting:
+    """For a matrix whose inputs are these `columns` of `damped`. It has no factor if that is singular."""
+    diagonal = damped.diagonal()[columns]
     # In the reverse order, H = L L^T. Reversing L's rows and columns gives the U of H = U U^T.
-    reverse = squares.argsort(stable=True)
-    torch.index_select(mean[reverse], 1, reverse, out=mean)
-    transposed, failure = torch.linalg.cholesky_ex(mean, upper=True)
+    reverse = _rising_order(diagonal, group or 1)
+    places = columns[reverse]
+    transposed, failure = torch.linalg.cholesky_ex(damped[places[:, None], places], upper=True)
     if failure:
-        return Factored(Weighting(damped.cpu().numpy()), dead_columns)
-    importance = torch.empty_like(damped).index_put_((reverse,), transposed.diagonal().square())
-    arrays = importance, transposed.T.flip(0, 1).contiguous(), reverse.flip(0)
-    return Factored(Weighting(*(each.cpu().numpy() for each in arrays)), dead_columns)
+        return Weighting(diagonal.cpu().numpy())
+    importance = torch.empty_like(diagonal).index_put_((reverse,), transposed.diagonal().square())
+    factor, order = transposed.T.flip(0, 1).contiguous(), reverse.flip(0).int()
+    return Weighting(importance.cpu().numpy(), factor.cpu().numpy(), order.cpu().numpy(), group)

@@ -6,6 +6,9 @@ here needs to know what a model passes between its blocks.
 
 from __future__ import annotations
 
+import ctypes
+import platform
+import time
 from collections.abc import Iterable
 from functools import partial
 
@@ -15,6 +18,14 @@ from greenlet import getcurrent, greenlet
 from .._loader.text import text_inputs
 from .paging import PagedModel
 
+_TRIM_SECONDS = 1
+
+
+def _trim_heap() -> None:
+    """What a paused passage holds pins the holes that its activations leave. glibc would keep 1.2 GB of them for 7B."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
 
 class Lockstep:
     """Call `load_next` and `advance` in turn, and `close` at the end."""
@@ -22,6 +33,7 @@ class Lockstep:
     def __init__(self, paged: PagedModel, passages: Iterable[torch.Tensor]) -> None:
         self._paged = paged
         self._block: str | None = None
+        self._trimmed = time.monotonic()
         self._loaded_parts: set[torch.nn.Module] = set()
         # The block that each waits for, which is None at first.
         self._waiting: dict[greenlet, str | None] = {greenlet(partial(self._read, each)): None for each in passages}
@@ -54,6 +66,9 @@ class Lockstep:
             self._waiting[passage] = passage.switch()
             if passage.dead:
                 del self._waiting[passage]
+            if time.monotonic() > self._trimmed + _TRIM_SECONDS:
+                _trim_heap()
+                self._trimmed = time.monotonic()
 
     def close(self) -> None:
         while self._waiting:

@@ -17,11 +17,12 @@ from ..._errors import Error
 from ..._quantization import dequantize
 from ..._schemes import Scheme, mx, nvfp4, per_block
 from ..._tensors import Array
-from .._encodings import Encoded, Encoding, Weighting, as_fp32, padded_rows, quantize_matrix, unpadded_rows
+from .._encodings import Encoded, Encoding, as_fp32, padded_rows, quantize_matrix, unpadded_rows
 from .._json import as_object, compact_text, count_field, parse_object, shape_field, string_field
 from .._options import Options
 from .._plan import Conversion, PlannedFile
 from .._tensors import Entry, Shape, Tensor, divide_up
+from .._weighting import Weighting
 from .container import check_entry_count, lay_out, read_safetensors
 
 _VERSION_KEY, _RECORDS_KEY = "fewbits.format_version", "fewbits.quantized"

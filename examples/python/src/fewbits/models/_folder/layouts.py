@@ -12,9 +12,10 @@ from ..._conversion import repack
 from ..._native import NF4
 from ..._schemes import Scheme, by_block, mx, nvfp4, per_block, per_tile
 from ..._tensors import Array, Packed
-from .._encodings import Encoded, Encoding, Weighting, as_fp32_or_16_bits, padded_rows, quantize_matrix
+from .._encodings import Encoded, Encoding, as_fp32_or_16_bits, padded_rows, quantize_matrix
 from .._options import Options
 from .._tensors import MODEL_FLOATS, Entry, Shape, divide_up
+from .._weighting import SHORT_GROUPS, Weighting
 
 LAYER_FORMATS = "int8", "fp8", "fp8-block", "int4", "nvfp4", "mxfp4", "nf4"
 BLOCK = 128  # the side of fp8-block's tiles
@@ -71,6 +72,9 @@ class _CompressedTensors(_Layer):
         rows, columns = shape
         grid = rows, columns // (target.group_size or columns)
         self.unit = columns * (8 if target.zero_points else 1)
+        # Powers of two leave a search too little to choose from.
+        if target.group_size in SHORT_GROUPS and self.name != "mxfp4":
+            self.short_group = target.group_size
         if target.is_in_words:
             self.entries = {"_packed": Entry.of("I32", (rows, divide_up(columns * target.bits, 32)))}
             self.entries["_shape"] = Entry.of("I64", (2,))

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from ..._errors import Error
-from .._encodings import Rounded, Weighting
+from .._encodings import Rounded
 from .._file.container import check_entry_count, lay_out
 from .._file.floats import holds_floats
 from .._file.importance import Importance
 from .._options import PLAIN_FORMATS, Options
 from .._plan import Conversion, Plan, describe_floats, importance_note, round_floats
 from .._tensors import FP8, Tensor
+from .._weighting import Weighting
 from .config import CONFIG, config_text
 from .experts import ExpertMatrix
 from .index import INDEX, index_text, weight_file_name

@@ -11,11 +11,15 @@ from ..._compensation import encode_compensated
 from ..._conversion import decode, encode
 from ..._errors import DataError, Error
 from ..._tensors import Array, Packed
-from .._encodings import Encoded, Encoding, Weighting, as_fp32_or_16_bits
+from .._encodings import Encoded, Encoding, as_fp32_or_16_bits
 from .._options import Options
 from .._tensors import ARRAY_TYPES, Entry, Tensor
+from .._weighting import Weighting, group_by_group
 from .container import gguf_entry
 from .mixes import TYPES
+
+# The types that search for the scale of each 32 values.
+_SHORT_BLOCKS = dict.fromkeys(("Q4_0", "Q4_1", "Q5_0", "Q5_1", "IQ4_NL"), 32)
 
 
 def tensor_of(name: str, entry: Entry) -> Tensor:
@@ -36,10 +40,18 @@ def _decode(entry: Entry, first: int, count: int) -> Array:
         raise Error(str(cause)) from cause
 
 
+def _encode_column(kind: str, values: Array, own: Weighting) -> tuple[Array, Array]:
+    """One block of each row, and its decoded values."""
+    blocks = encode_compensated(values, kind, own.factor, own.order, importance=own.importance, threads=1)
+    return blocks.data, decode(blocks, threads=1)
+
+
 def _encode(rows: Array, out: Packed, weighting: Weighting | None) -> None:
-    importance, factor, order = weighting or (None, None, None)
+    importance, factor, order, group = weighting or (None, None, None, None)
     if factor is None:
         encode(rows, out=out, importance=importance, threads=1)
+    elif weighting and group:
+        np.concatenate(group_by_group(rows, weighting, partial(_encode_column, out.dtype)), axis=1, out=out.data)
     else:
         encode_compensated(rows, out.dtype, factor, order, out=out, importance=importance, threads=1)
 
@@ -50,6 +62,7 @@ class Blocks(Encoding):
     def __init__(self, dtype: str, source: Tensor, options: Options, importance: Array | None) -> None:
         self.name, self.entries, self.unit = dtype, {"codes": gguf_entry(dtype, source.shape)}, source.shape[-1]
         self._options, self._matrix_rows = options, source.shape[-2]
+        self.short_group = _SHORT_BLOCKS.get(dtype)
         self.weightings = () if importance is None else [Weighting(row) for row in importance]
 
     def encode(self, values: Array, first: int) -> Encoded:

@@ -86,7 +86,7 @@ def model_class(folder: Path, trust_remote_code: bool) -> tuple[Any, Any]:
 
 
 def load_folder(folder: Path, trust_remote_code: bool, **options: Any) -> tuple[Model, set[str]]:
-    """By a plain `from_pretrained`. Also returns the names of the weights that it did not find."""
+    """By `from_pretrained`, with no kernel from the Hub. Also returns the names of the weights that it did not find."""
     kind, config = model_class(folder, trust_remote_code)
     # Transformers decodes these unless it sees a GPU or Triton, for which it fetches kernels from the Hub.
     if (getattr(config, "quantization_config", None) or {}).get("quant_method") in ("fp8", "mxfp4"):
