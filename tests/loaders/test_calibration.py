@@ -131,6 +131,7 @@ def output_errors(folder, inputs):
 )
 def test_every_layer_has_less_error_than_with_importance_in_the_same_layout(options, monkeypatch):
     monkeypatch.setattr("fewbits.models._pipeline.SLAB", 256)
+    monkeypatch.setattr("fewbits.models._pipeline._GROUPED_ROWS", 64)
     source = saved(LLAMA)
     models.importance(source, "text.txt", out="importance")
     convert(source, f"{options} --quantize-head --importance importance --no-check", "searched")

@@ -36,6 +36,7 @@ SLAB = 1 << 20
 _LONGEST_SLAB = 1 << 27
 _ELEMENTS_AT_ONCE = 1 << 25  # over all threads, each of which holds about 16 bytes for one
 _SWEPT_ROWS = 64  # that the compensating sweep takes at once
+_GROUPED_ROWS = 256  # since Python takes a step for each group of columns
 _LOG_SECONDS = 15
 
 _Result = TypeVar("_Result")
@@ -162,7 +163,7 @@ def _written(pieces: Iterator[_Piece], file_of: dict[Conversion, PlannedFile], f
 def _slab_length(source: Tensor, encoding: Encoding | None) -> int:
     unit = math.lcm(source.unit, encoding.unit if encoding else 1)
     if encoding and any(each and each.factor is not None for each in encoding.weightings):
-        unit = math.lcm(unit, _SWEPT_ROWS * source.shape[-1])
+        unit = math.lcm(unit, (_GROUPED_ROWS if encoding.short_group else _SWEPT_ROWS) * source.shape[-1])
     length = min(max(SLAB // unit, 1) * unit, source.size)
     if length > _LONGEST_SLAB:
         raise Error(f"tensor '{source.name}' needs {length} elements at a time, over the limit of {_LONGEST_SLAB}")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -26,6 +27,13 @@ class Weighting(NamedTuple):
     group: int | None = None  # the length of the groups of columns that `order` keeps together, for `group_by_group`
 
 
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController  # of the extra that calibration needs
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 def group_by_group(
     matrix: Array, weighting: Weighting, encode: Callable[[Array, Weighting], tuple[_Result, Array]]
 ) -> list[_Result]:
@@ -34,10 +42,17 @@ def group_by_group(
     A search finds scales that suit the very values that it sees, so it gains more on those that will be rounded.
     `encode` returns its result and the decoded values. The results come back in the order of the columns.
     """
+    with _blas().limit(limits=1):  # the pipeline has a thread on each core already
+        results = dict(_take_groups(matrix, weighting, encode))
+    return [results[first] for first in sorted(results)]
+
+
+def _take_groups(
+    matrix: Array, weighting: Weighting, encode: Callable[[Array, Weighting], tuple[_Result, Array]]
+) -> Iterator[tuple[int, _Result]]:
     importance, factor, order, length = weighting
     assert factor is not None and order is not None and length is not None
     errors = np.empty(matrix.shape, np.float32)  # by step
-    results = {}
     for step in range(0, len(order), length):
         panel = step - step % _PANEL
         if step == panel:
@@ -50,9 +65,9 @@ def group_by_group(
         corrected = weights - sums @ np.linalg.inv(own_factor)[:, own_order.argsort()]
         own = Weighting(importance[columns], own_factor, own_order)
         try:
-            results[first], decoded = encode(corrected.astype(matrix.dtype), own)
+            result, decoded = encode(corrected.astype(matrix.dtype), own)
         except DataError as cause:
             row, column = divmod(cause.index, length)
             raise DataError(cause.args[0], row * len(order) + first + column) from cause
         errors[:, steps] = (decoded - weights)[:, own_order]
-    return [results[first] for first in sorted(results)]
+        yield first, result

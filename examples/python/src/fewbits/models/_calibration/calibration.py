@@ -8,7 +8,6 @@ from contextlib import closing, contextmanager
 from functools import cached_property, partial
 
 import torch
-from threadpoolctl import threadpool_limits
 
 from ..._errors import Error
 from .._encodings import Rounded
@@ -121,9 +120,7 @@ class Calibration:
                     # Before the factors take their memory.
                     self._paged.unload()
                     self._weigh(batch, uses)
-                # The pipeline's own threads multiply matrices now.
-                with threadpool_limits(1, "blas"):
-                    yield batch
+                yield batch
                 for each in batch:
                     assert each.encoding is not None
                     each.encoding.weightings = ()
