@@ -5,11 +5,13 @@ source "$(dirname "${BASH_SOURCE[0]}")/steps.sh"
 
 # shellcheck disable=SC2034  # ./run reads both.
 {
-  quick_builds=(avx512_gcc gcc_fast_math clang_fast_math aarch64_fast_math gcc_mixed clang_mixed headers portable
-    no_evex512 clang_cl intrinsics_gcc wasm32)
+  quick_builds=(gcc_fast_math clang_fast_math aarch64_fast_math gcc_mixed clang_mixed headers portable no_evex512
+    clang_cl intrinsics_gcc wasm32)
   slow_builds=(gcc_lto gcc_native newest_gcc newest_gcc_mixed clang19_lto clang19_fast_math avx512_clang
     aarch64_clang i686 i686_sse arm32 riscv64 mingw mingw_debug windows_headers cuda clang_cl_optimised clang_cl_arm64
     intrinsics_clang_cl intrinsics_avx512)
+  # On a CPU with AVX-512, the native builds run those kernels.
+  if grep -qsw avx512bw /proc/cpuinfo; then slow_builds+=(avx512_gcc); else quick_builds+=(avx512_gcc); fi
 }
 
 any='scalar.*'
