@@ -67,7 +67,8 @@ if(NOT CMAKE_CROSSCOMPILING)
   list(APPEND unoptimised mappings overflow scale_rules search unbiased)
 endif()
 if(FEWBITS_QUICK_TESTS)
-  list(APPEND unoptimised block_formats compensation convert dequantize ggml qparams quantize requantize)
+  list(APPEND unoptimised block_formats compensation convert deferred dequantize ggml narrow qparams quantize ranges
+       repack requantize swizzle threads update value)
 endif()
 
 foreach(suite IN LISTS FEWBITS_TEST_SUITES)
