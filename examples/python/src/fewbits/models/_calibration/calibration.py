@@ -162,8 +162,8 @@ class Calibration:
                 raise Error(f"the inputs of '{name}' are not finite: a tensor before it may hold NaN or infinity")
             if all(place.expert is None for place, _ in users):
                 factors.add_first_tokens(mean, moments.firsts)
-            squares = factors.damp(mean, moments.count * self._novelty)
-            self._dead_columns += len(users) * int((squares == 0).sum())
+            dead_columns = factors.damp(mean, moments.count * self._novelty)
+            self._dead_columns += len(users) * dead_columns
             chosen |= {(place.conversion, place.number): found for place, found in self._weightings(mean, users)}
         for each in batch:
             assert each.encoding is not None

@@ -27,12 +27,12 @@ def add_first_tokens(mean: torch.Tensor, firsts: list[torch.Tensor]) -> None:
     mean.addmm_(rows.T, rows, alpha=FIRST_TOKEN_WEIGHT / len(rows))
 
 
-def damp(mean: torch.Tensor, tokens: float) -> torch.Tensor:
-    """`mean` is that of `x x^T` over so many tokens, and is finite. Raises its diagonal, and returns the old one."""
-    squares = mean.diagonal().clone()
+def damp(mean: torch.Tensor, tokens: float) -> int:
+    """`mean` is that of `x x^T` over so many tokens, and is finite. Raises its diagonal, and counts dead columns."""
+    squares = mean.diagonal()
     live = squares[squares > 0]
-    mean.diagonal().mul_(1 + SHRINKAGE * len(mean) / tokens).add_(DAMPING * (live.median() if len(live) else 1))
-    return squares
+    squares.mul_(1 + SHRINKAGE * len(mean) / tokens).add_(DAMPING * (live.median() if len(live) else 1))
+    return len(squares) - len(live)
 
 
 def _rising_order(diagonal: torch.Tensor, group: int) -> torch.Tensor:
